@@ -41,8 +41,9 @@ def main() -> None:
     except Exception as error:
         from chronicle import RuleError
         from chronicle.events.error import EventError
+        from chronicle.extras import MissingExtra
 
-        if not isinstance(error, (RuleError, EventError, Fault)):
+        if not isinstance(error, (RuleError, EventError, Fault, MissingExtra)):
             raise
         sys.exit(str(error) if isinstance(error, RuleError) else f"error: {error}")
 
