@@ -10,9 +10,11 @@ from typer import BadParameter, Option
 
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath
 from chronicle.cli.output import OutputOptions
+from chronicle.cli.pictures import check_destination
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.events.time import spell_duration
+from chronicle.extras import need
 
 if TYPE_CHECKING:
     from chronicle.forecast import Model
@@ -39,31 +41,52 @@ class ModelOptions:
     save_model: Annotated[Path | None, _training("FILE", "Save the model, as JSON.")] = None
 
     def obtain(self, rules: Rules, reading: EventOptions, until: str | None, plans: bool) -> "Model":
-        from chronicle.forecast import Model, Settings, train
+        from chronicle.forecast import Settings, train
         from chronicle.forecast.training import how_far
 
         try:
             within = None if self.within is None else how_far(self.within, rules.unit)
         except ValueError as error:
             raise BadParameter(str(error), param_hint="--within") from None
-        if self.model and not (self.train or self.tune):
-            model = Model.load(self.model)
-            if within not in (None, model.within):
-                raise Fault(
-                    f"{self.model} forecasts within {spell_duration(model.within, rules.unit)}; train another"
-                )
-            return model
-        if self.model or not self.train or within is None:
+        if self.model and not (self.train or self.tune or self.save_model):
+            return _saved(self.model, within, rules.unit, plans)
+        if self.model or not self.train or self.within is None:
             raise BadParameter("give --train HISTORY and --within DURATION, or else --model FILE")
+        if self.save_model:
+            _check_model_file(self.save_model)
         history, settings = reading.stream(self.train, rules.unit), Settings(order=self.order)
-        trials = self.trials if self.tune else 0
-        model = train(rules, history, f"{within}ns", until, settings=settings, tune=trials, with_plans=plans)
+        trials, plans = self.trials if self.tune else 0, plans or bool(self.save_model)
+        model = train(rules, history, self.within, until, settings=settings, tune=trials, with_plans=plans)
         _note_reading(history)
         for name, one in model.chronicles.items() if self.tune else []:
             _note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
         if self.save_model:
             model.save(self.save_model)
         return model
+
+
+def _saved(path: Path, within: int | None, unit: int, plans: bool) -> "Model":
+    from chronicle.forecast import Model, ModelError
+
+    try:
+        model = Model.load(path)
+    except ModelError as error:
+        raise Fault(str(error)) from None
+    if within not in (None, model.within):
+        raise Fault(f"{path} forecasts within {spell_duration(model.within, unit)}; train another")
+    if plans and model.chronicles and not model.plans:
+        raise Fault(f"{path} was trained without plans")
+    return model
+
+
+def _check_model_file(path: Path) -> None:
+    """Events can be in a .json file too, so only its content tells that a file may be replaced."""
+    if not path.parent.is_dir():
+        raise BadParameter(f"there is no folder {path.parent}", param_hint="--save-model")
+    if path.is_file():
+        with path.open("rb") as file:
+            if (start := file.read(100)) and b"chronicle-forecast" not in start:
+                raise BadParameter(f"{path} exists, and is no model", param_hint="--save-model")
 
 
 def forecast(
@@ -91,31 +114,27 @@ def forecast(
     reading: EventOptions,
 ) -> None:
     """Forecast recognitions: after each event, how probable one is within some time, and when."""
-    from chronicle.forecast import Forecaster, MissingExtra, ModelError
-    from chronicle.forecast.extra import need
+    from chronicle.forecast import Forecaster
 
     if plans and (evaluate or plot):
         raise BadParameter("it cannot be combined with --evaluate", param_hint="--plans")
     if plot and plot.suffix.lower() not in _PLOTS:
         raise BadParameter(f"name a file that ends in {', '.join(_PLOTS)}", param_hint="--plot")
-    compiled = OutputOptions(only=only).selected(compiling.load(rules))
+    if plot:
+        check_destination(plot, plot.suffix.lower(), "--plot")
+        need("forecast", "matplotlib")
+    choice = OutputOptions(only=only)
+    compiled = choice.selected(compiling.load(rules))
     reading.until(until, compiled.unit)  # a wrong call is told before the work
-    wanted = OutputOptions(only=only).names(compiled)
-    try:
-        need(*["matplotlib"] * bool(plot))
-        model = modelling.obtain(compiled, reading, until, plans or bool(modelling.save_model))
-    except (MissingExtra, ModelError) as error:
-        raise Fault(str(error)) from None
+    wanted, model = choice.names(compiled), modelling.obtain(compiled, reading, until, plans)
     model.chronicles = {name: one for name, one in model.chronicles.items() if name in wanted}
     stream = reading.stream(events, compiled.unit)
     forecaster = Forecaster(compiled, model, confidence=confidence, decoder=stream.decoder)
     if evaluate or plot:
         _evaluate(compiled, stream, model, until, confidence, plot)
-    elif plans and model.chronicles and not model.plans:
-        raise Fault(f"{modelling.model} was trained without plans")
     else:
-        for stretch in forecaster.trackers.run(stream.batches(), None):
-            _write(forecaster.plans(stretch) if plans else forecaster.records(stretch))
+        for records in forecaster.run(stream.batches(), plans):
+            _write(records)
     _note_reading(stream)
     for name in wanted:
         if name in forecaster.reasons:

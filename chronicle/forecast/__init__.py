@@ -7,7 +7,6 @@
 `events` and `history` are whatever `chronicle.recognize` takes, and so are `until` and the field options.
 """
 
-from collections.abc import Callable, Iterator
 from datetime import timedelta
 from typing import Any
 
@@ -15,18 +14,17 @@ from chronicle.batch import Suspended, until_time
 from chronicle.compiler import Rules
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Record
+from chronicle.extras import need
 from chronicle.forecast import plans, tuning
 from chronicle.forecast.evaluation import judge, plot_calibration
-from chronicle.forecast.extra import MissingExtra, need
-from chronicle.forecast.forecaster import Forecaster, Stretch, reasons
+from chronicle.forecast.forecaster import Forecaster
 from chronicle.forecast.history import History, read_history
 from chronicle.forecast.model import Model, ModelError, Settings
-from chronicle.forecast.training import fit, how_far
+from chronicle.forecast.training import chronicle_names, fit, how_far, usable
 from chronicle.readers import Stream
 
 __all__ = [
     "Forecaster",
-    "MissingExtra",
     "Model",
     "ModelError",
     "Settings",
@@ -50,10 +48,8 @@ def train(
     **field_options: Any,
 ) -> Model:
     """`tune` is how many settings to try for each chronicle. `model.reasons` names those with too little history."""
-    need("numpy", *["optuna"] * bool(tune))
-    duration = how_far(within, rules.unit)
-    names = list(dict.fromkeys(one.name for one in rules.chronicles))
-    past = _history(rules, names, duration, history, until, field_options)
+    need("forecast", "numpy", *["optuna"] * bool(tune))
+    past = _history(rules, chronicle_names(rules), how_far(within, rules.unit), history, until, field_options)
     model = fit(rules, past, tuning.tune(past, tune) if tune else settings or Settings())
     if with_plans:
         model.plans = plans.tally(model, past)
@@ -64,18 +60,12 @@ def forecast(
     rules: Rules, events: Any, model: Model, *, confidence: float = 0.9, **field_options: Any
 ) -> list[Record]:
     """After each event of a key that has an open instance: `probability`, and the `interval` that says when."""
-    stream = _stream(rules, events, field_options)
-    forecaster = Forecaster(rules, model, confidence=confidence, decoder=stream.decoder)
-    return list(_run(forecaster, stream, forecaster.records))
+    return _complete(rules, model, _stream(rules, events, field_options), confidence=confidence)
 
 
 def recognize_plans(rules: Rules, events: Any, model: Model, **field_options: Any) -> list[Record]:
     """After each such event: which of the open chronicles will be recognized first, and which event comes next."""
-    if model.chronicles and not model.plans:
-        raise ModelError("the model was trained without plans")
-    stream = _stream(rules, events, field_options)
-    forecaster = Forecaster(rules, model, decoder=stream.decoder)
-    return list(_run(forecaster, stream, forecaster.plans))
+    return _complete(rules, model, _stream(rules, events, field_options), plans=True)
 
 
 def evaluate(
@@ -88,11 +78,8 @@ def evaluate(
     **field_options: Any,
 ) -> list[Record]:
     """For each chronicle: Brier score, calibration, and the intervals' coverage and width, beside two baselines."""
-    unusable = reasons(rules, model)
-    names = [name for name in rules.names if name in model.chronicles and name not in unusable]
-    return judge(
-        model, _history(rules, names, model.within, events, until, field_options), confidence, rules.unit
-    )
+    history = _history(rules, usable(rules, model), model.within, events, until, field_options)
+    return judge(model, history, confidence, rules.unit)
 
 
 def _stream(rules: Rules, events: Any, options: dict[str, Any]) -> Stream:
@@ -110,10 +97,11 @@ def _history(
     return read_history(rules, names, within, stream.decoder, stream.batches(), last)
 
 
-def _run(
-    forecaster: Forecaster, stream: Stream, report: Callable[[Stretch], list[Record]]
-) -> Iterator[Record]:
-    for stretch in forecaster.trackers.run(stream.batches(), None):
-        yield from report(stretch)
+def _complete(
+    rules: Rules, model: Model, stream: Stream, confidence: float = 0.9, plans: bool = False
+) -> list[Record]:
+    forecaster = Forecaster(rules, model, confidence=confidence, decoder=stream.decoder)
+    records = [record for some in forecaster.run(stream.batches(), plans) for record in some]
     for name, reason in forecaster.trackers.failures().items():
         raise Suspended(f"the forecasts of {name!r} stopped: {reason}")
+    return records

@@ -6,7 +6,7 @@ from typing import Final
 
 from chronicle.events.event import Record
 from chronicle.events.time import to_number
-from chronicle.forecast.extra import need
+from chronicle.extras import need
 from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Rate
 from chronicle.forecast.predictor import Estimate, Predictor, shortest
@@ -74,7 +74,7 @@ def _mean(values: list[float]) -> float | None:
 
 def plot_calibration(reports: list[Record], path: str | Path) -> None:
     """One panel for each chronicle. The file's extension says its format."""
-    need("matplotlib")
+    need("forecast", "matplotlib")
     from matplotlib.figure import Figure
 
     columns = min(3, max(1, len(reports)))

@@ -8,29 +8,17 @@ from typing import Any, Final
 
 from chronicle.compiler import Rules
 from chronicle.events.decoder import Decoder, EventError, as_list
-from chronicle.events.event import Event, Record
+from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import FOREVER, LIMIT, spell
-from chronicle.forecast.history import Trackers
-from chronicle.forecast.model import Model
+from chronicle.forecast.history import Stretch, Trackers
+from chronicle.forecast.model import Model, ModelError
 from chronicle.forecast.plans import NONE, Contest, contests, posterior
 from chronicle.forecast.predictor import Predictor
 from chronicle.forecast.situation import Situation
-from chronicle.forecast.training import fingerprint
+from chronicle.forecast.training import reasons, usable
 from chronicle.recognizer import LateEventWarning, Time, nanoseconds
 
 _NEXT_SHOWN: Final = 3
-Stretch = dict[str, list[Situation]]
-
-
-def reasons(rules: Rules, model: Model) -> dict[str, str]:
-    """Why each chronicle of the rules that gets no forecast from this model gets none."""
-    found = {}
-    for name in dict.fromkeys(one.name for one in rules.chronicles):
-        if name not in model.chronicles:
-            found[name] = model.reasons.get(name, "the model was not trained on it")
-        elif model.chronicles[name].fingerprint != fingerprint(rules, name):
-            found[name] = "it has changed since the model was trained"
-    return found
 
 
 class Forecaster:
@@ -53,7 +41,7 @@ class Forecaster:
         self.unit = rules.unit
         self.decoder = decoder or Decoder(rules.unit, **fields)
         self._reasons = reasons(rules, model)
-        self.names = [name for name in rules.names if name in model.chronicles and name not in self._reasons]
+        self.names = usable(rules, model)
         self.trackers = Trackers(rules, self.names, model.within, self.decoder)
         self.predictors = {name: Predictor(model.chronicles[name], confidence) for name in self.names}
         self._lateness = nanoseconds(lateness, rules.unit)
@@ -73,30 +61,29 @@ class Forecaster:
         timely = [event for event in batch.events if event.time >= self.trackers.watermark]
         if len(timely) < len(batch.events):
             warnings.warn("events behind the watermark were not used; raise `lateness`", LateEventWarning, 2)
-        return self.push(timely, batch.latest - self._lateness if batch.count else -FOREVER)
+        return self._push(timely, batch.latest - self._lateness if batch.count else -FOREVER)
 
     def advance(self, time: Time) -> list[Record]:
         """Say that all events up to and including `time` have arrived."""
-        return self.push([], self.decoder.given_time(time) + 1)
+        return self._push([], self.decoder.given_time(time) + 1)
 
-    def push(self, events: list[Event], watermark: int) -> list[Record]:
-        return [one for stretch in self.trackers.push(events, watermark) for one in self.records(stretch)]
+    def _push(self, events: list[Event], watermark: int) -> list[Record]:
+        return [one for stretch in self.trackers.push(events, watermark) for one in self._forecasts(stretch)]
 
-    def skim(self, events: list[Event], watermark: int) -> None:
-        """Take events whose own forecasts nobody wants."""
-        for _ in self.trackers.push(events, watermark):
-            pass
-
-    @property
-    def memory(self) -> int:
-        """A key that has been silent for this long starts afresh."""
-        return max((tracker.memory for tracker in self.trackers.all.values()), default=0)
+    def run(self, batches: Iterable[Batch], plans: bool = False) -> Iterator[list[Record]]:
+        """The forecasts, or else the `plans`, of a whole stream that comes in order of time."""
+        if plans and self.model.chronicles and not self.model.plans:
+            raise ModelError("the model was trained without plans")
+        for stretch in self.trackers.run(batches, None):
+            yield (
+                [self._plan(contest) for contest in contests(stretch)] if plans else self._forecasts(stretch)
+            )
 
     def current(self) -> list[Record]:
         """A forecast for every key that has an open instance now. They change as the clock runs."""
-        return self.records({name: tracker.now() for name, tracker in self.trackers.all.items()})
+        return self._forecasts({name: tracker.now() for name, tracker in self.trackers.all.items()})
 
-    def records(self, stretch: Stretch) -> list[Record]:
+    def _forecasts(self, stretch: Stretch) -> list[Record]:
         timed = [pair for name, situations in stretch.items() for pair in self._records(name, situations)]
         return [record for _, record in (sorted(timed, key=itemgetter(0)) if len(stretch) > 1 else timed)]
 
@@ -110,9 +97,6 @@ class Forecaster:
             ends = [spell(time + low, unit, dated), spell(min(time + high, LIMIT), unit, dated)]
             record["interval"] = ends if probability else None
             yield time, record
-
-    def plans(self, stretch: Stretch) -> list[Record]:
-        return [self._plan(contest) for contest in contests(stretch)]
 
     def _plan(self, contest: Contest) -> Record:
         belief, situation = posterior(self.model, contest), next(iter(contest.values()))

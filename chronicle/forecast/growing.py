@@ -117,11 +117,9 @@ class Examples:
             refined = self._refined(some, hazards, settings.smoothing)
             children[answer], more = self._node(some, refined, settings, depth + 1, unasked)
             gain += more
-        return (
-            (Node(node.hazards, best.question, best.cut, best.symbol, children), gain)
-            if gain > 0
-            else (node, 0.0)
-        )
+        if gain <= 0:
+            return node, 0.0
+        return Node(node.hazards, best.question, best.cut, best.symbol, children), gain
 
     def _split(self, question: int, rows: Array, residuals: Array, settings: Settings) -> _Split:
         """The gain is a chi-square, less the penalty for each further group."""
@@ -136,9 +134,8 @@ class Examples:
         large = np.flatnonzero(counts >= settings.least)
         if not len(large) or counts.max() == len(rows):
             return _Split(-np.inf, question, 0, {})
-        gain = ((sums[:, large] ** 2).sum(0) / counts[large]).sum() - settings.penalty * max(
-            1, len(large) - 1
-        )
+        gain = ((sums[:, large] ** 2).sum(0) / counts[large]).sum()
+        gain -= settings.penalty * max(1, len(large) - 1)
         groups = {str(labels[code]): rows[codes == code] for code in large if labels[code] is not None}
         return _Split(gain, question, 0, groups)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Final
 
+from chronicle.batch import last_watermark
 from chronicle.compiler import Rules
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event
@@ -16,6 +17,8 @@ from chronicle.forecast.tracker import Tracker
 MOST_EXAMPLES: Final = 500_000  # of one chronicle; of a longer history the newest are used
 _SLICE: Final = 4096  # events whose instances are held at once
 _time = attrgetter("time")
+
+Stretch = dict[str, list[Situation]]  # of time: the situations of each chronicle in it
 
 
 class Trackers:
@@ -29,8 +32,7 @@ class Trackers:
         self.dated = False
         self._ahead: list[Event] = []
 
-    def push(self, events: list[Event], watermark: int) -> Iterator[dict[str, list[Situation]]]:
-        """The situations of each chronicle, a stretch of time at a time."""
+    def push(self, events: list[Event], watermark: int) -> Iterator[Stretch]:
         events = sorted(self._ahead + events, key=_time)
         ready = bisect_left(events, watermark, key=_time)
         self._ahead, start = events[ready:], 0
@@ -45,13 +47,24 @@ class Trackers:
             self.watermark, start = events[end].time if end < ready else watermark, end
             yield {name: tracker.push(batch, self.watermark) for name, tracker in self.all.items()}
 
-    def run(self, batches: Iterable[Batch], until: int | None) -> Iterator[dict[str, list[Situation]]]:
+    def run(self, batches: Iterable[Batch], until: int | None) -> Iterator[Stretch]:
         """A whole stream that comes in order of time. Nothing else happened before `until`."""
         latest = -FOREVER
         for batch in batches:
             latest = max(latest, batch.latest)
             yield from self.push(batch.events, latest)
-        yield from self.push([], latest + 1 if until is None else max(latest + 1, until))
+        yield from self.push([], last_watermark(latest, until))
+
+    def skim(self, events: list[Event], watermark: int) -> None:
+        """Take events whose own situations nobody wants."""
+        for _ in self.push(events, watermark):
+            pass
+
+    @property
+    def reach(self) -> int:
+        """How much of the past bears on the situations now."""
+        needs = [(tracker.engine.rules, tracker.memory) for tracker in self.all.values()]
+        return max((FOREVER if one.remembers else one.history + memory for one, memory in needs), default=0)
 
     def failures(self) -> dict[str, str]:
         return {name: tracker.failure for name, tracker in self.all.items() if tracker.failure}

@@ -56,9 +56,7 @@ class Tree(Struct):
         nodes = [self.root]
         for node in nodes:
             nodes += node.children.values()
-            if [len(row) for row in node.hazards] != [len(self.edges)] * 3 or len(self.firsts) != len(
-                self.edges
-            ):
+            if [len(self.firsts), *map(len, node.hazards)] != [len(self.edges)] * 4:
                 raise ValueError("a tree needs a hazard for each phase and bin")
 
     def context(self, answers: tuple[Any, ...]) -> Node:

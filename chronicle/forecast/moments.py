@@ -53,8 +53,8 @@ class Moments:
             if side.source is None and side.input and set(names) <= set(fields):
                 self.readers.setdefault(side.type, [Reader(fields[name]) for name in names])
 
-    def of(self, events: list[Event]) -> list[Moment]:
-        """Call it once the events have been routed, and before the followers take them."""
+    def of(self, events: list[Event]) -> tuple[list[Moment], list[Moment]]:
+        """Those of input events, and those that rules made. Call it between routing and the followers."""
         marks: dict[Event, str] = {}
         for number, source in enumerate(self.selective):
             for entry in source.fresh:
@@ -70,7 +70,7 @@ class Moments:
                 key = tuple([canonical(reader.read(event)) for reader in readers])
             if None not in key:
                 moments.append((event.time, key, type, marks.get(event, type)))
-        return moments + self._made(set(events), marks) if self.made else moments
+        return moments, self._made(set(events), marks) if self.made else []
 
     def _made(self, inputs: set[Event], marks: dict[Event, str]) -> list[Moment]:
         """Recognitions and changes count from when they are known."""

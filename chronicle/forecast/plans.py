@@ -5,11 +5,11 @@ chronicles being open, at these stages, after this event, and the one before it,
 """
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from math import prod
 from typing import Final
 
-from chronicle.forecast.history import History
+from chronicle.forecast.history import History, Stretch
 from chronicle.forecast.model import ANY_STAGE, Model, Tally
 from chronicle.forecast.situation import SYMBOLS, Situation
 
@@ -20,7 +20,7 @@ _FEWEST: Final = 3
 Contest = dict[str, Situation]  # of one key at one time, by chronicle
 
 
-def contests(situations: Mapping[str, list[Situation]]) -> list[Contest]:
+def contests(situations: Stretch) -> list[Contest]:
     """In order of time."""
     found: dict[tuple[int, object], Contest] = {}
     for name in sorted(situations):

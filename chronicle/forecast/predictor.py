@@ -31,12 +31,8 @@ class Predictor:
 
     def _blended(self, tree: Tree, node: Node, first: int, after: int) -> list[float]:
         own, broad = bin_masses(node, first, after), bin_masses(tree.root, first, after)
-        whether, when, own_total, broad_total = (
-            self.model.doubt_whether,
-            self.model.doubt_when,
-            sum(own),
-            sum(broad),
-        )
+        whether, when = self.model.doubt_whether, self.model.doubt_when
+        own_total, broad_total = sum(own), sum(broad)
         if not own_total or not broad_total:
             return own
         total = (1 - whether) * own_total + whether * broad_total

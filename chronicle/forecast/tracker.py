@@ -20,9 +20,11 @@ from chronicle.forecast.moments import Moment, Moments, key_positions
 from chronicle.forecast.situation import LEFT, MOST_ORDER, Situation
 
 _BUDGET: Final = Budget(instances=2_000_000)
+_CROWDED: Final = "it has too many open instances in time order; narrow its windows, or join its events"
 _NO_EVENTS: Final = ("",) * MOST_ORDER
 _GOLDEN: Final = 0.6180339887498949
-_born, _time = attrgetter("born"), itemgetter(0)
+_seniority = attrgetter("born", "deadline", "opens")
+_time, _symbol = itemgetter(0), itemgetter(3)
 
 
 class Track:
@@ -78,9 +80,7 @@ class Tracker:
         try:
             moments = self._take(batch, behind, watermark)
         except OverBudget:
-            self.failure = (
-                "it has too many open instances in time order; narrow its windows, or join its events"
-            )
+            self.failure = _CROWDED
         for name, reason in self.engine.suspended.items():
             self.failure = f"{name!r} was suspended: {reason}"
         if self.failure:
@@ -97,13 +97,14 @@ class Tracker:
     def _take(self, batch: Batch, behind: int, watermark: int) -> list[Moment]:
         for follower in self.followers.values():
             follower.release(watermark)
-        moments = self.moments.of(batch.events) + self._ahead
+        moments, made = self.moments.of(batch.events)
+        moments += sorted(made + self._ahead, key=_symbol)  # the order of their making depends on the batches
         for follower in self.followers.values():
             for one in follower.grow(behind):
                 track = self.tracks.get(one.key) or self._track(one.key)
                 track.args = track.args or follower.arguments(one, self.positions)
-                if track.coming and track.coming[-1].born > one.born:
-                    insort(track.coming, one, key=_born)
+                if track.coming and track.coming[-1].born >= one.born:
+                    insort(track.coming, one, key=_seniority)
                 else:
                     track.coming.append(one)
                 if follower.keyless:

@@ -1,4 +1,4 @@
-"""Trains a model on a history."""
+"""Trains a model on a history, and says which chronicles it serves."""
 
 from collections import defaultdict
 from collections.abc import Mapping
@@ -8,7 +8,6 @@ from typing import Final
 
 from chronicle.compiler import Rules
 from chronicle.events.time import LIMIT
-from chronicle.forecast.extra import need
 from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
 from chronicle.forecast.situation import Situation
@@ -30,6 +29,27 @@ def how_far(within: float | str | timedelta, unit: int) -> int:
 
 def fingerprint(rules: Rules, name: str) -> str:
     return " ".join(one.fingerprint for one in rules.chronicles if one.name == name)
+
+
+def chronicle_names(rules: Rules) -> list[str]:
+    return list(dict.fromkeys(one.name for one in rules.chronicles))
+
+
+def reasons(rules: Rules, model: Model) -> dict[str, str]:
+    """Why each chronicle of the rules that gets no forecast from this model gets none."""
+    found = {}
+    for name in chronicle_names(rules):
+        if name not in model.chronicles:
+            found[name] = model.reasons.get(name, "the model was not trained on it")
+        elif model.chronicles[name].fingerprint != fingerprint(rules, name):
+            found[name] = "it has changed since the model was trained"
+    return found
+
+
+def usable(rules: Rules, model: Model) -> list[str]:
+    """The other chronicles, in the order written."""
+    fitting = set(chronicle_names(rules)) - reasons(rules, model).keys()
+    return [name for name in rules.names if name in fitting]
 
 
 def fit(rules: Rules, history: History, settings: Settings | Mapping[str, Settings]) -> Model:
@@ -72,7 +92,6 @@ class Lessons:
     """The examples of one chronicle, by stage."""
 
     def __init__(self, examples: list[Situation], within: int) -> None:
-        need("numpy")
         from chronicle.forecast.binning import rate
         from chronicle.forecast.growing import Examples
 

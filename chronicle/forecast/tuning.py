@@ -2,7 +2,6 @@
 
 from msgspec.structs import asdict
 
-from chronicle.forecast.extra import need
 from chronicle.forecast.history import History
 from chronicle.forecast.model import Settings
 from chronicle.forecast.predictor import Predictor
@@ -12,7 +11,6 @@ from chronicle.forecast.validation import splits
 
 
 def tune(history: History, trials: int) -> dict[str, Settings]:
-    need("optuna", "numpy")
     usable = [name for name in history.examples if shortcoming(history, name) is None]
     return {name: _search(history.examples[name], history.within, trials) for name in usable}
 

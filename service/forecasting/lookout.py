@@ -59,9 +59,7 @@ class Lookout:
             try:
                 await self.look()
                 failure = None
-            except (
-                Exception
-            ) as error:  # recognition goes on, and so will forecasts once the store works again
+            except Exception as error:  # forecasts go on once the store works again
                 if repr(error) != failure:
                     logs.error(f"cannot forecast: {error}", error)
                 failure = repr(error)
@@ -73,10 +71,8 @@ class Lookout:
             if self.setup is None:
                 return None
             rules = self._writer.status.rulebook.rules
-            outlook, self._outlook = (
-                self._outlook,
-                None,
-            )  # a cancelled call leaves its thread at work on this one
+            outlook = self._outlook
+            self._outlook = None  # a cancelled call leaves its thread at work on this one
             if outlook is None or outlook.rules is not rules:
                 outlook = Outlook(self.setup, rules, self._settings)
             await self._query(outlook.catch_up)

@@ -42,6 +42,14 @@ def test_a_saved_model_gives_the_same_forecasts():
     assert "not a forecast model" in str(run("--model=rules.crs").exception)
 
 
+def test_a_model_replaces_only_a_model():
+    events = Path("events.jsonl").rename("events.json").read_text()
+    assert run(*TRAINED, "--save-model=events.json").exit_code == 2
+    assert Path("events.json").read_text() == events
+    Path("events.jsonl").write_text(events)
+    assert [run(*TRAINED, "--save-model=model.json").exit_code for _ in range(2)] == [0, 0]
+
+
 def test_tuning_and_evaluation_with_a_plot():
     result = run(*TRAINED, "--tune", "--trials=3", "--plot=calibration.svg", "--only=answered")
     assert result.stderr.startswith("note: tuned 'answered' to {\"order\":")

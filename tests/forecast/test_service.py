@@ -69,6 +69,28 @@ def test_forecasts_follow_the_stream_and_are_announced_once(serve, receiver):  #
     assert "changed" in server.ok("GET", "/forecasts")["reasons"]["paid"]
 
 
+def test_times_in_fields_are_read_in_the_zone_of_the_service(serve):  # noqa: F811
+    rules = RULES.replace("placed[order=?order]", "placed[order=?order, due=?due] where time(?due) < T0")
+    server = serve("--clock=events", "--timezone=Asia/Tokyo", rules=rules)
+    due = {"due": "1970-01-01 08:00"}  # before every event in Tokyo, and after them all in UTC
+    events = [one | due for one in history()]
+    server.send_events(*events, event("placed", 5000, order="x", **due))
+    assert server.ok("POST", "/forecasts/model?within=10", json=events)["examples"]["paid"] > 250
+    assert server.ok("POST", "/forecasts/model?within=10")["examples"]["paid"] > 250
+    assert list(forecasts(server)) == ["x"]
+
+
+def test_disorder_makes_forecasts_wait_for_the_watermark_if_starting_again_is_dear(serve):  # noqa: F811
+    server = serve("--clock=events", "--lateness=0.25", rules=RULES)
+    server.ok("POST", "/forecasts/model?within=10", json=history())
+    server.send_events(*[event("noise", 1)] * 11_000, event("placed", 2, order="x"))
+    assert list(forecasts(server)) == ["x"]
+    server.send_events(event("placed", 2, order="y"))
+    assert forecasts(server) == {}
+    server.clock(3)
+    assert list(forecasts(server)) == ["x", "y"]
+
+
 def test_uncertain_events_are_weighed_revised_and_recovered(serve):  # noqa: F811
     rules = """
     state open[?k] { initiated { event(on[k=?k], T) }  terminated { event(off[k=?k], T) } }

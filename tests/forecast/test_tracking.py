@@ -36,7 +36,7 @@ def at_once_and_stepwise(rules, records):
 
 def test_a_situation_knows_nothing_of_the_future():
     seen = 0
-    for scenario in map(generate, range(50)):
+    for scenario in map(generate, [*range(50), 360, 2043, 2449]):  # the last have ties at one instant
         at_once, stepwise = at_once_and_stepwise(
             chronicle.compile(scenario.text, tables=scenario.tables), scenario.events
         )

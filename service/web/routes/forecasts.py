@@ -1,7 +1,6 @@
 """Forecasts, and the model behind them."""
 
 import asyncio
-from functools import partial
 from typing import Annotated, Any
 from urllib.parse import urlencode
 
@@ -11,14 +10,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from chronicle.events.error import EventError
 from chronicle.events.time import FOREVER, spell_duration
 from chronicle.events.values import canonical
-from chronicle.forecast import MissingExtra, Model, ModelError, Settings
-from chronicle.forecast.extra import need
-from chronicle.forecast.forecaster import reasons
+from chronicle.extras import MissingExtra, need
+from chronicle.forecast import Model, ModelError, Settings
 from chronicle.forecast.situation import MOST_ORDER
-from chronicle.forecast.training import how_far
+from chronicle.forecast.training import how_far, reasons, usable
 
-from ...forecasting import training
 from ...forecasting.outlook import Setup
+from ...forecasting.training import Trainer
 from ...refusal import Refusal
 from ...settings import MAX_BODY
 from .. import schemas
@@ -101,29 +99,29 @@ async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Runn
 )
 async def train_model(query: Annotated[Training, Query()], request: Request, service: Running) -> Response:
     """Train on the stored log; or on the events in the body, which are not stored. The old model is replaced."""
-    rulebook, settings = service.writer.status.rulebook, Settings(order=query.order)
+    rulebook = service.writer.status.rulebook
     options = [pair for pair in request.query_params.multi_items() if pair[0] not in Training.model_fields]
     reading = Reading(urlencode(options), service.settings)
     try:
-        need("numpy")
+        need("forecast", "numpy")
         within = how_far(query.within, service.settings.unit)
     except MissingExtra as error:
         raise Refusal(501, str(error)) from None
     except ValueError as error:
         raise Refusal(422, f"within: {error}") from None
+    trainer = Trainer(rulebook.rules, service.settings.decoder, within, Settings(order=query.order))
 
     def from_file(data: bytes) -> Model:
         try:
             records, _ = reading.read(data, media_type_of(request), None, rulebook)
         except EventError as error:
             raise Refusal(422, str(error)) from None
-        return training.from_records(records, reading.decoder, rulebook.rules, within, settings)
+        return trainer.from_batch(reading.decoder.decode(records))
 
     if _training.locked():
         raise Refusal(429, "a model is being trained; try again")
-    from_log = partial(training.from_log, rules=rulebook.rules, within=within, settings=settings)
     async with _training, Body(request, MAX_BODY) as data:
-        model = await (asyncio.to_thread(from_file, data) if data else service.query(from_log))
+        model = await (asyncio.to_thread(from_file, data) if data else service.query(trainer.from_log))
     return await _install(model, query, service)
 
 
@@ -142,16 +140,14 @@ async def _install(model: Model, use: Use, service: Running) -> Response:
     """A model that can forecast nothing does not replace one that can."""
     rules = service.writer.status.rulebook.rules
     unusable = reasons(rules, model)
-    usable = {
-        name: one.examples for name, one in model.chronicles.items() if name in set(rules.names) - {*unusable}
-    }
-    if not usable:
+    examples = {name: model.chronicles[name].examples for name in usable(rules, model)}
+    if not examples:
         why = "; ".join(f"{name}: {reason}" for name, reason in unusable.items()) or "there is no chronicle"
         raise Refusal(422, f"nothing can be forecast: {why}", reasons=unusable)
     await service.lookout.install(Setup(model, use.threshold, use.confidence))
     within = spell_duration(model.within, service.settings.unit)
     settings = {"within": within, "threshold": use.threshold, "confidence": use.confidence}
-    return answer(settings | {"examples": usable, "reasons": unusable})
+    return answer(settings | {"examples": examples, "reasons": unusable})
 
 
 @router.get("/forecasts/model", responses=described_as(NOT_FOUND="There is no model."))
