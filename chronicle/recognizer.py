@@ -1,7 +1,7 @@
 """Recognition of a live stream, from Python."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -23,6 +23,42 @@ class LateEventWarning(UserWarning):
 
 class SuspensionWarning(UserWarning):
     """A rule went past its budget, and gives no more results."""
+
+
+class Reception:
+    """Makes batches of the dicts that a live stream is fed. It takes all the events of one call, or none."""
+
+    def __init__(
+        self,
+        unit: int,
+        types: frozenset[str] | None,
+        lateness: float | str | timedelta,
+        fields: dict[str, Any],
+    ) -> None:
+        self.decoder = Decoder(unit, **fields)
+        self._rehearsal = Decoder(unit, **{**fields, "id_field": None}) if fields.get("id_field") else None
+        self._types = types
+        self._lateness = nanoseconds(lateness, unit)
+        self._accepted = 0
+
+    def take(
+        self,
+        events: Iterable[Mapping[str, Any]],
+        watermark: int,
+        check: Callable[[Batch], None] | None = None,
+    ) -> tuple[Batch, int, list[Record]]:
+        """The events in time, the watermark after them, and the late ones. `check` is what a push would refuse."""
+        if hasattr(events, "columns"):
+            raise TypeError("feed takes dicts; give a table's rows, or use chronicle.recognize(rules, table)")
+        records = as_list(events)
+        if self._rehearsal is not None:  # a refused batch must not mark its ids as seen
+            rehearsed = _all_good(self._rehearsal.decode(records, 0, self._types if check else frozenset()))
+            if check:
+                check(rehearsed)
+        batch = _all_good(self.decoder.decode(records, self._accepted, self._types))
+        self._accepted += batch.count
+        late = _set_aside(batch, watermark) if batch.earliest < watermark else []
+        return batch, batch.latest - self._lateness if batch.count else -FOREVER, late
 
 
 class Recognizer:
@@ -48,13 +84,8 @@ class Recognizer:
             raise TypeError(
                 "a recognizer takes compiled rules: chronicle.compile(text), or chronicle.load(path)"
             )
-        self._lateness = nanoseconds(lateness, rules.unit)
-        self._decoder = Decoder(rules.unit, **fields)
-        self._rehearsal = (
-            Decoder(rules.unit, **{**fields, "id_field": None}) if fields.get("id_field") else None
-        )
-        self._types = rules.types
-        self._accepted = 0
+        self._reception = Reception(rules.unit, rules.types, lateness, fields)
+        self._decoder = self._reception.decoder
         self._suspensions = 0
         self._uncertainty = Uncertainty.of(probability_field, threshold)
         self.engine = engine_for(self._uncertainty, rules, self._decoder, budget, plans)
@@ -63,31 +94,16 @@ class Recognizer:
 
     def feed(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
         """Take events in any order. If one is bad, this raises EventError and takes none of them."""
-        if hasattr(events, "columns"):
-            raise TypeError("feed takes dicts; give a table's rows, or use chronicle.recognize(rules, table)")
-        records = as_list(events)
-        if self._rehearsal is not None:  # a refused batch must not mark its ids as seen
-            rehearsed = self._rehearsal.decode(records, 0, self._types if self._uncertainty else frozenset())
-            _refuse_bad(rehearsed)
-            self.engine.check(rehearsed)
-        batch = self._decoder.decode(records, self._accepted, self._types)
-        _refuse_bad(batch)
-        self._accepted += batch.count
-        self.late = self._set_aside(batch) if batch.earliest < self.engine.watermark else []
-        results = self._push(batch, batch.latest - self._lateness if batch.count else -FOREVER)
+        check = self.engine.check if self._uncertainty else None
+        batch, watermark, self.late = self._reception.take(events, self.engine.watermark, check)
+        self.late_count += len(self.late)
+        results = self._push(batch, watermark)
         if self.late:
             advice = "raise `lateness`, or use the service, which revises its results"
             warnings.warn(
                 f"events behind the watermark were not used; {advice}", LateEventWarning, stacklevel=2
             )
         return results
-
-    def _set_aside(self, batch: Batch) -> list[Record]:
-        watermark = batch.earliest = self.engine.watermark
-        late = [event.record() for event in batch.events if event.time < watermark]
-        batch.events = [event for event in batch.events if event.time >= watermark]
-        self.late_count += len(late)
-        return late
 
     def advance(self, time: Time) -> list[Result]:
         """Say that all events before `time` have arrived."""
@@ -134,9 +150,17 @@ class Recognizer:
         return self.engine.states()
 
 
-def _refuse_bad(batch: Batch) -> None:
+def _all_good(batch: Batch) -> Batch:
     for index, reason in batch.rejected:
         raise EventError(f"event {index}: {reason}")
+    return batch
+
+
+def _set_aside(batch: Batch, watermark: int) -> list[Record]:
+    late = [event.record() for event in batch.events if event.time < watermark]
+    batch.events = [event for event in batch.events if event.time >= watermark]
+    batch.earliest = watermark
+    return late
 
 
 def nanoseconds(given: float | str | timedelta, unit: int) -> int:

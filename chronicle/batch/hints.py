@@ -4,18 +4,22 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
 from chronicle.engine.inspection import Report
 from chronicle.engine.routing import Reader
-from chronicle.events.error import quoted
+from chronicle.events.error import counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Anything, Constant, Term
+
+if TYPE_CHECKING:
+    from chronicle.readers import Stream
 
 SAMPLE = 2000  # events of a type that are looked at to explain a pattern
 _PENDING_SHOWN = 5
@@ -27,6 +31,13 @@ class Seen:
 
     types: Counter[str]
     sample: Callable[[str | None], list[Event]]  # the first events of a type, or of any
+
+    @staticmethod
+    def of(stream: "Stream") -> "Seen":
+        def sample(type: str | None) -> list[Event]:
+            return list(islice(stream.events(None if type is None else frozenset([type])), SAMPLE))
+
+        return Seen(stream.types, sample)
 
 
 def hints(rules: Rules, engine: Engine, seen: Seen) -> list[str]:
@@ -54,10 +65,6 @@ def _pending(engine: Engine) -> list[str]:
     return ["\n".join(lines + ["  ..."] * (len(pending) > _PENDING_SHOWN))]
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 def fields_read(rules: Rules) -> list[str]:
     """The names of the fields that patterns read from input events."""
     sides = [side for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides]
@@ -66,7 +73,7 @@ def fields_read(rules: Rules) -> list[str]:
 
 def _of_rule(report: Report, rules: Rules, seen: Seen) -> Iterator[str]:
     for pattern, matched, lacking in report.patterns:
-        where = f"{pattern.place.file}:{pattern.place.line}: {' '.join(pattern.place.text.split())}"
+        where = f"{pattern.place.file}:{pattern.place.line}: {pattern.place.one_line}"
         reasons = [] if matched else [_reason(side, pattern, rules, seen) for side in pattern.sides]
         if any(reasons):
             yield f"{where} matched no event: {'; '.join(dict.fromkeys(filter(None, reasons)))}"

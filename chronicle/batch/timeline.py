@@ -4,7 +4,6 @@ from typing import Any
 
 from chronicle.batch import Run, until_time
 from chronicle.compiler import Rules
-from chronicle.events.decoder import Decoder
 from chronicle.events.event import Record
 from chronicle.events.time import spell
 from chronicle.readers import Stream
@@ -17,9 +16,9 @@ def state_probabilities(
     rules: Rules, events: Any, probability_field: str, until: object = None, **field_options: Any
 ) -> list[Record]:
     """A record of `state`, `args`, `value`, `time` and `probability` whenever that changes, in order of time."""
-    decoder = Decoder(rules.unit, **field_options)
-    last = None if until is None else until_time(decoder, until)
-    run = Run(rules, Stream(events, decoder), last, uncertainty=Uncertainty(probability_field))
+    stream = Stream.of(events, rules.unit, **field_options)
+    last = None if until is None else until_time(stream.decoder, until)
+    run = Run(rules, stream, last, uncertainty=Uncertainty(probability_field))
     latest: dict[str, float] = {}
     changes: list[tuple[int, Record]] = []
 

@@ -9,7 +9,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.batch import until_time
-from chronicle.cli.options import EventOptions, EventPaths, RuleOptions, RulesPath
+from chronicle.cli.options import BudgetFactor, EventOptions, EventPaths, RuleOptions, RulesPath, Until
 from chronicle.engine import Budget
 from chronicle.events.error import EventError
 from chronicle.explain import QuestionError, answer_question, ask, history_of
@@ -31,14 +31,10 @@ def explain(
         list[str] | None, Option(metavar="NAME=VALUE", help="Only for this value of a variable.")
     ] = None,
     at: Annotated[str | None, Option(metavar="TIME", help="What happened around this time.")] = None,
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Nothing else happened before this time; oo for ever.")
-    ] = None,
+    until: Until = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Show this many recognitions, and misses.")] = 3,
     format: Annotated[Format, Option(help="Text to read, or one JSON object.")] = Format.text,
-    budget: Annotated[
-        int, Option(min=1, metavar="N", help="Multiply the limits that suspend a chronicle.")
-    ] = 1,
+    budget: BudgetFactor = 1,
     compiling: RuleOptions,
     reading: EventOptions,
 ) -> None:
@@ -57,8 +53,6 @@ def explain(
     except EventError as error:
         raise BadParameter(str(error), param_hint="--at or --until") from None
     explanation = answer_question(history_of(compiled, stream, last, Budget().times(budget)), question)
-    if stream.census.skipped:
-        explanation.notes.append(f"bad rows that were skipped: {stream.census.skipped:,}")
     text = str(explanation) if format == Format.text else json.dumps(explanation.to_dict(), default=str)
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
     sys.stdout.flush()

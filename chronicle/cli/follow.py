@@ -4,12 +4,12 @@ import sys
 from collections import Counter, defaultdict
 
 from chronicle.batch import last_watermark
-from chronicle.batch.hints import SAMPLE, Seen, counted, fields_read, hints
+from chronicle.batch.hints import SAMPLE, Seen, fields_read, hints
 from chronicle.cli.options import EventOptions
 from chronicle.cli.output import Writer
 from chronicle.compiler import Rules
 from chronicle.engine import Engine
-from chronicle.events.error import EventError
+from chronicle.events.error import EventError, counted
 from chronicle.events.event import Batch, Event
 from chronicle.readers.block import Dialect
 from chronicle.readers.live import Feed

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from typer import BadParameter, Option
 
+from chronicle.batch.hints import fields_read
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath
 from chronicle.cli.output import OutputOptions
 from chronicle.cli.pictures import check_destination
@@ -57,7 +58,7 @@ class ModelOptions:
         history, settings = reading.stream(self.train, rules.unit), Settings(order=self.order)
         trials, plans = self.trials if self.tune else 0, plans or bool(self.save_model)
         model = train(rules, history, self.within, until, settings=settings, tune=trials, with_plans=plans)
-        _note_reading(history)
+        _note(*history.notes(fields_read(rules)))
         for name, one in model.chronicles.items() if self.tune else []:
             _note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
         if self.save_model:
@@ -135,7 +136,7 @@ def forecast(
     else:
         for records in forecaster.run(stream.batches(), plans):
             _write(records)
-    _note_reading(stream)
+    _note(*stream.notes(fields_read(compiled)))
     for name in wanted:
         if name in forecaster.reasons:
             _note(f"no forecast for {name!r}: {forecaster.reasons[name]}")
@@ -181,12 +182,6 @@ def _write(records: list[Record]) -> None:
     sys.stdout.flush()
 
 
-def _note_reading(stream: "Stream") -> None:
-    for note in stream.notes():
-        _note(note)
-    if stream.census.skipped:
-        _note(f"bad rows skipped: {stream.census.skipped}; the first: {stream.census.first_skipped[0]}")
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
+def _note(*notes: str) -> None:
+    for text in notes:
+        print(f"note: {text}", file=sys.stderr)

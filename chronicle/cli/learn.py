@@ -87,8 +87,7 @@ def learn(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     print(learnt.text, end="")
-    skipped = [f"skipped {stream.census.skipped:,} bad rows"] if stream.census.skipped else []
-    for note in skipped + stream.notes() + learnt.notes:
+    for note in stream.notes() + learnt.notes:
         print(f"note: {note}", file=sys.stderr)
 
 

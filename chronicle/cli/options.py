@@ -26,6 +26,12 @@ RulesPath = Annotated[Path, Argument(metavar="RULES", help="A .crs file, or a fo
 EventPaths = Annotated[
     list[str], Argument(metavar="EVENTS", help="Files of events, in any order; - is standard input.")
 ]
+Until = Annotated[
+    str | None, Option(metavar="TIME", help="Nothing else happened before this time; oo for ever.")
+]
+BudgetFactor = Annotated[
+    int, Option(min=1, metavar="N", help="Multiply the limits that suspend a chronicle.")
+]
 
 
 class Fault(Exception):

@@ -5,22 +5,23 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import islice
 from pathlib import Path
 from typing import Annotated
 
 from typer import BadParameter, Option
 
 from chronicle.batch import Run
-from chronicle.batch.hints import SAMPLE, Seen, counted, fields_read, hints
+from chronicle.batch.hints import Seen, fields_read, hints
 from chronicle.cli import pictures
 from chronicle.cli.options import (
+    BudgetFactor,
     EventOptions,
     EventPaths,
     Fault,
     RuleOptions,
     RulesPath,
     UncertaintyOptions,
+    Until,
     duration,
 )
 from chronicle.cli.output import OutputOptions, Writer
@@ -28,7 +29,6 @@ from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner, time_order
 from chronicle.engine import Budget
 from chronicle.engine.results import Result
-from chronicle.events.event import Event
 from chronicle.events.time import FOREVER
 from chronicle.uncertain import engine_for
 
@@ -41,10 +41,7 @@ class Plan(StrEnum):
 @dataclass
 class EngineOptions:
     plan: Annotated[Plan, Option(help="Start from the rarest event, or go in order of time.")] = Plan.auto
-    budget: Annotated[
-        int,
-        Option(min=1, metavar="N", help="Multiply the limits that suspend a chronicle."),
-    ] = 1
+    budget: BudgetFactor = 1
 
     def planner(self) -> Planner | None:
         return time_order if self.plan == Plan.time else None
@@ -58,9 +55,7 @@ def run(
     events: EventPaths,
     *,
     printing: OutputOptions,
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Nothing else happened before this time; oo for ever.")
-    ] = None,
+    until: Until = None,
     follow: Annotated[bool, Option("--follow", help="Read a live pipe, and print results at once.")] = False,
     lateness: Annotated[
         str, Option(metavar="DURATION", help="With --follow: how far out of order events may come.")
@@ -148,16 +143,7 @@ def _print_results(job: Run, writer: Writer, also: Callable[[list[Result]], None
 
 def _notes(job: Run, rules: Rules) -> list[str]:
     stream = job.stream
-
-    def sample(type: str | None) -> list[Event]:
-        return list(islice(stream.events(None if type is None else frozenset([type])), SAMPLE))
-
     notes = stream.notes(fields_read(rules))
-    if stream.census.skipped:
-        first = [f"  {error}" for error in stream.census.first_skipped]
-        notes.append("\n".join([f"skipped {counted(stream.census.skipped, 'bad row')}, first:", *first]))
-    if stream.decoder.duplicates:
-        notes.append(f"left out {counted(stream.decoder.duplicates, 'duplicate')}")
     if job.until is not None and -FOREVER < job.until <= stream.latest:
         notes.append("--until is not past the last event, so it changed nothing")
-    return notes + hints(rules, job.engine, Seen(stream.types, sample))
+    return notes + hints(rules, job.engine, Seen.of(stream))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import BadParameter, Option
 
 from chronicle.cli.learn import LabelOptions
-from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath
+from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath, Until
 from chronicle.events.time import to_number
 
 if TYPE_CHECKING:
@@ -28,9 +28,7 @@ def score(
     events: EventPaths,
     *,
     labelling: LabelOptions,
-    until: Annotated[
-        str | None, Option(metavar="TIME", help="Nothing else happened before this time; oo for ever.")
-    ] = None,
+    until: Until = None,
     format: Annotated[Format | None, Option(help="A table on a terminal, else jsonl.")] = None,
     compiling: RuleOptions,
     reading: EventOptions,
@@ -52,8 +50,8 @@ def score(
         _print_table(records)
     else:
         print("\n".join(map(json.dumps, records)))
-    if stream.census.skipped:
-        _note(f"skipped {stream.census.skipped:,} bad rows")
+    for note in stream.notes():
+        _note(note)
 
 
 def _note(text: str) -> None:

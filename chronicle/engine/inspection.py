@@ -19,7 +19,7 @@ from chronicle.engine.stage import Stage
 from chronicle.engine.states import StateStage
 from chronicle.engine.steps import Step
 from chronicle.events.event import Record
-from chronicle.events.time import INFINITY, spell
+from chronicle.events.time import INFINITY, spell_bound
 from chronicle.events.values import printed
 from chronicle.language.diagnostics import Place
 
@@ -217,16 +217,8 @@ class Inspector(Outlet):
         }
 
     def _spelt(self, time: int) -> Spelt | None:
-        """A strict bound lies a nanosecond inside the time that the rule names, and is shown as that time."""
-        if abs(time) > INFINITY // 2:
-            return None
-        unit = self.matcher.judge.form.unit
-        nearest = (time + 500) // 1000 * 1000
-        return spell(
-            nearest if unit > 1 and abs(nearest - time) == 1 else time,
-            unit,
-            self.matcher.parts.intake.context.dated,
-        )
+        context = self.matcher.parts.intake.context
+        return spell_bound(time, context.unit, context.dated)
 
     def _record(self, filled: list[int], wanted: list[Record], deadline: int) -> Record:
         parts, entries = self.matcher.parts, self.scope.entries

@@ -9,3 +9,7 @@ def quoted(value: object) -> str:
     """`value` as a message shows it: cut short, with control characters spelt out."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

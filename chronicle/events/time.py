@@ -51,6 +51,17 @@ def spell(time: int, unit: int, dated: bool) -> int | float | str:
     return f"{to_datetime(time - nanoseconds).isoformat()[:19]}{fraction}Z"
 
 
+def spell_bound(time: int, unit: int, dated: bool) -> int | float | str | None:
+    """None for an open end. A strict bound lies a nanosecond off the time that the rule names, and shows as that."""
+    if abs(time) > INFINITY // 2:
+        return None
+    nearest = (time + 500) // 1000 * 1000
+    try:
+        return spell(nearest if unit > 1 and abs(nearest - time) == 1 else time, unit, dated)
+    except OverflowError:  # beyond the calendar
+        return None
+
+
 def spell_duration(duration: int, unit: int) -> str:
     """`duration` as a rule would write it: bare while that is short, else in a unit that divides it."""
     if abs(duration) >= INFINITY // 2:

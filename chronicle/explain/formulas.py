@@ -12,7 +12,7 @@ from chronicle.explain.answer import Account, Statement
 from chronicle.explain.inquiry import Descend
 from chronicle.explain.question import Values
 from chronicle.explain.replay import Replay
-from chronicle.explain.words.phrases import listed, pairs, source_text
+from chronicle.explain.words.phrases import listed, pairs
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -97,7 +97,7 @@ class Formulas:
             fate = f"stopped holding at {self.phrases.time(turns[-1][0].time)}"
         else:
             fate = "has not held"
-        text = source_text(literal.place)
+        text = literal.place.one_line
         inverted = hidden and is_exception(literal.place)
         detail = f"{label(literal.place) if hidden else f'`{text}`'}{' with ' * bool(own)}{pairs(own)} {fate}"
         written, met = "not " * (literal.positive == inverted) + text, bool(holding) == literal.positive
@@ -111,7 +111,7 @@ def is_exception(place: Place) -> bool:
 
 def label(place: Place) -> str:
     """What to call a state that the compiler made for a part of a formula."""
-    return "an exception to " * is_exception(place) + f"`{source_text(place)}`"
+    return "an exception to " * is_exception(place) + f"`{place.one_line}`"
 
 
 def bound(terms: list[Term], head: Head) -> Values | None:

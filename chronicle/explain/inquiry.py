@@ -17,7 +17,7 @@ from chronicle.explain.trial.policies import Thinning, key, values_of
 from chronicle.explain.trial.recording import Recording
 from chronicle.explain.trial.search import Search
 from chronicle.explain.words.narrator import Narrator
-from chronicle.explain.words.phrases import pairs, source_text, times
+from chronicle.explain.words.phrases import pairs, times
 
 # Adds to a statement the explanation of the rules that make its pattern's events, at a time.
 Descend = Callable[[Statement, m.Pattern, Values, int | None], None]
@@ -59,7 +59,7 @@ class Inquiry:
         if merge and recognition.merged:
             span = phrases.span(recognition.began, recognition.instant)
             detail = f"recognized {times(recognition.merged)} {span}; the first is shown"
-            rows.append(Statement(merge.place.line, source_text(merge.place), "met", detail))
+            rows.append(Statement(merge.place.line, merge.place.one_line, "met", detail))
         bindings = {name: one for name, one in recognition.bindings.items() if name[0] != "#"}
         summary = f"Recognized at {recognition.time}{_for(self._key(bindings))}"
         place = self.recording.written.place

@@ -15,7 +15,7 @@ from chronicle.explain.formulas import Formulas, Head, bound, label
 from chronicle.explain.inquiry import Descend, Inquiry
 from chronicle.explain.misses import Misses, misses
 from chronicle.explain.replay import Replay
-from chronicle.explain.words.phrases import named, pairs, source_text, times, value
+from chronicle.explain.words.phrases import named, pairs, times, value
 from chronicle.explain.words.ranges import with_values
 
 _instant = attrgetter("instant")
@@ -114,7 +114,7 @@ class StateInquiry:
                 return self._told(block, one, did)
         taken_over = Statement(
             self.state.place.line,
-            source_text(self.state.place),
+            self.state.place.one_line,
             "met",
             f"another value gave way at {interval.start}",
         )
@@ -143,7 +143,7 @@ class StateInquiry:
                     )
                 ]
         taken_over = Statement(
-            self.state.place.line, source_text(self.state.place), "met", f"another definition {did}"
+            self.state.place.line, self.state.place.one_line, "met", f"another definition {did}"
         )
         return (
             self._level_fall(time, head, did)

@@ -12,7 +12,6 @@ from typing import Any
 
 from chronicle.batch import Suspended, until_time
 from chronicle.compiler import Rules
-from chronicle.events.decoder import Decoder
 from chronicle.events.event import Record
 from chronicle.extras import need
 from chronicle.forecast import plans, tuning
@@ -60,12 +59,12 @@ def forecast(
     rules: Rules, events: Any, model: Model, *, confidence: float = 0.9, **field_options: Any
 ) -> list[Record]:
     """After each event of a key that has an open instance: `probability`, and the `interval` that says when."""
-    return _complete(rules, model, _stream(rules, events, field_options), confidence=confidence)
+    return _complete(rules, model, Stream.of(events, rules.unit, **field_options), confidence=confidence)
 
 
 def recognize_plans(rules: Rules, events: Any, model: Model, **field_options: Any) -> list[Record]:
     """After each such event: which of the open chronicles will be recognized first, and which event comes next."""
-    return _complete(rules, model, _stream(rules, events, field_options), plans=True)
+    return _complete(rules, model, Stream.of(events, rules.unit, **field_options), plans=True)
 
 
 def evaluate(
@@ -82,17 +81,10 @@ def evaluate(
     return judge(model, history, confidence, rules.unit)
 
 
-def _stream(rules: Rules, events: Any, options: dict[str, Any]) -> Stream:
-    if isinstance(events, Stream):
-        return events
-    dialect = {name: options.pop(name, None) for name in ("encoding", "decimal")}
-    return Stream(events, Decoder(rules.unit, **options), **dialect)
-
-
 def _history(
     rules: Rules, names: list[str], within: int, events: Any, until: object, options: dict[str, Any]
 ) -> History:
-    stream = _stream(rules, events, options)
+    stream = Stream.of(events, rules.unit, **options)
     last = None if until is None else until_time(stream.decoder, until)
     return read_history(rules, names, within, stream.decoder, stream.batches(), last)
 

@@ -7,16 +7,16 @@ from operator import itemgetter
 from typing import Any, Final
 
 from chronicle.compiler import Rules
-from chronicle.events.decoder import Decoder, EventError, as_list
+from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
-from chronicle.events.time import FOREVER, LIMIT, spell
+from chronicle.events.time import LIMIT, spell
 from chronicle.forecast.history import Stretch, Trackers
 from chronicle.forecast.model import Model, ModelError
 from chronicle.forecast.plans import NONE, Contest, contests, posterior
 from chronicle.forecast.predictor import Predictor
 from chronicle.forecast.situation import Situation
 from chronicle.forecast.training import reasons, usable
-from chronicle.recognizer import LateEventWarning, Time, nanoseconds
+from chronicle.recognizer import LateEventWarning, Reception, Time
 
 _NEXT_SHOWN: Final = 3
 
@@ -25,6 +25,7 @@ class Forecaster:
     """Feed it events, and it gives a forecast for each as it falls behind the watermark.
 
     `lateness` and `fields` are as for a `Recognizer`. Each interval holds `confidence` of its probability.
+    `decoder` is that of events which are not fed, but come as batches.
     """
 
     def __init__(
@@ -39,13 +40,12 @@ class Forecaster:
     ) -> None:
         self.model = model
         self.unit = rules.unit
-        self.decoder = decoder or Decoder(rules.unit, **fields)
+        self._reception = Reception(rules.unit, None, lateness, fields)
+        self.decoder = decoder or self._reception.decoder
         self._reasons = reasons(rules, model)
         self.names = usable(rules, model)
         self.trackers = Trackers(rules, self.names, model.within, self.decoder)
         self.predictors = {name: Predictor(model.chronicles[name], confidence) for name in self.names}
-        self._lateness = nanoseconds(lateness, rules.unit)
-        self._accepted = 0
 
     @property
     def reasons(self) -> dict[str, str]:
@@ -54,14 +54,10 @@ class Forecaster:
 
     def feed(self, events: Iterable[Mapping[str, Any]]) -> list[Record]:
         """Take events in any order. If one is bad, this raises EventError and takes none of them."""
-        batch = self.decoder.decode(as_list(events), self._accepted)
-        for index, reason in batch.rejected:
-            raise EventError(f"event {index}: {reason}")
-        self._accepted += batch.count
-        timely = [event for event in batch.events if event.time >= self.trackers.watermark]
-        if len(timely) < len(batch.events):
+        batch, watermark, late = self._reception.take(events, self.trackers.watermark)
+        if late:
             warnings.warn("events behind the watermark were not used; raise `lateness`", LateEventWarning, 2)
-        return self._push(timely, batch.latest - self._lateness if batch.count else -FOREVER)
+        return self._push(batch.events, watermark)
 
     def advance(self, time: Time) -> list[Record]:
         """Say that all events up to and including `time` have arrived."""

@@ -26,6 +26,10 @@ class Place:
     def text(self) -> str:
         return self.source[self.start : self.end]
 
+    @property
+    def one_line(self) -> str:
+        return " ".join(self.text.split())
+
     def excerpt(self, caret: bool) -> str:
         """The numbered source line, cut to a readable width."""
         lead = min(self.column - 1, _WIDEST_LINE // 2)

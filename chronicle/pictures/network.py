@@ -115,9 +115,7 @@ class Panel:
         half = max(18.0, min(len(point), 20) * _LETTER / 2 + 10)
         add(node, "rect", x=x - half, y=y - 14, width=2 * half, height=28, rx=14)
         label(node, point, "middle", x, y + 4, 20)
-        texts = [
-            "start of " * (one.start == point) + " ".join(one.pattern.place.text.split()) for one in events
-        ]
+        texts = ["start of " * (one.start == point) + one.pattern.place.one_line for one in events]
         lines = [line for text in texts for line in wrap(text, 27, max_lines=4, placeholder=" …")]
         for at, line in enumerate(lines):
             add(group, "text", line, "middle", x=x, y=y + 32 + 15 * at)
@@ -128,7 +126,7 @@ class Panel:
             "hold" if isinstance(watch, m.Hold) else "absence" if getattr(watch, "most", 1) == 0 else "count"
         )
         left, right = sorted((self._place(watch.range.first), self._place(watch.range.last)))
-        bar, text = add(group, "g", css=f"range {kind}"), " ".join(watch.place.text.split())
+        bar, text = add(group, "g", css=f"range {kind}"), watch.place.one_line
         add(bar, "rect", x=left - 4, y=y + 6, width=right - left + 8, height=8, rx=4)
         start = max(_MARGIN, min(left - 4, width - _MARGIN - len(text) * _LETTER))
         label(bar, text, "", start, y, int((width - 2 * _MARGIN) / _LETTER))

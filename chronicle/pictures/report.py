@@ -4,9 +4,9 @@ import json
 from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
-from chronicle.batch.hints import counted
 from chronicle.compiler import Rules
 from chronicle.engine.results import Recognition, Result, StateInterval
+from chronicle.events.error import counted
 from chronicle.pictures.axis import Axis
 from chronicle.pictures.markup import add, stylesheet
 from chronicle.pictures.tally import Tally, event_bins

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from chronicle.batch.hints import counted, fields_read
+from chronicle.batch.hints import fields_read
 from chronicle.events.error import EventError
 from chronicle.events.time import LIMIT, SECOND
 from chronicle.readers import read_records
@@ -78,7 +78,7 @@ class Dispatcher:
             pages = [spool.put(rows) for rows in intake.rows()]
             yield from self._dealt(intake, map(spool.get, pages))
             self._dialect.notes.extend(intake.doubts(fields_read(self._layout.rules)))
-        if notes := self._notes():
+        if notes := [*self._dialect.notes, *self._census.notes(self._decoder)]:
             yield [parcel(self._home, self._place, Remarks("note", list(notes)))]
         yield from self._closing()
 
@@ -111,16 +111,6 @@ class Dispatcher:
                     shard, self._place, label, some.append_column("home", pa.array(homeless[indexes]))
                 )
                 homeless[indexes] = False
-
-    def _notes(self) -> list[str]:
-        notes, census = list(self._dialect.notes), self._census
-        if census.skipped:
-            notes.append(
-                f"skipped {counted(census.skipped, 'bad row')}; the first: {census.first_skipped[0]}"
-            )
-        if self._decoder.duplicates:
-            notes.append(f"left out {counted(self._decoder.duplicates, 'duplicate')}")
-        return notes
 
     def _closing(self) -> Iterator[list[Parcel]]:
         if self._census.counts and self._layout.shards:

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from time import perf_counter
 from typing import Literal
 
 from chronicle import RuleError, Rules
 from chronicle.batch import Run
-from chronicle.batch.hints import SAMPLE, Seen, hints
+from chronicle.batch.hints import Seen, hints
 from chronicle.events.decoder import EventError
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.testing import inputs, messages, results
@@ -100,9 +99,4 @@ def _notes(expected: list[results.Expected], names: set[str], run: Run) -> Itera
     for name in sorted({wanted.key.name for wanted in expected} - names):
         fix = did_you_mean(name, names, "see `rules` and `only`")
         yield f"no rule under test is called {name!r}; {fix}"
-    seen = Seen(run.stream.types, lambda type: list(islice(run.stream.events(_one(type)), SAMPLE)))
-    yield from hints(run.rules, run.engine, seen)
-
-
-def _one(type: str | None) -> frozenset[str] | None:
-    return None if type is None else frozenset([type])
+    yield from hints(run.rules, run.engine, Seen.of(run.stream))

@@ -76,6 +76,14 @@ def test_a_closing_window_lowers_a_forecast_and_an_absence_is_discounted(rules, 
     assert forecaster.current() == []
 
 
+def test_a_refused_batch_can_be_fed_again(rules, model):
+    forecaster, ask = Forecaster(rules, model, id_field="id"), event("ask", 1000, "x") | {"id": 1}
+    with pytest.raises(chronicle.EventError):
+        forecaster.feed([ask, {"type": "ask"}])
+    forecaster.feed([ask])
+    assert [one["args"] for one in forecaster.advance(1000)] == [["x"], ["x"]]
+
+
 def test_evaluation_scores_the_model_beside_the_baselines(rules, model):
     answered, ignored = evaluate(rules, requests(800, seed=1), model)
     assert answered["model"]["brier"] < 0.7 * answered["base_rate"]["brier"]

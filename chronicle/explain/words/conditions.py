@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from chronicle.compiler import model as m
 from chronicle.events.values import TRUE
 from chronicle.explain.trial.figures import Figures
-from chronicle.explain.words.phrases import Phrases, pairs, source_text, value
+from chronicle.explain.words.phrases import Phrases, pairs, value
 from chronicle.language import syntax as s
 
 _LONGEST_AGGREGATE = 40
@@ -20,10 +20,10 @@ def condition(node: s.Node, figures: Figures, phrases: Phrases, name: str | None
 
     With `name`, the whole is a value that goes by that name.
     """
-    parts = {source_text(part.place): part for part in _parts(node)}
+    parts = {part.place.one_line: part for part in _parts(node)}
     told = [_figure(_abridged(text, node), part, figures, phrases) for text, part in parts.items()]
     if name is not None and (whole := figures.value(node)) is not None:
-        rest = [one for one, text in zip(told, parts, strict=True) if text != source_text(node.place)]
+        rest = [one for one, text in zip(told, parts, strict=True) if text != node.place.one_line]
         return ", ".join([f"{name} is {value(whole)}", *rest])
     unknown = ["so it cannot be computed"] if figures.value(node) is None else []
     return ", ".join(told + unknown)
@@ -32,7 +32,7 @@ def condition(node: s.Node, figures: Figures, phrases: Phrases, name: str | None
 def _abridged(text: str, condition: s.Node) -> str:
     """With each long aggregate cut to its name, unless that would make two alike."""
     short = {
-        source_text(one.place): f"{one.function}({f'?{one.variable}, ' * bool(one.variable)}...)"
+        one.place.one_line: f"{one.function}({f'?{one.variable}, ' * bool(one.variable)}...)"
         for one in _leaves(condition)
         if isinstance(one, m.Aggregate)
     }

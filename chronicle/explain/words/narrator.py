@@ -18,7 +18,7 @@ from chronicle.explain.trial.policies import Thinning
 from chronicle.explain.trial.timing import Breach, End
 from chronicle.explain.words.conditions import condition
 from chronicle.explain.words.near import NearMatches
-from chronicle.explain.words.phrases import Phrases, kinds, listed, named, source_text, value
+from chronicle.explain.words.phrases import Phrases, kinds, listed, named, value
 from chronicle.explain.words.ranges import Ranges, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Node, Operation
@@ -217,7 +217,7 @@ class Narrator:
 
 def statement_text(verdict: Verdict) -> str:
     subject = verdict.subject
-    return "consume" if isinstance(subject, Thinning) and subject.entry else source_text(verdict.place)
+    return "consume" if isinstance(subject, Thinning) and subject.entry else verdict.place.one_line
 
 
 def _outer_aggregates(node: Node) -> list[m.Aggregate]:

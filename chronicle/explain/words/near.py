@@ -17,7 +17,7 @@ from chronicle.explain.trial.attempt import Window
 from chronicle.explain.trial.figures import Figures
 from chronicle.explain.trial.search import outward
 from chronicle.explain.words.conditions import condition
-from chronicle.explain.words.phrases import Phrases, listed, named, source_text, value
+from chronicle.explain.words.phrases import Phrases, listed, named, value
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -153,7 +153,7 @@ class NearMatches:
         objections = [
             (
                 0.6 + 0.4 * self.figures.shortfall(test),
-                f"it fails `{source_text(test.place)}`, as {condition(test, self.figures, self.phrases)}",
+                f"it fails `{test.place.one_line}`, as {condition(test, self.figures, self.phrases)}",
             )
             for test in pattern.filters + (timeless if conditions else [])
             if self.figures.value(test) != TRUE

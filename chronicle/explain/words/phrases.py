@@ -10,10 +10,9 @@ from chronicle.compiler import model as m
 from chronicle.engine.made import Change, Made
 from chronicle.events.event import Event
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
-from chronicle.events.time import DURATIONS, INFINITY, SECOND, UNITS, spell
+from chronicle.events.time import DURATIONS, SECOND, UNITS, spell, spell_bound
 from chronicle.events.values import printed
 from chronicle.explain.answer import Sighting, Spelt
-from chronicle.language.diagnostics import Place
 
 _PLAIN = re.compile(r"[\w.:/@+-]+")
 _LONGEST_VALUE = 60
@@ -29,15 +28,7 @@ class Phrases:
         self.read = read  # the fields that the rules read
 
     def spelt(self, time: int | None) -> Spelt | None:
-        """None for an open end. A strict bound lies a nanosecond off the time that the rule names."""
-        if time is None or abs(time) > INFINITY // 2:
-            return None
-        nearest = (time + 500) // 1000 * 1000
-        time = nearest if self.unit > 1 and abs(nearest - time) == 1 else time
-        try:
-            return spell(time, self.unit, self.dated)
-        except OverflowError:  # beyond the calendar
-            return None
+        return None if time is None else spell_bound(time, self.unit, self.dated)
 
     def time(self, time: int) -> str:
         return "ever" if (spelt := self.spelt(time)) is None else str(spelt)
@@ -146,10 +137,6 @@ def kinds(pattern: m.Pattern) -> str:
         for side in pattern.sides
     ]
     return " or ".join(dict.fromkeys(names))
-
-
-def source_text(place: Place) -> str:
-    return " ".join(place.text.split())
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:
