@@ -47,9 +47,8 @@ def recognize(
     """
     from chronicle.readers import Stream
 
-    decoder = Decoder(rules.unit, **field_options)
-    stream = Stream(events, decoder, encoding=encoding, decimal=decimal)
-    last = None if until is None else until_time(decoder, until)
+    stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
+    last = None if until is None else until_time(stream.decoder, until)
     return Run(rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold)).complete()
 
 
@@ -77,7 +76,7 @@ class Run:
         self.until = until
         self.engine = engine_for(uncertainty, rules, stream.decoder, budget, plans)
         self.done = 0  # how many of the stream's events have been taken
-        self._focused = plans is None
+        self._sieved = plans is None and uncertainty is None  # the engine checks each event's probability
 
     def __iter__(self) -> Iterator[Result]:
         for results in self.in_order():
@@ -110,7 +109,7 @@ class Run:
     def _closed(self) -> Iterator[list[Result]]:
         from chronicle.batch.sieve import sieve_for
 
-        sieve = sieve_for(self.rules, self.stream, self.engine) if self._focused else None
+        sieve = sieve_for(self.rules, self.stream) if self._sieved else None
         for whole in self.stream.batches(self.rules.types, sieve):
             self.done += whole.count
             for batch in pieces(whole, self.rules):

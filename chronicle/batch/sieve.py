@@ -1,203 +1,108 @@
-"""Temporal focusing before the engine: drops rows that lie too far from any rare event to matter.
+"""Drops the rows that no recognition can use, before they become Python objects.
 
-If a chronicle needs a rare event, its network bounds how far from that event any other can be used,
-and a shared variable says which keys. The sieve decides no match: it only keeps such rows from
-becoming Python objects. It also keeps all that the hints count, so that they do not change either.
+A chronicle's rarest event is its *anchor*. An anchor is *viable* if each other event of the chronicle
+has a candidate with the same key, as near as the network asks. Any other row matters only near a viable
+anchor. The sieve decides no match, and it keeps all that the hints count, so they do not change either.
 """
 
-from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import reduce
+from itertools import islice
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.batch.masks import Masks
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
-from chronicle.engine import Engine
-from chronicle.events.fields import spelling_of
-from chronicle.events.time import INFINITY
-from chronicle.events.values import canonical
-from chronicle.language.syntax import Variable
-from chronicle.readers.columns import integers
 from chronicle.readers.stream import Stream
-from chronicle.readers.stream.intake import TYPE
-from chronicle.readers.stream.sorting import TIME
-from chronicle.readers.stream.views import ColumnPayload, Payload
+from chronicle.readers.stream.stretch import Stretch
 
-FEWEST_EVENTS = 100_000  # below this, sieving costs more than it saves
-RARITY = 50  # how many times more frequent than the rare type a type must be
-MOST_RARE_EVENTS = 500_000
-MOST_USES = 16
-
-
-@dataclass(frozen=True)
-class Use:
-    """A pattern can use an event only from `least` to `most` after a `rare` one that has the same key."""
-
-    rare: str
-    least: int
-    most: int
-    rare_key: str | None
-    key: str | None
-    fields: tuple[str, ...]  # all that the pattern reads
+FEWEST_EVENTS = 50_000  # below this, sieving costs more than it saves
+GATHERED_BYTES = 4 << 20  # are sieved at once; the rows within a window of either end must all be kept
+MOST_SIDES = 32
+_SAVING = 50  # of dropping a row, where trying a row against one side of a pattern costs 1
+_FIXED_COST = 5
 
 
-def sieve_for(rules: Rules, stream: Stream, engine: Engine) -> "Sieve | None":
-    if stream.count < FEWEST_EVENTS or rules.types is None:
-        return None
-    if not any(isinstance(intake.payload, ColumnPayload) for intake in stream.intakes):
-        return None  # documents are parsed whole anyway
-    made = {
-        *rules.names,
-        *(emit.type for rule in rules.ordered for body in rule.bodies() for emit in body.emits),
-    }
-    counts = stream.types
-    found: defaultdict[str | None, set[Use | None]] = defaultdict(set)
-    for rule in rules.ordered:
-        for side, use in _uses(rule, counts, made):
-            found[side.type].add(use)
-    uses = {
-        type: [use for use in all_uses if use]
-        for type, all_uses in found.items()
-        if type and None not in all_uses and len(all_uses) <= MOST_USES
-    }
-    return Sieve(uses, stream, engine) if uses else None
-
-
-def _uses(rule: m.Rule, counts: Counter[str], made: set[str]) -> Iterator[tuple[m.Selector, Use | None]]:
-    """How `rule` uses each side's events; None where it may use any."""
-    rare = _rarest(rule, counts, made) if isinstance(rule, m.Chronicle) else None
-    if rare is None or not isinstance(rule, m.Chronicle):
-        yield from ((side, None) for pattern in rule.patterns() for side in pattern.sides)
-        return
-    anchor = rare.pattern.sides[0]
-    rare_type, rare_keys = anchor.type or "", _keys(anchor)
-    for pattern, least, most in _reaches(rule, rare):
-        for side in pattern.sides:
-            fields = tuple(field.name or "" for field, _ in side.slots)
-            is_frequent = counts[side.type or ""] > RARITY * counts[rare_type]
-            if (
-                is_frequent
-                and _is_input(side, made)
-                and not pattern.filters
-                and max(-least, most) < INFINITY // 2
-            ):
-                shared = [(rare_keys[name], key) for name, key in _keys(side).items() if name in rare_keys]
-                rare_key, key = shared[0] if shared else (None, None)
-                yield side, Use(rare_type, least, most, rare_key, key, fields)
-            else:
-                yield side, None
-
-
-def _rarest(chronicle: m.Chronicle, counts: Counter[str], made: set[str]) -> m.Occurrence | None:
-    if any(event.anchor is not None or event.start for event in chronicle.events):
-        return None  # a neighbour depends on the events that it passes over
-    plain = {
-        event: counts[side.type or ""]
-        for event in chronicle.events
-        if len(event.pattern.sides) == 1 and _is_input(side := event.pattern.sides[0], made)
-    }
-    rarest = min(plain, key=plain.__getitem__, default=None)
-    return rarest if rarest and plain[rarest] <= MOST_RARE_EVENTS else None
-
-
-def _reaches(chronicle: m.Chronicle, rare: m.Occurrence) -> Iterator[tuple[m.Pattern, int, int]]:
-    """Each pattern, with the least and the most that its events can be later than the `rare` one."""
-    network, origin = chronicle.network, Moment(rare.point)
-    for event in chronicle.events:
-        yield event.pattern, *network.window(rare.point, event.point)
-    for watch in chronicle.watches():
-        if isinstance(watch, m.Hold) or (isinstance(watch, m.Aggregate) and watch.variable):
-            yield watch.pattern, -INFINITY, INFINITY
-        else:
-            first, last = watch.range.first, watch.range.last
-            yield watch.pattern, -network.reach(first, origin), network.reach(origin, last)
-
-
-def _is_input(side: m.Selector, made: set[str]) -> bool:
-    return side.input and side.source is None and side.type not in made
-
-
-def _keys(side: m.Selector) -> dict[str, str]:
-    """The top-level field that each variable is read from."""
-    return {
-        term.name: field.name
-        for field, term in side.slots
-        if isinstance(term, Variable) and field.name and field.position is None and "." not in field.name
-    }
+def sieve_for(rules: Rules, stream: Stream) -> "Sieve | None":
+    sieve = Sieve(rules, stream.census.codes)
+    is_worthwhile = stream.count >= FEWEST_EVENTS and sieve.sides <= MOST_SIDES
+    return sieve if is_worthwhile and rules.types is not None and rules.chronicles else None
 
 
 class Sieve:
-    def __init__(self, uses: dict[str, list[Use]], stream: Stream, engine: Engine) -> None:
-        self._uses = uses
-        self._engine = engine
-        self._codes = stream.census.codes
-        self._unmatched = set(uses)
-        rare = {(use.rare, use.rare_key) for all_uses in uses.values() for use in all_uses}
-        self._times: dict[str, list[int]] = {type: [] for type, _ in rare}
-        self._keys: dict[tuple[str, str | None], list[object]] = {pair: [] for pair in rare}
-        for event in stream.events(frozenset(self._times)):
-            self._times[event.type].append(event.time)
-            for (type, key), keys in self._keys.items():
-                if key and type == event.type:
-                    keys.append(canonical(event.get(key)))
+    def __init__(self, rules: Rules, codes: dict[str, int]) -> None:
+        self.sides = sum(len(pattern.sides) for rule in rules.ordered for pattern in rule.patterns())
+        self._rules = rules
+        self._codes = codes
+        emitted = [emit.type for rule in rules.ordered for body in rule.bodies() for emit in body.emits]
+        self._made = {*rules.names, *emitted}
 
-    def __call__(self, rows: pa.RecordBatch, payload: Payload) -> pa.RecordBatch:
-        if not isinstance(payload, ColumnPayload) or spelling_of("args", payload.names):
-            return rows
-        if self._unmatched:  # a hint says which patterns matched nothing, so each must first match once
-            reports = self._engine.report()
-            idle = [pattern for report in reports for pattern, matched, _ in report.patterns if not matched]
-            self._unmatched &= {side.type for pattern in idle for side in pattern.sides}
-        page = _Page(rows, payload)
-        masks = [
-            reduce(pc.or_, [self._usable(page, use) for use in uses], page.not_of_type(self._codes[type]))
-            for type, uses in self._uses.items()
-            if type not in self._unmatched
-        ]
-        return rows.take(pc.indices_nonzero(reduce(pc.and_, masks))) if masks else rows
+    def __call__(self, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
+        """Where it drops too little to pay for itself, it rests for ever longer."""
+        rest = 4
+        for first in stretches:
+            stretch = first.gathered(stretches, GATHERED_BYTES)
+            masks = Masks(stretch, self._codes)
+            kept = reduce(pc.or_, self._needed(masks))
+            yield stretch.only(kept)
+            if kept.false_count * _SAVING >= len(kept) * (_FIXED_COST + self.sides):
+                rest = 4
+            else:
+                yield from islice(stretches, rest := 4 * rest)
 
-    def _usable(self, page: "_Page", use: Use) -> pa.Array:
-        rare_times, times = self._times[use.rare], page.times
-        first, last = (
-            bisect_left(rare_times, times[0] - use.most),
-            bisect_right(rare_times, times[-1] - use.least),
-        )
-        near, covered = bytearray(len(times)), 0
-        for time in rare_times[first:last]:
-            start = bisect_left(times, time + use.least, covered)
-            covered = bisect_right(times, time + use.most, start)
-            near[start:covered] = b"\1" * (covered - start)
-        mask = pa.Array.from_buffers(pa.uint8(), len(near), [None, pa.py_buffer(near)]).cast(pa.bool_())
-        if use.key:
-            mask = pc.and_(mask, page.has(use.key, set(self._keys[use.rare, use.rare_key][first:last])))
-        return reduce(pc.or_, [page.has(field, {None}) for field in use.fields], mask)
+    def _needed(self, masks: Masks) -> Iterator[pa.Array]:
+        yield masks.of_types(self._rules.names)  # a hint counts these
+        for rule in self._rules.ordered:
+            usable = dict(self._usable(rule, masks)) if isinstance(rule, m.Chronicle) else {}
+            for pattern in rule.patterns():
+                for side in pattern.sides:
+                    # A hint counts the events on which a `where` cannot be computed.
+                    if side in usable and masks.is_exact(side) and not pattern.filters:
+                        yield pc.or_(usable[side], masks.hinted(side))
+                    else:
+                        yield masks.of_types([side.type])
+
+    def _usable(self, chronicle: m.Chronicle, masks: Masks) -> Iterator[tuple[m.Selector, pa.Array]]:
+        """The rows that each side can use. Those that are left out may use any."""
+        required = {
+            event: side
+            for event in chronicle.events
+            if len(event.pattern.sides) == 1 and self._takes_only_input(side := event.pattern.sides[0])
+        }
+        if not required:
+            return
+        rarest = min(required, key=lambda event: masks.candidates(required[event]).true_count)
+        anchor = required.pop(rarest)
+        viable = masks.candidates(anchor)
+        for event, side in required.items():
+            window = chronicle.network.window(rarest.point, event.point)
+            viable = pc.and_(viable, masks.near(anchor, side, masks.candidates(side), *window))
+        for pattern, least, most in _reaches(chronicle, rarest):
+            for side in pattern.sides:
+                if side is anchor:
+                    yield side, viable
+                elif masks.is_exact(side):
+                    near = masks.near(side, anchor, viable, -most, -least)
+                    yield side, pc.and_(masks.candidates(side), near)
+
+    def _takes_only_input(self, side: m.Selector) -> bool:
+        return side.input and side.source is None and side.type not in self._made
 
 
-class _Page:
-    def __init__(self, rows: pa.RecordBatch, payload: ColumnPayload) -> None:
-        self.times = integers(rows.column(TIME))
-        self._rows = rows
-        self._payload = payload
-        self._distinct: dict[str, tuple[list[object], pa.Array]] = {}
+def _reaches(chronicle: m.Chronicle, anchor: m.Occurrence) -> Iterator[tuple[m.Pattern, int, int]]:
+    """Patterns, each with the least and the most that its events can be later than the anchor.
 
-    def not_of_type(self, code: int) -> pa.Array:
-        return pc.not_equal(self._rows.column(TYPE), pa.scalar(code, pa.int32()))
-
-    def has(self, field: str, values: set[object]) -> pa.Array:
-        """Which rows may have one of the canonical `values` in `field`."""
-        name = spelling_of(field, self._payload.names)
-        column = None if name is None else self._rows.column(TYPE + 1 + self._payload.names.index(name))
-        if name is None or column is None or column.type.num_fields or pa.types.is_null(column.type):
-            return pa.repeat(True, len(self.times))
-        if name not in self._distinct:
-            encoded = column.dictionary_encode(null_encoding="encode")
-            read = self._payload.cells.values(name, encoded.dictionary)
-            self._distinct[name] = list(map(canonical, read)), encoded.indices
-        distinct, indices = self._distinct[name]
-        wanted = [value in values for value in distinct]
-        return pa.array(wanted).take(indices) if any(wanted) else pa.repeat(False, len(self.times))
+    Left out are neighbours, which depend on the events that they pass over, and the patterns of which
+    a hint counts bad starts or skipped values.
+    """
+    network, origin = chronicle.network, Moment(anchor.point)
+    for event in chronicle.events:
+        if event.anchor is None and not event.start:
+            yield event.pattern, *network.window(anchor.point, event.point)
+    for watch in chronicle.watches():
+        if isinstance(watch, m.Count) or (isinstance(watch, m.Aggregate) and not watch.variable):
+            first, last = watch.range.first, watch.range.last
+            yield watch.pattern, -network.reach(first, origin), network.reach(origin, last)

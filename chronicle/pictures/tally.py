@@ -4,7 +4,6 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.engine.results import Recognition, Result, StateInterval
@@ -65,9 +64,8 @@ class Tally:
 def event_bins(stream: Stream, axis: Axis) -> dict[str, Bins]:
     """By type. The rows are counted as columns, and never become Python objects."""
     bins: dict[str, Bins] = defaultdict(Counter)
-    names = list(stream.census.codes)
-
-    def count(rows: pa.RecordBatch, _: object) -> pa.RecordBatch:
+    names = stream.census.names
+    for rows in (rows for stretch in stream.stretches() for rows in stretch.parts.values()):
         times, types = integers(rows.column(TIME)), rows.column(TYPE)
         first = 0
         while first < len(times):  # the rows are sorted, so each bin is one slice
@@ -76,8 +74,4 @@ def event_bins(stream: Stream, axis: Axis) -> dict[str, Bins]:
             for pair in pc.value_counts(types.slice(first, last - first)).to_pylist():
                 bins[names[pair["values"]]][axis.bin(at * axis.width)] += pair["counts"]
             first = last
-        return rows.slice(0, 0)
-
-    for _ in stream.batches(None, count):
-        pass
     return bins

@@ -24,6 +24,26 @@ def decode_checked(texts: list[bytes]) -> list[Any]:
         return [_decode(msgspec.json.encode(json.loads(text))) for text in texts]
 
 
+def skim_field(lines: Any, name: str) -> list[Any] | None:
+    """Each object's value under a dotted `name`. None if one is shaped otherwise, such as with a dot in a key."""
+    keys = name.split(".")
+    try:
+        rows = msgspec.json.Decoder(_leading_to(keys)).decode_lines(lines)
+    except ValueError:
+        return None
+    return list(map(attrgetter(".".join(["inner"] * len(keys))), rows))
+
+
+def _leading_to(keys: list[str]) -> Any:
+    inner = _leading_to(keys[1:]) if keys[1:] else Any
+    fields: list[Any] = [("inner", inner, msgspec.field(default=inner() if keys[1:] else None, name=keys[0]))]
+    fields += [
+        (f"flat_{cut}", None, msgspec.field(default=None, name=".".join(keys[:cut])))
+        for cut in range(2, len(keys) + 1)
+    ]
+    return msgspec.defstruct("Step", fields, frozen=True, gc=False)
+
+
 class Skimmed(Documents):
     """Each of `rows` has an attribute for every top-level name so far. Only `texts` has the whole records."""
 

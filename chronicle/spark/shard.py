@@ -40,7 +40,7 @@ class Shard:
         arrivals = self._arrivals(parcels)
         yield from _passed_on(arrivals)
         if arrivals.bounds.earliest <= arrivals.bounds.latest:
-            sieve = sieve_for(self._team.rules, arrivals, self._engine)
+            sieve = sieve_for(self._team.rules, arrivals)
             results = self._results(arrivals, last_watermark(arrivals.bounds.latest, self._job.until), sieve)
             yield from self._owned(
                 one for one in results if not isinstance(one, StateInterval) or one.ended is not None
@@ -89,7 +89,7 @@ class Shard:
         """For each pattern, whether it matched here."""
         matched: dict[str, bool] = {}
         for pattern, count, _ in (one for report in self._engine.report() for one in report.patterns):
-            where = f"{pattern.place.file}:{pattern.place.line}: {' '.join(pattern.place.text.split())}"
+            where = f"{pattern.place.file}:{pattern.place.line}: {pattern.place.one_line}"
             matched[where] = matched.get(where, False) or count > 0
         return matched
 

@@ -14,7 +14,6 @@ from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
@@ -27,9 +26,9 @@ from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
 from chronicle.readers.stream.intake import TYPE, Census, Intake
 from chronicle.readers.stream.sorting import TIME, Run, Sorter, Spool, joined, merge
-from chronicle.readers.stream.views import Payload
+from chronicle.readers.stream.stretch import Stretch, stored
 
-Sieve = Callable[[pa.RecordBatch, Payload], pa.RecordBatch]
+Sieve = Callable[[Iterator[Stretch]], Iterator[Stretch]]
 
 
 class Stream:
@@ -50,6 +49,15 @@ class Stream:
         self.progress: Callable[[str], None] = lambda text: None  # told how far reading has come
         self._spool = Spool()
         self._runs: list[tuple[Intake, Run]] | None = None
+
+    @staticmethod
+    def of(
+        events: Any, unit: int, encoding: str | None = None, decimal: str | None = None, **fields: Any
+    ) -> "Stream":
+        """The `events` of a Python call, under its options. `fields` are the decoder's."""
+        if isinstance(events, Stream):
+            return events
+        return Stream(events, Decoder(unit, **fields), encoding=encoding, decimal=decimal)
 
     def runs(self) -> list[tuple[Intake, Run]]:
         """The first phase's result. It is done on first use."""
@@ -90,21 +98,35 @@ class Stream:
 
     def batches(self, types: frozenset[str] | None = None, sieve: Sieve | None = None) -> Iterator[Batch]:
         """The events of the wanted `types` that pass the `sieve`, by time and then in the sources' order."""
-        runs, seq = self.runs(), 0
-        names, wanted = list(self.census.codes), self._wanted(types)
-        for parts in merge([run for _, run in runs], self._spool):
-            batch = _covering([rows for _, rows in parts], self.dated)
-            for intake, group in groupby(parts, key=lambda part: runs[part[0]][0]):
-                assert intake.payload is not None
-                kept = [rows for _, rows in group]
-                if sieve is not None:
-                    kept = [sieve(rows, intake.payload) for rows in kept]
-                rows = joined([_of_types(rows, wanted) for rows in kept])
-                batch.events += _events(rows, intake.payload, names, seq, intake.dated)
-                seq += len(rows)
-            if runs[parts[0][0]][0] is not runs[parts[-1][0]][0]:
+        stretches, seq = self.stretches(types), 0
+        for stretch in sieve(stretches) if sieve else stretches:
+            batch = Batch()
+            batch.count, batch.earliest, batch.latest = stretch.count, stretch.earliest, stretch.latest
+            batch.dated = self.dated
+            for intake in filter(stretch.parts.__contains__, self.intakes):
+                batch.events += self._events(stretch.parts[intake], intake, seq + len(batch.events))
+            seq += len(batch.events)
+            if len(stretch.parts) > 1:
                 self._interleave(batch.events, seq)
             yield batch
+
+    def stretches(self, types: frozenset[str] | None = None) -> Iterator[Stretch]:
+        """The rows of the wanted `types`."""
+        runs, wanted = self.runs(), self._wanted(types)
+        for parts in merge([run for _, run in runs], self._spool):
+            times = [integers(rows.column(TIME)) for _, rows in parts]
+            kept = {
+                intake: joined([_of_types(rows, wanted) for _, rows in group])
+                for intake, group in groupby(parts, key=lambda part: runs[part[0]][0])
+            }
+            yield Stretch(sum(map(len, times)), min(t[0] for t in times), max(t[-1] for t in times), kept)
+
+    def _events(self, rows: pa.RecordBatch, intake: Intake, seq: int) -> list[Event]:
+        if not len(rows):
+            return []
+        types = looked_up(self.census.names, integers(rows.column(TYPE)).tolist())
+        times = integers(rows.column(TIME)).tolist()
+        return intake.payload.events(stored(rows), types, times, seq, intake.dated)
 
     def _interleave(self, events: list[Event], next_seq: int) -> None:
         """Sort the events of several sources. Their seqs follow, or ties would hang on where batches end."""
@@ -118,7 +140,7 @@ class Stream:
         notes += [doubt for intake in self.intakes for doubt in intake.doubts(fields)]
         if self.count and not self.dated and _look_like_days(self.earliest, self.latest, self.decoder.unit):
             notes.append("if these times are a spreadsheet's day numbers, say --time-format excel")
-        return notes
+        return notes + self.census.notes(self.decoder)
 
     def _sorted(self, intake: Intake) -> list[Run]:
         sorter = Sorter(self._spool)
@@ -157,22 +179,4 @@ def _look_like_days(earliest: int, latest: int, unit: int) -> bool:
 
 
 def _of_types(rows: pa.RecordBatch, wanted: pa.Array | None) -> pa.RecordBatch:
-    return rows if wanted is None else rows.take(pc.indices_nonzero(wanted.take(rows.column(TYPE))))
-
-
-def _covering(parts: list[pa.RecordBatch], dated: bool) -> Batch:
-    """A batch with the figures of these sorted rows, and no events yet."""
-    batch, times = Batch(), [integers(rows.column(TIME)) for rows in parts]
-    batch.count = sum(map(len, times))
-    batch.earliest = min(column[0] for column in times)
-    batch.latest = max(column[-1] for column in times)
-    batch.dated = dated
-    return batch
-
-
-def _events(rows: pa.RecordBatch, payload: Payload, names: list[str], seq: int, dated: bool) -> list[Event]:
-    if not len(rows):
-        return []
-    types = looked_up(names, integers(rows.column(TYPE)).tolist())
-    stored = rows.select(range(TYPE + 1, rows.num_columns))
-    return payload.events(stored, types, integers(rows.column(TIME)).tolist(), seq, dated)
+    return rows if wanted is None else rows.filter(wanted.take(rows.column(TYPE)))

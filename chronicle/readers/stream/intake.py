@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder, as_record, type_name
-from chronicle.events.error import EventError, quoted
+from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.fields import Layout, spelling_of
 from chronicle.events.spelling import AmbiguousDate, is_time_of_day
 from chronicle.readers.block import BadRow, Dialect
@@ -28,12 +28,16 @@ class Census:
 
     skip_bad: bool = False
     codes: dict[str, int] = field(default_factory=dict)  # of the types, numbered from 0
+    names: list[str] = field(default_factory=list)  # of the types, by code
     counts: Counter[int] = field(default_factory=Counter)  # of the events, by type code
     skipped: int = 0
     first_skipped: list[EventError] = field(default_factory=list)
 
     def code(self, name: str | None) -> int | None:
-        return None if name is None else self.codes.setdefault(name, len(self.codes))
+        if name is not None and name not in self.codes:
+            self.codes[name] = len(self.names)
+            self.names.append(name)
+        return None if name is None else self.codes[name]
 
     def count(self, codes: pa.Array) -> None:
         distinct, counts = codes.value_counts().flatten()
@@ -46,6 +50,12 @@ class Census:
         if len(self.first_skipped) < 5:
             self.first_skipped.append(error)
 
+    def notes(self, decoder: Decoder) -> list[str]:
+        """Of the rows that were left out."""
+        first = "".join(f"\n  {error}" for error in self.first_skipped)
+        notes = [f"skipped {counted(self.skipped, 'bad row')}, first:{first}"] if self.skipped else []
+        return notes + [f"left out {counted(decoder.duplicates, 'duplicate')}"] * bool(decoder.duplicates)
+
 
 class Intake:
     def __init__(self, source: Source, decoder: Decoder, dialect: Dialect, census: Census) -> None:
@@ -55,7 +65,7 @@ class Intake:
         self.census = census
         self.times = decoder.times
         self.dated = False
-        self.payload: Payload | None = None
+        self.payload = Payload()
         self._settled = False
 
     def rows(self) -> Iterator[pa.RecordBatch]:
@@ -153,7 +163,7 @@ class Intake:
         """Read the source from its start until a date shows the order of day and month."""
         self._settled = True
         for block in self.source.blocks(replace(self.dialect, notes=[])):
-            view = view_of(block, None, False)
+            view = view_of(block, Payload(), False)
             spelt = _spelt_times(view, self.decoder.layout(view.names))
             if pa.types.is_string(spelt.type):
                 for day in pc.replace_substring_regex(spelt, r"\d?\d:\d\d:\d\d([.,]\d+)?", "0:00").unique():

@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import as_record, type_name
 from chronicle.events.event import Event, Record
-from chronicle.events.fields import Path, value_at
-from chronicle.events.rows import documents_of, looked_up, rows_of
+from chronicle.events.fields import Path, spelling_of, value_at
+from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
 from chronicle.readers.block import Block, Documents
 from chronicle.readers.columns import Cells, Columns, integers
-from chronicle.readers.skimming import decode_checked
+from chronicle.readers.skimming import decode_checked, skim_field
+
+Encoded = tuple[list[Any], pa.Array]  # values, and for each row the index of its own
 
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -29,6 +31,10 @@ class Payload:
     def records(self, rows: pa.RecordBatch) -> list[Record]:
         raise NotImplementedError
 
+    def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
+        """What a rule reads under `name` in each row, if that can be told without making events."""
+        raise NotImplementedError
+
 
 class ColumnPayload(Payload):
     def __init__(self, cells: Cells, names: list[str]) -> None:
@@ -40,14 +46,32 @@ class ColumnPayload(Payload):
     ) -> list[Event]:
         return rows_of(self.cells.sheet(rows.rename_columns(self.names)), types, times, seq, dated)
 
+    def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
+        spelt = spelling_of(name, self.names)
+        outer = [spelling_of(name[:at], self.names) for at, letter in enumerate(name) if letter == "."]
+        if spelt is None or any(outer):
+            return None
+        try:
+            encoded = rows.column(self.names.index(spelt)).dictionary_encode(null_encoding="encode")
+        except pa.ArrowNotImplementedError:  # lists and structs
+            return None
+        return self.cells.values(spelt, encoded.dictionary), encoded.indices
+
 
 class JsonPayload(Payload):
     def records(self, rows: pa.RecordBatch) -> list[Record]:
-        whole = pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows.column(0)), b"\n")
         try:
-            return msgspec.json.Decoder().decode_lines(whole[0].as_buffer())
+            return msgspec.json.Decoder().decode_lines(_as_lines(rows))
         except msgspec.ValidationError:
             return decode_checked(rows.column(0).to_pylist())
+
+    def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
+        values = skim_field(_as_lines(rows), name)
+        return None if values is None else (values, pa.arange(0, len(values)))
+
+
+def _as_lines(rows: pa.RecordBatch) -> pa.Buffer:
+    return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows.column(0)), b"\n")[0].as_buffer()
 
 
 class HeldPayload(Payload):
@@ -58,6 +82,9 @@ class HeldPayload(Payload):
 
     def records(self, rows: pa.RecordBatch) -> list[Record]:
         return list(map(as_record, looked_up(self.held, integers(rows.column(0)).tolist())))
+
+    def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
+        return None if "." in name else (field_of(self.records(rows), name), pa.arange(0, len(rows)))
 
 
 class View:
@@ -161,9 +188,11 @@ class DocumentView(View):
         return looked_up(self._block.records(), indices.to_pylist())
 
 
-def view_of(block: Block, payload: Payload | None, is_file: bool) -> View:
+def view_of(block: Block, payload: Payload, is_file: bool) -> View:
     """A view of `block`, whose source's earlier blocks had `payload`."""
     if isinstance(block, Columns):
         return ColumnView(block)
     assert isinstance(block, Documents)
-    return DocumentView(block, payload or (JsonPayload() if is_file else HeldPayload()))
+    if is_file:
+        return DocumentView(block, JsonPayload())
+    return DocumentView(block, payload if isinstance(payload, HeldPayload) else HeldPayload())
