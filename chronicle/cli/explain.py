@@ -9,10 +9,19 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.batch import until_time
-from chronicle.cli.options import BudgetFactor, EventOptions, EventPaths, RuleOptions, RulesPath, Until
+from chronicle.cli.options import (
+    BudgetFactor,
+    EventOptions,
+    EventPaths,
+    RuleOptions,
+    RulesPath,
+    UncertaintyOptions,
+    Until,
+)
 from chronicle.engine import Budget
 from chronicle.events.error import EventError
-from chronicle.explain import QuestionError, answer_question, ask, history_of
+from chronicle.explain import explain_stream
+from chronicle.explain.question import QuestionError, ask
 
 
 class Format(StrEnum):
@@ -37,9 +46,11 @@ def explain(
     budget: BudgetFactor = 1,
     compiling: RuleOptions,
     reading: EventOptions,
+    doubting: UncertaintyOptions,
 ) -> None:
     """Tell how each statement of a chronicle was met, or which one failed in its nearest misses."""
     gc.disable()  # the events are held to the end, and form no cycles
+    uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = compiling.load(rules)
     stream = reading.stream(events, compiled.unit)
     try:
@@ -52,7 +63,7 @@ def explain(
         last = None if until is None else until_time(stream.decoder, until)
     except EventError as error:
         raise BadParameter(str(error), param_hint="--at or --until") from None
-    explanation = answer_question(history_of(compiled, stream, last, Budget().times(budget)), question)
+    explanation = explain_stream(compiled, stream, question, last, Budget().times(budget), uncertainty)
     text = str(explanation) if format == Format.text else json.dumps(explanation.to_dict(), default=str)
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
     sys.stdout.flush()

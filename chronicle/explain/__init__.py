@@ -7,31 +7,20 @@ those parts for each statement's verdict. `words` adds the figures.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from chronicle.batch import last_watermark, until_time
+from chronicle.batch import last_watermark, pieces, until_time
+from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.engine import Budget
-from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.explain.answer import Account, Explanation, Statement
 from chronicle.explain.hierarchy import answer_question
-from chronicle.explain.question import History, QuestionError, ask
+from chronicle.explain.question import History, Question, QuestionError, ask
+from chronicle.readers import Stream
+from chronicle.uncertain import Uncertainty
 
-if TYPE_CHECKING:
-    from chronicle.readers import Stream
-
-__all__ = [
-    "Account",
-    "Explanation",
-    "History",
-    "QuestionError",
-    "Statement",
-    "answer_question",
-    "ask",
-    "explain",
-    "history_of",
-]
+__all__ = ["Account", "Explanation", "QuestionError", "Statement", "explain"]
 
 
 def explain(
@@ -44,28 +33,38 @@ def explain(
     until: object = None,
     limit: int = 3,
     budget: Budget | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
+    probability_field: str | None = None,
+    threshold: float | None = None,
     **field_options: Any,
 ) -> Explanation:
     """Explain a chronicle or state, for the values in `where` and around the time `at`.
 
     `events`, `until` and the other options are those of `chronicle.recognize`.
     """
-    from chronicle.readers import Stream
+    question = ask(rules, chronicle, where or {}, None, limit)
+    uncertainty = Uncertainty.of(probability_field, threshold)
+    stream = Stream.of(events, rules.unit, **field_options)
+    stream.runs()  # the events may settle how a date is read
+    question.at = None if at is None else stream.decoder.given_time(at)
+    last = None if until is None else until_time(stream.decoder, until)
+    return explain_stream(rules, stream, question, last, budget or Budget(), uncertainty)
 
-    decoder = Decoder(rules.unit, **field_options)
-    question = ask(rules, chronicle, where or {}, None if at is None else decoder.given_time(at), limit)
-    stream = Stream(events, decoder, encoding=encoding, decimal=decimal)
-    last = None if until is None else until_time(decoder, until)
-    return answer_question(history_of(rules, stream, last, budget or Budget()), question)
 
-
-def history_of(rules: Rules, stream: "Stream", until: int | None, budget: Budget) -> History:
+def explain_stream(
+    rules: Rules,
+    stream: Stream,
+    question: Question,
+    until: int | None,
+    budget: Budget,
+    uncertainty: Uncertainty | None,
+) -> Explanation:
     def steps(types: frozenset[str] | None) -> Iterator[tuple[Batch, int]]:
-        for batch in stream.batches(types):
-            yield batch, batch.latest
+        for whole in stream.batches(types):
+            yield from ((batch, batch.latest) for batch in pieces(whole, rules))
         if stream.count:
             yield Batch(), last_watermark(stream.latest, until)
 
-    return History(rules, stream.decoder, steps, stream.types, budget)
+    history = History(rules, stream.decoder, steps, stream.types, budget, uncertainty)
+    explanation = answer_question(lambda _: history, question)
+    explanation.notes += stream.notes(fields_read(rules))
+    return explanation

@@ -44,6 +44,7 @@ class Account:
     start: Spelt | None
     time: Spelt | None
     statements: list[Statement]
+    probability: float | None = None  # only where events are uncertain
 
 
 @dataclass

@@ -12,7 +12,7 @@ from chronicle.explain.answer import Account, Statement
 from chronicle.explain.inquiry import Descend
 from chronicle.explain.question import Values
 from chronicle.explain.replay import Replay
-from chronicle.explain.words.phrases import listed, pairs
+from chronicle.explain.words.phrases import listed, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -23,15 +23,16 @@ _TRIED = 50  # values of the variables that the question leaves open
 
 class Formulas:
     def __init__(self, state: m.State, replay: Replay, descend: Descend) -> None:
-        self.state = state
         self.replay = replay
         self.descend = descend
         self.phrases = replay.phrases
+        # An uncertain term is neither true nor false at a time.
+        self.definitions = [] if replay.history.uncertainty else state.definitions
 
     def turning(self, head: Head, time: int, did: str, holds: bool) -> list[Statement]:
         """The alternative that is true at `time`; or, unless it `holds`, the one that was until then."""
         rows: list[Statement] = []
-        for definition in self.state.definitions:
+        for definition in self.definitions:
             if (where := bound(definition.head, head)) is None or not definition.formula:
                 continue
             then = time if holds else time - 1
@@ -46,7 +47,7 @@ class Formulas:
         at = self.replay.question.at
         time = min(INFINITY, decided - 1) if at is None else at
         when = "in the end" if at is None else f"at {self.phrases.time(at)}"
-        for definition in self.state.definitions:
+        for definition in self.definitions:
             for terms in definition.formula if self.replay.concerns(definition.head) else ():
                 values, _ = self._best(terms, self.replay.where_in(definition.head), time)
                 rows = [self._term(literal, values, time) for literal in terms]
@@ -55,7 +56,7 @@ class Formulas:
                     self.descend(row, literal.enter, values, at)
                 bindings, place = {name: printed(one) for name, one in values.items()}, definition.place
                 cause = failed[0][1].detail if failed else "it is not yet decided"
-                summary = f"Missed {when}{' for ' * bool(values)}{pairs(values)}: {cause}"
+                summary = f"Missed {when}{with_values(values, 'for')}: {cause}"
                 yield Account(
                     "missed", summary, place.file, place.line, bindings, None, self.phrases.spelt(at), rows
                 )
@@ -99,7 +100,7 @@ class Formulas:
             fate = "has not held"
         text = literal.place.one_line
         inverted = hidden and is_exception(literal.place)
-        detail = f"{label(literal.place) if hidden else f'`{text}`'}{' with ' * bool(own)}{pairs(own)} {fate}"
+        detail = f"{label(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"
         written, met = "not " * (literal.positive == inverted) + text, bool(holding) == literal.positive
         return Statement(literal.place.line, written, "met" if met else "failed", detail)
 

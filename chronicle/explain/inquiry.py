@@ -9,6 +9,7 @@ from chronicle.engine.results import Recognition
 from chronicle.events.time import INFINITY
 from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
+from chronicle.explain.doubts import in_doubt, with_probability
 from chronicle.explain.question import Values
 from chronicle.explain.replay import Replay, has
 from chronicle.explain.trial.attempt import UNDECIDED, Attempt, Verdict
@@ -17,7 +18,7 @@ from chronicle.explain.trial.policies import Thinning, key, values_of
 from chronicle.explain.trial.recording import Recording
 from chronicle.explain.trial.search import Search
 from chronicle.explain.words.narrator import Narrator
-from chronicle.explain.words.phrases import pairs, times
+from chronicle.explain.words.phrases import times, with_values
 
 # Adds to a statement the explanation of the rules that make its pattern's events, at a time.
 Descend = Callable[[Statement, m.Pattern, Values, int | None], None]
@@ -55,17 +56,29 @@ class Inquiry:
 
     def recognition(self, recognition: Recognition) -> Account:
         phrases, merge = self.phrases, self.recording.written.merge
-        rows = self.rows(self.retried(recognition))
+        rows = self.rows_of(recognition)
         if merge and recognition.merged:
             span = phrases.span(recognition.began, recognition.instant)
             detail = f"recognized {times(recognition.merged)} {span}; the first is shown"
             rows.append(Statement(merge.place.line, merge.place.one_line, "met", detail))
         bindings = {name: one for name, one in recognition.bindings.items() if name[0] != "#"}
-        summary = f"Recognized at {recognition.time}{_for(self._key(bindings))}"
-        place = self.recording.written.place
+        place, time, probability = self.recording.written.place, recognition.time, recognition.probability
+        summary = f"Recognized at {time}{self._for(bindings)}{with_probability(probability)}"
         return Account(
-            "recognized", summary, place.file, place.line, bindings, recognition.start, recognition.time, rows
+            "recognized",
+            summary,
+            place.file,
+            place.line,
+            bindings,
+            recognition.start,
+            time,
+            rows,
+            probability,
         )
+
+    def rows_of(self, recognition: Recognition) -> list[Statement]:
+        rows = self.rows(self.retried(recognition))
+        return in_doubt(rows) if self.replay.history.uncertainty else rows
 
     def rows(self, attempt: Attempt) -> list[Statement]:
         told = self.narrator.statements(attempt)
@@ -73,12 +86,8 @@ class Inquiry:
             subject = verdict.subject
             if verdict.status == "failed" and isinstance(subject, (m.Occurrence, m.Hold)):
                 self.examiner.load(attempt)
-                self.descend(
-                    row,
-                    subject.pattern,
-                    self.recording.where | attempt.values,
-                    self._sought(subject, attempt),
-                )
+                values = self.recording.where | attempt.values
+                self.descend(row, subject.pattern, values, self._sought(subject, attempt))
         return [row for _, row in told]
 
     def _sought(self, statement: m.Occurrence | m.Hold, attempt: Attempt) -> int | None:
@@ -128,29 +137,18 @@ class Inquiry:
 
     def miss(self, attempt: Attempt) -> Account:
         rows, phrases, obstacle = self.rows(attempt), self.phrases, attempt.obstacle
-        status = obstacle.status if obstacle else "met"
-        cause = (
-            next((row.detail for row in rows if row.status == status), "")
-            if obstacle
-            else "a rule was suspended"
-        )
+        cause = "its events cannot all happen" if self.replay.history.uncertainty else "a rule was suspended"
+        if obstacle:
+            cause = next((row.detail for row in rows if row.status == obstacle.status), "")
         bindings = {name: printed(one) for name, one in attempt.values.items() if name[0] != "#"}
-        first = attempt.extent()[0] if attempt.taken else None
-        last = (
-            attempt.instant
-            if attempt.instant is not None
-            else max((one.time for one in attempt.taken), default=None)
-        )
-        when = f" at {phrases.time(last)}" if attempt.taken and last is not None else ""
-        summary = f"{_OPENINGS[attempt.outcome]}{when}{_for(self._key(bindings))}: {cause}"
+        when, start, time = "", None, None
+        if taken := [entry.time for entry in attempt.taken]:
+            last = max(taken) if attempt.instant is None else attempt.instant
+            when, start, time = f" at {phrases.time(last)}", phrases.spelt(min(taken)), phrases.spelt(last)
+        summary = f"{_OPENINGS[attempt.outcome]}{when}{self._for(bindings)}: {cause}"
         place = self.recording.written.place
-        start, time = phrases.spelt(first), phrases.spelt(last if attempt.taken else None)
         return Account(attempt.outcome, summary, place.file, place.line, bindings, start, time, rows)
 
-    def _key(self, bindings: Values) -> Values:
+    def _for(self, bindings: Values) -> str:
         names = m.names(self.recording.body.head) or list(bindings)[:3]
-        return {name: bindings[name] for name in names if name in bindings}
-
-
-def _for(key: Values) -> str:
-    return f" for {pairs(key)}" if key else ""
+        return with_values({name: bindings[name] for name in names if name in bindings}, "for")

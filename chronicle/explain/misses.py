@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from chronicle.engine.choices import event_key
 from chronicle.events.time import FOREVER
@@ -15,9 +15,9 @@ from chronicle.explain.words.narrator import statement_text
 
 @dataclass
 class Misses:
-    nearest: list[Account]
-    reasons: list[Reason]
-    notes: list[str]
+    nearest: list[Account] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
 
 
 def misses(inquiries: list[Inquiry], replay: Replay) -> Misses:
@@ -27,11 +27,7 @@ def misses(inquiries: list[Inquiry], replay: Replay) -> Misses:
     found.sort(key=lambda pair: _rank(pair[1], question.at))
     if not found and not replay.count:
         blank = [(inquiry, inquiry.eventless()) for inquiry in inquiries]
-        return Misses(
-            [inquiry.miss(attempt) for inquiry, attempt in blank if attempt.obstacle][: question.limit],
-            [],
-            [],
-        )
+        return Misses([inquiry.miss(one) for inquiry, one in blank if one.obstacle][: question.limit])
     tally: Counter[tuple[str, int, str, Status]] = Counter()
     ranked = []
     for inquiry, attempt in _distinct(found):

@@ -1,17 +1,18 @@
 """What is asked, and the history that it is asked of."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Budget
+from chronicle.engine import Budget, Snapshot
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.language.syntax import Variable
+from chronicle.language.syntax import Term, Variable
+from chronicle.uncertain import Uncertainty
 
 Values = dict[str, object]  # canonical, by the name of a variable
 
@@ -41,9 +42,11 @@ class History:
     steps: Callable[[frozenset[str] | None], Iterator[tuple[Batch, int]]]
     types: Collection[str]  # those to offer for a misspelt one, at the latest once `steps` has run
     budget: Budget = field(default_factory=Budget)
+    uncertainty: Uncertainty | None = None
     known_from: int | None = None
     since: int = -FOREVER  # `steps` may leave out the events before this
     until: int = FOREVER  # and those from this on
+    snapshots: Sequence[Snapshot] = ()  # from which `steps` go on
 
 
 def ask(rules: Rules, name: str | None, where: Mapping[str, object], at: int | None, limit: int) -> Question:
@@ -73,6 +76,20 @@ def named(rules: Rules, name: str) -> list[m.Rule]:
     return [rule for rule in rules.ordered if rule.name == name]
 
 
+def resumable_from(rules: Rules, name: str, snapshots: Sequence[Snapshot]) -> int:
+    """From when a history that starts with these snapshots has all the rule's results, if it ever does.
+
+    Snapshots do not say how an open interval or episode began, nor what their own events have completed.
+    """
+    asked = named(rules, name)
+    saved = {fingerprint for snapshot in snapshots for fingerprint in snapshot["rules"]}
+    told = all(isinstance(rule, m.Chronicle) and not rule.merge for rule in asked)
+    if not (told and all(rule.fingerprint in saved for rule in rules.only(asked).ordered)):
+        return FOREVER
+    latest: int = max(one["stream"][1] for one in snapshots)
+    return max(latest + (latest > -FOREVER), *(int(one["watermark"]) for one in snapshots))
+
+
 def _variables(rules: list[m.Rule]) -> dict[str, str]:
     """The variable that each usable word stands for."""
     own = [name for rule in rules for name in _own_variables(rule)]
@@ -94,7 +111,11 @@ def _variables(rules: list[m.Rule]) -> dict[str, str]:
 def _arguments(rule: m.Rule) -> list[str | None]:
     if isinstance(rule, m.State):
         return rule.fields
-    return [term.name if isinstance(term, Variable) else None for term in rule.bodies()[0].head]
+    return list(map(variable_of, rule.bodies()[0].head))
+
+
+def variable_of(term: Term) -> str | None:
+    return term.name if isinstance(term, Variable) else None
 
 
 def _own_variables(rule: m.Rule) -> list[str]:

@@ -1,18 +1,23 @@
 """Runs the engine over the history once, and records what one rule saw."""
 
-from copy import deepcopy
 from dataclasses import replace
+from typing import Any
 
 from chronicle.batch.hints import fields_read
+from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
 from chronicle.engine.results import Recognition, Result, StateInterval
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical
+from chronicle.explain.doubts import is_improbable
 from chronicle.explain.question import History, Question, Values, named
 from chronicle.explain.trial.recording import Recording, Terms
+from chronicle.explain.witness import unhidden, witness_of
 from chronicle.explain.words.phrases import Phrases
-from chronicle.language.syntax import Constant, Operation, Term, Variable
+from chronicle.language.syntax import Constant, Term, Variable
+from chronicle.uncertain import engine_for
+from chronicle.uncertain.states import UncertainState
 
 MOST_EVENTS = 2_000_000  # that are held at once; past that, those nearest the time asked about stay
 
@@ -22,13 +27,11 @@ class Replay:
         self.history = history
         self.question = question
         self.rules = named(history.rules, question.name)
-        bodies = {body: _witness(body, rule) for rule in self.rules for body in rule.bodies()}
+        bodies = {body: witness_of(body, rule) for rule in self.rules for body in rule.bodies()}
         needed = history.rules.only(self.rules)
-        shown = [_unhidden(rule) if rule in self.rules else rule for rule in needed.ordered]
+        shown = [unhidden(rule) if rule in self.rules else rule for rule in needed.ordered]
         shown += [witness for body, witness in bodies.items() if witness is not body]
-        self.engine = Engine(
-            replace(needed, ordered=shown), history.decoder, history.budget, known_from=history.known_from
-        )
+        self.engine = _engine(replace(needed, ordered=shown), history)
         context = self.engine.context
         self.recordings = [
             Recording(body, witness, context, self.where_in(body.head), history.known_from)
@@ -40,8 +43,16 @@ class Replay:
         self.since, self.until = history.since, history.until
         self.count = 0
         self.results: list[Result] = []  # those that the question is about
+        self.chances: dict[str, float] = {}  # of each value of an uncertain state: then, or else at best
+        for stage in self.engine.stages:
+            if isinstance(stage, UncertainState) and stage.name == question.name:
+                stage.observer = self._observe
+            for one in self.recordings if history.snapshots else ():
+                if stage.rule is one.body:
+                    one.resume(stage.matchers[0])
         self._run(needed.types)
-        self.phrases = Phrases(history.rules.unit, context.dated, fields_read(needed))
+        doubted = [history.uncertainty.field] if history.uncertainty else []
+        self.phrases = Phrases(history.rules.unit, context.dated, fields_read(needed) + doubted)
 
     def where_in(self, head: list[Term]) -> Values:
         """The question's values, under the names that one definition of a state gives its arguments."""
@@ -66,7 +77,7 @@ class Replay:
         for batch, watermark in self.history.steps(types):
             results = engine.push(batch, watermark)
             asked = self._asked(results)
-            self.count += len(asked)
+            self.count += sum(not is_improbable(one, self.history.uncertainty) for one in asked)
             self.results += asked if recording else []
             self.terms.take(engine.watermark)
             for one in self.recordings:
@@ -88,11 +99,22 @@ class Replay:
                 for one in results
                 if isinstance(one, StateInterval)
                 and (lasting or one.ended is not None)
-                and all(canonical(one.args[rule.fields.index(key)]) == where[key] for key in where)
+                and self._fits(one.args)
             ]
         return (
             [one for one in results if isinstance(one, Recognition) and has(one, where)] if where else results
         )
+
+    def _fits(self, args: list[Any]) -> bool:
+        """Whether these arguments of a state are those asked about."""
+        state, where = self.rules[0], self.question.where
+        assert isinstance(state, m.State)
+        return all(canonical(args[state.fields.index(name)]) == where[name] for name in where)
+
+    def _observe(self, name: str, head: list[Any], time: int, probability: float) -> None:
+        if time <= self.question.focus and self._fits(head):
+            best = self.chances.get(repr(head), 0.0) if self.question.at is None else 0.0
+            self.chances[repr(head)] = max(best, probability)
 
     def _make_room(self) -> bool:
         """Forget the older half of what is held, if that is too much. False once nothing later is of use."""
@@ -133,28 +155,7 @@ def has(recognition: Recognition, where: Values) -> bool:
     return all(name in slots and recognition.values[slots[name]] == where[name] for name in where)
 
 
-def _unhidden(rule: m.Rule) -> m.Rule:
-    return replace(rule, hidden=False) if isinstance(rule, m.State) and rule.hidden else rule
-
-
-def _witness(body: m.Chronicle, rule: m.Rule) -> m.Chronicle:
-    """A chronicle whose recognitions are those of a state's block, or those that `merge` joins."""
-    if body is rule and not body.merge:
-        return body
-    witness = replace(body, name=f"#{id(body)}", merge=None, emits=[], recursive=False, reads=[])
-    if body.kind == "level":
-        witness.tests = [_as_condition(test) for test in body.tests]
-    if body.recursive:  # from outside, the state's own past is as late as any other rule's
-        witness = deepcopy(witness)
-        for pattern in witness.patterns():
-            pattern.keep += rule.delay + 1
-            pattern.lag = rule.delay if pattern.sides[0].type == rule.name else pattern.lag
-    witness.reads = rule.reads
-    return witness
-
-
-def _as_condition(test: m.Test) -> m.Test:
-    if not (isinstance(test, m.Let) and isinstance(test.expression, Operation)):
-        return test
-    comparison = test.expression.operands[0]
-    return m.Condition(test.place, comparison, needs=test.needs, points=test.points, waits=test.waits)
+def _engine(rules: Rules, history: History) -> Engine:
+    uncertainty = history.uncertainty and replace(history.uncertainty, revealing=True)
+    options = history.decoder, history.budget, None, history.snapshots, history.known_from
+    return engine_for(uncertainty, rules, *options)

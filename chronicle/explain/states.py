@@ -11,12 +11,12 @@ from chronicle.engine.results import Recognition, StateInterval
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import TRUE, canonical
 from chronicle.explain.answer import Account, Explanation, Statement
+from chronicle.explain.doubts import with_probability
 from chronicle.explain.formulas import Formulas, Head, bound, label
 from chronicle.explain.inquiry import Descend, Inquiry
 from chronicle.explain.misses import Misses, misses
 from chronicle.explain.replay import Replay
-from chronicle.explain.words.phrases import named, pairs, times, value
-from chronicle.explain.words.ranges import with_values
+from chronicle.explain.words.phrases import named, times, value, with_values
 
 _instant = attrgetter("instant")
 
@@ -41,7 +41,7 @@ class StateInquiry:
         holding = [one for one in intervals if at is not None and one.began <= at < self._end(one)]
         before = [one for one in intervals if at is not None and one.ended is not None and one.ended <= at]
         shown = intervals[-limit:] if at is None else holding[:limit] or before[-1:]
-        near = Misses([], [], [])
+        near = Misses()
         if not holding and (at is not None or not intervals):
             near = misses([one for one in self.blocks if one.recording.body.kind != "terminated"], replay)
             unmet = list(islice(self.formulas.misses(self.decided), limit))
@@ -60,16 +60,29 @@ class StateInquiry:
         question, state = self.replay.question, self.state
         name = label(state.definitions[0].place) if state.hidden else named(state.name)
         subject = name + with_values(question.where)
+        if question.at is None and self.replay.count:
+            return f"{subject} held {times(self.replay.count)}."
         if question.at is None:
-            return (
-                f"{subject} held {times(self.replay.count)}."
-                if self.replay.count
-                else f"{subject} never held."
-            )
+            return f"{subject} never held.{self._chance('Its highest probability')}"
         when = self.phrases.time(question.at)
         if question.at >= self.decided:
             return f"{subject} is not yet decided at {when}."
-        return f"{subject} {'held' if holding else 'did not hold'} at {when}."
+        return (
+            f"{subject} {'held' if holding else 'did not hold'} at {when}.{self._chance('Its probability')}"
+        )
+
+    def _chance(self, name: str) -> str:
+        best = max(self.replay.chances.values(), default=0.0)
+        return f" {name} was {best:g}." if self.replay.history.uncertainty else ""
+
+    def _otherwise(self, certain: str, uncertain: str) -> list[Statement]:
+        """For a turn that neither a block nor a formula accounts for."""
+        place = self.state.place
+        return [
+            Statement(
+                place.line, place.one_line, "met", uncertain if self.replay.history.uncertainty else certain
+            )
+        ]
 
     def _interval(self, interval: StateInterval) -> Account:
         head = (*map(canonical, interval.args), canonical(interval.value))
@@ -80,9 +93,11 @@ class StateInquiry:
         bindings = {name: one for name, one in zip(self.state.fields, interval.args, strict=True) if name}
         span = f"from {interval.start} " + ("on" if interval.ended is None else f"to {interval.end}")
         worth = "" if head[-1] == TRUE else f" as {value(interval.value)}"
-        summary = f"Held{worth} {span}" + (f" for {pairs(bindings)}" if bindings else "")
-        place = self.state.place
-        return Account("held", summary, place.file, place.line, bindings, interval.start, interval.end, rows)
+        place, chance = self.state.place, interval.probability
+        summary = f"Held{worth} {span}{with_values(bindings, 'for')}{with_probability(chance)}"
+        return Account(
+            "held", summary, place.file, place.line, bindings, interval.start, interval.end, rows, chance
+        )
 
     def _effects(
         self, kinds: tuple[str, ...], head: Head, since: int, through: int
@@ -99,7 +114,7 @@ class StateInquiry:
 
     def _told(self, block: Inquiry, recognition: Recognition, did: str) -> list[Statement]:
         body = block.recording.body
-        rows = block.rows(block.retried(recognition)) if block.covers(recognition) else []
+        rows = block.rows_of(recognition) if block.covers(recognition) else []
         if body.kind == "level" and rows:
             rows[0].detail = f"{did}: {rows[0].detail}"
             return rows
@@ -112,13 +127,9 @@ class StateInquiry:
         ):
             if (one.began if block.recording.body.kind == "during" else one.instant) == interval.began:
                 return self._told(block, one, did)
-        taken_over = Statement(
-            self.state.place.line,
-            self.state.place.one_line,
-            "met",
-            f"another value gave way at {interval.start}",
+        return self.formulas.turning(head, interval.began, did, holds=True) or self._otherwise(
+            f"another value gave way at {interval.start}", f"it reached the threshold at {interval.start}"
         )
-        return self.formulas.turning(head, interval.began, did, holds=True) or [taken_over]
 
     def _ending(self, time: int, head: Head) -> list[Statement]:
         did = f"ended it at {self.phrases.time(time)}"
@@ -137,18 +148,14 @@ class StateInquiry:
                 return self._told(block, one, did)
             if definition.expires and one.instant + definition.expires == time:
                 expires = f"expires {self.phrases.duration(definition.expires)}"
-                return [
-                    Statement(
-                        definition.place.line, expires, "met", f"{did}; it was last initiated at {one.time}"
-                    )
-                ]
-        taken_over = Statement(
-            self.state.place.line, self.state.place.one_line, "met", f"another definition {did}"
-        )
+                detail = f"{did}; it was last initiated at {one.time}"
+                return [Statement(definition.place.line, expires, "met", detail)]
         return (
             self._level_fall(time, head, did)
             or self.formulas.turning(head, time, did, holds=False)
-            or [taken_over]
+            or self._otherwise(
+                f"another definition {did}", f"it fell below the threshold at {self.phrases.time(time)}"
+            )
         )
 
     def _level_fall(self, time: int, head: Head, did: str) -> list[Statement]:

@@ -1,13 +1,10 @@
 """Recognition from events that may not have happened. `engine` says how; it is imported only when used."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from chronicle.compiler import Rules
-from chronicle.compiler.plan import Planner
-from chronicle.engine import Budget, Engine
-from chronicle.engine.engine import Snapshot
-from chronicle.events.decoder import Decoder
+from chronicle.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -18,6 +15,7 @@ class Uncertainty:
     threshold: float = 0.5
     skip_bad: bool = False  # leave out the events whose field holds no probability
     extensible: bool = False  # rules that are added later may go on from the engine's snapshots
+    revealing: bool = False  # the threshold hides no recognition, and only bounds the intervals of states
 
     def __post_init__(self) -> None:
         if not self.field:
@@ -32,18 +30,10 @@ class Uncertainty:
         return None if field is None else Uncertainty(field, 0.5 if threshold is None else threshold)
 
 
-def engine_for(
-    uncertainty: Uncertainty | None,
-    rules: Rules,
-    decoder: Decoder | None = None,
-    budget: Budget | None = None,
-    plans: Planner | None = None,
-    snapshots: Sequence[Snapshot] = (),
-    known_from: int | None = None,
-) -> Engine:
-    """The plain engine if the events are certain. Raises RuleError for a construct that cannot be exact."""
+def engine_for(uncertainty: Uncertainty | None, rules: Rules, *options: Any, **named: Any) -> Engine:
+    """With the options of an `Engine`. Raises RuleError for a construct that cannot be exact."""
     if uncertainty is None:
-        return Engine(rules, decoder, budget, plans, snapshots, known_from)
+        return Engine(rules, *options, **named)
     from chronicle.uncertain.engine import UncertainEngine
 
-    return UncertainEngine(uncertainty, rules, decoder, budget, plans, snapshots, known_from)
+    return UncertainEngine(uncertainty, rules, *options, **named)

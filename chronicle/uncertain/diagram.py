@@ -9,6 +9,7 @@ from operator import attrgetter
 from typing import Final
 
 from chronicle.engine.scope import OverBudget
+from chronicle.events.time import INFINITY
 
 
 class Worlds:
@@ -32,8 +33,8 @@ Distribution = dict[object, Worlds]  # the worlds in which something has each va
 
 
 class Diagram:
-    def __init__(self, room: int) -> None:
-        self.room = room
+    def __init__(self) -> None:
+        self.room = INFINITY  # for the steps between two calls of `keep`
         self._nodes: dict[tuple[int, Worlds, Worlds], Worlds] = {}
         self._chosen: dict[tuple[Worlds, Worlds, Worlds], Worlds] = {}
 

@@ -7,17 +7,16 @@ given the set of those worlds as a formula over the input events (`weigher`, `di
 carries its formula on to the rules that read it (`lineage`), so results that share events stay correlated.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from operator import attrgetter
+from typing import Any
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.compiler.plan import Planner
-from chronicle.engine import Budget, Engine
+from chronicle.engine import Engine
 from chronicle.engine.engine import Snapshot
 from chronicle.engine.results import Result
 from chronicle.engine.stage import Stage
-from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch
 from chronicle.events.time import spell
@@ -34,31 +33,24 @@ _FEWEST_FORGOTTEN = 100_000
 
 
 class UncertainEngine(Engine):
-    def __init__(
-        self,
-        uncertainty: Uncertainty,
-        rules: Rules,
-        decoder: Decoder | None = None,
-        budget: Budget | None = None,
-        plans: Planner | None = None,
-        snapshots: Sequence[Snapshot] = (),
-        known_from: int | None = None,
-    ) -> None:
+    def __init__(self, uncertainty: Uncertainty, rules: Rules, *options: Any, **named: Any) -> None:
         refuse_inexact(rules)
         self.uncertainty = uncertainty
         self.odds = Odds(uncertainty.field)
-        self.lineage = Lineage(self.odds, Diagram((budget or Budget()).instances // 4))
+        self.lineage = Lineage(self.odds, Diagram())
         self.skipped = 0  # events with a bad probability, under `skip_bad`
         self._read = {read for rule in rules.ordered for read in rule.reads}
         self._crowded = _FEWEST_FORGOTTEN
-        super().__init__(rules, decoder, budget, plans, snapshots, known_from)
+        super().__init__(rules, *options, **named)
+        self.lineage.diagram.room = self.context.budget.instances // 4
 
     def _stage(self, rule: m.Rule) -> Stage:
-        threshold = self.uncertainty.threshold
+        uncertainty = self.uncertainty
         if isinstance(rule, m.State):
-            return UncertainState(rule, self.context, self.lineage, threshold)
+            return UncertainState(rule, self.context, self.lineage, uncertainty.threshold)
         assert isinstance(rule, m.Chronicle)
-        last = rule not in self._read and not self.uncertainty.extensible
+        threshold = 0.0 if uncertainty.revealing else uncertainty.threshold
+        last = rule not in self._read and not uncertainty.extensible
         return UncertainChronicle(rule, self.context, self.lineage, threshold, last)
 
     def push(self, batch: Batch, watermark: int) -> list[Result]:

@@ -23,9 +23,8 @@ from chronicle.uncertain.policies import Candidate
 from chronicle.uncertain.relaxation import relax
 from chronicle.uncertain.weighing import Weighing, shown
 
-Observer = Callable[
-    [str, list[Any], int, float], None
-]  # a state, its arguments and value, a time, a probability
+# Is told a state, its arguments and value, a time, and the probability from then on.
+Observer = Callable[[str, list[Any], int, float], None]
 
 
 class UncertainState(StateStage):

@@ -3,21 +3,26 @@
 import json
 import os
 from collections import Counter
+from dataclasses import replace
 from random import Random
 
 import pytest
 
+from chronicle import RuleError, recognize
 from chronicle.engine import Engine, Recognition
 from chronicle.engine.choices import event_key
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, SECOND
 from chronicle.events.values import canonical
-from chronicle.explain import History, answer_question, ask
+from chronicle.explain import explain
+from chronicle.explain.hierarchy import answer_question
 from chronicle.explain.inquiry import Inquiry
+from chronicle.explain.question import History, ask, resumable_from
 from chronicle.explain.replay import Replay
 from tests.reference import generate
 from tests.reference.driver import compiled
+from tests.uncertain.worlds import with_doubts
 
 COUNT = int(os.environ.get("CHRONICLE_SCENARIOS", 160))
 
@@ -66,7 +71,7 @@ def check_verdicts(history, name, whole=None):
 
 def check_answers(history, name, random):
     results = [result for result in run(history) if result.name == name]
-    explanation = answer_question(history, ask(history.rules, name, {}, None, 50))
+    explanation = answer_question(lambda _: history, ask(history.rules, name, {}, None, 50))
     assert explanation.count == len(results)
     assert Counter((one.start, one.time) for one in explanation.results) <= Counter(
         (one.start, one.time if isinstance(one, Recognition) else one.end) for one in results
@@ -78,12 +83,12 @@ def check_answers(history, name, random):
     if results and isinstance(results[0], Recognition) and results[0].bindings:
         variable, value = random.choice(list(results[0].bindings.items()))
         same = [one for one in results if canonical(one.bindings.get(variable)) == canonical(value)]
-        narrowed = answer_question(history, ask(history.rules, name, {variable: value}, None, 50))
+        narrowed = answer_question(lambda _: history, ask(history.rules, name, {variable: value}, None, 50))
         assert value is None or narrowed.count == len(same)
         assert all(miss.outcome != "recognized" for miss in narrowed.misses)
         assert all(row.status == "met" for one in narrowed.results for row in one.statements)
     at = random.choice([result.instant for result in results] + [random.randrange(20) * SECOND])
-    summary = answer_question(history, ask(history.rules, name, {}, at, 3)).summary
+    summary = answer_question(lambda _: history, ask(history.rules, name, {}, at, 3)).summary
     if results and isinstance(results[0], Recognition):
         assert ("not recognized" not in summary) == any(result.instant == at for result in results)
     elif "not yet decided" not in summary:
@@ -103,9 +108,59 @@ def check(seed):
         check_answers(random.choice([whole, cut]), name, random)
 
 
-@pytest.mark.parametrize("quarter", range(4))
-def test_explanations_agree_with_the_engine(quarter):
-    for seed in range(quarter, COUNT, 4):
+def check_resumed(seed):
+    """A history that starts from a snapshot tells the later recognitions as the whole one does."""
+    scenario = generate(seed)
+    rules = compiled(scenario)
+    whole = history_of(scenario, rules, len(scenario.events), forever=True)
+    engine, cut = Engine(rules, whole.decoder), len(scenario.events) // 4
+    first, rest = (
+        whole.decoder.decode(scenario.events[:cut]),
+        whole.decoder.decode(scenario.events[cut:], cut),
+    )
+    engine.push(first, (first.earliest + first.latest) // 2 if cut else -FOREVER)  # some events are ahead
+    snapshots = [json.loads(json.dumps(engine.snapshot()))]
+    for name in rules.names:
+        if (since := resumable_from(rules, name, snapshots)) == FOREVER:
+            continue
+        resumed = replace(whole, steps=lambda _: iter([(rest, FOREVER)]), since=since, snapshots=snapshots)
+        question = ask(rules, name, {}, None, 10_000)
+        told, again = (answer_question(lambda _, one=one: one, question) for one in (whole, resumed))
+        assert {essence(one) for one in again.results} <= {essence(one) for one in told.results}
+        assert all(miss.outcome != "recognized" for miss in again.misses)
+
+
+def essence(account):
+    return account.summary, *((row.status, *(one.text for one in row.events)) for row in account.statements)
+
+
+def check_uncertain(seed):
+    scenario = generate(seed)
+    rules, events = compiled(scenario), with_doubts(scenario.events, seed, 4)
+    try:
+        results = recognize(rules, events, "oo", probability_field="p")
+    except RuleError:
+        return
+    for name in rules.names:
+        why = explain(rules, events, name, until="oo", limit=500, probability_field="p")
+        expected = sorted(one.probability for one in results if one.name == name)
+        assert why.count == len(expected)
+        assert why.count > 500 or sorted(one.probability for one in why.results) == pytest.approx(expected)
+        assert all(one.probability is None or one.probability < 0.5 for one in why.misses)
+        recognized = [one for one in why.results if one.outcome == "recognized"]
+        assert all(row.status == "met" for one in recognized for row in one.statements)
+
+
+@pytest.mark.parametrize(
+    ("check", "seeds"),
+    [
+        *((check, range(quarter, COUNT, 4)) for quarter in range(4)),
+        (check_resumed, range(COUNT // 4)),
+        (check_uncertain, range(COUNT // 4)),
+    ],
+)
+def test_explanations_agree_with_the_engine(check, seeds):
+    for seed in seeds:
         try:
             check(seed)
         except Exception as error:

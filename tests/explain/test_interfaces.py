@@ -3,7 +3,7 @@
 import json
 
 from tests.service.conftest import serve  # noqa: F401
-from tests.service.harness import MIXED, UNANSWERED, command, event, stream
+from tests.service.harness import MIXED, UNANSWERED, command, event, eventually, stream
 
 
 def test_the_command(tmp_path):
@@ -44,3 +44,40 @@ def test_the_route_explains_the_revised_history(serve):  # noqa: F811
         {"chronicle": "pair", "at": "?"},
     ):
         assert server.get("/explain", params=params).status_code == 422
+
+
+def test_uncertain_events_are_explained_as_run_weighs_them(tmp_path, serve):  # noqa: F811
+    events = [event("ask", 1, k=1, p=0.9), event("reply", 5, k=1, p=0.2), event("ask", 2, k=2, p=0.4)]
+    (tmp_path / "r.crs").write_text(UNANSWERED)
+    options = ("--until=oo", "--probability-field=p", "--format=json")
+    done = command("explain", tmp_path / "r.crs", "-", *options, input="\n".join(map(json.dumps, events)))
+    server = serve("--probability-field=p", rules=UNANSWERED)
+    server.send_events(*events)
+    server.clock(100)
+    for why in (json.loads(done.stdout), server.ok("GET", "/explain")):
+        (found,), (missed,) = why["results"], why["misses"]
+        assert found["summary"] == "Recognized at 31 for k=1, with probability 0.72"
+        assert found["statements"][1]["detail"] == "in doubt: spoilt by `reply` at 5"
+        assert missed["summary"] == "Missed at 32 for k=2, with probability 0.4, below the threshold of 0.5"
+
+
+def test_the_route_knows_what_purged_events_did(serve):  # noqa: F811
+    rules = "chronicle leak { event(drip, T) hold(valve:shut, T) cooldown 1d }"
+    server = serve("--retention=100", rules=rules)
+    server.send_events(event("valve", 1, value="shut"))
+    for time in (1000, 2000):
+        server.send_events(event("other", time))
+        server.stop()  # which takes a checkpoint
+        server.start()
+    eventually(lambda: server.delete("/events/1").status_code == 410)
+    server.send_events(event("drip", 9000), event("drip", 20_000))
+    server.clock(20_001)
+    server.stop()
+    server.start()
+    server.send_events(event("drip", 50_000), event("drip", 99_000))
+    server.clock(100_000)
+    found = server.ok("GET", "/explain", params={"at": 99_000})["results"][0]
+    assert found["statements"][1]["detail"] == "`valve` was shut since 1"
+    assert (
+        "dropped by `cooldown`" in server.ok("GET", "/explain", params={"at": 50_000})["misses"][0]["summary"]
+    )

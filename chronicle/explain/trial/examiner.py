@@ -49,7 +49,7 @@ class Examiner:
         attempt = Attempt(entries.copy(), windows.copy())
         clashes = self._join(attempt)
         breaches = self.timing.breaches(entries)
-        fixed = {end.point for end in self.timing.ends(entries) if self.body.fixing(end.point) == end.index}
+        fixed = self.timing.fixed(entries)
         self.load(attempt)
         best = self._test(attempt, 0, fixed, None not in entries and not breaches, preferred)
         self.load(best)

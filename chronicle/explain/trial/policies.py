@@ -62,6 +62,8 @@ class Policies:
                 break
         if not verdicts and time + body.settles >= self.recording.scope.watermark:
             verdicts.append(Verdict(body.place, "waiting", Thinning(None), UNDECIDED, time + body.settles))
+        if not verdicts and body.cooldown and time - body.cooldown.duration < self.recording.since:
+            verdicts.append(Verdict(body.cooldown.place, "failed", Thinning("cooldown"), DROPPED))
         attempt.verdicts += verdicts
 
 

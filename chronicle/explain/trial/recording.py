@@ -7,8 +7,10 @@ from chronicle.compiler import model as m
 from chronicle.engine.assembly import Assembly, Parts
 from chronicle.engine.buffer import Buffer, Entry, first_from, key_at, put_in_order
 from chronicle.engine.intake import Context, Intake
+from chronicle.engine.matcher import Matcher
 from chronicle.engine.results import Recognition, Result
 from chronicle.engine.scope import OverBudget, Scope
+from chronicle.engine.snapshot import Packer, Unpacker
 from chronicle.engine.source import Source
 from chronicle.engine.watch import Watch
 from chronicle.events.time import FOREVER, INFINITY
@@ -55,6 +57,17 @@ class Recording:
         origins = dict.fromkeys(_origin(side) for pattern in body.patterns() for side in pattern.sides)
         self._catchalls = {origin: loose.source(_anything(origin, body)) for origin in origins}
         self._heard: dict[Origin, list[Entry]] = {origin: [] for origin in origins}
+
+    def resume(self, matcher: Matcher) -> None:
+        """Start from what the engine's own parts hold, once they are restored from a snapshot."""
+        self.scope.known_from = matcher.scope.known_from
+        for origin, feed in matcher.intake.by_origin.items():
+            saved = feed.save(packer := Packer())
+            self.intake.by_origin[origin].restore(saved, Unpacker(packer.events))
+        for source, entries in zip(self.parts.events, matcher.search.entries(), strict=True):
+            source.fresh.extend(entries)
+        for watch, theirs in zip(self.parts.watches, matcher.parts.watches, strict=True):
+            watch.source.fresh.extend(theirs.buffer.entries())
 
     def take(self, results: list[Result], watermark: int, wanted: bool) -> None:
         """Collect what the last push brought; or, if it is not `wanted`, let it go."""

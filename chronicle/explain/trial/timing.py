@@ -54,6 +54,10 @@ class Timing:
                 ends.append(End(event.point, entry.time, index, False))
         return ends
 
+    def fixed(self, entries: list[Entry | None]) -> set[str]:
+        """The time points that have their value from these events."""
+        return {end.point for end in self.ends(entries) if self.body.fixing(end.point) == end.index}
+
     def window(self, entries: list[Entry | None], index: int) -> Window:
         """When an event may happen, given the others. Where they disagree already, the last written count."""
         low, high = -INFINITY, INFINITY

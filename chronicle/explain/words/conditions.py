@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from chronicle.compiler import model as m
 from chronicle.events.values import TRUE
 from chronicle.explain.trial.figures import Figures
-from chronicle.explain.words.phrases import Phrases, pairs, value
+from chronicle.explain.words.phrases import Phrases, value, with_values
 from chronicle.language import syntax as s
 
 _LONGEST_AGGREGATE = 40
 _LOGIC = ("and", "or", "not", "holds")
 _COMPARISONS = ("=", "!=", "number=", "number!=", "<", "<=", ">", ">=", "in_set", "in_list")
+_PREDICATES = ("contains", "startswith", "endswith", "matches", "cidr")
 _CONVERSIONS = ("to_units", "to_nanoseconds")
 _KEEP_TIME = ("+", "-", "%", "negate", "abs", "min", "max")
 
@@ -47,14 +48,7 @@ def _parts(node: s.Node) -> Iterator[s.Node]:
         for operand in node.operands:
             yield from _parts(operand)
     elif inside := list(_leaves(node)):
-        truthful = isinstance(node, s.Operation) and node.operator in (
-            "contains",
-            "startswith",
-            "endswith",
-            "matches",
-            "cidr",
-        )
-        yield from [] if truthful else [node]
+        yield from [] if isinstance(node, s.Operation) and node.operator in _PREDICATES else [node]
         yield from (leaf for leaf in inside if not isinstance(leaf, m.Instant))
 
 
@@ -77,7 +71,7 @@ def _figure(text: str, node: s.Node, figures: Figures, phrases: Phrases) -> str:
             or (isinstance(term, s.Variable) and (figure == TRUE or term.name in node.pattern.keys))
         }
         passing = " that passes the `where`" * bool(node.pattern.filters or node.pattern.conditions)
-        return f"`{node.table}` has {'a' if figure == TRUE else 'no'} row{' with ' * bool(keys)}{pairs(keys)}{passing}"
+        return f"`{node.table}` has {'a' if figure == TRUE else 'no'} row{with_values(keys)}{passing}"
     if figure is None and isinstance(node, m.Aggregate):
         return f"{text} has too few values"
     if figure is None:

@@ -18,8 +18,8 @@ from chronicle.explain.trial.policies import Thinning
 from chronicle.explain.trial.timing import Breach, End
 from chronicle.explain.words.conditions import condition
 from chronicle.explain.words.near import NearMatches
-from chronicle.explain.words.phrases import Phrases, kinds, listed, named, value
-from chronicle.explain.words.ranges import Ranges, with_values
+from chronicle.explain.words.phrases import Phrases, kinds, listed, named, value, with_values
+from chronicle.explain.words.ranges import Ranges
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Node, Operation
 
@@ -56,11 +56,7 @@ class Narrator:
         for breach in breaches:
             if place in breach.places:
                 return Verdict(place, "failed", breach)
-        known = {
-            end.point
-            for end in self.examiner.timing.ends(attempt.entries)
-            if self.body.fixing(end.point) == end.index
-        }
+        known = self.examiner.timing.fixed(attempt.entries)
         direct = {edge.earlier, edge.later} <= known
         known |= {f"?{name}" for name in attempt.values} | set(self.body.movable if attempt.free else ())
         needed = origins(self.body, edge.earlier) | origins(self.body, edge.later)
@@ -125,13 +121,8 @@ class Narrator:
             missing = f"no {other}{matching}{kinds(event.pattern)}{with_values(keys)} {phrases.span(*window)}"
             row.detail = self.near.unheard_of(event.pattern) or missing
         if window is not None and (entry is None or not window[0] <= entry.time <= window[1]):
-            focus = (
-                attempt.taken[0].time
-                if attempt.taken
-                else FOREVER
-                if attempt.instant is None
-                else attempt.instant
-            )
+            asked = FOREVER if attempt.instant is None else attempt.instant
+            focus = attempt.taken[0].time if attempt.taken else asked
             row.events += self.near.within(event.pattern, keys, window, focus, attempt.taken)
         row.window = phrases.window(*window) if window else None
 
@@ -208,7 +199,8 @@ class Narrator:
             age = phrases.duration(time - self.examiner.recording.context.earliest)
             return f"dropped by `warmup`: the stream was only {age} old"
         if rival is None:
-            return ""
+            earlier = "dropped by `cooldown`, after a recognition older than the events that were examined"
+            return earlier * (thinning.policy == "cooldown")
         kept = f"the recognition at {phrases.time(rival.instant)}"
         if thinning.entry is not None:
             return f"dropped by `consume`: {kept} took {phrases.mention(thinning.entry.event)}"

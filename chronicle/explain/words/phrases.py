@@ -38,14 +38,10 @@ class Phrases:
 
     def span(self, low: int, high: int) -> str:
         first, last = self.window(low, high)
-        if first is None or last is None:
-            return (
-                f"from {first} on"
-                if first is not None
-                else "at any time"
-                if last is None
-                else f"up to {last}"
-            )
+        if first is None:
+            return "at any time" if last is None else f"up to {last}"
+        if last is None:
+            return f"from {first} on"
         return f"at {first}" if first == last else f"between {first} and {last}"
 
     def duration(self, duration: int, beside: int = 0) -> str:
@@ -66,11 +62,9 @@ class Phrases:
     def event(self, event: Event) -> str:
         """With its fields, and what it was made from."""
         if isinstance(event, Change):
-            change = f"from {value(event.old)} " if event.old is not None else ""
-            whose = value(event.args) if event.args else ""
-            return f"{self.mention(event)}: {whose} changed {change}to {value(event.new)}".replace(
-                ":  ", ": "
-            )
+            old = f"from {value(event.old)} " if event.old is not None else ""
+            whose = f"{value(event.args)} " if event.args else ""
+            return f"{self.mention(event)}: {whose}changed {old}to {value(event.new)}"
         hidden = _NOT_SHOWN | ({"start"} if isinstance(event, Made) else set())
         fields = {name: one for name, one in event.record().items() if str(name).lower() not in hidden}
         if isinstance(event, Made) and (len(fields) > 1 or not fields.get("args")):
@@ -122,6 +116,10 @@ def value(given: object) -> str:
 def pairs(values: Mapping[str, object]) -> str:
     shown = [f"{value(name)}={value(one)}" for name, one in list(values.items())[:_MOST_FIELDS]]
     return ", ".join(shown + ["..."] * (len(values) > _MOST_FIELDS))
+
+
+def with_values(values: Mapping[str, object], word: str = "with") -> str:
+    return f" {word} {pairs(values)}" if values else ""
 
 
 def named(type: str) -> str:

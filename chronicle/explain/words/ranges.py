@@ -12,7 +12,7 @@ from chronicle.explain.question import Values
 from chronicle.explain.trial.attempt import Attempt
 from chronicle.explain.trial.examiner import Examiner
 from chronicle.explain.words.near import NearMatches
-from chronicle.explain.words.phrases import Phrases, kinds, listed, pairs, value
+from chronicle.explain.words.phrases import Phrases, kinds, listed, value, with_values
 from chronicle.language.syntax import Constant, Variable
 
 _SHOWN = 5
@@ -138,7 +138,3 @@ class Ranges:
 
 def keys_of(pattern: m.Pattern, values: Values) -> Values:
     return {name: values[name] for name in pattern.keys if name in values}
-
-
-def with_values(values: Values) -> str:
-    return f" with {pairs(values)}" if values else ""

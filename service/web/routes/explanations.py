@@ -3,22 +3,27 @@
 import asyncio
 import threading
 from collections.abc import Iterator
+from functools import partial
 from typing import Annotated, Final
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
 from chronicle import Rules
+from chronicle.compiler.model import State
+from chronicle.engine import Snapshot
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY, SECOND
-from chronicle.explain import Explanation, History, QuestionError, answer_question, ask
-from chronicle.explain.question import Question, named
+from chronicle.explain import Explanation
+from chronicle.explain.hierarchy import answer_question
+from chronicle.explain.question import History, Question, QuestionError, ask, named, resumable_from
 
 from ...core import history
 from ...core.ledger import Progress
 from ...refusal import Refusal
 from ...settings import Settings
 from ...store import Store
+from ...store.checkpoints import Checkpoint
 from .. import schemas
 from ..answers import Running, answer
 from .recognitions import conditions
@@ -59,7 +64,7 @@ async def explain(
     try:
         found = await service.query(
             lambda store: answer_question(
-                _stored(store, service.settings, rules, question, abandoned), question
+                partial(_stored, store, service.settings, rules, abandoned), question
             )
         )
     finally:
@@ -75,10 +80,18 @@ async def _hang_up(request: Request, abandoned: threading.Event) -> None:
 
 
 def _stored(
-    store: Store, settings: Settings, rules: Rules, question: Question, abandoned: threading.Event
+    store: Store, settings: Settings, rules: Rules, abandoned: threading.Event, question: Question
 ) -> History:
     progress = store.fact("progress", Progress) or Progress()
-    since, until = _around(question, rules.only(named(rules, question.name)))
+    needed = rules.only(named(rules, question.name))
+    since, until = _around(question, needed)
+    first, after, snapshots = since, 0, list[Snapshot]()  # what is read: from a time, after an entry
+    if needed.remembers:
+        start = _checkpoint(store, since - settings.lateness)
+        snapshots = [] if settings.uncertainty else store.checkpoints.snapshots(start)
+        first, after, since = start.watermark, start.position, resumable_from(rules, question.name, snapshots)
+        if since > min(question.focus, progress.watermark):
+            first, after, since, snapshots = -FOREVER, 0, -FOREVER, []
     known_from, seen = max(since, progress.known_from), set[str]()
 
     def steps(types: frozenset[str] | None) -> Iterator[tuple[Batch, int]]:
@@ -87,7 +100,7 @@ def _stored(
         def wanted() -> frozenset[str] | None:
             return None if sampled < _BATCH else types  # the first events show which types there are
 
-        for entry, batch in history.steps(store, known_from, wanted):
+        for entry, batch in history.steps(store, max(first, progress.known_from), wanted, after):
             if abandoned.is_set():
                 raise Refusal(400, "the client has gone")
             if sampled < _BATCH:
@@ -104,7 +117,14 @@ def _stored(
 
     cut = until if until <= progress.watermark else FOREVER
     known = known_from if known_from > -FOREVER else None
-    return History(rules, settings.decoder, steps, seen, settings.budget, known, since, cut)
+    options = settings.budget, settings.uncertainty
+    return History(rules, settings.decoder, steps, seen, *options, known, since, cut, snapshots)
+
+
+def _checkpoint(store: Store, since: int) -> Checkpoint:
+    """The newest before `since`; or else the oldest, which knows what has been purged."""
+    oldest, *later = store.checkpoints.all()
+    return max((one for one in later if one.watermark < since), default=oldest)
 
 
 def _join(joined: Batch, batch: Batch) -> None:
@@ -119,7 +139,5 @@ def _around(question: Question, rules: Rules) -> tuple[int, int]:
     if question.at is None or rules.history >= INFINITY // 2:
         return -FOREVER, FOREVER
     reach = max(_LEAST_REACH, 10 * rules.history)
-    return (
-        -FOREVER if rules.remembers else question.at - reach,
-        FOREVER if rules.states else question.at + reach,
-    )
+    lasts = isinstance(named(rules, question.name)[0], State)  # its interval can end at any time
+    return question.at - reach, FOREVER if lasts else question.at + reach
