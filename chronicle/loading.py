@@ -22,12 +22,17 @@ def rule_files(path: str | os.PathLike[str]) -> list[Path]:
     root = Path(path)
     if not root.is_dir():
         return [root]
-    found = [file for file in sorted(root.rglob("*")) if file.suffix.lower() == ".crs" and file.is_file()]
-    if files := [
-        file for file in found if not any(part.startswith(".") for part in file.relative_to(root).parts)
-    ]:
+    if files := files_below(root, ".crs"):
         return files
     raise FileNotFoundError(f"there is no .crs file in {root}")
+
+
+def files_below(folder: Path, suffix: str) -> list[Path]:
+    """Without the hidden ones, and those of hidden folders."""
+    found = [file for file in sorted(folder.rglob("*")) if file.suffix.lower() == suffix and file.is_file()]
+    return [
+        file for file in found if not any(part.startswith(".") for part in file.relative_to(folder).parts)
+    ]
 
 
 def rule_text(data: bytes) -> str:

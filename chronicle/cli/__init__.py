@@ -29,7 +29,8 @@ def main() -> None:
     """Call the command that the arguments name. A user's mistake ends in a message and exit status 1."""
     gc.set_threshold(100_000)  # modules and events come by the thousand, and leave no cycles to collect
     atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
-    if sys.argv[1:2] in (["run"], ["explain"]) and not any(word.startswith("--spark") for word in sys.argv):
+    on_spark = any(word.startswith("--spark") for word in sys.argv)
+    if sys.argv[1:2] in (["run"], ["explain"], ["test"]) and not on_spark:
         # Arrow loads these wherever they are installed, which takes longer than most runs.
         sys.modules.update(dict.fromkeys({"numpy", "pandas"} - set(sys.modules)))  # type: ignore[arg-type]
     try:

@@ -8,6 +8,7 @@ from typing import Annotated
 from typer import Argument, Exit, Option, echo, secho
 
 from chronicle.cli.options import Fault
+from chronicle.cli.pictures import check_destination
 
 _COLOURS = {"missing": "red", "unexpected": "yellow"}
 
@@ -26,6 +27,8 @@ def test(
     """Run tests of rules: events, and the results that they should give."""
     from chronicle.testing import find_scripts, junit_xml, run_file
 
+    if junit and junit.is_file():
+        check_destination(junit, ".xml", "--junit")
     paths = paths or [Path()]
     outcomes = []
     for script in find_scripts(paths):

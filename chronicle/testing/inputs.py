@@ -16,6 +16,15 @@ from chronicle.testing.script import FIELD_OPTIONS, Case, ScriptError, Section
 
 def compiled_rules(case: Case) -> Rules:
     """The case's rules; if it gives none, those of the `.crs` file that has its file's name."""
+    sections = [one for one in case.sections.values() if one.keyword in ("rules", "table", "time-unit")]
+    key = tuple((one.keyword, one.rest, one.line if one.text.strip() else 0) for one in sections)
+    if key not in case.compiled:
+        case.compiled.clear()
+        case.compiled[key] = _compile(case)
+    return case.compiled[key]
+
+
+def _compile(case: Case) -> Rules:
     unit = _time_unit(case)
     tables = {s.words()[0]: _table(s) for s in case.sections.values() if s.keyword == "table"}
     section = case.sections.get("rules")

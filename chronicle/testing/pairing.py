@@ -15,6 +15,10 @@ def pair_up(expected: list[E], found: list[F], fits: Callable[[E, F], bool]) -> 
 
     First come, first served would let a vague expectation take the only result that fits a precise one.
     """
+    if not (expected and found):
+        return expected, found
+    if len(expected) == len(found) == 1:
+        return ([], []) if fits(expected[0], found[0]) else (expected, found)
     graph: Graph[int] = Graph()
     graph.add_nodes_from(range(len(expected)))
     graph.add_edges_from((i, ~j) for i, e in enumerate(expected) for j, f in enumerate(found) if fits(e, f))

@@ -89,12 +89,20 @@ def differences(expected: list[Expected], found: list[Found]) -> list[str]:
         groups[result.key][1].append(result)
     rows = []
     for key in sorted(groups, key=lambda key: key.time):
-        missing, unexpected = pair_up(*groups[key], Expected.fits)
+        missing, unexpected = _unpaired(*groups[key])
         paths = list(dict.fromkeys(path for wanted in missing for path in wanted.details))
         rows += [f"missing     {wanted.text}    (line {wanted.line})" for wanted in missing]
         rows += [f"unexpected  {result.text(paths)}" for result in unexpected]
     more = len(rows) - _MOST_SHOWN
     return [*rows[:_MOST_SHOWN], f"and {more} more"] if more > 0 else rows
+
+
+def _unpaired(expected: list[Expected], found: list[Found]) -> tuple[list[Expected], list[Found]]:
+    """Of one key. An expectation that says no more than that fits any result, so those are only counted."""
+    precise = [one for one in expected if one.start is not None or one.details]
+    vague = [one for one in expected if one.start is None and not one.details]
+    missing, left = pair_up(precise, found, Expected.fits)
+    return sorted(missing + vague[len(left) :], key=lambda one: one.line), left[len(vague) :]
 
 
 def _expected(line: int, text: str, decoder: Decoder) -> Expected:

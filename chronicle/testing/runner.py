@@ -48,7 +48,9 @@ def run_case(case: Case) -> Outcome:
 
 
 def _worded(error: Exception) -> str:
-    return f"{error.filename}: error: {error.strerror}" if isinstance(error, OSError) else str(error)
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: error: {error.strerror}"
+    return str(error)
 
 
 def _differences(case: Case) -> list[str]:

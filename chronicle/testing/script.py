@@ -10,7 +10,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from chronicle.compiler import Rules
 from chronicle.language.diagnostics import did_you_mean
+from chronicle.loading import files_below
 
 SUFFIX = ".test"
 FIELD_OPTIONS = ("time-field", "time-format", "timezone", "type-field", "type", "id-field")
@@ -71,6 +73,7 @@ class Case:
     line: int
     name: str
     sections: dict[str, Section]  # by keyword; a table's is "table NAME"
+    compiled: dict[object, Rules] = field(default_factory=dict)  # the last rules; one for all cases of a file
 
 
 def find_scripts(paths: Iterable[Path]) -> list[Path]:
@@ -78,7 +81,7 @@ def find_scripts(paths: Iterable[Path]) -> list[Path]:
     found: list[Path] = []
     for path in paths:
         if path.is_dir():
-            found += sorted(file for file in path.rglob(f"*{SUFFIX}") if file.is_file())
+            found += files_below(path, SUFFIX)
         else:
             found.append(path.with_suffix(SUFFIX) if path.suffix == ".crs" else path)
     return list(dict.fromkeys(found))
@@ -95,10 +98,11 @@ def parse_script(text: str, path: Path) -> list[Case]:
     """The cases in `text`. Files that they name are looked for beside `path`."""
     shared: dict[str, Section] = {}
     cases: list[Case] = []
+    compiled: dict[object, Rules] = {}
     for section in _sections(text, path):
         _check_shape(section)
         if section.keyword == "test":
-            cases.append(Case(path, section.line, section.rest, dict(shared)))
+            cases.append(Case(path, section.line, section.rest, dict(shared), compiled))
             continue
         sections = cases[-1].sections if cases else shared
         key = f"table {section.words()[0]}" if section.keyword == "table" else section.keyword

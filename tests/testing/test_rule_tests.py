@@ -177,3 +177,23 @@ def test_the_command_counts_filters_and_writes_junit(tmp_path):
 def test_running_no_test_is_a_fault(tmp_path):
     assert isinstance(call(tmp_path).exception, Fault)
     assert call(tmp_path / "gone.test").exit_code == 1
+
+
+def test_each_case_gets_its_own_rules_and_tables(tmp_path):
+    (tmp_path / "x.crs").write_text("chronicle c[?v] { event(a, T) lookup(t[v=?v]) }")
+    cases = [f"test t\ntable t\n  v\n  {value}\nexpect\n  1 c[{value}]\n" for value in "pq"]
+    (tmp_path / "x.test").write_text("events\n  1 a\n" + "".join(cases) + "test t\nrules empty\nerrors none")
+    (tmp_path / "empty").mkdir()
+    *passed, broken = run_file(tmp_path / "x.test")
+    assert [one.status for one in passed] == ["passed", "passed"]
+    assert "there is no .crs file" in broken.report
+
+
+def test_the_command_leaves_other_files_alone(tmp_path):
+    (tmp_path / "x.crs").write_text(RULES)
+    (tmp_path / "x.test").write_text(text := script("1 a[k]", "1 seen[k]"))
+    (tmp_path / ".venv").mkdir()
+    (tmp_path / ".venv" / "other.test").write_text("of another tool")
+    assert call(tmp_path).stdout == "1 passed\n"
+    assert call(tmp_path, "--junit", tmp_path / "x.test").exit_code == 2
+    assert (tmp_path / "x.test").read_text() == text
