@@ -48,6 +48,7 @@ def recognize(
     from chronicle.readers import Stream
 
     stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
+    stream.only = stream.only if stream is events else rules.types
     last = None if until is None else until_time(stream.decoder, until)
     return Run(rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold)).complete()
 
@@ -75,7 +76,6 @@ class Run:
         self.stream = stream
         self.until = until
         self.engine = engine_for(uncertainty, rules, stream.decoder, budget, plans)
-        self.done = 0  # how many of the stream's events have been taken
         self._sieved = plans is None and uncertainty is None  # the engine checks each event's probability
 
     def __iter__(self) -> Iterator[Result]:
@@ -111,7 +111,6 @@ class Run:
 
         sieve = sieve_for(self.rules, self.stream) if self._sieved else None
         for whole in self.stream.batches(self.rules.types, sieve):
-            self.done += whole.count
             for batch in pieces(whole, self.rules):
                 yield self._ended(self.engine.push(batch, batch.latest))
         if self.stream.count:

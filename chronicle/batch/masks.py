@@ -18,6 +18,7 @@ from chronicle.readers.stream.sorting import TIME
 from chronicle.readers.stream.stretch import Stretch, stored
 
 _DIGIT = 12  # bits; Arrow sorts integers of so small a range by counting, which is twenty times as fast
+_TICKS = 1 << 30  # into which a stretch is cut, so that a key and a time fit in one integer
 
 
 class Masks:
@@ -33,7 +34,7 @@ class Masks:
         self._candidates: dict[Selector, pa.Array] = {}
 
     def of_types(self, types: Iterable[str | None]) -> pa.Array:
-        return _among(self._types, [self._type_codes.get(type or "", -1) for type in types])
+        return _among(self._types, [self._type_codes[type] for type in types if type in self._type_codes])
 
     def is_exact(self, side: Selector) -> bool:
         """Whether the candidates of `side` are just the rows that match it."""
@@ -56,18 +57,19 @@ class Masks:
 
     def hinted(self, side: Selector) -> pa.Array:
         """The rows that hints speak of: those that lack a field, and one that shows that `side` can match."""
-        first = pc.index(self.candidates(side), True).as_py()
+        candidates = self.candidates(side)
         lacking = pc.and_(self.of_types([side.type]), self._lacking(side))
-        return pc.or_(lacking, pc.equal(pa.arange(0, len(lacking)), first))
+        shown = pc.index(candidates, pa.scalar(True, pa.bool_())).as_py() + 1
+        return pc.or_(lacking, pa.concat_arrays([candidates[:shown], _all(False, len(candidates) - shown)]))
 
     def near(self, side: Selector, other: Selector, marked: pa.Array, least: int, most: int) -> pa.Array:
         """The rows of `side` that may have another, `marked` row of `other` from `least` to `most` later."""
         earliest, latest = self._stretch.earliest, self._stretch.latest
         back, ahead = max(-least, 0), max(most, 0)
         if max(back, ahead) >= min(latest - earliest, LIMIT):
-            return pa.repeat(True, len(marked))
-        ends = [pc.less_equal(self._times, earliest + back)] if least <= 0 else []
-        ends += [pc.greater_equal(self._times, latest - ahead)] if most >= 0 else []
+            return _all(True, len(marked))
+        ends = [pc.less_equal(self._times, _int(earliest + back))] if least <= 0 else []
+        ends += [pc.greater_equal(self._times, _int(latest - ahead))] if most >= 0 else []
         return reduce(pc.or_, ends, self._by_key(side, other).near(marked, least, most))
 
     def _by_key(self, side: Selector, other: Selector) -> "_ByKey":
@@ -78,10 +80,10 @@ class Masks:
         our, their = usable[0] if usable else (None, None)
         way = (our,) if our == their else (our, their, side.type)
         if way not in self._orders:
-            keys = self._fields[our] if our else pa.repeat(0, len(self._times))
+            keys = self._fields[our] if our else pa.repeat(_int(0), len(self._times))
             if their and our != their:
                 keys = pc.if_else(self.of_types([side.type]), keys, self._fields[their])
-            self._orders[way] = _ByKey(keys, self._times, len(self._stretch.parts) == 1)
+            self._orders[way] = _ByKey(keys, self._times, self._stretch)
         return self._orders[way]
 
     def _keys(self, side: Selector) -> dict[str, str]:
@@ -90,7 +92,7 @@ class Masks:
 
     def _lacking(self, side: Selector) -> pa.Array:
         masks = [_among(self._fields[name], [self._codes[None]]) for name, _ in self._tested(side)]
-        return reduce(pc.or_, masks, pa.repeat(False, len(self._times)))
+        return reduce(pc.or_, masks, _all(False, len(self._times)))
 
     def _tested(self, side: Selector) -> list[tuple[str, Term]]:
         """The fields that `side` needs and that can be read here, each with its term."""
@@ -110,36 +112,46 @@ class Masks:
 
 
 class _ByKey:
-    """Rows sorted by key and then by time, so that a row's nearest partner is the next marked one."""
+    """Lays each key's stretch of time after the last, with a gap between, so that a distance says it all."""
 
-    def __init__(self, keys: pa.Array, times: pa.Array, is_in_order: bool) -> None:
-        self._places = pa.arange(0, len(keys))
-        order = self._places if is_in_order else pc.array_sort_indices(times)
+    def __init__(self, keys: pa.Array, times: pa.Array, stretch: Stretch) -> None:
+        order = pa.arange(0, len(keys)) if len(stretch.parts) == 1 else pc.array_sort_indices(times)
         for shift in range(0, (pc.max(keys).as_py() or 0).bit_length(), _DIGIT):
-            digits = pc.bit_wise_and(pc.shift_right(keys.take(order), shift), (1 << _DIGIT) - 1)
+            digits = pc.bit_wise_and(pc.shift_right(keys.take(order), _int(shift)), _int((1 << _DIGIT) - 1))
             order = order.take(pc.array_sort_indices(digits))
         self._order, self._inverse = order, pc.inverse_permutation(order.cast(pa.int64()))
-        self._keys, self._times = keys.take(order), times.take(order)
+        self._tick = (stretch.latest - stretch.earliest) // _TICKS + 1
+        ticks = pc.subtract(pc.divide(times, _int(self._tick)), _int(stretch.earliest // self._tick))
+        self._places = pc.add(pc.multiply(keys.cast(pa.int64()), _int(4 * _TICKS)), ticks).take(order)
 
     def near(self, marked: pa.Array, least: int, most: int) -> pa.Array:
         """Only the nearest marked row on each hand is tried, so a window is taken to reach to the row."""
-        places = pc.if_else(marked.take(self._order), self._places, None)
-        none, hands = pa.nulls(min(len(places), 1), pa.int64()), []
+        marked = marked.take(self._order)
+        far = pa.array([-LIMIT // 2, LIMIT // 2], pa.int64())
+        partners = pa.concat_arrays([far[:1], self._places.take(pc.indices_nonzero(marked)), far[1:]])
+        own = marked.cast(pa.int32())
+        so_far, hands = pc.cumulative_sum(own), []
         if least <= 0:
-            hands.append(self._within(pa.concat_arrays([none, pc.fill_null_forward(places)[:-1]]), -least))
+            behind = pc.subtract(self._places, partners.take(pc.subtract(so_far, own)))
+            hands.append(pc.less_equal(behind, _int(-least // self._tick + 1)))
         if most >= 0:
-            hands.append(self._within(pa.concat_arrays([pc.fill_null_backward(places)[1:], none]), most))
-        return reduce(pc.or_, hands, pa.repeat(False, len(places))).take(self._inverse)
+            ahead = pc.subtract(partners[1:].take(so_far), self._places)
+            hands.append(pc.less_equal(ahead, _int(most // self._tick + 1)))
+        return reduce(pc.or_, hands, _all(False, len(marked))).take(self._inverse)
 
-    def _within(self, partners: pa.Array, reach: int) -> pa.Array:
-        distances = pc.abs(pc.subtract(self._times.take(partners), self._times))
-        same_key = pc.equal(self._keys.take(partners), self._keys)
-        return pc.and_kleene(pc.and_(same_key, pc.less_equal(distances, reach)), partners.is_valid())
+
+def _int(number: int) -> pa.Scalar:
+    """Arrow is slow to infer a type, and widens a column to meet a wider scalar."""
+    return pa.scalar(number, pa.int32() if -(1 << 31) <= number < 1 << 31 else pa.int64())
+
+
+def _all(value: bool, size: int) -> pa.Array:
+    return pa.repeat(pa.scalar(value, pa.bool_()), size)
 
 
 def _among(codes: pa.Array, wanted: Iterable[int]) -> pa.Array:
-    masks = [pc.equal(codes, pa.scalar(code, pa.int32())) for code in set(wanted)]
-    return reduce(pc.or_, masks, pa.repeat(False, len(codes)))
+    masks = [pc.equal(codes, _int(code)) for code in set(wanted)]
+    return reduce(pc.or_, masks, _all(False, len(codes)))
 
 
 def _is_optional(term: Term) -> bool:

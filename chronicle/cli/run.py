@@ -100,6 +100,7 @@ def run(
         )
     else:
         stream = reading.stream(events, compiled.unit)
+        stream.only = None if report else compiled.types
         job = Run(compiled, stream, last, running.planner(), running.limits(), uncertainty)
         job.stream.runs()  # a fault in the input comes before any output, even a header
         writer = printing.writer(compiled, bool(uncertainty))
@@ -130,13 +131,13 @@ def _print_and_report(job: Run, writer: Writer, path: Path, title: str) -> list[
 
 
 def _print_results(job: Run, writer: Writer, also: Callable[[list[Result]], None]) -> None:
-    progress, total = job.stream.progress, job.stream.count
+    progress, first, last = job.stream.progress, job.stream.earliest, job.stream.latest
     for results in job.in_order() if writer.shows_order else job.as_decided():
         if results and sys.stdout.isatty():
             progress("")
         writer.write(results)
         also(results)
-        progress(f"recognizing: {job.done / max(total, 1):.0%} of {total:,} events")
+        progress(f"recognizing: {min((job.engine.watermark - first) / (last + 1 - first), 1):.0%}")
     progress("")
     writer.close()
 

@@ -28,7 +28,9 @@ class Dialect:
     decimal: str | None = None  # "comma" or "point"
     layout: Callable[[Sequence[str]], Layout] | None = None
     notes: list[str] = field(default_factory=list)  # readers add what the user should know
-    is_read: Callable[[str], bool] | None = None  # if given, JSON's other top-level fields may be skipped
+    skim: "Callable[[bytes, Sequence[int]], Documents | None] | None" = (
+        None  # a quicker way through JSON Lines
+    )
 
 
 class Block:
@@ -51,18 +53,11 @@ class Block:
 
 
 class Documents(Block):
-    """Records as Python values. `texts` has their JSON, where that is what they were read from."""
+    """Records as Python values."""
 
-    def __init__(
-        self,
-        values: list[Any],
-        places: Sequence[int],
-        bad: list[BadRow] | None = None,
-        texts: list[bytes] | None = None,
-    ) -> None:
+    def __init__(self, values: list[Any], places: Sequence[int], bad: list[BadRow] | None = None) -> None:
         super().__init__(places, bad)
         self.values = values
-        self.texts = texts
 
     def records(self) -> list[Any]:
         return self.values

@@ -12,23 +12,23 @@ from itertools import chain
 import msgspec
 
 from chronicle.readers.block import BadFile, Dialect, Documents
-from chronicle.readers.json_lines import LENIENT, cause_of, plain
+from chronicle.readers.json_lines import LENIENT, cause_of, documents, plain
 from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, TOO_LONG
-from chronicle.readers.skimming import Skimmer
 
 _GAP = re.compile(r"(?:[\s,]+|(?://|#)[^\n]*\n)*")
 _OPENING = re.compile(r'\{\s*"[^"]*"')
 _LONGEST_TOKEN = 12  # an error this near the end of a chunk may be a word or an escape cut in two
+_ONE_A_LINE = bytes.maketrans(b"\r\n\0", b"  \n")
 
 _items = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    scanner, skimmer = _Scanner(), Skimmer(dialect.is_read)
+    scanner = _Scanner()
     try:
         for text in chain(codecs.iterdecode(chunks, "utf-8"), [""]):
             scanner.rest += text or "\n"
-            if block := scanner.scan_at_once(skimmer):
+            if block := scanner.scan_at_once(dialect):
                 yield block
             yield scanner.scan(more=bool(text))
     except UnicodeDecodeError as error:
@@ -43,7 +43,7 @@ class _Scanner:
         self.line = 1  # of the start of `rest`
         self.in_array = False
 
-    def scan_at_once(self, skimmer: Skimmer) -> Documents | None:
+    def scan_at_once(self, dialect: Dialect) -> Documents | None:
         """The items before the last that opens as the first does, if they are strict JSON in an array."""
         text = self.rest
         start = _after_gap(text, 0)
@@ -52,18 +52,17 @@ class _Scanner:
             return None
         data, line = text[start:end].encode(), self.line + text.count("\n", 0, start)
         try:
-            texts = list(map(bytes, _items(b"[%b{}]" % data)))[:-1]
-            block = skimmer.block(texts, _lines_of(texts, data, line))
+            items = _items(b"[%b{}]" % data)[:-1]
         except (ValueError, RecursionError):
             return None
         self.rest, self.line = text[end:], line + data.count(b"\n")
-        return block
+        lines = b"\0".join([*items, b""]).translate(_ONE_A_LINE)
+        return documents(lines, _lines_of(items, data, line), dialect)
 
     def scan(self, more: bool) -> Documents:
         """The complete values in `rest`, one by one. `more` says that the file goes on."""
         text, values, places = self.rest, [], []
         counted = position = 0
-        has_escapes = "\\u" in text
         while (position := _after_gap(text, position)) < len(text):
             self.line += text.count("\n", counted, position)
             counted = position
@@ -72,14 +71,15 @@ class _Scanner:
                 position += 1
                 continue
             try:
-                value, position = LENIENT.raw_decode(text, position)
-                values.append(plain(value) if has_escapes else value)
+                value, end = LENIENT.raw_decode(text, position)
+                values.append(plain(value))
             except (ValueError, RecursionError) as error:
-                if more and _is_cut_short(error, text):
+                if more and _is_cut_short(error, text, position):
                     break
                 below = text.count("\n", position, getattr(error, "pos", position))
                 raise BadFile(cause_of(error), self.line + below) from None
             places.append(self.line)
+            position = end
         self.line += text.count("\n", counted, position)
         self.rest = text[position:]
         if len(self.rest) > LONGEST_RECORD:
@@ -87,12 +87,12 @@ class _Scanner:
         return Documents(values, places)
 
 
-def _lines_of(texts: list[bytes], data: bytes, line: int) -> list[int]:
-    """The line on which each of `texts` starts in `data`, which itself starts on `line`."""
+def _lines_of(items: list[msgspec.Raw], data: bytes, line: int) -> list[int]:
+    """The line on which each of `items` starts in `data`, which itself starts on `line`."""
     if b"\n" not in data:
-        return [line] * len(texts)
+        return [line] * len(items)
     lines, counted, end = [], 0, 0
-    for text in texts:
+    for text in map(bytes, items):
         start = data.find(text[:1], end)
         line += data.count(b"\n", counted, start)
         lines.append(line)
@@ -105,7 +105,9 @@ def _after_gap(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _is_cut_short(error: Exception, text: str) -> bool:
+def _is_cut_short(error: Exception, text: str, position: int) -> bool:
     if not isinstance(error, json.JSONDecodeError):
         return False
+    if text.startswith(("//", "#"), position):  # a comment whose line has not ended
+        return True
     return error.pos >= len(text) - _LONGEST_TOKEN or error.msg.startswith("Unterminated string")

@@ -1,30 +1,54 @@
 """JSON Lines: one object a line."""
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from typing import Any
 
 import msgspec
 
 from chronicle.events.error import EventError
 from chronicle.readers.block import Dialect, Documents
 from chronicle.readers.lines import numbered_lines, parse_each
-from chronicle.readers.skimming import Skimmer
+from chronicle.readers.nesting import TOO_DEEP, are_shallow, is_shallow
+
+_LONGEST_INTEGER = 4300  # Python converts no longer one, so it stays text
 
 # Python and pandas write NaN, which is not JSON, for a missing number.
-LENIENT = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else name)
+LENIENT = json.JSONDecoder(
+    parse_constant=lambda name: None if name == "NaN" else name,
+    parse_int=lambda digits: digits if len(digits) > _LONGEST_INTEGER else int(digits),
+)
+_strict = msgspec.json.Decoder()
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    skimmer = Skimmer(dialect.is_read)
-    for first, lines in numbered_lines(chunks):
-        try:
-            block = skimmer.block(lines, range(first, first + len(lines)))
-        except (ValueError, RecursionError):
-            block = parse_each(lines, first, parse_line)
-        yield block
+    for lines, places in numbered_lines(chunks):
+        yield documents(lines, places, dialect)
+
+
+def documents(lines: bytes, places: Sequence[int], dialect: Dialect) -> Documents:
+    """The records of `lines`, which each end in a line feed, by the quickest way that takes them."""
+    if dialect.skim and (skimmed := dialect.skim(lines, places)):
+        return skimmed
+    if are_shallow(lines):
+        with suppress(ValueError, RecursionError):
+            return Documents(list(map(_strict.decode, lines.split(b"\n")[:-1])), places)
+    return parse_each(lines, places, parse_line)
+
+
+def parse_lines(lines: Any) -> list[Any]:
+    """The records of a buffer of lines that were skimmed, which let through numbers of any size."""
+    try:
+        return _strict.decode_lines(lines)
+    except msgspec.ValidationError:
+        return [parse_line(line.decode()) for line in bytes(lines).split(b"\n")]
 
 
 def parse_line(line: str) -> object:
+    with suppress(ValueError, RecursionError):
+        if is_shallow(text := line.encode()):
+            return _strict.decode(text)
     try:
         return plain(LENIENT.decode(line.strip().removesuffix(",")))
     except (ValueError, RecursionError) as error:
@@ -32,16 +56,13 @@ def parse_line(line: str) -> object:
 
 
 def plain(value: object) -> object:
-    """`value`, if it can be written as JSON again. Half a surrogate pair cannot."""
-    msgspec.json.encode(value)
-    return value
+    """`value` as strict JSON has it: a number too large for a float is missing. Half a surrogate pair raises."""
+    if not is_shallow(text := msgspec.json.encode(value)):
+        raise RecursionError
+    return _strict.decode(text)
 
 
 def cause_of(error: Exception) -> str:
     if isinstance(error, json.JSONDecodeError):
         return f"not valid JSON: {error.msg.removesuffix(' at').lower()} at column {error.colno}"
-    if isinstance(error, RecursionError):
-        return "the JSON is nested too deeply"
-    if isinstance(error, UnicodeError):
-        return "the JSON has half of a \\u surrogate pair"
-    return "the JSON has a number of thousands of digits"
+    return TOO_DEEP if isinstance(error, RecursionError) else "the JSON has half of a \\u surrogate pair"

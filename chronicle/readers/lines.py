@@ -1,11 +1,9 @@
 """Cuts a stream of bytes at line ends."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, Documents
-
-_LINES_A_BLOCK = 4000  # their records stay in the processor's cache
 
 LONGEST_RECORD = 64 << 20
 TOO_LONG = f"a record is longer than {LONGEST_RECORD >> 20} MB"
@@ -14,27 +12,28 @@ NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding (Excel save
 
 def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, in pieces that end where a line does."""
-    rest = b""
+    rest = bytearray()
     for chunk in chunks:
-        data = rest + chunk
-        cut = data.rfind(b"\n") + 1 or data.rfind(b"\r", 0, -1) + 1  # a last CR may be half of CRLF
+        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # a last CR may be half of CRLF
         if cut:
-            yield data[:cut]
-        rest = data[cut:]
+            yield b"".join([rest, memoryview(chunk)[:cut]])
+            rest.clear()
+        rest += chunk[cut:]
         if len(rest) > LONGEST_RECORD:
             raise BadFile(TOO_LONG)
     if rest:
-        yield rest + b"\n"
+        yield bytes(rest) + b"\n"
 
 
-def numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[int, list[bytes]]]:
-    """Lists of lines, each with the number of its first."""
+def numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, range]]:
+    """Pieces in which every line ends in a line feed, each with the numbers of its lines."""
     first = 1
-    for piece in whole_lines(chunks):
-        lines = piece.splitlines()
-        for start in range(0, len(lines), _LINES_A_BLOCK):
-            yield first + start, lines[start : start + _LINES_A_BLOCK]
-        first += len(lines)
+    try:
+        for piece in whole_lines(chunks):
+            lines = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
+            yield lines, range(first, first := first + lines.count(b"\n"))
+    except BadFile as error:
+        raise BadFile(str(error), first) from None
 
 
 def is_filler(line: str) -> bool:
@@ -43,10 +42,10 @@ def is_filler(line: str) -> bool:
     return not text or text.startswith(("#", "//"))
 
 
-def parse_each(lines: list[bytes], first: int, parse: Callable[[str], object]) -> Documents:
+def parse_each(lines: bytes, numbers: Sequence[int], parse: Callable[[str], object]) -> Documents:
     """Parse one record from each line, so that a bad one costs no other."""
     values, places, bad = [], [], []
-    for number, line in enumerate(lines, first):
+    for number, line in zip(numbers, lines.split(b"\n"), strict=False):
         try:
             text = line.decode().removeprefix("\ufeff")
             if not is_filler(text):

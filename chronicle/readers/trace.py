@@ -10,8 +10,8 @@ from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect, Documents
+from chronicle.readers.json_lines import documents
 from chronicle.readers.lines import numbered_lines, parse_each
-from chronicle.readers.skimming import Skimmer
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
 _LINE = re.compile(
@@ -27,11 +27,11 @@ _ITEM = re.compile(rf"""\s*(?:({_QUOTED}|[^,="]++)\s*=\s*)?({_QUOTED}|[^,"]*+)\s
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    skimmer = Skimmer(dialect.is_read)
-    for first, lines in numbered_lines(chunks):
-        texts = _at_once(lines, first) or parse_each(lines, first, _as_json)
-        block = skimmer.block(texts.values, texts.places)
-        block.bad = texts.bad
+    """Each line is rewritten as JSON, which is how events wait to be sorted."""
+    for lines, places in numbered_lines(chunks):
+        texts = _at_once(lines, places) or parse_each(lines, places, _as_json)
+        block = documents(b"\n".join([*texts.values, b""]), texts.places, dialect)
+        block.bad += texts.bad
         yield block
 
 
@@ -40,11 +40,11 @@ def is_trace(line: str) -> bool:
     return found is not None and (found["time"] or found["end"]).lstrip("+-.")[:1].isdigit()
 
 
-def _at_once(lines: list[bytes], first: int) -> Documents | None:
+def _at_once(lines: bytes, places: range) -> Documents | None:
     """What `_as_json` gives for each line, if all are good and start with a whole number."""
-    pairs = _WHOLE_TIME.findall(b"\n".join(lines))
+    pairs = _WHOLE_TIME.findall(lines)
     texts = [form % time for time, rest in pairs if (form := _form(rest))]
-    return Documents(texts, range(first, first + len(lines))) if len(texts) == len(lines) else None
+    return Documents(texts, places) if len(texts) == len(places) else None
 
 
 def _as_json(line: str) -> bytes:

@@ -43,7 +43,7 @@ def test_records_may_differ_in_their_fields(stream_of):
         ('{"type": "a"}', "no time"),
         ('{"time": true, "type": "a"}', "cannot read True"),
         ('{"time": 2, "type": "\\ud800"}', "surrogate"),
-        pytest.param('{"a":' + "[" * 100_000, "nested too deeply", id="deep"),
+        pytest.param('{"a":' + "[" * 100_000, "nested more than 64 deep", id="deep"),
     ],
 )
 def test_a_bad_line_is_named_or_skipped(read, line, cause):

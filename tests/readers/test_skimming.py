@@ -31,10 +31,13 @@ def among_others(request, stream_of, monkeypatch):
     [
         (b'{"time": 99, "type": "b", "of": [1e999]}', {"time": 99, "type": "b", "of": [None]}),
         (b'{"time": 99, "type": "b", "of": NaN}', {"time": 99, "type": "b", "of": None}),
+        (b'{"time": 99, "type": "b", "of": %b}' % (b"9" * 5000), {"time": 99, "type": "b", "of": "9" * 5000}),
+        (b'{"time": 99, "Type": "b", "event": "c"}', {"time": 99, "Type": "b", "event": "c"}),
         (b'{"TS": 99, "Event": "b"}', {"TS": 99, "Event": "b"}),
         (b'{"time": 99, "type": "b", "a\\"b": 1}', {"time": 99, "type": "b", 'a"b': 1}),
         (b'{"time": "99", "type": 7}', {"time": "99", "type": 7}),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_an_unusual_record_is_read(among_others, text, record):
     assert [event.record() for event in among_others(text).events()] == [*map(json.loads, GOOD), record]
@@ -46,7 +49,7 @@ def test_an_unusual_record_is_read(among_others, text, record):
         (b'{"time": 99, "type": "b", "of": "\xff"}', "not UTF-8"),
         (b'{"time": 99, "type": "b", "of": "\\ud800"}', "surrogate"),
         (b'{"time": 99, "type": "b", "of": [1,]}', "not valid JSON"),
-        (b'{"time": 99, "type": "b", "of": ' + b"9" * 5000 + b"}", "thousands of digits"),
+        (b'{"time": 99, "type": "b", "of": ' + b"[" * 64 + b"]" * 64 + b"}", "nested more than 64"),
         (b'{"type": "b"}', "has no time; name its field"),
         (b'{"time": null, "type": "b"}', "'time' is empty"),
         (b"true", "an event is an object"),

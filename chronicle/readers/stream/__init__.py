@@ -8,17 +8,17 @@ printed. The second merges the runs, and makes Python objects of only the rows t
 import os
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from functools import reduce
 from itertools import groupby
 from operator import attrgetter
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
-from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS, path_of
 from chronicle.events.rows import looked_up
 from chronicle.events.time import FOREVER
 from chronicle.readers.block import Dialect
@@ -26,7 +26,7 @@ from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
 from chronicle.readers.stream.intake import TYPE, Census, Intake
 from chronicle.readers.stream.sorting import TIME, Run, Sorter, Spool, joined, merge
-from chronicle.readers.stream.stretch import Stretch, stored
+from chronicle.readers.stream.stretch import Stretch, kept, stored
 
 Sieve = Callable[[Iterator[Stretch]], Iterator[Stretch]]
 
@@ -44,9 +44,10 @@ class Stream:
     ) -> None:
         self.decoder = decoder
         self.census = Census(skip_bad)
-        self.dialect = Dialect(encoding, decimal, decoder.layout, is_read=partial(_is_read, decoder))
+        self.dialect = Dialect(encoding, decimal, decoder.layout)
         self.intakes = [Intake(source_of(one), decoder, self.dialect, self.census) for one in _each(sources)]
         self.progress: Callable[[str], None] = lambda text: None  # told how far reading has come
+        self.only: frozenset[str] | None = None  # set before reading if no other types will be asked for
         self._spool = Spool()
         self._runs: list[tuple[Intake, Run]] | None = None
 
@@ -112,14 +113,14 @@ class Stream:
 
     def stretches(self, types: frozenset[str] | None = None) -> Iterator[Stretch]:
         """The rows of the wanted `types`."""
-        runs, wanted = self.runs(), self._wanted(types)
+        runs = self.runs()
         for parts in merge([run for _, run in runs], self._spool):
             times = [integers(rows.column(TIME)) for _, rows in parts]
-            kept = {
-                intake: joined([_of_types(rows, wanted) for _, rows in group])
+            wanted = {
+                intake: joined([self._of_types(rows, types) for _, rows in group])
                 for intake, group in groupby(parts, key=lambda part: runs[part[0]][0])
             }
-            yield Stretch(sum(map(len, times)), min(t[0] for t in times), max(t[-1] for t in times), kept)
+            yield Stretch(sum(map(len, times)), min(t[0] for t in times), max(t[-1] for t in times), wanted)
 
     def _events(self, rows: pa.RecordBatch, intake: Intake, seq: int) -> list[Event]:
         if not len(rows):
@@ -145,17 +146,22 @@ class Stream:
     def _sorted(self, intake: Intake) -> list[Run]:
         sorter = Sorter(self._spool)
         for rows in intake.rows():
-            sorter.add(rows)
+            sorter.add(rows if self.only is None else self._narrowed(rows, self.only))
             self.progress(f"read {self.census.counts.total():,} events")
         if len(intake.times.orders) < len(self.decoder.times.orders):
             self.decoder.times = intake.times  # rules read other dates, such as `start`, the same way
         return sorter.runs()
 
-    def _wanted(self, types: frozenset[str] | None) -> pa.Array | None:
-        """For each type code, whether it is wanted; None if all are."""
-        if types is None or types.issuperset(self.types):
-            return None
-        return pa.array([name in types for name in self.census.codes], pa.bool_())
+    def _narrowed(self, rows: pa.RecordBatch, types: frozenset[str]) -> pa.RecordBatch:
+        """The rows of these `types`, and those that show when the block starts and ends."""
+        times = rows.column(TIME)
+        ends = [pc.equal(times, end) for end in pc.min_max(times).values()]
+        return kept(rows, reduce(pc.or_, ends, self.census.among(types, rows.column(TYPE))))
+
+    def _of_types(self, rows: pa.RecordBatch, types: frozenset[str] | None) -> pa.RecordBatch:
+        if types is None or types == self.only:
+            return rows
+        return kept(rows, self.census.among(types, rows.column(TYPE)))
 
 
 def _each(sources: Any) -> list[Any]:
@@ -166,17 +172,6 @@ def _each(sources: Any) -> list[Any]:
     return list(sources) if several else [sources]
 
 
-def _is_read(decoder: Decoder, name: str) -> bool:
-    """Whether a top-level field may hold a record's time, type or identity, or a part of one."""
-    options = [*decoder.time_fields, decoder.type_field or "", decoder.id_field or ""]
-    fields = [*TIME_FIELDS, *TYPE_FIELDS, *options, *",".join(options).split(",")]
-    return any(path_of(spelt, [name]) for field in fields for spelt in (field, field.strip()))
-
-
 def _look_like_days(earliest: int, latest: int, unit: int) -> bool:
     """Whether numbers would be times of day in the years 2000 to 2050 to a spreadsheet."""
     return 36_526 * unit <= earliest <= latest < 55_000 * unit and bool(earliest % unit or latest % unit)
-
-
-def _of_types(rows: pa.RecordBatch, wanted: pa.Array | None) -> pa.RecordBatch:
-    return rows if wanted is None else rows.filter(wanted.take(rows.column(TYPE)))

@@ -16,6 +16,7 @@ from chronicle.events.fields import Layout, spelling_of
 from chronicle.events.spelling import AmbiguousDate, is_time_of_day
 from chronicle.readers.block import BadRow, Dialect
 from chronicle.readers.source import File, Source
+from chronicle.readers.stream.skimming import Skimmer
 from chronicle.readers.stream.times import read_times
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
 
@@ -43,6 +44,17 @@ class Census:
         distinct, counts = codes.value_counts().flatten()
         self.counts.update(dict(zip(distinct.to_pylist(), counts.to_pylist(), strict=True)))
 
+    def among(self, types: frozenset[str], codes: pa.Array) -> pa.Array:
+        """For each of `codes`, whether it is that of one of the `types`."""
+        flags = bytearray(len(self.names))
+        for name in types & self.codes.keys():
+            flags[self.codes[name]] = 1
+        return (
+            pa.Array.from_buffers(pa.uint8(), len(flags), [None, pa.py_buffer(flags)])
+            .take(codes)
+            .cast(pa.bool_())
+        )
+
     def reject(self, error: EventError) -> None:
         if not self.skip_bad:
             raise error
@@ -61,7 +73,7 @@ class Intake:
     def __init__(self, source: Source, decoder: Decoder, dialect: Dialect, census: Census) -> None:
         self.source = source
         self.decoder = decoder
-        self.dialect = dialect
+        self.dialect = replace(dialect, skim=Skimmer(decoder))
         self.census = census
         self.times = decoder.times
         self.dated = False

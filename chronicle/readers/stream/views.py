@@ -13,7 +13,8 @@ from chronicle.events.fields import Path, spelling_of, value_at
 from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
 from chronicle.readers.block import Block, Documents
 from chronicle.readers.columns import Cells, Columns, integers
-from chronicle.readers.skimming import decode_checked, skim_field
+from chronicle.readers.json_lines import parse_lines
+from chronicle.readers.stream.skimming import Skimmed, as_lines, skim_field
 
 Encoded = tuple[list[Any], pa.Array]  # values, and for each row the index of its own
 
@@ -60,18 +61,11 @@ class ColumnPayload(Payload):
 
 class JsonPayload(Payload):
     def records(self, rows: pa.RecordBatch) -> list[Record]:
-        try:
-            return msgspec.json.Decoder().decode_lines(_as_lines(rows))
-        except msgspec.ValidationError:
-            return decode_checked(rows.column(0).to_pylist())
+        return parse_lines(as_lines(rows.column(0)))
 
     def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
-        values = skim_field(_as_lines(rows), name)
+        values = skim_field(rows.column(0), name)
         return None if values is None else (values, pa.arange(0, len(values)))
-
-
-def _as_lines(rows: pa.RecordBatch) -> pa.Buffer:
-    return pc.binary_join(pa.ListArray.from_arrays([0, len(rows)], rows.column(0)), b"\n")[0].as_buffer()
 
 
 class HeldPayload(Payload):
@@ -164,8 +158,10 @@ class DocumentView(View):
             first = len(payload.held)
             payload.held += block.records()
             column = pa.arange(first, len(payload.held))
+        elif isinstance(block, Skimmed):
+            column = block.texts
         else:
-            column = pa.array(block.texts or list(map(msgspec.json.encode, block.records())), pa.binary())
+            column = pa.array(list(map(msgspec.json.encode, block.records())), pa.binary())
         self.stored = pa.record_batch([column], ["record"])
 
     def spelt(self, path: Path) -> pa.Array:
@@ -182,6 +178,10 @@ class DocumentView(View):
 
     def values(self, path: Path) -> list[Any]:
         values = self._block.field(path[0])
+        for name in self.names:  # some records may spell it in another letter case
+            if name != path[0] and spelling_of(path[0].strip(), [name]):
+                pairs = zip(values, self._block.field(name), strict=True)
+                values = [other if value is None else value for value, other in pairs]
         return [value_at(value, path[1:]) for value in values] if path[1:] else values
 
     def records(self, indices: pa.Array) -> list[Any]:
