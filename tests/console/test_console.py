@@ -106,3 +106,20 @@ def test_tokens_and_trouble(serve, page):
     expect(page.get_by_role("textbox", name="Rules")).to_have_value(wild)
     server.kill()
     expect(page.locator("#status")).to_have_text("offline")
+
+
+def test_on_a_phone(serve, page):
+    server = serve("--probability-field=p", rules=PAIR + UNANSWERED + OPEN)
+    pairs = [event(type, 100 * key, k=key, p=0.9) for key in range(30) for type in "ab"]
+    server.send_events(*pairs, event("ask", 3000, k="a-key-that-is-rather-long"), event("x", 3010))
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto(str(server.base_url))
+    for link in page.get_by_role("navigation").get_by_role("link").all():
+        expect(link).to_be_in_viewport(ratio=1)
+    page.get_by_role("listbox").get_by_role("option").nth(1).click()
+    expect(page.get_by_label("Evidence").get_by_text("T1 - T0 is 0 s")).to_be_in_viewport()
+    expect(page.get_by_label("Evidence")).to_contain_text("with probability 0.81")
+    visit(page, "Instances")
+    waits = page.get_by_role("cell").filter(has_text="noevent")
+    assert waits.bounding_box()["width"] > 250
+    assert page.evaluate("[...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)")

@@ -34,7 +34,7 @@ export const input = (placeholder) => h("input", { placeholder, spellcheck: "fal
 export function table(headings, rows) {
   return h("table", {},
     h("thead", {}, h("tr", {}, headings.map((heading) => h("th", { scope: "col" }, heading)))),
-    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell) => h("td", {}, cell))))));
+    h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, at) => h("td", { "data-heading": headings[at] }, cell))))));
 }
 
 // A form that acts on Enter, and when one of its fields has changed.

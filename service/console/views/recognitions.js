@@ -39,7 +39,7 @@ export function recognitionsView() {
 
   function showList() {
     const rows = new Map([...list.children].map((row) => [row.id, row]));
-    list.replaceChildren(...records.map((record) => rows.get(`r${record.id}`) ?? listed(record, () => choose(record))));
+    list.replaceChildren(...records.map((record) => rows.get(`r${record.id}`) ?? listed(record, () => tapped(record))));
     for (const row of list.children) row.ariaSelected = row.id === `r${chosen?.id}`;
     list.setAttribute("aria-activedescendant", chosen ? `r${chosen.id}` : "");
   }
@@ -49,6 +49,12 @@ export function recognitionsView() {
     showList();
     detail.replaceChildren(title(record), empty("Looking for the evidence…"));
     explain(record);
+  }
+
+  // In one column the evidence is below the list, out of sight.
+  function tapped(record) {
+    choose(record);
+    if (detail.getBoundingClientRect().left < list.getBoundingClientRect().right) detail.scrollIntoView();
   }
 
   function showEvidence(record, found, error) {
@@ -101,7 +107,7 @@ function title(record) {
     h("h2", {}, head(record.chronicle, record.args), severity(record)),
     h("time", { class: "faint" }, moment(record.time)),
     record.meta?.text && h("p", {}, String(record.meta.text)),
-    h("p", {}, chips(record.bindings)));
+    h("p", {}, chips(record.bindings), record.probability != null && ` with probability ${Number(record.probability.toPrecision(3))}`));
 }
 
 async function accountOf(record) {
