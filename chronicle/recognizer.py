@@ -57,7 +57,7 @@ class Reception:
                 check(rehearsed)
         batch = _all_good(self.decoder.decode(records, self._accepted, self._types))
         self._accepted += batch.count
-        late = _set_aside(batch, watermark) if batch.earliest < watermark else []
+        late = [event.record() for event in batch.drop_before(watermark)]
         return batch, batch.latest - self._lateness if batch.count else -FOREVER, late
 
 
@@ -154,13 +154,6 @@ def _all_good(batch: Batch) -> Batch:
     for index, reason in batch.rejected:
         raise EventError(f"event {index}: {reason}")
     return batch
-
-
-def _set_aside(batch: Batch, watermark: int) -> list[Record]:
-    late = [event.record() for event in batch.events if event.time < watermark]
-    batch.events = [event for event in batch.events if event.time >= watermark]
-    batch.earliest = watermark
-    return late
 
 
 def nanoseconds(given: float | str | timedelta, unit: int) -> int:

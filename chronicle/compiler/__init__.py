@@ -14,6 +14,7 @@ from chronicle.compiler.rules import Rules, Tables, fingerprint
 from chronicle.compiler.schedule import may_share, schedule
 from chronicle.compiler.selectors import state_fields
 from chronicle.compiler.states import define
+from chronicle.compiler.tables import fit_tables
 from chronicle.compiler.tighten import tighten
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
@@ -23,8 +24,13 @@ from chronicle.language.parser import parse
 __all__ = ["Rules", "Tables", "compile_files"]
 
 
-def compile_files(files: Mapping[str, str], time_unit: str = "s", tables: Tables | None = None) -> Rules:
-    """Compile the texts of files, by name, as one set of rules. Raises RuleError with every error found."""
+def compile_files(
+    files: Mapping[str, str], time_unit: str = "s", tables: Tables | None = None, *, fitted: bool = True
+) -> Rules:
+    """Compile the texts of files, by name, as one set of rules. Raises RuleError with every error found.
+
+    If `fitted`, it is also an error that a table lacks a column which a rule looks up.
+    """
     if time_unit not in UNITS:
         raise ValueError(f"the time unit is one of {', '.join(UNITS)}, not {time_unit!r}")
     findings = Findings()
@@ -45,6 +51,8 @@ def compile_files(files: Mapping[str, str], time_unit: str = "s", tables: Tables
             lint.lint_horizon(body, findings)
     compiled = Rules(rules, declared.unit, tables or {}, in_order(findings.warnings), dict(files))
     fingerprint(compiled)
+    if fitted:
+        fit_tables(compiled)
     return compiled
 
 

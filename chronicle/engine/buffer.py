@@ -176,9 +176,12 @@ class Buffer:
 
     def expire(self, watermark: int) -> None:
         """It waits until half of a long log has expired, or all of a short one: so an entry's cost is constant."""
-        size, cutoff = len(self.log), watermark - self.keep
-        if not size or self.log[size >> 1 if size > 32 else size - 1].time >= cutoff:
-            return
+        size = len(self.log)
+        if size and self.log[size >> 1 if size > 32 else size - 1].time < watermark - self.keep:
+            self.drop_expired(watermark)
+
+    def drop_expired(self, watermark: int) -> None:
+        cutoff = watermark - self.keep
         count = first_from(self.log, cutoff)
         if self.indexed:
             del self.unindexed[: first_from(self.unindexed, cutoff)]

@@ -86,11 +86,11 @@ class Engine:
         self.replan(plans)
 
     def _stage(self, rule: m.Rule) -> Stage:
-        return (
-            StateStage(rule, self.context)
-            if isinstance(rule, m.State)
-            else ChronicleStage(rule, self.context)
-        )
+        context = self.context
+        stage = StateStage(rule, context) if isinstance(rule, m.State) else ChronicleStage(rule, context)
+        for matcher in stage.matchers:
+            matcher.narrow_by_holds()
+        return stage
 
     def push(self, batch: Batch, watermark: int) -> list[Result]:
         """Take a batch in any order, and then move the watermark. Gives what that decides, in order of time.

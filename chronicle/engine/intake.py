@@ -73,6 +73,7 @@ class Settings(Feed):
 
     def __init__(self, attribute: Attribute, inbox: Inbox) -> None:
         super().__init__()
+        self.attribute = attribute
         self.inbox = inbox
         self.identity = (
             None if attribute.identity is None else [Reader(field) for field in attribute.identity]
@@ -132,7 +133,7 @@ class Ticks(Feed):
     def release(self, watermark: int) -> None:
         context = self.context
         if self.next is None and context.earliest < watermark:
-            self.next = self._after(context.earliest - 1)
+            self.start_at(context.earliest)
         limit = context.latest + 1 if watermark >= FOREVER else watermark
         count = 0
         while self.next is not None and self.next < limit:
@@ -142,6 +143,9 @@ class Ticks(Feed):
             fields = {"type": "cron", "time": spell(time, context.unit, context.dated), "args": args}
             self.route.send(Made("cron", time, time, context.dated, fields, (3, time, *args)))
             self.next = self._after(time)
+
+    def start_at(self, time: int) -> None:
+        self.next = self._after(time - 1)
 
     def _after(self, time: int) -> int:
         if self.following is None:

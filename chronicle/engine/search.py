@@ -83,8 +83,10 @@ class Search:
         """Find what the entries just stored make possible."""
         steps = self.steps
         for depth in range(len(steps) - 1, 0, -1):
-            if steps[depth].waiting.log:
+            if waiting := steps[depth].waiting.log:
                 for entry in fresh[steps[depth].index]:
+                    if entry.time > waiting[-1].time:
+                        break  # past every deadline, as is usual where instances wait only for stragglers
                     self._offer(depth, entry)
         for entry in fresh[steps[0].index]:
             self.start_afresh()

@@ -24,10 +24,12 @@ class Packer:
     def event(self, event: Event) -> int:
         index = self._indexes.get(event)
         if index is None:
-            packed = self._pack(event)
-            index = self._indexes[event] = len(self.events)
-            self.events.append(packed)
+            index = self._indexes[event] = self.place(self._pack(event))
         return index
+
+    def place(self, packed: list[Any]) -> int:
+        self.events.append(packed)
+        return len(self.events) - 1
 
     def _pack(self, event: Event) -> list[Any]:
         if isinstance(event, Change):

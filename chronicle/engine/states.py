@@ -128,7 +128,7 @@ class StateStage(Stage):
                 dues.append(time + self.delay + 1)
                 break
             self._apply(time)
-            self._announce(time, results)
+            self.announce(time, results)
 
     def _next_instant(self) -> int | None:
         time = self.effects.first() if self.effects.size else None
@@ -169,7 +169,7 @@ class StateStage(Stage):
             support = Effect(effect.time, f.SUPPORT, effect.origin, head, effect.dated)
             self.fluent.support(support, term.definition, change * term.sign)
 
-    def _announce(self, time: int, results: list[Result]) -> None:
+    def announce(self, time: int, results: list[Result]) -> None:
         name, unit, fluent = self.name, self.context.unit, self.fluent
         if not fluent.touched:
             return

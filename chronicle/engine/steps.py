@@ -3,13 +3,12 @@
 from chronicle.compiler import model as m
 from chronicle.compiler.plan import Order
 from chronicle.compiler.schedule import may_share
-from chronicle.compiler.tighten import origins
 from chronicle.engine.assembly import Parts
-from chronicle.engine.buffer import Buffer, Entry, first_from, same_event
-from chronicle.engine.checks import Check, Count, Neighbour
-from chronicle.engine.scope import EventTime, Scope
+from chronicle.engine.buffer import Buffer, Entry, same_event
+from chronicle.engine.checks import Check, Neighbour
+from chronicle.engine.narrowing import Absence, Steadiness, Window, narrowings
+from chronicle.engine.scope import Scope
 from chronicle.engine.source import Source
-from chronicle.engine.watch import Watch
 from chronicle.events.time import INFINITY
 from chronicle.language.syntax import Operation, Variable
 
@@ -28,29 +27,9 @@ class Tie:
         return entry.start if self.start else entry.time
 
 
-class Absence:
-    """A count with an upper limit, one end known and the other at the step's event: the window ends at one too many."""
-
-    def __init__(self, watch: Watch, most: int, offset: int, ends_here: bool) -> None:
-        self.most = most
-        self.watch = watch
-        self.offset = offset
-        self.ends_here = ends_here
-
-    def narrow(self, step: "Step", scope: Scope) -> None:
-        series, span = self.watch.series(scope), self.watch.span
-        if not series:
-            return
-        if self.ends_here:
-            index = first_from(series, span.low(scope)) + self.most
-            if index < len(series):
-                step.high = min(step.high, series[index].time - 1 + span.trail - self.offset)
-        elif (index := first_from(series, span.high(scope) + 1) - self.most) > 0:
-            step.low = max(step.low, series[index - 1].time + 1 - span.lead - self.offset)
-
-
-class Step:
+class Step(Window):
     def __init__(self, index: int, parts: Parts, earlier: "list[Step]", known: set[str]) -> None:
+        super().__init__()
         chronicle, filled = parts.chronicle, [step.index for step in earlier]
         event, pattern = chronicle.events[index], chronicle.events[index].pattern
         self.index: int = index
@@ -72,6 +51,7 @@ class Step:
             self.start_ties.append(Tie(index, False, *chronicle.network.window(event.point, event.start)))
         self.rivals = [at for at in filled if may_share(chronicle.events[at].pattern, pattern)]
         self.absences: list[Absence] = []
+        self.holds: list[Steadiness] = []
         self.checks: list[Check] = []
         self.width = min([tie.high - tie.low for tie in self.ties], default=0)
         self.buffer = Buffer(pattern.keep, self.positions)
@@ -84,8 +64,6 @@ class Step:
             self.neighbour.buffer = self.buffer
         self.waiting = Buffer(pattern.lag, self.key_slots)  # instances, in order of their deadlines
         self.newly_waiting: list[Entry] = []
-        self.low = 0
-        self.high = 0
         self.capped = False  # foresight has put the window between `floor` and `ceiling`
         self.floor = 0
         self.ceiling = 0
@@ -104,6 +82,8 @@ class Step:
         self.low, self.high = low, high
         for absence in self.absences:
             absence.narrow(self, scope)
+        for hold in self.holds:
+            hold.narrow(self, scope)
 
     def take(self, entry: Entry, scope: Scope) -> bool:
         """Put an entry of the right key and window in the scope, and tell whether the instance lives on."""
@@ -135,7 +115,7 @@ def lay_out(parts: Parts, order: Order) -> list[Step]:
     for index in order:
         event = chronicle.events[index]
         step = Step(index, parts, steps, known)
-        step.absences = _absences(parts, event.point, known, fixed)
+        step.absences, step.holds = narrowings(parts, event.point, known, fixed)
         known = known | set(event.pattern.variables)
         fixed = fixed | {
             point for point in (event.point, event.start) if point and chronicle.fixing(point) == index
@@ -176,19 +156,3 @@ def _ties(chronicle: m.Chronicle, filled: list[int], point: str) -> list[Tie]:
         if paths and low_implied and high_implied:
             ends.remove(end)
     return [Tie(at, end != chronicle.events[at].point, *window(end, point)) for at, end in ends]
-
-
-def _absences(parts: Parts, point: str, known: set[str], fixed: set[str]) -> list[Absence]:
-    chronicle = parts.chronicle
-    absences = []
-    for test, check in parts.checks.items():
-        if not (isinstance(test, m.Count) and isinstance(check, Count) and check.most >= 0):
-            continue
-        span, range = check.watch.span, test.range
-        for here, there, ends_here in ((span.last, range.first, True), (span.first, range.last, False)):
-            event = chronicle.events[here.index] if isinstance(here, EventTime) and not here.start else None
-            other_known = {origin for origin in origins(chronicle, there.point) if origin[0] != "?"} <= fixed
-            usable = other_known and test.needs <= known and not check.watch.conditions
-            if isinstance(here, EventTime) and event and event.point == point and usable:
-                absences.append(Absence(check.watch, check.most, here.offset, ends_here))
-    return absences

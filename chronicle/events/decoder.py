@@ -10,7 +10,7 @@ from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Batch, Document, Event, Record
 from chronicle.events.fields import Layout, value_at
 from chronicle.events.spelling import AmbiguousDate, TimeReader, is_time_of_day, zone_named
-from chronicle.events.time import LIMIT, SECOND, spell
+from chronicle.events.time import FOREVER, LIMIT, SECOND, spell
 from chronicle.events.values import canonical
 
 __all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
@@ -59,10 +59,14 @@ class Decoder:
         first_seq: int = 0,
         types: frozenset[str] | None = None,
         stamp: int | None = None,
+        *,
+        late_before: int = -FOREVER,
+        shared: bool = True,
     ) -> Batch:
-        """Number the good records from `first_seq`, and keep as events those of the wanted `types`.
+        """Number the good records from `first_seq`, and keep as events the late ones and the wanted `types`.
 
-        A record that has no time gets the time `stamp`, if one is given.
+        A record that has no time gets the time `stamp`, if one is given. Records that are `shared` with a
+        caller, who may change them afterwards, are copied.
         """
         listed = as_list(records)
         batch = Batch()
@@ -72,6 +76,7 @@ class Decoder:
         bound = _SMALL // self.unit if self._plain else 0
         earliest: i64 = _LATEST
         latest: i64 = -_LATEST
+        floor: i64 = min(max(late_before, -_LATEST), _LATEST)
         seq = first_seq
         for index, record in enumerate(listed):
             kind: object = None
@@ -103,8 +108,8 @@ class Decoder:
                 if layout.id is not None and self.is_duplicate(self.id(fields)):
                     continue
                 batch.dated = batch.dated or dated
-            if types is None or kind in types:
-                events.append(Document(kind, time, seq, dated, fields.copy()))
+            if types is None or kind in types or time < floor:
+                events.append(Document(kind, time, seq, dated, fields.copy() if shared else fields))
             if time < earliest:
                 earliest = time
             if time > latest:

@@ -111,3 +111,12 @@ class Batch:
         self.latest = max([event.time for event in self.events], default=-FOREVER)
         self.dated = bool(self.events) and self.events[0].dated
         self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why
+
+    def drop_before(self, time: int) -> list[Event]:
+        """Take out the events before `time`, and give them. Only a stream's very first time need be exact."""
+        if self.earliest >= time:
+            return []
+        dropped = [event for event in self.events if event.time < time]
+        self.events = [event for event in self.events if event.time >= time]
+        self.earliest = time
+        return dropped

@@ -12,6 +12,7 @@ from chronicle.readers.formats import read_text
 
 DEEPEST = 64
 
+_ARRAY = msgspec.json.Decoder(list[dict[str, Any]])
 _AS_SQUARE = bytes.maketrans(b"{}", b"[]")
 _NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _DELIMITED = ("text/csv", "text/tab-separated-values")
@@ -36,6 +37,16 @@ def parse_body(
         record if isinstance(record, EventError) or _is_shallow(msgspec.json.encode(record)) else too_deep
         for record in records
     ]
+
+
+def json_array(data: bytes) -> list[Any] | None:
+    """The records, if `data` is one JSON array of objects and all is well with it. Then it can be stored as it came."""
+    try:
+        records = _ARRAY.decode(data)
+    except (ValueError, RecursionError):
+        return None
+    flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(records)
+    return records if flat or _is_shallow(data) else None
 
 
 def _is_shallow(text: bytes) -> bool:

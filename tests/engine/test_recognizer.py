@@ -166,3 +166,18 @@ def test_ids_tell_alternatives_apart_and_survive_a_new_one():
     rule = "chronicle c { event(a, T) }"
     assert ids("chronicle c { event(b, T) }" + rule) == ids(rule)
     assert len(set(ids(rule + "chronicle c { event(*, T) }" + rule))) == 3
+
+
+@pytest.mark.parametrize(("start", "end"), [("start", "end"), ("Start", "End"), ("START", "END")])
+def test_an_interval_is_read_in_any_letter_case(start, end):
+    live = chronicle.Recognizer(chronicle.compile("chronicle long { event(job, (S, E)) E - S in [5, 9] }"))
+    found = live.feed([{"type": "job", start: 1, end: 7}]) + live.finish()
+    assert [(one.start, one.end) for one in found] == [(1, 7)]
+
+
+def test_a_table_that_lacks_a_column_is_refused():
+    text = "chronicle stranger[?h] { event(login[host=?h], T) not lookup(allowed[host=?h]) }"
+    with pytest.raises(chronicle.RuleError, match=r"(?s)no row of the table 'allowed' has a 'host'.*hosts"):
+        chronicle.compile(text, tables={"allowed": [{"hosts": "db1"}]})
+    for rows in ([], [{"Host": "db1"}], [{"note": "none"}, {"host": "db1"}]):
+        assert chronicle.compile(text, tables={"allowed": rows}).names == ["stranger"]

@@ -100,3 +100,15 @@ def test_other_spellings_of_joins_and_bounds_narrow_the_search(statements, count
     found, work, _ = run(f"chronicle c {{ {statements} }}", events)
     assert len(found) == count
     assert work < 5 * 2000
+
+
+@pytest.mark.parametrize("plans", [None, time_order])
+@pytest.mark.parametrize("size", [1, 500])
+@pytest.mark.parametrize(
+    ("modes", "count"), [(["on", "off"], 500), (["off"], 0)], ids=["it changes often", "it is never right"]
+)
+def test_a_hold_between_two_events_narrows_the_search(modes, count, size, plans):
+    events = [one | {"value": modes[one["time"] // 3 % len(modes)]} for one in stream("mab" * 1000)]
+    found, work, _ = run(PAIR.format("hold(m:on, (A, B))"), events, size, plans=plans)
+    assert len(found) == count
+    assert work < 5 * 3000

@@ -1,0 +1,28 @@
+"""Pass: refuse a table that lacks a column. No row would fit, and `not lookup` would hold for everything."""
+
+from collections.abc import Iterator
+
+from chronicle.compiler import model as m
+from chronicle.compiler.rules import Rules
+from chronicle.events.fields import path_of
+from chronicle.language.diagnostics import Findings, did_you_mean, fault
+from chronicle.language.syntax import Variable
+
+
+def fit_tables(rules: Rules) -> None:
+    """Raises RuleError. A table with no rows fits any rule."""
+    findings = Findings()
+    columns = {name: list({key: None for row in rows for key in row}) for name, rows in rules.tables.items()}
+    for lookup in (one for rule in rules.ordered for body in rule.bodies() for one in body.lookups()):
+        for name in _needed(lookup):
+            with findings:
+                if (known := columns.get(lookup.table)) and path_of(name, known) is None:
+                    fix = did_you_mean(name, map(str, known), f"it has {', '.join(map(str, known[:12]))}")
+                    raise fault(lookup.place, f"no row of the table '{lookup.table}' has a '{name}'", fix)
+    findings.stop_on_errors()
+
+
+def _needed(lookup: m.Lookup) -> Iterator[str]:
+    for field, term in lookup.pattern.sides[0].slots:
+        if field.name and not (isinstance(term, Variable) and term.optional):
+            yield field.name

@@ -1,0 +1,164 @@
+"""What rules remember for longer than their horizon, handed on to changed rules once the events are gone.
+
+An heir starts a horizon before the legacy's time, with the attributes and states that were set earlier still.
+It then reads that horizon's events, of which it may misjudge some, since it cannot see what came before
+them. So at the legacy's time, its states and policy marks are replaced with those of the legacy.
+"""
+
+from typing import Any
+
+from chronicle.compiler.model import Attribute
+from chronicle.engine import fluent as f
+from chronicle.engine.engine import Engine
+from chronicle.engine.intake import Context, Settings, Ticks
+from chronicle.engine.made import Change
+from chronicle.engine.policies import Marks
+from chronicle.engine.snapshot import frozen
+from chronicle.engine.stage import Stage
+from chronicle.engine.states import Block, StateStage
+from chronicle.events.event import Batch, Document
+from chronicle.events.values import printed
+
+# Plain data, by a name for each part that a changed rule shares with its predecessor if it can use the part.
+Legacy = dict[str, list[Any]]
+
+
+def legacy_of(engine: Engine) -> Legacy:
+    legacy: Legacy = {name: list(feed.values.items()) for name, feed in _attributes(engine)}
+    for stage in engine.stages:
+        if stage.suspended:
+            continue
+        legacy.update({name: list(marks.until.items()) for name, marks in _marks(stage)})
+        if isinstance(stage, StateStage):
+            fluent = stage.fluent
+            if _initiating(stage):
+                legacy[_latches_name(stage)] = [latch.packed() for latch in fluent.latches.values()]
+            for name, block in _levels(stage):
+                legacy[name] = [effect.packed() for effect in _supported(stage, block)]
+    return legacy
+
+
+def unset_values(heir: Engine, engine: Engine) -> Legacy:
+    """The values of attributes that `engine` has and `heir` lacks: no event that the heir read sets them."""
+    known = {name: feed.values for name, feed in _attributes(engine)}
+    return {
+        name: [item for item in known.get(name, {}).items() if item[0] not in feed.values]
+        for name, feed in _attributes(heir)
+    }
+
+
+def is_attribute(name: str) -> bool:
+    return name.startswith("attribute ")
+
+
+def begin(heir: Engine, legacy: Legacy, time: int, stream: Context) -> None:
+    """Start an empty engine at `time`, in the middle of a stream."""
+    heir.context.earliest, heir.context.dated = min(stream.earliest, time), stream.dated
+    for stage in heir.stages:
+        for ticks in stage.intake.feeds:
+            if isinstance(ticks, Ticks):
+                ticks.start_at(max(stream.earliest, time))
+        if isinstance(stage, StateStage):
+            effects = _latches(stage, legacy.get(_latches_name(stage), []))
+            for name, block in _levels(stage):
+                effects += _as_from(block, legacy.get(name, []))
+            for effect in effects:
+                if effect.time < time:
+                    stage.effects.add(effect.time, effect)
+    for name, feed in _attributes(heir):
+        type = feed.attribute.type
+        cause = Document(type, time - 1, -1, stream.dated, {"type": type})
+        for whose, value in legacy.get(name, []):
+            feed.values[frozen(whose)] = frozen(value)
+            feed.route.send(Change(cause, [printed(part) for part in whose], None, printed(value)))
+    heir.push(Batch(), time)
+
+
+def take_over(heir: Engine, legacy: Legacy) -> None:
+    """The heir's watermark has come to the legacy's time."""
+    for stage in heir.stages:
+        for name, marks in _marks(stage):
+            if name in legacy:
+                marks.until.clear()
+                for key, until in legacy[name]:
+                    marks.mark(frozen(key), until)
+        if isinstance(stage, StateStage):
+            _replace_values(stage, legacy)
+            stage.announce(heir.watermark - stage.delay, [])
+        stage.intake.stir()
+    heir.push(Batch(), heir.watermark)
+
+
+def _replace_values(stage: StateStage, legacy: Legacy) -> None:
+    fluent = stage.fluent
+    if _latches_name(stage) in legacy and _initiating(stage):
+        for latch in list(fluent.latches.values()):
+            fluent.terminate(latch, -1, True)
+        for effect in _latches(stage, legacy[_latches_name(stage)]):
+            fluent.initiate(effect, stage.blocks[effect.origin].expires)
+    for name, block in _levels(stage):
+        if name in legacy:
+            for effect in _supported(stage, block):
+                fluent.support(effect, block.definition, 0, absolute=True)
+            for effect in _as_from(block, legacy[name]):
+                fluent.support(effect, block.definition, 1, absolute=True)
+
+
+def _attributes(engine: Engine) -> list[tuple[str, Settings]]:
+    feeds = [feed for stage in engine.stages if not stage.suspended for feed in stage.intake.feeds]
+    return [(_attribute_name(feed.attribute), feed) for feed in feeds if isinstance(feed, Settings)]
+
+
+def _attribute_name(attribute: Attribute) -> str:
+    fields = [attribute.value, *(attribute.identity or ())]
+    return f"attribute {attribute.type} {[(field.name, field.position, field.arity) for field in fields]}"
+
+
+def _marks(stage: Stage) -> list[tuple[str, Marks]]:
+    named = []
+    for number, matcher in enumerate(stage.matchers):
+        if (thinner := matcher.thinner) is not None:
+            body = f"{stage.rule.name} {matcher.chronicle.alternative} {number}"
+            cooling = f"cooldown {body} {thinner.cooldown} {len(thinner.cooldown_key.slots)}"
+            named += [(cooling, thinner.cooling), (f"consume {body} {thinner.consume}", thinner.consumed)]
+    return named
+
+
+def _latches_name(stage: StateStage) -> str:
+    return f"latches {stage.name} {len(stage.fields)}"
+
+
+def _initiating(stage: StateStage) -> list[int]:
+    return [block.number for block in stage.blocks if block.kind == "initiated"]
+
+
+def _latches(stage: StateStage, packed: list[Any]) -> list[f.Effect]:
+    origins = _initiating(stage)
+    effects = [f.unpacked(fields) for fields in packed] if origins else []
+    for effect in effects:
+        effect.origin = effect.origin if effect.origin in origins else origins[0]
+    return effects
+
+
+def _levels(stage: StateStage) -> list[tuple[str, Block]]:
+    """A block for each comparison of aggregates. What another comparison found would say nothing of this one."""
+    blocks = {block.definition: block for block in stage.blocks if block.kind == "level"}
+    return [(_level_name(stage, block), block) for block in blocks.values()]
+
+
+def _level_name(stage: StateStage, block: Block) -> str:
+    chronicle = block.matcher.chronicle
+    words = [node.place.one_line for node in (*chronicle.head, *chronicle.tests)]
+    return f"level {stage.name} {block.definition} {words}"
+
+
+def _supported(stage: StateStage, block: Block) -> list[f.Effect]:
+    supports = [item for some in stage.fluent.supports.values() for item in some.items()]
+    return [effect for (definition, _), (_, effect) in supports if definition == block.definition]
+
+
+def _as_from(block: Block, packed: list[Any]) -> list[f.Effect]:
+    effects = [f.unpacked(fields) for fields in packed]
+    for effect in effects:
+        effect.origin = block.number
+    return effects
