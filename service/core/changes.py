@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from chronicle import RuleError, Rules
 from chronicle.compiler.model import Rule
+from chronicle.compiler.tables import fit_tables
 from chronicle.events.time import FOREVER
 from chronicle.language.diagnostics import Diagnostic
 from chronicle.uncertain.refusals import refuse_inexact
@@ -14,7 +15,7 @@ from ..settings import Settings
 from ..store.log import Change
 from ..store.output import Finding
 from ..store.sources import Edits
-from . import revision
+from . import inheritance, revision
 from .ledger import Ledger
 from .rulebook import Rulebook
 
@@ -50,6 +51,8 @@ def change(
     running = sorted(starts.keys() - progress.suspended_at.keys())
     continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
     handover = Change(max(warm_from, progress.known_from), progress.known_from, starts, continued)
+    if changed.remembers and progress.known_from > -FOREVER and not ledger.settings.uncertainty:
+        handover.bequest = inheritance.bequest(ledger, changed)
     ledger.append(progress.watermark, change=handover)
     ledger.store.sources.edit(progress.position, edits)
     results = ledger.head.switch(after, progress.position, handover)
@@ -65,6 +68,7 @@ def runnable(rulebook: Rulebook, settings: Settings) -> Rules:
     """The compiled rules. Refuses those that do not compile, lack a table, or cannot take uncertain events."""
     try:
         rules = rulebook.rules
+        fit_tables(rules)
         if settings.uncertainty:
             refuse_inexact(rules)
     except RuleError as error:

@@ -42,9 +42,7 @@ def _on_time(entry: Entry, floor: int, types: frozenset[str] | None, retracted: 
     if retracted and not retracted.isdisjoint(range(entry.first_seq, entry.first_seq + entry.size)):
         return Batch([e for e in entry.batch().events if e.time >= floor and e.seq not in retracted])
     batch = entry.batch(types) if entry.latest >= floor else Batch()
-    if batch.earliest < floor:
-        batch.events = [event for event in batch.events if event.time >= floor]
-        batch.earliest = floor  # only the stream's very first time matters, and that was earlier
+    batch.drop_before(floor)
     return batch
 
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from msgspec import Raw, json
 
@@ -23,14 +24,17 @@ from .rulebook import Rulebook
 _LONGEST_KEPT = 10_000  # characters of a rejected event
 
 
+class Content(NamedTuple):
+    records: list[Any]
+    ids: list[str | None] | None = None  # if any has one
+    text: bytes | None = None  # the records as a JSON array, if the body is just that
+
+
 @dataclass(slots=True)
 class Post:
-    """Given the rules, `read` gives the records and, if any has one, their ids.
+    """`read` runs on the writer's thread, so that what waits in the queue is bytes, not ten times larger objects."""
 
-    It runs on the writer's thread, so that what waits in the queue is bytes, not ten times larger objects.
-    """
-
-    read: Callable[[Rulebook], tuple[list[Any], list[str | None] | None]]
+    read: Callable[[Rulebook], Content]
     decoder: Decoder
     plain: bool = False  # the decoder has no options
     key: str | None = None  # Idempotency-Key
@@ -45,29 +49,28 @@ def take(ledger: Ledger, post: Post) -> Answer:
             raise Refusal(422, "this Idempotency-Key was used for another request; give each its own")
         return earlier[1]
     try:
-        records, ids = post.read(ledger.head.rulebook)
+        content = post.read(ledger.head.rulebook)
     except EventError as error:
         raise Refusal(422, str(error), accepted=0, rejected=[{"index": 0, "reason": str(error)}]) from None
-    answer = _answer(ledger, records, ids, post)
+    answer = _answer(ledger, content, post)
     if post.key is not None:
         receipts.add_answer(post.key, post.digest, answer)
     return answer
 
 
-def _answer(ledger: Ledger, records: list[Any], ids: list[str | None] | None, post: Post) -> Answer:
-    progress = ledger.progress
-    first_seq, floor = progress.next_seq, progress.watermark
-    batch, packed = _admitted(ledger, records, ids, post)
+def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
+    records, first_seq = content.records, ledger.progress.next_seq
+    batch, packed = _admitted(ledger, content, post)
     accepted, rejected = batch.count, batch.rejected
-    late = [event for event in batch.events if event.time < floor] if batch.earliest < floor else []
-    ahead, announced = 0, []
+    ahead = late = 0
+    announced: list[tuple[int, Finding]] = []
     if accepted:
-        progress.dated = batch.dated
+        ledger.progress.dated = batch.dated
         ahead = ledger.clock.observe(batch)
-        announced = ledger.take(batch, late, packed)
+        late, announced = ledger.take(batch, packed, post.columns)
         if late:
             announced += revision.revise_if_cheap(ledger)
-    counts = {"accepted": accepted, "duplicates": len(records) - accepted - len(rejected), "late": len(late)}
+    counts = {"accepted": accepted, "duplicates": len(records) - accepted - len(rejected), "late": late}
     for name, count in counts.items():
         if count:
             ledger.tally[name, ""] += count
@@ -91,22 +94,17 @@ def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
     return {"recognized": len(recognitions), "recognitions": shown}
 
 
-def _admitted(
-    ledger: Ledger, records: list[Any], ids: list[str | None] | None, post: Post
-) -> tuple[Batch, bytes]:
+def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
     """The events to accept, and their form in the log. Most batches need no look at each event."""
-    progress, oldest = ledger.progress, revision.oldest_revisable(ledger)
-    doubted = ledger.settings.uncertainty is not None
+    (records, ids, text), progress = content, ledger.progress
+    oldest, doubted = revision.oldest_revisable(ledger), ledger.settings.uncertainty is not None
+    decode = partial(post.decoder.decode, records, progress.next_seq, shared=False)
     if post.plain and not (ids or doubted or post.columns):
-        types = None if progress.debt else ledger.rules.types  # late events come in company
-        batch = post.decoder.decode(records, progress.next_seq, types)
+        batch = decode(ledger.rules.types, late_before=progress.watermark)
         if not batch.rejected and batch.earliest >= oldest:
-            if types is not None and (
-                batch.earliest < progress.watermark or ledger.clock.doubts(batch.latest)
-            ):
-                batch = post.decoder.decode(records, progress.next_seq)
-            return batch, pack_plain(records, ledger.settings.unit)
-    batch = post.decoder.decode(records, progress.next_seq, None, ledger.clock.stamp())
+            packed = pack_plain(Raw(text) if text else records, ledger.settings.unit)
+            return decode() if ledger.clock.doubts(batch.latest) else batch, packed
+    batch = decode(None, ledger.clock.stamp())
     if ids or doubted or batch.earliest < oldest:
         batch = _screened(ledger, batch, len(records), ids)
     return batch, pack(batch.events, post.columns)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Raw, Struct, field, json
@@ -9,7 +10,7 @@ from msgspec import Raw, Struct, field, json
 from chronicle import Rules
 from chronicle.engine import Engine
 from chronicle.engine.results import Result, StateInterval
-from chronicle.events.event import Batch, Event
+from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 
 from .. import logs
@@ -22,6 +23,8 @@ from .clock import Clock, Reading
 from .pacing import Allowance, Checkpointer
 from .replay import Replay
 from .rulebook import Rulebook
+
+_KIND_AND_NAME = itemgetter(0, 1)
 
 
 class Debt(Struct):
@@ -75,16 +78,15 @@ class Ledger:
     def rules(self) -> Rules:
         return self.head.rulebook.rules
 
-    def take(self, batch: Batch, late: list[Event], packed: bytes) -> list[tuple[int, Finding]]:
-        """Log a batch, and give the engine the events that are not `late`. Returns what that announces."""
-        floor, size, latest = self.progress.watermark, batch.count, batch.latest
-        if late:
-            self.store.log.add_late(late)
-            self.owe(batch.earliest, self.progress.position + 1)
-            batch = Batch([event for event in batch.events if event.time >= floor])
+    def take(self, batch: Batch, packed: bytes, columns: bool) -> tuple[int, list[tuple[int, Finding]]]:
+        """Log a batch, and give the engine all but its late events. Returns their count, and what is announced."""
+        floor, earliest = self.progress.watermark, batch.earliest
+        if late := batch.drop_before(floor):
+            self.store.log.add_late(late, columns)
+            self.owe(earliest, self.progress.position + 1)
         results = self._push(batch, self.clock.watermark())
-        self.append(floor, size, latest, packed=packed)
-        return self.announce(results)
+        self.append(floor, batch.count, batch.latest, packed=packed)
+        return len(late), self.announce(results)
 
     def advance(self, watermark: int) -> list[tuple[int, Finding]]:
         """Let time pass. That needs an entry only if it has results: the next one moves as far anyway."""
@@ -123,7 +125,7 @@ class Ledger:
         first_seq = self.progress.announced + 1
         self.store.output.append(first_seq, findings)
         self.progress.announced += len(findings)
-        self.tally.update([finding[:2] for finding in findings])
+        self.tally.update(map(_KIND_AND_NAME, findings))
         return list(enumerate(findings, first_seq))
 
     def owe(self, time: int, position: int) -> None:

@@ -11,6 +11,8 @@ from ..store import Store
 
 _WORK_PER_CHECKPOINT: Final = 20  # times its own cost; also the bound on the work that a recovery redoes
 _LEAST_WORK: Final = 0.005
+_LONGEST_REPLAY: Final = 500_000  # events between two checkpoints that are kept
+_BYTES_PER_EVENT: Final = 2  # of old checkpoints, at most: larger ones are kept further apart
 _REST: Final = 3
 _REVISING_AT_ONCE: Final = 0.25  # seconds that may be spent before any has to be earned
 
@@ -22,6 +24,7 @@ class Checkpointer:
         self._checkpoints = store.checkpoints
         self._widest_gap = settings.retention // 4
         self._cost = 0.0
+        self._longest_replay = _LONGEST_REPLAY
         self.rewind(position)
 
     def rewind(self, position: int) -> None:
@@ -31,7 +34,8 @@ class Checkpointer:
         began = time.thread_time()
         due = began - self._since >= max(_LEAST_WORK, _WORK_PER_CHECKPOINT * self._cost)
         if position > self._position and (due or force):
-            self._checkpoints.add(position, engine.watermark, next_seq, [engine.snapshot()])
+            size = self._checkpoints.add(position, engine.watermark, next_seq, [engine.snapshot()])
+            self._longest_replay = max(_LONGEST_REPLAY, size // _BYTES_PER_EVENT)
             self._thin(next_seq)
             self.rewind(position)
             self._cost = self._since - began
@@ -40,7 +44,8 @@ class Checkpointer:
         """Space old checkpoints by their age, so that a revision replays little more than it must."""
         kept, *later = self._checkpoints.all()
         for candidate, following in pairwise(later):
-            crowded = 4 * (following.next_seq - kept.next_seq) <= next_seq - following.next_seq
+            gap = following.next_seq - kept.next_seq
+            crowded = 4 * gap <= next_seq - following.next_seq and gap <= self._longest_replay
             if crowded and following.watermark - kept.watermark <= self._widest_gap:
                 self._checkpoints.remove(candidate.position, candidate.position)
             else:

@@ -6,8 +6,10 @@ from typing import Any
 from msgspec import json
 
 from chronicle import Rules
-from chronicle.engine import Engine
+from chronicle.engine import Engine, legacy
+from chronicle.engine.likeness import alike
 from chronicle.engine.results import Result
+from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.uncertain import engine_for
 
@@ -15,13 +17,18 @@ from ..settings import Settings
 from ..store import Store
 from ..store.checkpoints import Checkpoint
 from ..store.log import Change
-from . import handover, history, inheritance
+from . import handover, history
 from .rulebook import Rulebook
 
 
 def new_engine(rules: Rules, settings: Settings, snapshots: list[Any], known_from: int = -FOREVER) -> Engine:
     known = known_from if known_from > -FOREVER else None
     return engine_for(settings.uncertainty, rules, settings.decoder, settings.budget, None, snapshots, known)
+
+
+def _as_stored(snapshots: list[Any]) -> list[Any]:
+    """JSON makes lists of tuples, so that what goes on from memory equals what goes on from the store."""
+    return json.decode(json.encode(snapshots), type=list)
 
 
 class Replay:
@@ -45,32 +52,46 @@ class Replay:
                 results += self.switch(self._rulebook_at(entry.position), entry.position, entry.change)
             yield entry.position, entry.first_seq + entry.size, results
 
+    def agrees_with(self, checkpoint: Checkpoint) -> bool:
+        """Whether it has come to the state that an earlier run had, at the same position of the log."""
+        if self._settings.uncertainty or self.engine.watermark > checkpoint.watermark:
+            return False
+        ours, theirs = (
+            new_engine(self.rulebook.rules, self._settings, snapshots)
+            for snapshots in (
+                _as_stored([self.engine.snapshot()]),
+                self._store.checkpoints.snapshots(checkpoint),
+            )
+        )
+        decided = [engine.push(Batch(), checkpoint.watermark) for engine in (ours, theirs)]
+        return not any(decided) and alike(ours, theirs)
+
     def switch(self, rulebook: Rulebook, position: int, change: Change) -> list[Result]:
         """Go on under new rules. Returns what the changed ones find in the events so far."""
         changed = rulebook.rules.changed_since(self.rulebook.rules)
         snapshots = [self.engine.snapshot()]
         results: list[Result] = []
         if changed.fresh:
-            warm, results = self._warmed(changed, position, change, {})
+            warm, results = self._warmed(changed, position, change)
             snapshots.append(warm.snapshot())
-        old, snapshots = self.engine, json.decode(json.encode(snapshots))  # as a checkpoint would give them
-        self.rulebook, self.engine = rulebook, new_engine(rulebook.rules, self._settings, snapshots)
+        old, self.rulebook = self.engine, rulebook
+        self.engine = new_engine(rulebook.rules, self._settings, _as_stored(snapshots))
         return results + handover.hand_over(old, self.engine, change, results)
 
-    def _warmed(
-        self, changed: Rules, position: int, change: Change, values: inheritance.Values
-    ) -> tuple[Engine, list[Result]]:
+    def _warmed(self, changed: Rules, position: int, change: Change) -> tuple[Engine, list[Result]]:
         """An engine for the changed rules that has read the log so far, and what it is to announce."""
         warm, results = new_engine(changed, self._settings, [], change.known_from), []
-        purged = change.warm_from == change.known_from > -FOREVER and not self._settings.uncertainty
-        if purged:
-            inheritance.inherit(warm, self.engine, change.known_from, values)
+        if bequest := change.bequest:
+            legacy.begin(warm, bequest.earlier | bequest.then, change.known_from, self.engine.context)
         steps = history.steps(self._store, change.warm_from, lambda: changed.types, through=position)
         for entry, batch in steps:
-            found = warm.push(batch, entry.watermark)
+            found = []
+            if bequest and entry.watermark >= bequest.time:
+                found = warm.push(batch, bequest.time)
+                legacy.take_over(warm, bequest.then)
+                bequest, batch = None, Batch()
+            found += warm.push(batch, entry.watermark)
             results += [r for r in found if r.instant >= change.announce_from.get(r.name, FOREVER)]
-        if purged and not values and (missed := inheritance.values_missed(warm, self.engine)):
-            return self._warmed(changed, position, change, missed)
         return warm, results
 
     def _rulebook_at(self, position: int) -> Rulebook:

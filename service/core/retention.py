@@ -3,6 +3,8 @@
 import time
 from typing import Final
 
+from chronicle.events.time import INFINITY
+
 from .ledger import Ledger
 
 _SECONDS_AT_A_TIME: Final = 0.1
@@ -18,7 +20,7 @@ class Retention:
         base = self._drop_checkpoints(ledger)
         progress.known_from = max(progress.known_from, progress.revisable - ledger.rules.history)
         # A revision redoes the rule changes that it crosses, and must find what they found.
-        before = min([progress.known_from, *(change.warm_from for change in store.log.changes(base))])
+        before = min([progress.known_from, *store.log.changes(base).values()])
         deadline = time.monotonic() + _SECONDS_AT_A_TIME
         while store.receipts.purge(progress.revisable) and time.monotonic() < deadline:
             pass
@@ -31,7 +33,10 @@ class Retention:
     def _drop_checkpoints(self, ledger: Ledger) -> int:
         """Drop those before the newest that can serve any revision, and return that one's position."""
         store, settings = ledger.store, ledger.settings
-        limit, arrived = ledger.progress.watermark - settings.retention, time.time_ns() - settings.grace
+        # A rule that is changed is exact from a horizon after the oldest checkpoint, which it inherits from.
+        run_in = ledger.rules.history if ledger.rules.remembers and ledger.rules.history < INFINITY else 0
+        limit = ledger.progress.watermark - max(settings.retention, run_in)
+        arrived = time.time_ns() - settings.grace
         oldest, *later = store.checkpoints.all()
         base = max((c for c in later if c.watermark <= limit and c.made <= arrived), default=oldest)
         if base != oldest:

@@ -1,18 +1,21 @@
 """Brings the results to what they would have been, had no event been late and none been retracted."""
 
 import time
+from collections import deque
+from collections.abc import Sequence
 from typing import Final
-from zlib import crc32
+
+from chronicle.events.time import FOREVER
 
 from ..refusal import Refusal
 from ..store.checkpoints import Checkpoint
 from ..store.output import Finding
-from .ledger import Debt, Ledger, finding_of
+from .difference import Difference
+from .ledger import Debt, Ledger
 from .replay import Replay
 
 _CHEAP: Final = 100_000  # events to replay
-
-_Standing = dict[str, tuple[int, str, int, object]]  # by id: the seq, name, position and record's checksum
+WORTH_A_LEAP = 100_000  # events not replayed; comparing two engines costs about as much as five checkpoints
 
 
 def retract(ledger: Ledger, seq: int) -> None:
@@ -51,31 +54,22 @@ def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
 
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Pay the debt, if there is one. Returns what is newly announced."""
-    progress, store = ledger.progress, ledger.store
+    progress = ledger.progress
     if (debt := progress.debt) is None:
         return []
-    began, start = time.monotonic(), _start(ledger, debt)
+    began, first = time.monotonic(), _start(ledger, debt)
     ledger.append(progress.watermark)  # the watermark may have moved since the last entry
-    store.checkpoints.remove(start.position + 1, progress.position)
-    stood: _Standing = {
-        id: (seq, name, position, record and crc32(record))
-        for id, seq, name, position, record in store.output.standing(start.position)
-    }
-    ledger.head = Replay(store, ledger.settings, start, ledger.head.rulebook)
-    ledger.checkpointer.rewind(start.position)
-    found = _replay(ledger, stood)
-    ledger.note_suspensions(start.watermark)
-    for seq, name, _, _ in sorted(stood.values()):
-        if name not in progress.suspended_at:  # a suspended chronicle has not said that they are wrong
-            progress.announced += 1
-            store.output.retract(seq, progress.announced, progress.position)
-            ledger.tally["retracted", name] += 1
-    announced = ledger.publish(found)
+    difference = Difference(ledger)
+    start: Checkpoint | None = first
+    while start is not None:
+        start = _replay(ledger, debt, start, difference)
+    ledger.note_suspensions(first.watermark)
+    announced = difference.announce()
     ledger.note_overlap()
     progress.debt = None
     ledger.tally["revisions", ""] += 1
-    replayed = max(1, progress.next_seq - start.next_seq)
-    ledger.allowance.spend(began, avoidable=(debt.next_seq - start.next_seq) / replayed)
+    replayed = max(1, progress.next_seq - first.next_seq)
+    ledger.allowance.spend(began, avoidable=(debt.next_seq - first.next_seq) / replayed)
     return announced
 
 
@@ -85,17 +79,38 @@ def _start(ledger: Ledger, debt: Debt) -> Checkpoint:
     return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
 
 
-def _replay(ledger: Ledger, stood: _Standing) -> list[Finding]:
-    """Strike from `stood` what the replay finds again, and return what else it finds."""
-    output = ledger.store.output
-    found: dict[str, Finding] = {}
-    for position, next_seq, results in ledger.head.run():
-        for result in results:
-            finding = finding_of(result, position)
-            if old := stood.pop(finding.id, None):
-                if old[2:] != (position, crc32(finding.record)):
-                    output.amend(old[0], finding)
-            elif not output.has(finding):
-                found.setdefault(finding.id, finding)
-        ledger.checkpointer.offer(ledger.engine, position, next_seq)
-    return list(found.values())
+def _replay(ledger: Ledger, debt: Debt, start: Checkpoint, difference: Difference) -> Checkpoint | None:
+    """Replay from `start` to the present; or only until the difference has died out, and say where to go on."""
+    checkpoints = ledger.store.checkpoints
+    doubted = deque(c for c in checkpoints.all() if c.position > start.position)
+    ledger.head = head = Replay(ledger.store, ledger.settings, start, ledger.head.rulebook)
+    ledger.checkpointer.rewind(start.position)
+    difference.skip_to(start.position)
+    for position, next_seq, results in head.run():
+        difference.add(results, position)
+        while doubted and doubted[0].position <= position:
+            old = doubted.popleft()
+            leap = _leap(ledger, debt, old, doubted) if old.position == position else None
+            if leap is not None and head.agrees_with(old):
+                difference.compare_through(position)
+                return leap
+            checkpoints.remove(old.position, old.position)
+        ledger.checkpointer.offer(head.engine, position, next_seq)
+    for old in doubted:
+        checkpoints.remove(old.position, old.position)
+    difference.compare_through(ledger.progress.position)
+    return None
+
+
+def _leap(ledger: Ledger, debt: Debt, here: Checkpoint, later: Sequence[Checkpoint]) -> Checkpoint | None:
+    """The last checkpoint that is still true if this one is, provided that it lies far enough ahead.
+
+    A change of rules reads the log again, late events included, so a replay must go through it.
+    """
+    if not later or later[-1].next_seq - here.next_seq < WORTH_A_LEAP:
+        return None
+    log = ledger.store.log
+    time, seq = log.next_disturbance(ledger.engine.watermark, debt.next_seq)
+    change = min(log.changes(here.position), default=FOREVER)
+    calm = [c for c in later if c.watermark <= time and c.next_seq <= seq and c.position < change]
+    return calm[-1] if calm and calm[-1].next_seq - here.next_seq >= WORTH_A_LEAP else None

@@ -30,8 +30,8 @@ class Rulebook:
 
     @cached_property
     def rules(self) -> Rules:
-        """Raises RuleError."""
-        return compile_files(self.files, time_unit=self._time_unit, tables=self.tables)
+        """Raises RuleError. Tables are fitted only at an upload, so that what is stored always opens."""
+        return compile_files(self.files, self._time_unit, self.tables, fitted=False)
 
     @cached_property
     def fields(self) -> list[str]:

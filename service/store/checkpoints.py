@@ -31,9 +31,11 @@ class Checkpoints:
         snapshots: list[Any] = json.decode(unsealed(blob))
         return snapshots
 
-    def add(self, position: int, watermark: int, next_seq: int, snapshots: list[Any]) -> None:
+    def add(self, position: int, watermark: int, next_seq: int, snapshots: list[Any]) -> int:
+        """Returns its size in bytes."""
         row = position, to_column(watermark), next_seq, time.time_ns(), sealed(json.encode(snapshots))
         self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
+        return len(row[-1])
 
     def remove(self, first: int, last: int) -> None:
         self._db.execute("DELETE FROM checkpoints WHERE position BETWEEN ? AND ?", (first, last))

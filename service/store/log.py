@@ -6,13 +6,26 @@ from collections.abc import Iterator, Sequence
 from itertools import count, repeat
 from typing import Any, NamedTuple
 
-from msgspec import Struct, json
+from msgspec import Raw, Struct, json
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Document, Event, Row, Sheet
 from chronicle.events.fields import spelling_of
+from chronicle.events.time import FOREVER
 
 from .database import from_column, sealed, to_column, unsealed
+
+
+class Bequest(Struct):
+    """What changed rules inherit from events that have been purged; see `chronicle.engine.legacy`."""
+
+    time: int
+    earlier: dict[str, list[Any]]  # counts only as far as it was set before the log's first event
+    then: dict[str, list[Any]]  # as it stood at `time`
+
+
+class _Reach(Struct):
+    warm_from: int
 
 
 class Change(Struct):
@@ -22,6 +35,7 @@ class Change(Struct):
     known_from: int  # what happened before this time had been purged
     announce_from: dict[str, int]  # for each changed name, the instant of its first results
     continued: list[str] = []  # those of the names under which something had been announced
+    bequest: Bequest | None = None
 
 
 def _sheet(records: list[dict[str, Any]]) -> Sheet:
@@ -51,7 +65,7 @@ class Entry(NamedTuple):
             return Batch()
         match json.decode(unsealed(self.packed)):
             case [int(unit), records]:
-                return Decoder(unit).decode(records, self.first_seq, types)
+                return Decoder(unit).decode(records, self.first_seq, types, shared=False)
             case [kinds, times, dated, records]:
                 return Batch(list(map(Document, kinds, times, count(self.first_seq), dated, records)))
             case [kinds, times, dated, records, "columns"]:
@@ -60,7 +74,7 @@ class Entry(NamedTuple):
         raise sqlite3.DatabaseError(f"entry {self.position} of the log cannot be read")
 
 
-def pack_plain(records: list[Any], unit: int) -> bytes:
+def pack_plain(records: list[Any] | Raw, unit: int) -> bytes:
     """Records that are all good events when read with no options."""
     return sealed(json.encode((unit, records)))
 
@@ -108,20 +122,36 @@ class Log:
         entry = _entry(row) if row else None
         return entry if entry and seq < entry.first_seq + entry.size else None
 
-    def changes(self, after: int) -> list[Change]:
-        rows = self._db.execute("SELECT change FROM log WHERE change IS NOT NULL AND position > ?", (after,))
-        return [json.decode(unsealed(change), type=Change) for [change] in rows]
+    def changes(self, after: int) -> dict[int, int]:
+        """For the position of each change of rules, the time from which it read the log."""
+        query = "SELECT position, change FROM log WHERE change IS NOT NULL AND position > ?"
+        rows = self._db.execute(query, (after,))
+        return {position: json.decode(unsealed(change), type=_Reach).warm_from for position, change in rows}
 
-    def add_late(self, events: Sequence[Event]) -> None:
+    def add_late(self, events: Sequence[Event], columns: bool) -> None:
         """Late events are also kept in order of time, which is where a replay needs them."""
-        rows = [(e.time, e.seq, sealed(json.encode((e.type, e.dated, e.record())))) for e in events]
+        mark = ["columns"] * columns
+        rows = [(e.time, e.seq, sealed(json.encode((e.type, e.dated, e.record(), *mark)))) for e in events]
         self._db.executemany("INSERT INTO late VALUES (?, ?, ?)", rows)
 
     def late(self, since: int) -> Iterator[Event]:
         query = "SELECT * FROM late WHERE time >= ? ORDER BY time, seq"
         for time, seq, event in self._db.execute(query, (to_column(since),)):
-            type, dated, record = json.decode(unsealed(event))
-            yield Document(type, time, seq, dated, record)
+            type, dated, record, *columns = json.decode(unsealed(event))
+            if columns:
+                yield Row(type, time, seq, dated, _sheet([record]), 0)
+            else:
+                yield Document(type, time, seq, dated, record)
+
+    def next_disturbance(self, since: int, first_seq: int) -> tuple[int, int]:
+        """From a time on: the first time of an event that was retracted, or came late at or after
+        `first_seq`; and the least seq of those that were retracted."""
+        time, seq = self._db.execute(
+            "SELECT min(coalesce((SELECT time FROM late WHERE time >= ?1 AND seq >= ?2 ORDER BY time LIMIT 1), ?3),"
+            " coalesce(min(time), ?3)), coalesce(min(seq), ?3) FROM retractions WHERE time >= ?1",
+            (to_column(since), first_seq, to_column(FOREVER)),
+        ).fetchone()
+        return time, seq
 
     def retract(self, event: Event) -> None:
         self._db.execute("INSERT INTO retractions VALUES (?, ?)", (event.seq, event.time))

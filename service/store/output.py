@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 from msgspec import json
 
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, LIMIT
 from chronicle.events.values import canonical
 
 from .database import from_column, to_column
@@ -90,10 +90,14 @@ class Output:
         [instant] = self._db.execute("SELECT max(instant) FROM output WHERE name = ?", (name,)).fetchone()
         return -FOREVER if instant is None else from_column(instant)
 
-    def standing(self, after: int) -> Iterator[tuple[str, int, str, int, bytes | None]]:
-        """The id, seq, name, position and record of what the log brought out after a position."""
-        query = "SELECT id, seq, name, position, record FROM output WHERE position > ? AND stands"
-        return self._db.execute(query, (after,))
+    def standing(
+        self, after: int, through: int = LIMIT - 1
+    ) -> Iterator[tuple[str, int, str, int, bytes | None]]:
+        """The id, seq, name, position and record of what the log brought out between two positions."""
+        terms = "position > ? AND position <= ? AND stands"
+        return self._db.execute(
+            f"SELECT id, seq, name, position, record FROM output WHERE {terms}", (after, through)
+        )
 
     def after(self, seq: int, limit: int) -> list[Announcement]:
         return self._select("WHERE seq > ? AND record IS NOT NULL ORDER BY seq LIMIT ?", [seq, limit])

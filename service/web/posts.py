@@ -10,7 +10,9 @@ from starlette.datastructures import Headers
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.time import UNITS, spell
 from chronicle.language.diagnostics import did_you_mean
+from chronicle.readers.body import json_array
 
+from ..core.intake import Content
 from ..core.rulebook import Rulebook
 from ..refusal import Refusal
 from ..settings import Settings
@@ -53,27 +55,28 @@ class Reading:
         except EventError as error:
             raise Refusal(422, str(error)) from None
 
-    def read(
-        self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook
-    ) -> tuple[list[Any], list[str | None] | None]:
+    def read(self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook) -> Content:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
-        records = (
-            [cloudevents.from_binary_mode(binary, data)]
-            if binary
-            else records_in(data, media_type, rulebook.fields, self.decoder)
-        )
+        if binary:
+            records, text = [cloudevents.from_binary_mode(binary, data)], None
+        elif (array := json_array(data)) is not None:
+            records, text = array, data
+        else:
+            records, text = records_in(data, media_type, rulebook.fields, self.decoder), None
         ids = [self._id(record) for record in records] if self._identifier else None
         if binary or b'"specversion"' in data:
             ids = ids or [None] * len(records)
             for index, record in enumerate(records):
                 if cloudevents.is_envelope(record):
                     records[index], ids[index] = cloudevents.opened(record)
+                    text = None
         if self._respells:
+            text = None
             for record in (record for record in records if isinstance(record, dict)):
                 own_time = {".".join(path) for path in self.decoder.layout(record).time}
                 for field in rulebook.time_fields - own_time:
                     self._respell(record, field)
-        return records, ids
+        return Content(records, ids, text)
 
     def _id(self, record: object) -> str | None:
         id = self._identifier.id(record) if self._identifier and isinstance(record, dict) else None

@@ -12,14 +12,16 @@ from types import SimpleNamespace
 
 import pytest
 
+from chronicle.compiler import compile_files
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, intake, revision
+from chronicle.service.core import history, intake, revision, rulebook
 from chronicle.service.core.changes import change
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.core.retention import Retention
 from chronicle.service.settings import DAY, Settings
 from chronicle.service.store import Folder
+from chronicle.service.store.log import Entry
 from tests.reference import generate
 
 from .harness import THOROUGH, UNANSWERED, comparable, event, undisturbed
@@ -66,7 +68,9 @@ class Direct:
 
     def post(self, *events):
         plain = self.ledger.progress.next_seq % 3 > 0  # the log has two forms
-        answer = intake.take(self.ledger, intake.Post(lambda _: (list(events), None), Decoder(), plain))
+        answer = intake.take(
+            self.ledger, intake.Post(lambda _: intake.Content(list(events)), Decoder(), plain)
+        )
         return json.loads(answer.body)["first_seq"]
 
     def shake(self, rng):
@@ -92,8 +96,9 @@ class Direct:
 
 
 @pytest.mark.parametrize("seed", range(50 * THOROUGH))
-def test_results_are_what_they_would_have_been(tmp_path, seed):
+def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
     scenario, rng = generate(seed), random.Random(seed)
+    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
     if not scenario.events:
         pytest.skip("no events")
     with (
@@ -115,7 +120,8 @@ def test_results_are_what_they_would_have_been(tmp_path, seed):
 
 
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
-def test_a_revision_crosses_a_change_of_rules(tmp_path, seed):
+def test_a_revision_crosses_a_change_of_rules(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
     old, new, rng = generate(1000 + seed), generate(seed), random.Random(seed)
     if len(new.events) < 4:
         pytest.skip("too few events")
@@ -136,6 +142,92 @@ def test_a_revision_crosses_a_change_of_rules(tmp_path, seed):
                 service.shake(rng)
             outcomes.append(service.finish(end_of(new)))
     assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("seed", range(20 * THOROUGH))
+def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
+    """Few and far apart, so that a revision leaps over what lies between."""
+    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    scenario, rng = generate(seed), random.Random(seed)
+    if len(scenario.events) < 4:
+        pytest.skip("too few events")
+    late = {time_of(one) for one in rng.sample(scenario.events, 2)}
+    with (
+        closing(Direct(tmp_path / "calm", scenario)) as calm,
+        closing(Direct(tmp_path / "wild", scenario)) as wild,
+    ):
+        calm.post(*scenario.events)
+        wild.ledger.checkpointer._thin = lambda _: None
+        wild.ledger.allowance.left = lambda: -1
+        doubled, decoys = rng.choice(scenario.events), []
+        for one in [one for one in scenario.events if time_of(one) not in late]:
+            wild.post(one)
+            decoys += [wild.post(one)] if one is doubled else []
+            wild.ledger.checkpoint(force=True)
+        wild.post(*(one for one in scenario.events if time_of(one) in late))
+        for seq in decoys:
+            revision.retract(wild.ledger, seq)
+        revision.revise(wild.ledger)
+        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
+
+
+def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, monkeypatch):
+    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    with closing(
+        Direct(tmp_path, SimpleNamespace(text=UNANSWERED + REMEMBERING, tables={}, step=0))
+    ) as service:
+        service.ledger.checkpointer._thin = lambda _: None
+        for time in range(0, 10_000, 100):
+            service.post(event("ask", time, k=time), event("up", time, k=time))
+            service.ledger.checkpoint(force=True)
+        read = []
+        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        service.post(event("reply", 110, k=100), event("reply", 5010, k=5000))
+        assert service.ledger.progress.debt is None
+        assert len(read) < 10
+        service.post(event("down", 250, k=200))  # this difference lasts
+        assert len(read) > 90
+        results = [json.loads(one) for one in service.finish(20_000 * SECOND)]
+    alerts = {one["args"][0] for one in results if "chronicle" in one}
+    assert alerts == set(range(0, 10_000, 100)) - {100, 5000}
+    assert [(one["args"], one["end"]) for one in results if "state" in one and one["end"]] == [([200], 250)]
+
+
+@pytest.mark.parametrize("seed", [11, 53, 82, 84, 117, 147, *range(1000, 1000 + 10 * THOROUGH)])
+def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, seed):
+    """A comment at the end makes some rules count as changed, though they mean the same."""
+
+    def salted(files, *options, **named):
+        rules, salt = (
+            compile_files(files, *options, **named),
+            files.get("rules.crs", "").partition("//salt")[2],
+        )
+        rng, changed = random.Random(salt), set()
+        for rule in rules.ordered:
+            if salt and (rng.random() < 0.6 or changed & set(rule.reads)):
+                changed.add(rule)
+                rule.fingerprint += salt
+        return rules
+
+    monkeypatch.setattr(rulebook, "compile_files", salted)
+    scenario, rng = generate(seed), random.Random(seed)
+    if not scenario.events:
+        pytest.skip("no events")
+    with (
+        closing(Direct(tmp_path / "calm", scenario)) as calm,
+        closing(Direct(tmp_path / "wild", scenario)) as wild,
+    ):
+        calm.post(*scenario.events)
+        wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND), grace=0)
+        wild.ledger.settings = wild.settings
+        for number, one in enumerate(scenario.events):
+            wild.post(one)
+            wild.shake(rng)
+            wild.ledger.checkpoint(force=True)
+            Retention().purge(wild.ledger)
+            if rng.random() < 0.15:
+                change(wild.ledger, {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"})
+        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
 
 
 REMEMBERING = """
@@ -170,6 +262,33 @@ def test_changed_rules_remember_what_purged_events_set(tmp_path):
         ("on", 1, 1, 720),
         ("on", 2, 1, 200),
     ]
+
+
+IDLE = """
+state silent[?k] = count(beat[k=?k], last 10) < 1
+state open[?k] {
+  initiated { event(gate[k=?k].position:(shut, open), T) }
+  terminated { event(gate[k=?k].position:(open, shut), T) }
+}
+chronicle entered[?k] { event(push[k=?k], T) hold(open[?k]:true, T) hold(silent[?k]:true, T) }
+"""
+
+
+def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
+    with closing(Direct(tmp_path, SimpleNamespace(text=IDLE, tables={}, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
+        service.post(event("beat", 1, k=1), event("gate", 2, k=1, position="shut"))
+        for one in (event("tick", 200), event("tick", 400), event("gate", 600, k=1, position="open")):
+            service.post(one)
+            service.ledger.checkpoint(force=True)
+        service.post(event("tick", 650))
+        Retention().purge(service.ledger)
+        assert [one.type for one in history.events(service.store)] == ["tick", "gate", "tick"]
+        change(service.ledger, {("rules", "rules.crs"): IDLE.replace("push", "shove")})
+        service.post(event("shove", 700, k=1), event("tick", 750))
+        service.post(event("tick", 640))  # a revision does the change again
+        results = map(json.loads, service.finish(800 * SECOND))
+    assert [(one["args"], one["time"]) for one in results if "chronicle" in one] == [([1], 700)]
 
 
 @pytest.mark.parametrize("seed", range(2 * THOROUGH))

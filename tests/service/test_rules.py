@@ -148,7 +148,7 @@ def test_a_state_that_a_table_ends_and_brings_back_is_announced_again(serve):
     for time, keys in ((10, [2]), (20, [1, 2])):
         server.clock(time)
         server.ok("PUT", "/tables/watched", json=[{"k": k} for k in keys])
-    for junk in ("", "k,noteone,x", "<html>"):
+    for junk in ("", "k,noteone,x", "<html>", "key\n1\n"):
         assert server.put("/tables/watched", content=junk).status_code == 422
     assert server.put("/chronicles/rules.crs", content="// stripped of breaks" + ON).status_code == 422
     server.restart()
@@ -195,3 +195,12 @@ def test_a_rule_uploaded_later_reads_a_column_in_another_letter_case(serve):
     server = serve()
     server.ok("POST", "/events", content="Type,Time,K\na,1,x\nb,2,x\n")
     assert server.upload(PAIR)["recognized"] == 1
+
+
+def test_a_late_row_matches_a_later_rule_in_any_letter_case(serve):
+    server = serve()
+    for rows in ("100,ask,1", "10,ask,2"):
+        server.ok("POST", "/events", content=f"Time,Type,K\n{rows}\n")
+    server.upload(UNANSWERED)
+    server.clock(200)
+    assert server.found() == [("unanswered", 2, 40), ("unanswered", 1, 130)]
