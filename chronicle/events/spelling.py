@@ -55,6 +55,14 @@ class TimeReader:
         self.format = format
         self.zone = zone
         self.orders = orders  # of year, month and day: those that the source may be using
+        self.counts_years = False  # dates come in order, so January after December is of the next year
+        self._year = YEAR_IF_NONE
+        self._month = 0
+
+    @property
+    def lacks_year(self) -> bool:
+        format = self.format or "excel"
+        return format != "excel" and not any([code in format for code in ("%Y", "%y", "%G", "%c", "%x")])
 
     def read(self, value: object) -> tuple[int, bool]:
         """Nanoseconds since the epoch, and whether `value` is a date rather than a number."""
@@ -93,6 +101,8 @@ class TimeReader:
             raise _unreadable(text)
         if self.format == "excel" and _SERIAL.fullmatch(text):
             return self._moment(_DAY_ZERO + timedelta(milliseconds=round(float(text) * 86_400_000)), 0), True
+        if self.format == "excel":
+            raise EventError(f"the time {quoted(text)} is not a spreadsheet's day number")
         if self.format:
             return self._formatted(text, self.format), True
         if _NUMERAL.fullmatch(text):
@@ -108,13 +118,28 @@ class TimeReader:
         nanoseconds = _NANOSECONDS.search(text) if "%f" in format else None
         shortened = text[: nanoseconds.start()] + text[nanoseconds.end() :] if nanoseconds else text
         try:
-            if any(code in format for code in ("%Y", "%y", "%G", "%c", "%x")):
-                moment = datetime.strptime(shortened, format)
-            else:
+            if self.lacks_year:
                 moment = datetime.strptime(f"{YEAR_IF_NONE} {shortened}", f"%Y {format}")
+            else:
+                moment = datetime.strptime(shortened, format)
         except (ValueError, re.error):
             raise EventError(f"the time {quoted(text)} does not fit --time-format {format!r}") from None
+        if self.counts_years and self.lacks_year:
+            moment = self._in_its_year(moment, text)
         return self._moment(moment, int(nanoseconds[0].ljust(3, "0")) if nanoseconds else 0)
+
+    def _in_its_year(self, moment: datetime, text: str) -> datetime:
+        step, self._month = moment.month - self._month, moment.month
+        if step <= -10:
+            self._year += 1
+        elif step >= 10 and self._year > YEAR_IF_NONE:  # a straggler, or another file of the same weeks
+            self._year -= 1
+        try:
+            return moment.replace(year=self._year)
+        except ValueError:
+            raise EventError(
+                f"{quoted(text)} is a leap day after New Year, so the times need their year"
+            ) from None
 
     def _spelt(self, text: str) -> int:
         upper = text.upper()

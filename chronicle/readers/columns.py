@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
+from itertools import islice
 from typing import Any
+from uuid import UUID
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -10,6 +12,7 @@ import pyarrow.compute as pc
 from chronicle.events.event import Record, Sheet
 from chronicle.events.fields import spelling_of
 from chronicle.events.rows import looked_up
+from chronicle.events.time import SECOND, UNITS
 from chronicle.events.values import cell
 from chronicle.readers.block import BadRow, Block
 
@@ -18,24 +21,7 @@ class Cells:
     """Reads typed cells, as Parquet and data frames have them, into the values that JSON would give."""
 
     def values(self, name: str, column: pa.Array) -> list[Any]:
-        kind = column.type
-        if pa.types.is_int64(kind) and not column.null_count:
-            return integers(column).tolist()
-        if pa.types.is_floating(kind):
-            column = column.cast(pa.string()).cast(pa.float64()) if kind != pa.float64() else column
-            column = pc.if_else(pc.is_nan(column), None, column)
-        elif pa.types.is_decimal(kind):
-            return [None if value is None else _decimal(value) for value in column.to_pylist()]
-        elif pa.types.is_duration(kind):
-            column = pc.divide(column.cast(pa.duration("ns")).cast(pa.int64()), 1e9)
-        elif pa.types.is_temporal(kind):
-            column = pc.replace_substring(column.cast(pa.string()), " ", "T")
-        elif pa.types.is_binary(kind) or pa.types.is_large_binary(kind):
-            return [
-                None if value is None else value.decode(errors="backslashreplace")
-                for value in column.to_pylist()
-            ]
-        return list(column.to_pylist(maps_as_pydicts="lossy") if kind.num_fields else column.to_pylist())
+        return _values(column)
 
     def value(self, name: str, column: pa.Array, index: int) -> object:
         return self.values(name, column.slice(index, 1))[0]
@@ -95,7 +81,47 @@ class Columns(Block):
         return self
 
 
-def _decimal(value: Decimal) -> object:
+def _values(column: pa.Array) -> list[Any]:
+    kind = column.type
+    if pa.types.is_int64(kind) and not column.null_count:
+        return integers(column).tolist()
+    if pa.types.is_nested(kind) and not pa.types.is_union(kind):
+        return _nested(column)
+    if pa.types.is_floating(kind):
+        column = column.cast(pa.string()).cast(pa.float64()) if kind != pa.float64() else column
+        column = pc.if_else(pc.is_nan(column), None, column)
+    elif pa.types.is_duration(kind):
+        column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), SECOND / UNITS[kind.unit])
+    elif pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
+        column = pc.replace_substring(column.cast(pa.string()), " ", "T")
+    elif not (pa.types.is_string(kind) or pa.types.is_primitive(kind)):
+        return list(map(_plain, column.to_pylist()))
+    return list(column.to_pylist())
+
+
+def _nested(column: pa.Array) -> list[Any]:
+    kind = column.type
+    if pa.types.is_struct(kind):
+        rows = zip(column.is_valid().to_pylist(), *map(_values, column.flatten()), strict=True)
+        return [dict(zip(kind.names, row, strict=True)) if is_valid else None for is_valid, *row in rows]
+    if pa.types.is_map(kind):
+        lists = _nested(column.cast(pa.list_(kind.field(0).type)))
+        return [
+            None if pairs is None else {str(key): item for key, item in map(dict.values, pairs)}
+            for pairs in lists
+        ]
+    items = iter(_values(column.flatten()))
+    return [
+        None if size is None else list(islice(items, size))
+        for size in pc.list_value_length(column).to_pylist()
+    ]
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    if not isinstance(value, Decimal):
+        return str(value) if isinstance(value, UUID) else value
     text = f"{value:f}"
     return cell(text.rstrip("0").removesuffix(".") if "." in text else text)
 
@@ -108,6 +134,11 @@ def integers(column: pa.Array) -> memoryview:
     return (whole.cast("q") if column.type.byte_width == 8 else whole.cast("i"))[column.offset :]
 
 
+def text_of(column: pa.Array) -> bytes:
+    """The cells of a column of strings, run together; for a slice, those of the whole."""
+    return bytes(column.buffers()[2] or b"")
+
+
 def spread(distinct: list[Any], encoded: pa.DictionaryArray) -> list[Any]:
     """A value for each row of `encoded`, given one for each entry of its dictionary."""
     return looked_up(distinct, integers(encoded.indices).tolist())
@@ -115,12 +146,16 @@ def spread(distinct: list[Any], encoded: pa.DictionaryArray) -> list[Any]:
 
 def unique_names(names: Sequence[str], notes: list[str]) -> list[str]:
     """Column names with the repeats numbered, so that no column hides another."""
-    unique: dict[str, None] = {}
+    taken, numbers, unique = set(names), dict.fromkeys(names, 0), []
     for name in names:
-        free, number = name, 1
-        while free in unique or (number > 1 and free in names):
-            free = f"{name}_{(number := number + 1)}"
-        if free != name:
+        free = name
+        while numbers[name] and free in taken:
+            numbers[name] += 1
+            free = f"{name}_{numbers[name]}"
+        if numbers[name] == 0:
+            numbers[name] = 1
+        else:
             notes.append(f"several columns are named {name!r}; the later one is read as {free!r}")
-        unique[free] = None
-    return list(unique)
+        taken.add(free)
+        unique.append(free)
+    return unique

@@ -1,6 +1,8 @@
 """CSV and TSV. Arrow parses each stretch that has one whole row a line; `csv` parses the others."""
 
 import csv
+import re
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -16,35 +18,44 @@ from chronicle.readers.header import SAMPLE_LINES, Header, find_header
 from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, whole_lines
 from chronicle.readers.text_cells import TextCells
 
+MOST_COLUMNS = 20_000
+MOST_LINES = 100_000  # of one row
+
 _SAMPLE_BYTES = 1 << 20
 _MORE_THAN_A_PIPE_HOLDS = 1 << 19  # a live pipe's lines must not wait for the next ones
 _UNCLOSED = "a quote opens on this line and is not closed"
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
-    csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_RECORD))
+    csv.field_size_limit(max(csv.field_size_limit(), 3 * LONGEST_RECORD))
     pieces, above = whole_lines(chunks), b""
     for piece in pieces:
         above += piece
         sample = above[:_SAMPLE_BYTES].lstrip(b"\r\n")
         blank = above[: min(len(above), _SAMPLE_BYTES) - len(sample)].splitlines(True)
         lines = blank + sample.splitlines(True)[:SAMPLE_LINES]
-        if header := find_header([line.decode(errors="surrogateescape") for line in lines], dialect):
+        if header := find_header(_decoded(lines), dialect):
             below = above[sum(map(len, lines[: header.last_line])) :]
             yield from _Table(header, dialect).blocks(chain([below], pieces))
+        elif sum(map(len, lines)) < len(above.rstrip()):
+            raise BadFile(f"there is no header in the first {SAMPLE_LINES} lines")
 
 
 class _Table:
     def __init__(self, header: Header, dialect: Dialect) -> None:
         if not _is_utf8(header.cells):
             raise BadFile(NOT_UTF8, header.last_line)
+        if len(header.cells) > MOST_COLUMNS:
+            raise BadFile(f"the header has more than {MOST_COLUMNS:,} columns", header.last_line)
         self.separator = header.separator
         self.width = len(header.cells)
         self.named = [index for index, name in enumerate(header.cells) if name]
         self.names = unique_names([header.cells[index] for index in self.named], dialect.notes)
         self.cells = TextCells(header.separator, dialect)
         self.line = header.last_line + 1
-        self.rest = b""  # a row whose quoted cell runs on into the next piece
+        self.rest: list[str] = []  # the lines of a row whose quoted cell runs on into the next piece
+        self.rest_size = 0
+        self._spaced_quote = re.compile(rb'(?:^|[%b\r\n]) +"' % re.escape(header.separator.encode()))
 
     def blocks(self, pieces: Iterable[bytes]) -> Iterator[Columns]:
         """Arrow parses a piece in another thread while the one before it is used."""
@@ -57,20 +68,20 @@ class _Table:
             while ahead:
                 yield self._block(*ahead.popleft())
         if self.rest:
-            yield self._parse_any(b"", last=True)
+            yield self._parse_any(b"", is_last=True)
 
     def _block(self, piece: bytes, parsed: "Future[pa.RecordBatch | None]") -> Columns:
         rows = parsed.result()
         if rows is None or self.rest:
-            return self._parse_any(piece, last=len(self.rest) > LONGEST_RECORD)
+            return self._parse_any(piece, is_last=False)
         first, self.line = self.line, self.line + len(rows)
         self.cells.survey(rows)
         return Columns(rows, self.cells, range(first, self.line))
 
     def _parse_regular(self, data: bytes) -> pa.RecordBatch | None:
         has_quotes = b'"' in data
-        if has_quotes and f'{self.separator} "'.encode() in data:
-            return None
+        if data.startswith(BOM_UTF8) or (has_quotes and b' "' in data and self._spaced_quote.search(data)):
+            return None  # Arrow would drop the mark, and keep the quotes
         numbers = [str(index) for index in range(self.width)]
         try:
             table = pyarrow.csv.read_csv(
@@ -83,58 +94,60 @@ class _Table:
             )
         except pa.ArrowInvalid:
             return None
-        if has_quotes and (len(table) != data.count(b"\n") or table[-1][-1].as_py().endswith("\n")):
+        if has_quotes and (len(table) != _line_count(data) or table[-1][-1].as_py().endswith(("\r", "\n"))):
             return None
         return table.select(self.named).combine_chunks().to_batches()[0].rename_columns(self.names)
 
-    def _parse_any(self, piece: bytes, last: bool) -> Columns:
-        raw, self.rest = (self.rest + piece).splitlines(True), b""
-        lines = [line.decode(errors="surrogateescape") for line in raw]
+    def _parse_any(self, piece: bytes, is_last: bool) -> Columns:
         rows: list[list[str]] = []
         places: list[int] = []
         bad: list[BadRow] = []
-        done = len(lines)
-        for index, row in self._rows(lines):
-            if row is None and not last and self._runs_on(lines, index):
-                done, self.rest = index, b"".join(raw[index:])
-                break
+        first = self.line
+        for index, row in self._rows(piece, is_last):
             if row is None or (cause := self._fault(row)):
-                bad.append((self.line + index, _UNCLOSED if row is None else cause))
+                bad.append((first + index, _UNCLOSED if row is None else cause))
             elif len(row) > self.named[-1]:
                 rows.append(row)
-                places.append(self.line + index)
-        self.line += done
+                places.append(first + index)
         columns = [pa.array([row[index] for row in rows], pa.string()) for index in self.named]
         batch = pa.record_batch(columns, self.names)
         self.cells.survey(batch)
         return Columns(batch, self.cells, places, bad)
 
-    def _rows(self, lines: list[str]) -> Iterator[tuple[int, list[str] | None]]:
+    def _rows(self, piece: bytes, is_last: bool) -> Iterator[tuple[int, list[str] | None]]:
         """Each row with the index of its first line. None is an open quote, which swallows no other row."""
-        start = 0
+        is_open = bool(self.rest) and not is_last and b'"' not in piece.replace(b'""', b"")
+        self.rest += _decoded(piece.splitlines(True))
+        self.rest_size += len(piece)
+        if is_open and _may_go_on(len(self.rest), self.rest_size):
+            return
+        lines, start = self.rest, 0
         while start < len(lines):
-            offset, reader = start, self._reader(lines, start)
-            for row in reader:
-                first, start = start, offset + reader.line_num
-                if start - first > 1 and self._quoting_error(lines, first):
-                    start = first + 1
-                    yield first, None
+            offset, reader = (
+                start,
+                self._reader(map(lines.__getitem__, range(start, len(lines))), strict=True),
+            )
+            try:
+                for row in reader:
+                    yield start, row
+                    start = offset + reader.line_num
+            except csv.Error as error:
+                runs_on = "end of data" in str(error) and not is_last
+                if runs_on and _may_go_on(len(lines) - start, sum(map(len, lines[start:]))):
                     break
-                yield first, row
+                # A quote that opens on one of the lines passed would fail at the same place.
+                stop = max(offset + reader.line_num - 1, start + 1)
+                yield from ((index, self._alone(lines[index])) for index in range(start, stop))
+                start = stop
+        self.line, self.rest = self.line + start, lines[start:]
+        self.rest_size = sum(map(len, self.rest))
 
-    def _reader(self, lines: list[str], start: int, strict: bool = False) -> Any:
-        padded = (lines[index] if index < len(lines) else "\n" for index in range(start, len(lines) + 1))
-        return csv.reader(padded, delimiter=self.separator, skipinitialspace=True, strict=strict)
+    def _alone(self, line: str) -> list[str] | None:
+        row, *after = self._reader([line, "\n"], strict=False)
+        return row if after else None
 
-    def _quoting_error(self, lines: list[str], start: int) -> str:
-        try:
-            next(self._reader(lines, start, strict=True))
-        except csv.Error as error:
-            return str(error)
-        return ""
-
-    def _runs_on(self, lines: list[str], start: int) -> bool:
-        return "end of data" in self._quoting_error(lines, start)
+    def _reader(self, lines: Iterable[str], strict: bool) -> Any:
+        return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
     def _fault(self, row: list[str]) -> str:
         if not _is_utf8(row):
@@ -146,6 +159,18 @@ class _Table:
         return (
             f"the row has {len(row)} {'cell' if len(row) == 1 else 'cells'}, but the header has {self.width}"
         )
+
+
+def _may_go_on(lines: int, size: int) -> bool:
+    return lines < MOST_LINES and size < LONGEST_RECORD
+
+
+def _line_count(data: bytes) -> int:
+    return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+
+
+def _decoded(lines: list[bytes]) -> list[str]:
+    return [line.decode(errors="surrogateescape") for line in lines]
 
 
 def _is_utf8(cells: list[str]) -> bool:

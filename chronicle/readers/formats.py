@@ -43,7 +43,7 @@ def _read(lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimi
     if _ARRAY.match(first) or (first.startswith("[") and not is_delimited and _is_json(first)):
         return json_array.read(chunks, dialect)
     if first.startswith(("<?xml", "<log", "<!")):
-        return xes.read(chunks)
+        return xes.read(chunks, dialect)
     if not is_delimited and (not lines or (trace.is_trace(first) and all(map(_may_be_trace, lines[:3])))):
         return trace.read(chunks, dialect)
     if any(line.startswith('{"') and _is_json(line) for line in lines[:3]):  # the first line is damaged

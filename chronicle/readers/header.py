@@ -11,7 +11,7 @@ from chronicle.readers.block import Dialect
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 100
 
-_DECLARED = re.compile(r'"?sep=(.)"?[,;\t]*\s*', re.IGNORECASE)  # a first line that Excel obeys
+_DECLARED = re.compile(r'"?sep=([\t!#-~])"?[,;\t]*\s*', re.IGNORECASE)  # a first line that Excel obeys
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,14 @@ def find_header(lines: list[str], dialect: Dialect) -> Header | None:
         for separator in (declared[1] if declared else SEPARATORS)
         for candidate in _candidates(_rows(sample, separator), dialect)
     ]
-    return max(candidates, key=lambda candidate: candidate[0])[1] if candidates else None
+    if not candidates:
+        return None
+    _, header = max(candidates, key=lambda candidate: candidate[0])
+    if _rows(sample, header.separator)[0] != header:
+        dialect.notes.append(
+            f"line {header.last_line} was taken as the header, and those above it were left out"
+        )
+    return header
 
 
 def _rows(lines: list[str], separator: str) -> list[Header]:

@@ -50,7 +50,8 @@ class Feed:
     ) -> None:
         self.decoder = decoder
         self.latest = self.watermark = -FOREVER
-        self.count = 0
+        self.count = 0  # of the events, with the late ones
+        decoder.times.counts_years = True
         self._files = [File(path, live=True) for path in paths]
         self._dialect = dialect
         self._lateness = lateness
@@ -102,19 +103,17 @@ class Feed:
         entries = block.named_for(self._fields).entries()
         if not isinstance(block, Documents):
             entries = [(place, record) for place, record in entries if record]  # not the empty rows
-        if len(self.decoder.times.orders) > 1 and not self.count:
-            self.decoder.times = self.decoder.settled([record for _, record in entries])
-        events = []
-        for place, record in entries:
-            batch = self.decoder.decode([record], self.count)
-            for _, cause in batch.rejected:
-                self._faults.append(("bad row", file.error(place, cause)))
-            for event in batch.events:
-                if event.time < self.watermark:
-                    watermark = spell(self.watermark, self.decoder.unit, event.dated)
-                    cause = f"late, since the watermark is at {watermark}; a greater --lateness would keep it"
-                    self._faults.append(("late event", file.error(place, cause)))
-                else:
-                    events.append(event)
-                    self.count += 1
+        records, times = [record for _, record in entries], self.decoder.times
+        if len(times.orders) > 1 and not (self.count or times.format):
+            self.decoder.times = self.decoder.settled(records)
+        batch = self.decoder.decode(records, self.count)
+        faults = [(index, "bad row", cause) for index, cause in batch.rejected]
+        events = [event for event in batch.events if event.time >= self.watermark]
+        index = -1
+        for late in (event for event in batch.events if event.time < self.watermark):
+            watermark = spell(self.watermark, self.decoder.unit, late.dated)
+            cause = f"late, since the watermark is at {watermark}; a greater --lateness would keep it"
+            faults.append((index := records.index(late.record(), index + 1), "late event", cause))
+        self._faults += [(kind, file.error(entries[at][0], cause)) for at, kind, cause in sorted(faults)]
+        self.count += batch.count
         return events

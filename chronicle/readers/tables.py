@@ -4,47 +4,81 @@ from collections.abc import Iterable, Iterator
 from typing import IO, Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from chronicle.readers.block import BadFile, Block, Dialect, Documents
 from chronicle.readers.columns import Cells, Columns, unique_names
 
-_ROWS = 1 << 16
+_CELLS_A_BLOCK = 1 << 18
 
 
 def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[Block]:
     from pyarrow import parquet
 
     try:
-        yield from _blocks(parquet.ParquetFile(file, pre_buffer=False).iter_batches(_ROWS), dialect)
-    except (pa.ArrowException, OSError) as error:
-        raise BadFile(f"cannot read it as Parquet: {error}") from None
+        opened = parquet.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
+        yield from _blocks(opened.iter_batches(_rows_a_block(opened.schema_arrow)), dialect)
+    except (pa.ArrowException, OSError, UnicodeError) as error:
+        raise BadFile(f"cannot read it as Parquet: {' '.join(str(error).split())}") from None
 
 
 def read_table(table: Any, dialect: Dialect) -> Iterator[Block]:
+    if hasattr(table, "reset_index"):
+        return _read_pandas(table, dialect)
+    table = table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table)
+    return _blocks(table.to_batches(_rows_a_block(table.schema)), dialect)
+
+
+def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[Block]:
+    has_time = not dialect.layout or dialect.layout(list(frame.columns)).time
+    if frame.index.dtype.kind == "M" and frame.index.name is None:
+        frame = frame.rename_axis("index" if has_time else "time")
+    frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
+    frame = frame.set_axis(unique_names(list(map(str, frame.columns)), dialect.notes), axis="columns")
     try:
-        converted = table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table)
-    except (pa.ArrowException, OverflowError):  # a pandas column may mix types, which Arrow's cannot
-        plain = table.reset_index() if any(table.index.names) else table
-        records = plain.astype(object).where(plain.notna(), None).to_dict("records")
-        yield Documents(records, range(1, len(records) + 1))
-    else:
-        yield from _blocks(converted.to_batches(_ROWS), dialect)
+        table = pa.Table.from_pandas(frame, preserve_index=False)
+    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # such as a column that mixes types
+        records = frame.astype(object).where(frame.notna(), None).to_dict("records")
+        return iter([Documents(records, range(1, len(records) + 1))])
+    return read_table(table, dialect)
+
+
+def _rows_a_block(schema: pa.Schema) -> int:
+    return max(_CELLS_A_BLOCK // (len(schema) + 1), 4000)
 
 
 def _blocks(batches: Iterable[pa.RecordBatch], dialect: Dialect) -> Iterator[Block]:
     cells, first = Cells(), 1
     for batch in batches:
         names = unique_names(batch.schema.names, dialect.notes)
-        rows = pa.record_batch([_plain(column) for column in batch.columns], names)
+        rows = pa.record_batch(list(map(_readable, names, batch.columns)), names)
         yield Columns(rows, cells, range(first, first + len(rows)))
         first += len(rows)
 
 
-def _plain(column: pa.Array) -> pa.Array:
-    """The column in a layout that every Arrow function takes."""
-    kind = column.type
+def _readable(name: str, column: pa.Array) -> pa.Array:
+    """The column in a layout that every Arrow function takes. A fault in it must show before any result."""
+    try:
+        column.validate(full=True)
+        column = pc.run_end_decode(column) if pa.types.is_run_end_encoded(column.type) else column
+        if pa.types.is_dictionary(column.type):
+            return _readable(name, column.dictionary).take(column.indices)
+        if isinstance(column, pa.ExtensionArray) and column.type.extension_name.startswith("pandas."):
+            column = column.storage
+        column = column.cast(_plain(column.type))
+        Cells().values(name, column.take(pc.indices_nonzero(column[:1000].is_valid())[:1]))
+    except (pa.ArrowException, ValueError) as error:
+        raise BadFile(f"cannot read the column {name!r}: {error}") from None
+    return column
+
+
+def _plain(kind: pa.DataType) -> pa.DataType:
     if pa.types.is_dictionary(kind):
-        return _plain(column.dictionary).take(column.indices)
+        return _plain(kind.value_type)
     if pa.types.is_string_view(kind) or pa.types.is_large_string(kind):
-        return column.cast(pa.string())
-    return column.cast(pa.binary()) if pa.types.is_binary_view(kind) else column
+        return pa.string()
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_plain(field.type)) for field in kind])
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind):
+        return pa.list_(_plain(kind.value_type))
+    return pa.binary() if pa.types.is_binary_view(kind) else kind

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect
-from chronicle.readers.columns import Cells, integers, spread
+from chronicle.readers.columns import Cells, integers, spread, text_of
 
 _SPACES = " '\u2019\u00a0\u202f"
 _WITH_COMMA = rf"^\s*[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+([eE][-+]?\d+)?)?\s*$"
@@ -30,7 +30,7 @@ class TextCells(Cells):
     def survey(self, rows: pa.RecordBatch) -> None:
         """Learn from `rows` how the file writes numbers."""
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
-            text = (column.buffers()[2] or pa.py_buffer(b"")).to_pybytes()
+            text = text_of(column)
             if b"," in text:
                 self._survey(name, column.unique())
             elif b"." in text and not self._signs[name]:

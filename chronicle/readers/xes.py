@@ -1,92 +1,121 @@
 """XES (IEEE 1849), the format of process mining. A trace's attributes reach its events as `case:NAME`."""
 
 import math
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
 from xml.parsers import expat
 
 from chronicle.events.event import Record
-from chronicle.readers.block import BadFile, Documents
+from chronicle.readers.block import BadFile, Dialect, Documents
+from chronicle.readers.nesting import DEEPEST, TOO_DEEP
 
-_DEEPEST = 100
 
-
-def read(chunks: Iterable[bytes]) -> Iterator[Documents]:
-    log = _Log()
-    try:
-        for chunk in chunks:
-            log.parser.Parse(chunk, False)
-            yield log.take()
-        log.parser.Parse(b"", True)
-    except expat.ExpatError as error:
-        raise BadFile(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
-    yield log.take()
+def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
+    log = _Log("utf-8" if dialect.encoding else None)  # the text was converted, whatever it declares
+    for chunk in chunks:
+        yield log.read(chunk, is_last=False)
+    yield log.read(b"", is_last=True)
 
 
 class _Log:
-    def __init__(self) -> None:
-        self.parser = expat.ParserCreate()
-        self.parser.StartElementHandler = self._open
-        self.parser.EndElementHandler = self._close
-        self.parser.EntityDeclHandler = lambda *_: self._refuse("XES has no entity declarations")
-        self._open_elements: list[Any] = []  # for each, the dict or list that takes its children, or None
-        self._events: list[Record] = []
-        self._lines: list[int] = []
-        self._trace_start: int | None = None  # the index of the open trace's first event
+    def __init__(self, encoding: str | None) -> None:
+        self._parser = expat.ParserCreate(encoding)
+        self._path: list[Any] = []  # for each open element, the dict or list that takes its children, or None
+        self._closed: list[
+            str
+        ] = []  # those still to be taken off the path: a call of Python for each is slow
+        self._parser.StartElementHandler = self._open
+        self._parser.EndElementHandler = self._closed.append
+        self._parser.EntityDeclHandler = lambda *_: self._refuse("XES has no entity declarations")
+        self._events: list[tuple[Record, int, Record]] = []  # each with its line and its trace's attributes
+        self._whole = 0  # how many of them came before the log's latest child, and so are complete
 
-    def take(self) -> Documents:
+    def read(self, chunk: bytes, is_last: bool) -> Documents:
         """The events of the traces that have ended. A trace's attributes may follow its events."""
-        done = len(self._events) if self._trace_start is None else self._trace_start
-        if self._trace_start is None and len(self._open_elements) > 1:
-            done = max(done - 1, 0)  # an event outside any trace may still be open
-        block = Documents(self._events[:done], self._lines[:done])
-        del self._events[:done], self._lines[:done]
-        self._trace_start = None if self._trace_start is None else 0
-        return block
+        try:
+            self._parser.Parse(chunk, is_last)
+        except expat.ExpatError as error:
+            raise BadFile(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
+        except BadFile:
+            raise
+        except (LookupError, ValueError):
+            self._refuse("the XML declares an encoding that cannot be read; name it with --encoding")
+        done = len(self._events) if len(self._path) - len(self._closed) <= 1 else self._whole
+        events, self._events, self._whole = self._events[:done], self._events[done:], 0
+        return Documents([event | case for event, _, case in events], [line for _, line, _ in events])
 
     def _open(self, tag: str, attributes: dict[str, str]) -> None:
-        path = self._open_elements
-        children: Any = None
+        path, closed = self._path, self._closed
+        if closed:
+            del path[-len(closed) :]
+            closed.clear()
+        read = _READERS.get(tag)
+        if read and len(path) == 3 and type(path[2]) is dict and "value" in attributes:  # nearly all are such
+            path[2][attributes.get("key", "")] = read(attributes["value"])
+            path.append(None)
+        else:
+            path.append(self._opened(tag.rpartition(":")[2], attributes))
+
+    def _opened(self, tag: str, attributes: dict[str, str]) -> Any:
+        """What takes the element's children."""
+        path = self._path
         if not path:
-            if tag != "log":
-                self._refuse(f"this is XML but not XES: it opens with <{tag}>, not <log>")
-        elif len(path) > _DEEPEST:
-            self._refuse("the XML is nested too deeply")
-        elif tag == "event":
-            self._events.append(children := {})
-            self._lines.append(self.parser.CurrentLineNumber)
-        elif tag == "trace":
-            children, self._trace_start = {}, len(self._events)
-        elif tag == "values":
-            children = path[-1]
-        elif (parent := path[-1]) is not None:
-            children = [] if tag == "list" else {} if tag == "container" else None
-            value = _value(tag, attributes.get("value")) if children is None else children
-            if isinstance(parent, list):
-                parent.append(value)
-            else:
-                parent[attributes.get("key", "")] = value
-        path.append(children)
+            return (
+                None
+                if tag == "log"
+                else self._refuse(f"this is XML but not XES: it opens with <{tag}>, not <log>")
+            )
+        if len(path) == 1:
+            self._whole = len(self._events)
+        if tag == "event" and (len(path) == 1 or (len(path) == 2 and type(path[1]) is _Case)):
+            event: Record = {}
+            self._events.append((event, self._parser.CurrentLineNumber, path[1] if path[1:] else {}))
+            return event
+        if tag == "trace" and len(path) == 1:
+            return _Case()
+        if tag in ("event", "trace"):
+            self._refuse(f"<{tag}> cannot stand here; is a closing tag misplaced?")
+        if len(path) > DEEPEST:
+            self._refuse(TOO_DEEP)
+        return path[-1] if tag == "values" else _attribute(path[-1], tag, attributes)
 
-    def _close(self, tag: str) -> None:
-        children = self._open_elements.pop()
-        if tag == "trace":
-            case = {f"case:{name}": value for name, value in children.items()}
-            for event in self._events[self._trace_start :]:
-                event.update(case)
-            self._trace_start = None
-
-    def _refuse(self, cause: str) -> None:
-        raise BadFile(cause, self.parser.CurrentLineNumber)
+    def _refuse(self, cause: str) -> NoReturn:
+        raise BadFile(cause, self._parser.CurrentLineNumber)
 
 
-def _value(tag: str, text: str | None) -> object:
-    if text is None or tag not in ("int", "float", "boolean"):
-        return text
-    if tag == "boolean":
-        return text.strip().lower() in ("true", "1")
-    try:
-        number = int(text) if tag == "int" else float(text)
-    except ValueError:
-        return text
-    return None if isinstance(number, float) and math.isnan(number) else number
+class _Case(dict[str, Any]):
+    """A trace's attributes."""
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        super().__setitem__(f"case:{name}", value)
+
+
+def _attribute(parent: Any, tag: str, attributes: dict[str, str]) -> Any:
+    children: Any = [] if tag == "list" else {} if tag == "container" else None
+    text = attributes.get("value")
+    value = children if children is not None or text is None else _READERS.get(tag, str)(text)
+    if isinstance(parent, list):
+        parent.append(value)
+    elif parent is not None:
+        parent[attributes.get("key", "")] = value
+    return children
+
+
+def _number(convert: Callable[[str], float]) -> Callable[[str], object]:
+    def read(text: str) -> object:
+        try:
+            number = convert(text)
+        except ValueError:
+            return text
+        return None if isinstance(number, float) and not math.isfinite(number) else number
+
+    return read
+
+
+_READERS: dict[str, Callable[[str], object]] = {
+    "string": str,
+    "date": str,
+    "int": _number(int),
+    "float": _number(float),
+    "boolean": lambda text: text.strip().lower() in ("true", "1"),
+}

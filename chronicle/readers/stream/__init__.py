@@ -6,6 +6,7 @@ printed. The second merges the runs, and makes Python objects of only the rows t
 """
 
 import os
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -20,7 +21,7 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.rows import looked_up
-from chronicle.events.time import FOREVER
+from chronicle.events.time import DURATIONS, FOREVER, to_number
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
@@ -29,6 +30,8 @@ from chronicle.readers.stream.sorting import TIME, Run, Sorter, Spool, joined, m
 from chronicle.readers.stream.stretch import Stretch, kept, stored
 
 Sieve = Callable[[Iterator[Stretch]], Iterator[Stretch]]
+
+_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
 class Stream:
@@ -43,6 +46,7 @@ class Stream:
         decimal: str | None = None,
     ) -> None:
         self.decoder = decoder
+        decoder.times.counts_years = True
         self.census = Census(skip_bad)
         self.dialect = Dialect(encoding, decimal, decoder.layout)
         self.intakes = [Intake(source_of(one), decoder, self.dialect, self.census) for one in _each(sources)]
@@ -139,9 +143,19 @@ class Stream:
         """What the user should know about how the sources were read. `fields` are those that matter."""
         notes = list(dict.fromkeys(self.dialect.notes))
         notes += [doubt for intake in self.intakes for doubt in intake.doubts(fields)]
-        if self.count and not self.dated and _look_like_days(self.earliest, self.latest, self.decoder.unit):
-            notes.append("if these times are a spreadsheet's day numbers, say --time-format excel")
+        notes += self._doubts_on_times() if self.count else []
         return notes + self.census.notes(self.decoder)
+
+    def _doubts_on_times(self) -> Iterator[str]:
+        first, last, unit = self.earliest, self.latest, self.decoder.unit
+        if self.decoder.times.lacks_year and last - first > 300 * DURATIONS["d"]:
+            yield "the dates have no year; if they cross New Year, name the files oldest first"
+        if self.dated:
+            return
+        if 36_526 * unit <= first <= last < 55_000 * unit and (first % unit or last % unit):  # 2000 to 2050
+            yield "if these times are a spreadsheet's day numbers, say --time-format excel"
+        if all(_PACKED_DATE.fullmatch(str(to_number(time, unit))) for time in (first, last)):
+            yield "if these times are dates, say --time-format %Y%m%d"
 
     def _sorted(self, intake: Intake) -> list[Run]:
         sorter = Sorter(self._spool)
@@ -170,8 +184,3 @@ def _each(sources: Any) -> list[Any]:
 
     several = isinstance(sources, (list, tuple)) and len(sources) > 0 and all(map(is_source, sources))
     return list(sources) if several else [sources]
-
-
-def _look_like_days(earliest: int, latest: int, unit: int) -> bool:
-    """Whether numbers would be times of day in the years 2000 to 2050 to a spreadsheet."""
-    return 36_526 * unit <= earliest <= latest < 55_000 * unit and bool(earliest % unit or latest % unit)

@@ -1,6 +1,7 @@
 """Decodes a few fields of JSON objects, and skips the rest."""
 
 from collections.abc import Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
@@ -20,7 +21,7 @@ _top_levels = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode_lines
 
 
 class Skimmed(Documents):
-    """Each of `rows` has an attribute for every top-level name so far. Only `texts` has the whole records."""
+    """Each of `rows` has an attribute for the top-level names that matter. Only `texts` has the whole records."""
 
     def __init__(
         self, rows: list[Any], attributes: dict[str, str], places: Sequence[int], texts: pa.Array
@@ -40,13 +41,18 @@ class Skimmed(Documents):
 
 
 class Skimmer:
-    """Reads what may be the time, the type or the identity. It knows every name, so that it notices a new one."""
+    """Reads what may be the time, the type or the identity.
+
+    Until it has met the names that no other can outrank, it knows every name, so that it notices a new one.
+    """
 
     def __init__(self, decoder: Decoder) -> None:
         options = [*decoder.time_fields, decoder.type_field or "", decoder.id_field or ""]
         fields = [*TIME_FIELDS, *TYPE_FIELDS, *options, *",".join(options).split(",")]
         self._fields = {*fields, *map(str.strip, fields)}
-        self._learn(set())
+        self._foremost = {*(decoder.time_fields or TIME_FIELDS[:1]), decoder.type_field or TYPE_FIELDS[0]}
+        self._foremost.update([decoder.id_field] if decoder.id_field else [])
+        self._learn([])
 
     def __call__(self, lines: bytes, places: Sequence[int]) -> Skimmed | None:
         """None unless each line is one object of strict JSON."""
@@ -57,7 +63,8 @@ class Skimmer:
         if pc.max(pc.binary_length(texts)).as_py() > 2 * DEEPEST and not are_shallow(lines):
             return None
         try:
-            lines.decode()  # skipping does not check for UTF-8
+            if not lines.isascii():
+                lines.decode()  # skipping does not check for UTF-8
             rows = self._rows(lines)
         except (ValueError, RecursionError):
             return None
@@ -69,17 +76,19 @@ class Skimmer:
         except msgspec.ValidationError:
             if len(self._attributes) == _MOST_NAMES:
                 raise
-        self._learn(set(self._attributes).union(*_top_levels(lines)))
+        self._learn(list(dict.fromkeys(chain(self._attributes, *_top_levels(lines)))))
         return self._skim(lines)
 
-    def _learn(self, names: set[str]) -> None:
-        """Raises ValueError for a name that JSON must escape."""
-        attributes = {name: f"field_{number}" for number, name in enumerate(sorted(names)[:_MOST_NAMES])}
+    def _learn(self, names: list[str]) -> None:
+        """msgspec is fastest with `names` in the objects' order. It raises ValueError for one that JSON escapes."""
+        is_final = self._foremost.issubset(names)
+        names = list(filter(self._is_read, names)) if is_final else names
+        attributes = {name: f"field_{number}" for number, name in enumerate(names[:_MOST_NAMES])}
         fields: list[Any] = [
             (attribute, Any if self._is_read(name) else msgspec.Raw, msgspec.field(default=None, name=name))
             for name, attribute in attributes.items()
         ]
-        row = msgspec.defstruct("Row", fields, forbid_unknown_fields=True, gc=False)
+        row = msgspec.defstruct("Row", fields, forbid_unknown_fields=not is_final, gc=False)
         self._attributes, self._skim = attributes, msgspec.json.Decoder(row).decode_lines
 
     def _is_read(self, name: str) -> bool:

@@ -1,7 +1,8 @@
 """Reads a whole column of times in Arrow. It gives what `TimeReader` gives, and leaves it the rest."""
 
 from collections.abc import Callable
-from datetime import UTC, timezone
+from datetime import timezone
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -10,10 +11,14 @@ import pyarrow.compute as pc
 from chronicle.events.error import EventError
 from chronicle.events.spelling import TimeReader
 from chronicle.events.time import SECOND, to_datetime
+from chronicle.readers.columns import text_of
 
 _NAIVE = pa.timestamp("ns")
 _AWARE = pa.timestamp("ns", "UTC")
-_CLOCKS = {" %H:%M": r"", " %H:%M:%S": r":\d\d", " %H:%M:%S.%f": r":\d\d\.\d+"}
+_CLOCK = (
+    r"^(?P<hour>.*?\b\d?\d:)(?P<minutes>[0-5]\d)"
+    r"(?:(?P<colon>:)(?P<seconds>[0-5]\d)(?:(?P<mark>[.,])(?P<fraction>\d{1,9}))?)?(?P<rest>(?:[^\d:.,\n].*)?)$"
+)
 
 
 def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
@@ -55,11 +60,13 @@ def _ways(kind: pa.DataType, reader: TimeReader) -> list[tuple[Callable[[Any, Ti
     if not pa.types.is_string(kind):
         return []
     if reader.format:
-        return [(_day_and_clock, True)]
-    return [(_whole, False), (_decimal, False), (_with_offset, True), (_local, True), (_day_and_clock, True)]
+        return [(_by_the_hour, True)]
+    return [(_whole, False), (_decimal, False), (_with_offset, True), (_local, True), (_by_the_hour, True)]
 
 
 def _whole(column: pa.Array, reader: TimeReader) -> pa.Array:
+    if pa.types.is_string(column.type) and b"x" in text_of(column).lower():
+        raise pa.ArrowInvalid  # Arrow would read 0x10
     times = pc.multiply_checked(column.cast(pa.int64()), reader.unit)
     return (
         pc.negate(pc.negate_checked(times)) if reader.unit == 1 else times
@@ -86,32 +93,31 @@ def _local(column: pa.Array, reader: TimeReader) -> pa.Array:
     return pc.subtract_checked(wall, pa.array(offsets, pa.int64()).take(quarters.indices))
 
 
-def _day_and_clock(column: pa.Array, reader: TimeReader) -> pa.Array:
-    """Read each distinct day in Python, and the clock that follows it in Arrow."""
-    day_format, seconds = None, r"(?::\d\d(?:\.\d+)?)?"
-    if reader.format:
-        clock = next((clock for clock in _CLOCKS if reader.format.endswith(clock)), None)
-        if clock is None or "%z" in reader.format:
-            raise pa.ArrowInvalid
-        day_format, seconds = reader.format.removesuffix(clock), _CLOCKS[clock]
-    parts = pc.extract_regex(column, rf"^(?P<day>[^:]+) (?P<clock>\d?\d:\d\d{seconds})$")
+def _by_the_hour(column: pa.Array, reader: TimeReader) -> pa.Array:
+    """Any spelling that has a clock: Python reads each distinct hour, and Arrow the time into it."""
+    parts = pc.extract_regex(column, _CLOCK)
     if parts.null_count > column.null_count:
         raise pa.ArrowInvalid
-    days, clocks = parts.flatten()
-    encoded = days.dictionary_encode()
-    day_reader = TimeReader(reader.unit, day_format, UTC, reader.orders)
-    spelt = pa.array([_iso_day(day, day_reader) for day in encoded.dictionary.to_pylist()], pa.string())
-    clocks = pc.replace_substring_regex(clocks, r"^(\d:)", r"0\1") if _has_short_hour(clocks) else clocks
-    return _local(pc.binary_join_element_wise(spelt.take(encoded.indices), clocks, "T"), reader)
+    hour, minutes, colon, seconds, mark, fraction, rest = parts.flatten()
+    hours = pc.binary_join_element_wise(hour, colon, mark, rest, "\n").dictionary_encode()
+    start_of = _start_of.__wrapped__ if reader.lacks_year else _start_of  # the year hangs on what came before
+    times = pa.array([start_of(one, reader) for one in hours.dictionary.to_pylist()], pa.int64())
+    times = times.take(hours.indices)
+    for digits, width, unit in ((minutes, 2, 60 * SECOND), (seconds, 2, SECOND), (fraction, 9, 1)):
+        times = pc.add_checked(times, pc.multiply(pc.ascii_rpad(digits, width, "0").cast(pa.int64()), unit))
+    return times
 
 
-def _has_short_hour(clocks: pa.Array) -> bool:
-    return bool(pc.equal(pc.find_substring(clocks, ":"), 1).true_count)
-
-
-def _iso_day(text: str, reader: TimeReader) -> str | None:
-    time, dated = _read(text, reader)
-    return to_datetime(time).date().isoformat() if dated and time is not None else None
+@lru_cache(maxsize=1 << 16)
+def _start_of(parts: str, reader: TimeReader) -> int:
+    """Reading the hour's end too shows that the digits were minutes and seconds, and that no clock changed."""
+    hour, colon, mark, rest = parts.split("\n")
+    first, _ = _read(f"{hour}00{colon and ':00'}{mark and mark + '0'}{rest}", reader)
+    last, _ = _read(f"{hour}59{colon and ':58'}{mark and mark + '5'}{rest}", reader)
+    length = 59 * 60 * SECOND + bool(colon) * 58 * SECOND + bool(mark) * SECOND // 2
+    if first is None or last != first + length:
+        raise pa.ArrowInvalid
+    return first
 
 
 def _one_by_one(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
