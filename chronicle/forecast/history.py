@@ -1,6 +1,6 @@
 """Runs trackers over events, and turns a history into examples: situations with what came of them."""
 
-from bisect import bisect_left, bisect_right
+from bisect import bisect_left, bisect_right, insort
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from operator import attrgetter
@@ -33,18 +33,17 @@ class Trackers:
         self._ahead: list[Event] = []
 
     def push(self, events: list[Event], watermark: int) -> Iterator[Stretch]:
-        events = sorted(self._ahead + events, key=_time)
-        ready = bisect_left(events, watermark, key=_time)
-        self._ahead, start = events[ready:], 0
-        self.dated = events[0].dated if events else self.dated
+        ahead = self._ahead
+        for event in sorted(events, key=_time):
+            if ahead and event.time < ahead[-1].time:
+                insort(ahead, event, key=_time)
+            else:
+                ahead.append(event)
+        self.dated = ahead[0].dated if ahead else self.dated
         while self.watermark < watermark:
-            end = (
-                ready
-                if start + _SLICE >= ready
-                else bisect_right(events, events[start + _SLICE].time, key=_time)
-            )
-            batch = Batch(events[start:end])
-            self.watermark, start = events[end].time if end < ready else watermark, end
+            self.watermark = min(watermark, ahead[_SLICE].time + 1) if len(ahead) > _SLICE else watermark
+            batch = Batch(ahead[: bisect_left(ahead, self.watermark, key=_time)])
+            del ahead[: batch.count]
             yield {name: tracker.push(batch, self.watermark) for name, tracker in self.all.items()}
 
     def run(self, batches: Iterable[Batch], until: int | None) -> Iterator[Stretch]:

@@ -99,6 +99,8 @@ class ChronicleModel(Struct):
     # Contexts fit their own history too well. So a forecast is drawn toward that of its tree's root by these shares.
     doubt_whether: Probability = 0.0
     doubt_when: Probability = 0.0
+    # For evenly spaced confidences up to 1: the share of a forecast that covered as many of the held-out waits.
+    shares: list[Probability] = []
 
     def __post_init__(self) -> None:
         if ANY_STAGE not in self.trees or ANY_STAGE not in self.rates:

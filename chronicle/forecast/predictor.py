@@ -1,5 +1,7 @@
 """The forecast that follows from a model in one situation."""
 
+from math import ceil
+
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Node, Tree, tree_name
 from chronicle.forecast.situation import LEFT, Situation
 
@@ -7,14 +9,15 @@ Estimate = tuple[float, int, int]  # a probability, and the shortest and longest
 
 
 class Predictor:
-    """Gives the interval that holds `confidence` of each probability."""
+    """Gives the interval that holds `confidence` of each probability, or more if held-out waits needed more."""
 
     def __init__(self, model: ChronicleModel, confidence: float) -> None:
         if not 0 < confidence <= 1:
             raise ValueError(f"the confidence is a share above 0 and up to 1, not {confidence}")
         self.model = model
         self.trees = model.trees
-        self.confidence = confidence
+        covering = model.shares[ceil(confidence * len(model.shares) - 1e-9) - 1] if model.shares else 0.0
+        self.share = max(confidence, covering)
         self._known: dict[tuple[int, int, int], tuple[float, int, int]] = {}
 
     def tree(self, situation: Situation) -> Tree:
@@ -45,7 +48,7 @@ class Predictor:
         known = self._known.get(key := (id(node), first, after))
         if known is None:
             masses = self._blended(tree, node, first, after)
-            bins = shortest(masses, tree.firsts, tree.edges, self.confidence)
+            bins = shortest(masses, tree.firsts, tree.edges, self.share)
             known = self._known[key] = (min(1.0, round(sum(masses), 6)), *bins)
         probability, low, high = known
         longest = min(tree.edges[high], closes) if first <= high < after else tree.edges[high]

@@ -11,7 +11,7 @@ from chronicle.events.time import LIMIT
 from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
 from chronicle.forecast.situation import Situation
-from chronicle.forecast.validation import doubts, splits
+from chronicle.forecast.validation import covering_shares, doubts, splits
 from chronicle.recognizer import nanoseconds
 
 FEWEST_EXAMPLES: Final = 30
@@ -67,7 +67,10 @@ def fit(rules: Rules, history: History, settings: Settings | Mapping[str, Settin
 def _fitted(examples: list[Situation], within: int, fingerprint: str, settings: Settings) -> ChronicleModel:
     model = Lessons(examples, within).model(fingerprint, settings)
     trials = [(Lessons(rest, within).model("", settings), held) for rest, held in splits(examples, within)]
-    model.doubt_whether, model.doubt_when = doubts(trials)
+    whether, when = doubts(trials)
+    for one in (model, *(tried for tried, _ in trials)):
+        one.doubt_whether, one.doubt_when = whether, when
+    model.shares = covering_shares(trials)
     return model
 
 

@@ -2,7 +2,8 @@
 
 from bisect import bisect_left
 from collections import Counter
-from math import log
+from functools import partial
+from math import ceil, log
 from typing import Final
 
 from chronicle.forecast.model import ChronicleModel
@@ -11,6 +12,8 @@ from chronicle.forecast.situation import LEFT, Situation
 
 _FEWEST_KEYS: Final = 9
 _PLENTY: Final = 20_000  # examples
+_TIMED: Final = 1000  # waits that intervals are tried on
+_STEPS: Final = 100  # of confidence
 
 
 def splits(examples: list[Situation], within: int) -> list[tuple[list[Situation], list[Situation]]]:
@@ -60,3 +63,19 @@ def doubts(trials: list[tuple[ChronicleModel, list[Situation]]]) -> tuple[float,
 
     whether = min(1.0, max(0.0, along / squared)) if squared else 0.0
     return round(whether, 3), max((step / 20 for step in range(21)), key=likelihood)
+
+
+def covering_shares(trials: list[tuple[ChronicleModel, list[Situation]]]) -> list[float]:
+    """For each confidence, the share of a forecast whose interval covers that many of the held-out waits."""
+    ladders = [[Predictor(model, step / _STEPS) for step in range(1, _STEPS)] for model, _ in trials]
+    timed = [(one, at) for at, (_, held) in enumerate(trials) for one in held if one.wait is not None]
+    needed = sorted(
+        (1 + bisect_left(ladders[at], True, key=partial(_covers, one))) / _STEPS
+        for one, at in timed[:: len(timed) // _TIMED + 1]
+    )
+    return [needed[ceil(len(needed) * step / _STEPS) - 1] for step in range(1, _STEPS + 1)] if needed else []
+
+
+def _covers(situation: Situation, predictor: Predictor) -> bool:
+    _, low, high = predictor.estimate(situation)
+    return situation.wait is not None and low <= situation.wait <= high

@@ -93,6 +93,21 @@ def test_evaluation_scores_the_model_beside_the_baselines(rules, model):
     assert (ignored["model"]["coverage"], ignored["model"]["width"]) == (1, 0)
 
 
+def test_intervals_widen_for_keys_that_were_not_trained_on():
+    """Each key has a wait of its own, so a long history of few keys shows few waits."""
+    rules, coverages = chronicle.compile(REPLY), []
+    for seed in range(6):
+        dice = random.Random(seed)
+        waits = {key: dice.uniform(1, 50) for key in range(130)}
+        pairs = [(key, 100 * turn, waits[key]) for key in waits for turn in range(5)]
+        events = [one for k, at, wait in pairs for one in (event("ask", at, k), event("reply", at + wait, k))]
+        model = train(rules, events[:300], 60, "oo")
+        coverages += [
+            one["model"]["coverage"] for one in evaluate(rules, events[300:], model, "oo", confidence=0.7)
+        ]
+    assert 0.65 < sum(coverages) / len(coverages) < 0.85
+
+
 def test_too_little_history_or_a_changed_rule_gives_a_reason(rules, model):
     scant = train(rules, requests(10), 60)
     assert "too little history" in scant.reasons["answered"]
