@@ -15,7 +15,7 @@ TABLES = {
 
 if len(sys.argv) < 2 or sys.argv[1] not in TABLES:
     sys.exit(f"usage: {__doc__}")
-gc.set_threshold(200_000, 10, 100)  # as the command line does
+gc.set_threshold(100_000)  # as the command line does
 for row in TABLES[sys.argv[1]](*sys.argv[2:]):  # type: ignore[operator]
     print(
         "|",

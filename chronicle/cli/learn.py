@@ -1,6 +1,5 @@
 """`chronicle learn`: write rules from labelled history, or find the frequent ones."""
 
-import gc
 import io
 import sys
 from dataclasses import dataclass
@@ -66,24 +65,19 @@ def learn(
 ) -> None:
     """Print rules that explain the labels; with no labels, the frequent chronicles."""
     from chronicle import learn as learning
-    from chronicle.learn.inputs import MissingExtra
 
     if not labelling.given and (states or revise):
         raise BadParameter("--states and --revise need --labels")
     if within is not None and not duration(within, UNITS[time_unit], "--within"):
         raise BadParameter("it must be more than 0", param_hint="--within")
-    gc.set_threshold(200_000, 10, 100)  # events and recognitions come by the million
     old = _rule_file(revise, time_unit) if revise else ""
     stream = reading.stream(events, UNITS[time_unit])
     common: dict[str, Any] = {"ignore": ignore or (), "within": within, "time_unit": time_unit.value}
     common["progress"] = stream.progress
-    try:
-        if labelling.given:
-            learnt = learning.learn(stream, **labelling.arguments(), states=states, revise=old, **common)
-        else:
-            learnt = learning.discover(stream, labelling.key, support=support, most=most, **common)
-    except MissingExtra as error:
-        raise Fault(str(error)) from None
+    if labelling.given:
+        learnt = learning.learn(stream, **labelling.arguments(), states=states, revise=old, **common)
+    else:
+        learnt = learning.discover(stream, labelling.key, support=support, most=most, **common)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     print(learnt.text, end="")

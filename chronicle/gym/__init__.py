@@ -1,9 +1,11 @@
 """The chest game as a Gymnasium environment. Importing this registers it as `chronicle/Chests-v0`."""
 
-try:
-    import gymnasium
-except ImportError:
-    raise ImportError("the chest game needs Gymnasium: pip install 'chronicle-recognition[gym]'") from None
+# ruff: noqa: E402
+from chronicle.extras import need
+
+need("gym", "gymnasium")
+
+import gymnasium
 
 from chronicle.gym.chests import ChestsEnv
 from chronicle.gym.patterns import random_rules

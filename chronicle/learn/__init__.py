@@ -2,23 +2,21 @@
 
 Nothing here matches events. A draft (`drafts`) is written as a rule (`writing`) and run on the
 recognizer (`trials`). What lies around its recognitions (`samples`) suggests changes
-(`refinements`, `windows`, `loosening`), among which `search` chooses. `course` is one whole run.
+(`refinements`, `windows`, `loosening`), among which `search` chooses. `finishing` readies a rule
+for other keys, by how much they differ (`variety`). `course` is one whole run.
 """
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from chronicle.compiler import Rules
-from chronicle.events.decoder import Decoder
 from chronicle.events.time import UNITS
+from chronicle.extras import need
 from chronicle.language.literals import duration
 from chronicle.learn import inputs
 from chronicle.learn.scoring import Score, Scorer
 from chronicle.loading import compile
-
-if TYPE_CHECKING:
-    from chronicle.readers import Stream
 
 __all__ = ["Learnt", "Score", "discover", "learn", "score"]
 
@@ -57,13 +55,14 @@ def learn(
 
     `events` and `labels` are paths, tables or dicts. `revise` is the text of rules to start from.
     """
-    inputs.require_extra()
+    need("learn", "numpy")
     from chronicle.learn.course import Course
     from chronicle.learn.history import Setting
     from chronicle.learn.rulefile import RuleFile
+    from chronicle.readers import Stream
 
     existing = compile(revise, time_unit=time_unit).names
-    stream = _stream(events, UNITS[time_unit], field_options)
+    stream = Stream.of(events, UNITS[time_unit], **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, states)
     keyed = inputs.keyed(stream, given.key, given.notes)
     given.fit(keyed)
@@ -88,11 +87,12 @@ def discover(
     **field_options: Any,
 ) -> Learnt:
     """The `most` frequent chronicles that occur at least `support` times, and more often than by chance."""
-    inputs.require_extra()
+    need("learn", "numpy")
     from chronicle.learn.discovery import discovered
     from chronicle.learn.history import History, Setting
+    from chronicle.readers import Stream
 
-    stream, notes = _stream(events, UNITS[time_unit], field_options), list[str]()
+    stream, notes = Stream.of(events, UNITS[time_unit], **field_options), list[str]()
     fields = inputs.key_named(stream, key or ())
     keyed = inputs.keyed(stream, fields, notes)
     ignored = frozenset(inputs.fields_named(keyed, ignore))
@@ -113,27 +113,16 @@ def score(
     **field_options: Any,
 ) -> dict[str, Score]:
     """A score for each name in the labels."""
-    from chronicle.batch import Run, Suspended, until_time
+    from chronicle.batch import Run, until_time
+    from chronicle.readers import Stream
 
-    stream = _stream(events, rules.unit, field_options)
+    stream = Stream.of(events, rules.unit, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)
     run = Run(rules, stream, None if until is None else until_time(stream.decoder, until))
-    results = (result for decided in run.as_decided() for result in decided)
-    scores = Scorer(rules, given.keys).scores(results, given.labels, stream.earliest, stream.latest)
-    for name, reason in run.engine.suspended.items():
-        raise Suspended(f"{name!r} was suspended: {reason}")
+    scores = Scorer(rules, given.keys).scores(run.complete(), given.labels, stream.earliest, stream.latest)
     for text in given.notes:
         note(text)
     return {str(concept): one for concept, one in scores.items()}
-
-
-def _stream(events: Any, unit: int, options: dict[str, Any]) -> "Stream":
-    from chronicle.readers import Stream
-
-    if isinstance(events, Stream):
-        return events
-    dialect = {name: options.pop(name, None) for name in ("encoding", "decimal")}
-    return Stream(events, Decoder(unit, **options), **dialect)
 
 
 def _duration(amount: str | float | None, time_unit: str) -> int | None:

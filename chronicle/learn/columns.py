@@ -32,16 +32,12 @@ class Column:
     numbers: Reals | None  # NaN where there is none
 
 
-def sample_of(events: Sequence[Event]) -> list[Record]:
-    by_type = defaultdict(list)
+def field_names(events: Sequence[Event], decoder: Decoder) -> list[str]:
+    """The commonest fields, without those that say when and of which type an event is."""
+    by_type, names = defaultdict(list), Counter[str]()
     for event in events:
         by_type[event.type].append(event)
-    return [event.record() for own in by_type.values() for event in own[:: len(own) // _SAMPLE + 1]]
-
-
-def field_names(sample: list[Record], decoder: Decoder) -> list[str]:
-    """The commonest fields, without those that say when and of which type an event is."""
-    names: Counter[str] = Counter()
+    sample = [event.record() for own in by_type.values() for event in own[:: len(own) // _SAMPLE + 1]]
     for record in sample:
         layout = decoder.layout(record)
         paths = [*layout.time, *layout.types[:1], layout.date, layout.end, layout.id, ("start",)]

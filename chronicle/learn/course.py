@@ -51,13 +51,11 @@ class Course:
             self._measure(concept, entries, split, history)
 
     def _chronicles(self, name: str, goal: Goal, progress: Progress) -> list[Entry]:
-        style = goal.history.style
         goal.context = self.file.context(name) if self.file.named(name) else ""
         known = [trial for entry in self.file.named(name) if (trial := self._revise(entry, goal, progress))]
-        for trial in filter(None, map(goal.trial, cover(goal, known, progress))):
-            self.file.add(
-                Entry(name, chronicle_text(name, trial.draft, style), summary=summary_of(name, trial, goal))
-            )
+        for trial in cover(goal, known, progress):
+            text = chronicle_text(name, trial.draft, goal.history.style)
+            self.file.add(Entry(name, text, summary=summary_of(name, trial, goal)))
         return self.file.named(name)
 
     def _revise(self, entry: Entry, goal: Goal, progress: Progress) -> Trial | None:
@@ -93,9 +91,8 @@ class Course:
             entry.figures = _figures(own := score([entry]), concept, split)
         if len(entries) > 1 and (own := score(entries)):
             whole = f"precision {own.precision:.2f}, recall {own.recall:.2f}"
-            entries[
-                0
-            ].figures = f"// all {len(entries)} rules for {word(concept.name)}: {whole}\n{entries[0].figures}"
+            first = entries[0]
+            first.figures = f"// all {len(entries)} rules for {word(concept.name)}: {whole}\n{first.figures}"
         if own:
             self.scores[str(concept)] = own
 

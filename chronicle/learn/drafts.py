@@ -49,7 +49,7 @@ class Count(_Part, frozen=True):
     most: int | None
     before: int = 0
     beyond: int = 0
-    also: tuple[Symbol, ...] = ()  # counted with `symbol`
+    also: tuple[Symbol, ...] = ()  # types that are counted with that of `symbol`
 
 
 class Within(_Part, frozen=True):

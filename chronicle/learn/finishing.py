@@ -5,22 +5,34 @@ from collections.abc import Callable
 import numpy as np
 from msgspec.structs import replace
 
-from chronicle.learn.drafts import ANY, Count, Draft
+from chronicle.learn.drafts import ANY, Count, Draft, Gap
 from chronicle.learn.loosening import simplifications
 from chronicle.learn.refinements import counts_between
 from chronicle.learn.samples import sample_of
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.windows import Stakes
+from chronicle.learn.windows import roundest
 
-_MOST_INTRUDERS = 4
+_MOST_INTRUDERS = 20
+
+
+def finished(trial: Trial, goal: Goal) -> Trial:
+    if goal.keys_differ:
+        trial = paced(guarded(pruned(guarded(trial, goal), goal), goal), goal)
+    return dated_naturally(trial, goal)
 
 
 def simplified(trial: Trial, goal: Goal, suffices: Callable[[Trial, Trial], bool]) -> Trial:
     """Each simplification is tried once, and taken if it suffices."""
     refused = 0
     while True:
-        for draft in list(simplifications(sample_of(trial, goal, Stakes(1, 1))))[refused:]:
-            if (simpler := goal.trial(draft)) and simpler.tally[0] and suffices(simpler, trial):
+        for draft in list(simplifications(sample_of(trial, goal)))[refused:]:
+            simpler = goal.trial(draft)
+            if (
+                simpler
+                and simpler.tally[0]
+                and not _leans_on_time(simpler, trial, goal)
+                and suffices(simpler, trial)
+            ):
                 trial = simpler
                 break
             refused += 1
@@ -29,16 +41,29 @@ def simplified(trial: Trial, goal: Goal, suffices: Callable[[Trial, Trial], bool
         refused = max(0, refused - 2)  # a step takes its literals with it
 
 
+def _leans_on_time(new: Trial, old: Trial, goal: Goal) -> bool:
+    """Whether it leaves to a limit on time, which fits these keys' pace, what an exact count did."""
+    lost = [one for one in old.draft.literals if one not in new.draft.literals]
+    spacing = any(isinstance(one, Count) and one.symbol == ANY and one.least == one.most for one in lost)
+    return (
+        goal.keys_differ and spacing and new.draft.steps == old.draft.steps and new.tally[0] <= old.tally[0]
+    )
+
+
 def pruned(trial: Trial, goal: Goal) -> Trial:
     """Without the parts that gain so little that they may only fit the keys at hand."""
     floor = goal.score(trial).f1 * (1 - goal.doubt / 2)
 
     def suffices(new: Trial, old: Trial) -> bool:
-        return goal.score(new).f1 >= floor and (
-            new.tally[0] > old.tally[0] or new.draft.steps != old.draft.steps
-        )
+        same_story = new.draft.steps == old.draft.steps and new.tally[0] == old.tally[0]
+        harmless = same_story and _absences(new.draft) < _absences(old.draft) and new.tally[1] > old.tally[1]
+        return goal.score(new).f1 >= floor and not harmless
 
-    return simplified(trial, goal, suffices) if goal.has_few_keys else trial
+    return simplified(trial, goal, suffices)
+
+
+def _absences(draft: Draft) -> int:
+    return sum(isinstance(one, Count) and one.most == 0 and one.first != one.last for one in draft.literals)
 
 
 def dated_naturally(trial: Trial, goal: Goal) -> Trial:
@@ -52,30 +77,56 @@ def dated_naturally(trial: Trial, goal: Goal) -> Trial:
             )
             if (length := int(np.median(left))) > 0 and (left == length).mean() > 0.5:
                 drafts.insert(0, draft.adding(replace(one, beyond=length)))
-    enough = goal.score(trial).f1 - 0.002
-    return next((one for one in map(goal.trial, drafts) if one and goal.score(one).f1 >= enough), trial)
+    return _first_harmless(drafts, trial, goal)
 
 
-def guarded(trial: Trial, goal: Goal) -> Draft:
+def guarded(trial: Trial, goal: Goal) -> Trial:
     """A count of `*` takes any event, also of a type that is rare here and may be common in other keys.
 
-    So it is closed to those that the episodes' keys have, though no episode does, and no key is full of.
+    So it is closed to the types that episodes lack, but for those that some key is full of.
     """
     draft, history = trial.draft, goal.history
     fills = any(isinstance(one, Count) and one.symbol == ANY and one.least for one in draft.literals)
-    if not (fills and goal.has_few_keys and len(draft.steps) > 1):
-        return draft
-    sample, sizes = sample_of(trial, goal, Stakes(1, 1)), np.bincount(history.keys)
-    named = {getattr(one, "symbol", None) for one in (*draft.steps, *draft.literals)}
-    ends, intruders = (sample.ends[0], sample.ends[-1]), {}
-    for symbol in [one for one in history.symbols if not one.field and one not in named]:
+    if not fills or len(draft.steps) < 2 or history.variety.mix < 0.05:
+        return trial
+    sample, sizes = sample_of(trial, goal), np.bincount(history.keys)
+    ends, episodes = (sample.ends[0], sample.ends[-1]), sample.groups.episodes
+    intruders, novelties = {}, 0
+    for symbol in [one for one in history.symbols if not one.field]:
         counts = np.bincount(history.track(symbol).keys, minlength=len(sizes))
-        inside = counts_between(sample, symbol, *ends)[sample.right] > 0
-        if (
-            (met := counts[np.unique(goal.episodes.keys)].sum()) >= 5
-            and (counts < sizes / 5).all()
-            and inside.mean() < 0.02
-        ):
-            intruders[symbol] = met
-    common = sorted(intruders, key=lambda symbol: -intruders[symbol])[:_MOST_INTRUDERS]
-    return draft.adding(Count(common[0], *ends, 0, 0, also=tuple(common[1:]))) if common else draft
+        inside = counts_between(sample, symbol, *ends) > 0
+        needing = episodes - len(np.unique(sample.members[sample.right & ~inside]))
+        novelties += needing == 1
+        if (counts < sizes / 5).all() and needing < 0.02 * episodes:
+            intruders[symbol] = counts.sum()
+    if not intruders or novelties > episodes / 10:  # the next episode may well bring a new type
+        return trial
+    first, *others = sorted(intruders, key=lambda symbol: -intruders[symbol])[:_MOST_INTRUDERS]
+    return _first_harmless([draft.adding(Count(first, *ends, 0, 0, also=tuple(others)))], trial, goal)
+
+
+def paced(trial: Trial, goal: Goal) -> Trial:
+    """A rule about order gets one limit on its length: wide enough for new keys, and no wider."""
+    draft = trial.draft
+    if len(draft.steps) < 2 or not all(map(draft.is_spaced, range(1, len(draft.steps)))):
+        return trial
+    sample = sample_of(trial, goal)
+    lengths, keys = sample.lengths()
+    if lengths.min() <= 0:  # the clock is too coarse to tell
+        return trial
+
+    def limit(length: float) -> Gap:
+        rounded = roundest(0.9 * length, 1.15 * length, sample.time_steps)
+        return Gap(sample.ends[0], sample.ends[-1], 1, round(rounded))
+
+    least, expected = 1.2 * float(lengths.max()), goal.history.variety.longest(lengths, keys)
+    tight, wide = limit(least), limit(min(max(least, expected), 50 * least))
+    untimed = replace(draft, literals=tuple(one for one in draft.literals if not isinstance(one, Gap)))
+    trial = _first_harmless([untimed.adding(wide), draft.adding(wide)], trial, goal)
+    tighter = goal.trial(trial.draft.adding(tight))
+    return tighter if tighter and goal.score(tighter).f1 > goal.score(trial).f1 + goal.doubt else trial
+
+
+def _first_harmless(drafts: list[Draft], trial: Trial, goal: Goal) -> Trial:
+    enough = goal.score(trial).f1 - max(0.002, goal.doubt / 4)
+    return next((one for one in map(goal.trial, drafts) if one and goal.score(one).f1 >= enough), trial)

@@ -13,10 +13,11 @@ from chronicle.engine.routing import arguments
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import UNITS
-from chronicle.learn.columns import Column, Integers, column_of, field_names, sample_of
+from chronicle.learn.columns import Column, Integers, column_of, field_names
 from chronicle.learn.drafts import ANY, Symbol
 from chronicle.learn.labels import Key
 from chronicle.learn.quoting import can_spell
+from chronicle.learn.variety import Variety, variety_of
 from chronicle.learn.writing import Style
 from chronicle.loading import compile
 
@@ -99,7 +100,7 @@ class History:
     @cached_property
     def columns(self) -> dict[str, Column]:
         setting = self.setting
-        names = field_names(sample_of(self.events), setting.decoder)
+        names = field_names(self.events, setting.decoder)
         usable = [name for name in names if name not in (*setting.key, *setting.ignored)]
         return {name: column for name in usable if (column := column_of(name, self.events, self.keys))}
 
@@ -109,6 +110,13 @@ class History:
         for row, event in enumerate(self.events):
             rows.setdefault(event.type, []).append(row)
         return {type: np.array(own) for type, own in rows.items() if can_spell(type)}
+
+    @cached_property
+    def variety(self) -> Variety:
+        types = np.zeros_like(self.keys)
+        for code, rows in enumerate(self._types.values(), 1):
+            types[rows] = code
+        return variety_of(self.keys, self.times, types)
 
     @cached_property
     def symbols(self) -> list[Symbol]:
@@ -144,7 +152,7 @@ class History:
         return max(1, int(np.quantile(spans, 0.8)))
 
     def compile(self, text: str) -> Rules:
-        return compile(text, time_unit=next(name for name, one in UNITS.items() if one == self.style.unit))
+        return compile(text, time_unit=next(name for name in UNITS if UNITS[name] == self.style.unit))
 
     def recognize(self, rules: Rules) -> list[Result] | None:
         """None if the rules are too costly to run."""

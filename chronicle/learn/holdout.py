@@ -14,6 +14,7 @@ Keyed = list[tuple[Key, Event]]
 ENOUGH_EVENTS, ENOUGH_EPISODES = 150_000, 400  # more than both is not learnt from, only measured on
 REMEMBERED = 64
 _DIGESTS = 1 << 24
+_FEWEST = 4  # episodes, for any to be set aside
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ def split(events: Keyed, episodes: list[Episode], earlier: Sequence[int] = ()) -
         return Split(_capped(learnt), part(unseen), description)
     whole = Part(events, episodes, first, last)
     starts = sorted(episode.start for episode in episodes)
-    cut = starts[len(starts) * 3 // 4] if len(starts) >= 4 else first
+    cut = starts[len(starts) * 3 // 4] if len(starts) >= _FEWEST else first
     if not starts or cut <= max(first, starts[0]):
         return Split(whole, None, "")
     cut = (cut + max((one.end for one in episodes if one.end < cut), default=cut) + 1) // 2
@@ -67,12 +68,15 @@ def split(events: Keyed, episodes: list[Episode], earlier: Sequence[int] = ()) -
 
 def _unseen(keys: list[Key], counts: Counter[Key]) -> set[Key]:
     """Low digests first, so that one batch sets aside the same keys as the next."""
-    total, held, unseen = counts.total(), 0, set()
+    total, held, unseen = counts.total(), 0, set[Key]()
+    if 0 < total < _FEWEST:
+        return unseen
+    spare = max(1, len(counts) // 3)  # of the keys that have episodes
     for key in keys:
         due = digest(key) < _DIGESTS // 4 or (counts[key] > 0 and held < 0.18 * total)
-        if due and held + counts[key] <= 0.35 * total:
+        if due and held + counts[key] <= 0.35 * total and (spare or not counts[key]):
             unseen.add(key)
-            held += counts[key]
+            held, spare = held + counts[key], spare - (counts[key] > 0)
     labelled = [key for key in keys if 0 < counts[key] <= total / 2]
     if total and not held:
         return unseen | {min(labelled, key=counts.__getitem__)} if labelled else set()

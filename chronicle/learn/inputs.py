@@ -1,13 +1,12 @@
 """Brings events and labels together, and says where they do not fit each other."""
 
-from collections.abc import Sequence
-from importlib.util import find_spec
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import Rules
 from chronicle.events.decoder import type_name
-from chronicle.events.error import EventError, quoted
+from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.fields import path_of, spelling_of
 from chronicle.learn.holdout import Keyed
@@ -29,17 +28,13 @@ MOST_NAMES = 200
 _SAMPLE = 5000
 
 
-class MissingExtra(ImportError):
-    """An optional library is not installed."""
+def _fields(events: Iterable[Event]) -> list[str]:
+    """Those of the first events."""
+    return list(dict.fromkeys(name for event in islice(events, _SAMPLE) for name in event.record()))
 
 
-def require_extra() -> None:
-    if find_spec("numpy") is None:
-        raise MissingExtra("learning needs NumPy: pip install 'chronicle-recognition[learn]'")
-
-
-def _fields(events: Sequence[Event]) -> list[str]:
-    return list(dict.fromkeys(name for event in events for name in event.record()))
+def _sample(events: Keyed) -> list[Event]:
+    return [event for _, event in events[:: len(events) // _SAMPLE + 1]]
 
 
 def _spelt(name: str, fields: list[str]) -> str:
@@ -50,12 +45,12 @@ def _spelt(name: str, fields: list[str]) -> str:
 
 def key_named(stream: "Stream", key: str | Sequence[str]) -> tuple[str, ...]:
     """The key's fields, in the events' own letter case."""
-    fields = _fields(list(islice(stream.events(), _SAMPLE)))
+    fields = _fields(stream.events())
     return tuple(dict.fromkeys(_spelt(name, fields) for name in ([key] if isinstance(key, str) else key)))
 
 
 def fields_named(events: Keyed, names: Sequence[str]) -> list[str]:
-    fields = _fields([event for _, event in events[:: len(events) // _SAMPLE + 1]]) if names else []
+    fields = _fields(_sample(events))
     return [_spelt(name, fields) for name in names]
 
 
@@ -66,10 +61,10 @@ def keyed(stream: "Stream", key: Sequence[str], notes: list[str]) -> Keyed:
     readers = [FieldReader(name) for name in key]
     pairs = [(tuple([reader.read(event) for reader in readers]), event) for event in stream.events()]
     if not (kept := [pair for pair in pairs if None not in pair[0]]):
-        fields = ", ".join(map(quoted, _fields([event for _, event in pairs[:_SAMPLE]])[:12]))
+        fields = ", ".join(map(quoted, _fields(stream.events())[:12]))
         raise EventError(f"no event has the key {', '.join(map(quoted, key))}; the fields are {fields}")
     if len(kept) < 0.99 * len(pairs):
-        notes.append(f"{len(pairs) - len(kept):,} events have no key, and were left out")
+        notes.append(f"left out {counted(len(pairs) - len(kept), 'event')} without the key")
     return kept
 
 
@@ -95,7 +90,7 @@ class Labelled:
             self.labels: Labels = marked(stream.events(), self.label_field, self.key)
             self.keys = {concept.name: self.key for concept in self.labels}
         else:
-            file = LabelFile(labels)
+            file = LabelFile(labels, stream)
             self.key = key_named(stream, self._shared(file, stream, rules) if key is None else key)
             self.keys = file.keys(self.key)
             held = {state.name for state in rules.states} if rules else set()
@@ -105,7 +100,7 @@ class Labelled:
 
     def _shared(self, file: LabelFile, stream: "Stream", rules: Rules | None) -> list[str]:
         columns = [one for one in file.others() if not spelling_of(one, ("value", "time", "type"))]
-        fields = _fields(list(islice(stream.events(), _SAMPLE)))
+        fields = _fields(stream.events())
         shared = [one for one in columns if path_of(one, fields)]
         if rules is not None:
             named = {type_name(row.get(file.naming)) for row in file.rows}
@@ -145,18 +140,14 @@ class Labelled:
             )
         if kept < len(episodes):
             self.notes.append(
-                f"{len(episodes) - kept:,} labels lie outside the events' keys or time, and were left out"
+                f"left out {counted(len(episodes) - kept, 'label')} outside the events' keys or time"
             )
 
     def giveaways(self, events: Keyed) -> list[str]:
         """Fields that hold the labels themselves: most events lack them, and the others have a label's name there."""
         if self.label_field:
             return [self.label_field]
-        names, sample = (
-            {one.name for one in self.labels},
-            [one for _, one in events[:: len(events) // _SAMPLE + 1]],
-        )
-        found = []
+        names, sample, found = {one.name for one in self.labels}, _sample(events), []
         for field in _fields(sample):
             seen = {type_name(event.get(field)) for event in sample}
             if None in seen and len(seen) > 1 and seen - {None} <= names:

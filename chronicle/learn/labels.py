@@ -3,7 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition
@@ -15,6 +15,9 @@ from chronicle.events.fields import spelling_of
 from chronicle.events.time import LIMIT
 from chronicle.events.values import TRUE, canonical
 from chronicle.language.syntax import Variable
+
+if TYPE_CHECKING:
+    from chronicle.readers import Stream
 
 Key = tuple[object, ...]
 _OWN_COLUMNS = ("chronicle", "state", "start", "end")
@@ -88,11 +91,12 @@ def label_of(recognition: Recognition) -> Record:
 class LabelFile:
     """Rows with `chronicle` or `state`, `start`, `end` and the key, from any file or table."""
 
-    def __init__(self, source: Any) -> None:
+    def __init__(self, source: Any, events: "Stream") -> None:
         from chronicle.readers import read_records
+        from chronicle.readers.block import Dialect
 
         self.name = str(source) if isinstance(source, (str, os.PathLike)) else "the labels"
-        self.rows = read_records(source)
+        self.rows = read_records(source, Dialect(events.dialect.encoding, events.dialect.decimal))
         self.columns = list(dict.fromkeys(column for row in self.rows for column in row))
         if not self.rows:
             raise EventError(f"{self.name}: there are no labels")

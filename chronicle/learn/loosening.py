@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 
+import numpy as np
 from msgspec.structs import replace
 
 from chronicle.learn import refinements
-from chronicle.learn.drafts import Among, Count, Draft, Gap, Literal, Point, Within, points_of
+from chronicle.learn.drafts import ANY, Among, Count, Draft, Gap, Literal, Point, Within, points_of
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import Goal
 from chronicle.learn.windows import Measure, Stakes
@@ -16,8 +17,11 @@ def simplifications(sample: Sample) -> Iterator[Draft]:
     yield from (draft.without(one) for one in draft.literals if not _ties(draft, one))
     for index in reversed(range(len(draft.written.points) if draft.written else 1, len(draft.steps))):
         step = draft.steps[index]
-        if all(other.origin != index for other in draft.steps):
+        followers = [at for at, other in enumerate(draft.steps) if other.origin == index]
+        if not followers:
             yield _bridged(sample, index).without_step(index)
+        elif step.origin is not None and [draft.steps[at].forward for at in followers] == [step.forward]:
+            yield _skipping(sample, index, step.origin, followers[0])
         plainer = (
             [replace(step, origin=None, forward=False)]
             if step.origin is not None and not draft.is_spaced(index)
@@ -40,6 +44,17 @@ def _bridged(sample: Sample, index: int) -> Draft:
             low, high = refinements.finite(sample, 1)(delays.min(), delays.max())
             draft = draft.adding(Gap(tied[0], other, round(low), round(high)))
     return draft
+
+
+def _skipping(sample: Sample, index: int, origin: int, follower: int) -> Draft:
+    """Without a link in a chain of neighbours: the next is sought from the one before, at its usual count."""
+    draft = _bridged(sample, index)
+    steps = [replace(step, origin=origin) if at == follower else step for at, step in enumerate(draft.steps)]
+    first, last = sorted([(origin, False), (follower, False)], key=sample.offset)
+    usual = int(np.median(refinements.counts_between(sample, ANY, first, last)[sample.right]))
+    return (
+        replace(draft, steps=tuple(steps)).adding(Count(ANY, first, last, usual, usual)).without_step(index)
+    )
 
 
 def _connected(draft: Draft) -> bool:

@@ -6,21 +6,7 @@ from chronicle.events.error import EventError, quoted
 from chronicle.events.time import DURATIONS, spell_duration
 
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
-_SPECIAL = {
-    "or",
-    "and",
-    "not",
-    "in",
-    "where",
-    "oo",
-    "inf",
-    "after",
-    "through",
-    "before",
-    "last",
-    "start",
-    "end",
-}
+_SPECIAL = re.compile("or|and|not|in|where|oo|inf|after|through|before|last|start|end")
 _LONGEST = 200
 
 
@@ -42,7 +28,7 @@ def text(value: object) -> str:
 
 def word(value: object) -> str:
     """A name or a constant in a pattern."""
-    plain = isinstance(value, str) and _WORD.fullmatch(value) and value not in _SPECIAL
+    plain = isinstance(value, str) and _WORD.fullmatch(value) and not _SPECIAL.fullmatch(value)
     return str(value) if plain else text(value)
 
 

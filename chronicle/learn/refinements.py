@@ -201,4 +201,4 @@ def among(sample: Sample, step: int, field: str) -> Measure | None:
         values = sorted((column.values[code] for code in (left if negated else kept)), key=str)
         return sample.draft.adding(Among(step, field, tuple(values), negated))
 
-    return _measure(sample, ranks[codes], build, [1], sides=">", size=1 + len(ranked) / 30)
+    return _measure(sample, ranks[codes], build, [1], sides=">", size=1 + len(ranked) / 30, loosest=_as_seen)

@@ -18,9 +18,7 @@ _WITNESSES = 6  # new episodes that must bear out a literal of which the summary
 
 def summary_of(name: str, trial: Trial, goal: Goal) -> Summary:
     found = trial.tally[0]
-    return (
-        summarize(name, sample_of(trial, goal, Stakes(1, 1)), found) if found else Summary(name, trial.draft)
-    )
+    return summarize(name, sample_of(trial, goal), found) if found else Summary(name, trial.draft)
 
 
 def revised(summary: Summary, goal: Goal, progress: Progress) -> tuple[Trial, Summary] | None:
@@ -75,7 +73,7 @@ class Revision(Search):
 
     def tightened(self, trial: Trial) -> Trial:
         """First by what the new episodes show; where they are few, by what the old ones had in common."""
-        timed = not any(step.origin is not None for step in trial.draft.steps) or not self.goal.has_few_keys
+        timed = not any(step.origin is not None for step in trial.draft.steps) or not self.goal.keys_differ
         if trial.tally[0] >= (_WITNESSES if self.summary.episodes else 1):
             for vocabulary in (by_time, by_any_means) if timed else (by_order,):
                 trial = self.grown(trial, vocabulary)

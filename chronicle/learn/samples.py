@@ -90,6 +90,13 @@ class Sample:
     def offset(self, point: Point) -> int:
         return int(np.median((self.time(point) - self.time(ANCHOR))[self.right]))
 
+    def lengths(self) -> tuple[Integers, Integers]:
+        """For each episode: how long its shortest recognition is, and its key."""
+        lengths = self.time(self.ends[-1]) - self.time(self.ends[0])
+        order = np.lexsort((lengths, self.members))
+        shortest = order[np.searchsorted(self.members[order], np.arange(self.groups.episodes))]
+        return lengths[shortest], self.keys[shortest]
+
     def places(self, symbol: Symbol, point: Point) -> tuple[Integers, Integers]:
         """On the symbol's track: the last event before the point, and the first after it."""
         if (symbol, point) not in self._places:
@@ -118,7 +125,8 @@ class Sample:
         return free
 
 
-def sample_of(trial: Trial, goal: Goal, stakes: Stakes) -> Sample:
+def sample_of(trial: Trial, goal: Goal, stakes: Stakes | None = None) -> Sample:
+    """The `stakes` are needed only to fit limits."""
     rng = np.random.default_rng(0)
     found, mistaken = trial.tally
     episodes, mistakes = min(found, MOST_EPISODES), min(mistaken, MOST_MISTAKES)
@@ -129,7 +137,11 @@ def sample_of(trial: Trial, goal: Goal, stakes: Stakes) -> Sample:
     kept = kept[np.argsort(members[kept], kind="stable")]
     kept = kept[np.arange(len(kept)) - np.searchsorted(members[kept], members[kept]) < _MOST_IN_A_GROUP]
     groups = Groups(
-        episodes, episodes + mistakes, found / max(episodes, 1), mistaken / max(mistakes, 1), stakes
+        episodes,
+        episodes + mistakes,
+        found / max(episodes, 1),
+        mistaken / max(mistakes, 1),
+        stakes or Stakes(1, 1),
     )
     wrong, own = wrong[kept], np.maximum(trial.episodes[kept], 0)
     opening, latest = (

@@ -11,7 +11,7 @@ import numpy as np
 
 from chronicle.learn import loosening
 from chronicle.learn.drafts import ANCHOR, Draft, Gap, Step
-from chronicle.learn.finishing import dated_naturally, guarded, pruned, simplified
+from chronicle.learn.finishing import finished, simplified
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import WRONG, Goal, Trial
 from chronicle.learn.vocabularies import by_any_means, by_order, by_time, events
@@ -27,11 +27,12 @@ _TRIED = 5  # changes that the recognizer tries at most, before one is taken
 _ROUNDS = 3
 _MOST_SHARED = 12
 _STAYS = 0.3  # of a literal's cost
-_EXCELLENT, _GOOD = 0.97, 0.87  # merits that end the search at once, and after the attempt under way
+_EXCELLENT, _GOOD = 0.97, 0.87  # merits that end the search at once, and after the first event under way
+_FAIR = 0.7  # a rule of less merit says too little about the episodes to end it
 
 
-def cover(goal: Goal, known: list[Trial], progress: Progress) -> list[Draft]:
-    """Drafts for the episodes that the `known` trials miss."""
+def cover(goal: Goal, known: list[Trial], progress: Progress) -> list[Trial]:
+    """Rules for the episodes that the `known` trials miss."""
     trials = list(known)
     least = max(2, len(goal.episodes) // 20) if len(goal.episodes) > 1 else 1
     while len(trials) < len(known) + MOST_RULES:
@@ -40,13 +41,13 @@ def cover(goal: Goal, known: list[Trial], progress: Progress) -> list[Draft]:
         enough = (~goal.settled).sum() >= (max(least, 3) if trials else 1)
         best = _best_rule(goal, least, progress) if enough else None
         goal.settled[:] = False
-        if not best or not (whole := goal.trial(guarded(best, goal))):
+        if not best or not (whole := goal.trial(best.draft)):  # now also in the settled episodes
             break
         gain = goal.score(*trials, best).f1 - goal.score(*trials).f1
         if trials and (gain < 0.005 + goal.doubt / 2 or best.tally[0] < max(least, 2 + 2 * best.draft.size)):
             break  # a long rule for few episodes has learnt noise
         trials.append(whole)
-    return [trial.draft for trial in trials[len(known) :]]
+    return trials[len(known) :]
 
 
 def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
@@ -54,27 +55,33 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
     best, merit = None, 0.0
     for root in _roots(goal, least):
         search = Search(goal, Stakes(*root.tally), progress)
-        for plain in (by_order, by_time) if goal.has_few_keys else (by_time, by_order):
+        for plain in (by_order, by_time) if goal.keys_differ else (by_time, by_order):
             trial = search.saturated(root) if plain is by_time else root
             for vocabulary in (plain, by_any_means) if goal.score(root).recall > merit else ():
                 trial = search.improved(trial, vocabulary)
-                finished = dated_naturally(pruned(trial, goal), goal)
-                if (own := _merit(finished, goal, vocabulary)) > merit:
-                    best, merit = finished, own
-                if merit > _EXCELLENT - goal.doubt:
+                rule = finished(trial, goal)
+                doubt = _doubt_of_time(rule, goal)
+                if (own := _merit(rule, goal, 0 if vocabulary is by_order else doubt)) > merit:
+                    best, merit = rule, own
+                if own > max(_FAIR, _EXCELLENT - doubt):
                     return best
-            if merit > _GOOD and not goal.has_few_keys:
-                return best
         if merit > _GOOD - goal.doubt:
             break
     return best
 
 
-def _merit(trial: Trial, goal: Goal, vocabulary: Vocabulary) -> float:
+def _doubt_of_time(trial: Trial, goal: Goal) -> float:
+    """Limits on time carry over to other keys only if the episodes take as long in all those at hand."""
+    if not goal.keys_differ:
+        return goal.doubt
+    dependence = goal.history.variety.dependence(*sample_of(trial, goal).lengths())
+    return min(0.9, goal.doubt / 2 + dependence * (2.5 * goal.doubt + 1 / len(goal.episodes)))
+
+
+def _merit(trial: Trial, goal: Goal, doubt: float) -> float:
     """Precision counts more than recall, since another rule can add to recall."""
-    doubt = 0 if vocabulary is by_order else goal.doubt
-    oddity = 0.003 * trial.draft.size + 0.02 * (trial.draft.delay == 0)
-    return goal.score(trial).f(0.7) * (1 - doubt - oddity)
+    oddity = (0.002 + goal.doubt / 5) * trial.draft.size + 0.02 * (trial.draft.delay == 0)
+    return goal.score(trial).f(0.7) * (1 - doubt) * (1 - oddity)
 
 
 def _roots(goal: Goal, least: int) -> Iterator[Trial]:
@@ -149,11 +156,8 @@ class Search:
                 inside, latest=np.where(sample.right, sample.time(ANCHOR), sample.latest)
             )
             views = [behind, sample if vocabulary is by_any_means else inside]
-            if not (
-                stricter := next(
-                    filter(None, (self._stricter(trial, vocabulary(one)) for one in views)), None
-                )
-            ):
+            changes = (self._stricter(trial, vocabulary(view)) for view in views)
+            if not (stricter := next(filter(None, changes), None)):
                 break
             trial = stricter
         return trial

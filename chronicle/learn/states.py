@@ -11,12 +11,12 @@ from itertools import pairwise
 import numpy as np
 
 from chronicle.events.time import LIMIT
-from chronicle.learn.drafts import ANY, Draft
+from chronicle.learn.drafts import ANY
 from chronicle.learn.history import History
 from chronicle.learn.labels import Concept, Episode
 from chronicle.learn.scoring import Scorer, Spans, united
 from chronicle.learn.search import Progress, cover
-from chronicle.learn.trials import Goal
+from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.windows import WHOLE, roundest
 from chronicle.learn.writing import state_text
 
@@ -87,14 +87,16 @@ def _explanations(
         terminations = cover(
             Goal(history, [near(one, one.end) for one in cut_short], between, False), [], progress
         )
-        blocks = [("initiated", one) for one in initiations] + [("terminated", one) for one in terminations]
+        blocks = [("initiated", one.draft) for one in initiations]
+        blocks += [("terminated", one.draft) for one in terminations]
         texts.append(state_text(concept, blocks, expires, history.style))
     return texts
 
 
-def _ages(history: History, initiations: list[Draft], ended: list[Episode]) -> list[int]:
+def _ages(history: History, initiations: list[Trial], ended: list[Episode]) -> list[int]:
     """How long after its latest initiation each episode ends."""
-    trials = list(filter(None, map(Goal(history, [], pinned=False).trial, initiations)))
+    unexcused = Goal(history, [], pinned=False)
+    trials = [*filter(None, (unexcused.trial(one.draft) for one in initiations))]
     keys, instants = (
         np.concatenate([one.keys for one in trials]),
         np.concatenate([one.instants for one in trials]),

@@ -103,9 +103,10 @@ class Goal:
 
     @cached_property
     def doubt(self) -> float:
-        """How much F1 a rule can gain just by fitting the pace of the few keys that have most episodes."""
+        """How much F1 a rule can gain just by fitting the ways of the few keys that have most episodes."""
         shares = np.bincount(self.episodes.keys) / max(1, len(self.episodes))
-        return 0.2 * min(0.5, float((shares**2).sum())) if len(self.history.key_codes) > 1 else 0.005
+        unlike = min(1.0, 4 * self.history.variety.overall)
+        return max(0.005, 0.2 * min(0.5, float((shares**2).sum())) * unlike)
 
     @cached_property
     def has_stories(self) -> bool:
@@ -117,8 +118,9 @@ class Goal:
         return self.pinned and len(counts) > 0 and bool(np.median(counts) >= 2)
 
     @property
-    def has_few_keys(self) -> bool:
-        return self.doubt > 0.025
+    def keys_differ(self) -> bool:
+        """Whether they differ enough, and are few enough, for a rule to fit them and not others."""
+        return self.doubt > 0.01
 
     def verdicts(self, keys: Integers, times: Integers) -> Integers:
         episodes = self.episodes.around(keys, times)
@@ -160,6 +162,17 @@ class Goal:
         return rows, history.keys[rows[:, 0]], np.array([one.instant for one in found], dtype=np.int64)
 
     def score(self, *trials: Trial) -> Score:
-        episodes = np.concatenate([trial.episodes for trial in trials] or [np.arange(0)])
-        right = episodes[episodes >= 0]
-        return Score(len(right), len(episodes), len(np.unique(right)), int((~self.settled).sum()))
+        """Where keys differ, those with few episodes count for more than their share."""
+        keys, episodes = (
+            np.concatenate([np.arange(0), *(getattr(trial, part) for trial in trials)])
+            for part in ("keys", "episodes")
+        )
+        right, owners = episodes >= 0, self.episodes.keys
+        return Score(
+            *self._weighed(keys[right], keys),
+            *self._weighed(owners[np.unique(episodes[right])], owners[~self.settled]),
+        )
+
+    def _weighed(self, some: Integers, keys: Integers) -> tuple[int, int]:
+        weights = self.history.variety.weights(np.bincount(keys, minlength=len(self.history.key_codes)))
+        return int(weights[some].sum()), int(weights[keys].sum())

@@ -144,6 +144,11 @@ class Body:
         ]
         return type + (f"[{', '.join(parts)}]" if parts else "")
 
+    def _any_of(self, *symbols: Symbol) -> str:
+        name = "?" + quoting.variable("type", self.taken)
+        types = ", ".join(sorted(quoting.text(symbol.type) for symbol in symbols))
+        return f"{self._pattern(ANY, {self.style.type_field: name})} where {name} in {{{types}}}"
+
     def _gap(self, gap: Gap) -> str:
         earlier, later, low, high = self.point(gap.earlier), self.point(gap.later), gap.low, gap.high
         if high is not None and high <= 0 and low != 0:
@@ -165,7 +170,7 @@ class Body:
         first, last, spelt = self.point(count.first), self.point(count.last), self.style.duration
         first = f"{first} - {spelt(count.before)}" if count.before else f"after {first}"
         last = f"through {last} + {spelt(count.beyond)}" if count.beyond else last
-        pattern = " or ".join(self._pattern(symbol, {}) for symbol in (count.symbol, *count.also))
+        pattern = self._any_of(count.symbol, *count.also) if count.also else self._pattern(count.symbol, {})
         least, most = count.least, count.most
         if most == 0:
             return f"noevent( {pattern}, ({first}, {last}) )"

@@ -15,6 +15,7 @@ PLANTED = {
     "absence": (f"{A_B} noevent(x[k=?k], (A, B))", "noevent( x[k=?k], (after T1, T2) )"),
     "deadline": ("event(a[k=?k], A) noevent(b[k=?k], (A, A + 90))", "through T + 90"),
     "number": ("event(a[k=?k, n=?n] where ?n >= 80, A)", "?n >= 80"),
+    "set": ("event(a[k=?k, v=?v] where ?v in {r, g}, A)", '?v in {"g", "r"}'),
     "position": ("event(a[?k, high], A) event(b[?k], B) B - A in [2, 10]", "a[*, high, k=?k]"),
     "burst": ("event(a[k=?k], T) occurs(5, oo, a[k=?k], (T - 60, through T))", "a[k=?k]"),
 }
@@ -52,6 +53,60 @@ def test_neighbours_are_learnt_whatever_the_pace_of_a_key():
     learnt = learn(events, labels, "k")
     assert "previous( x[k=?k]" in learnt.text
     assert learnt.scores["c"].f1 == 1
+
+
+def rhythms(keys, seed=0):
+    """Each key is a pace, its usual type, and the motifs between; those in capitals are labelled."""
+    rng, events, labels = Random(seed), [], []
+    for key, (pace, usual, motifs) in enumerate(keys):
+        time = 0
+        for motif in motifs * 6:
+            times = []
+            for letter in motif.lower().replace(".", usual) + usual * rng.randint(5, 9):
+                times.append(time := round(time + pace * rng.uniform(0.95, 1.05), 3))
+                events.append({"type": letter, "time": time, "k": key})
+            if motif.isupper():
+                labels.append({"chronicle": "c", "start": times[0], "end": times[len(motif) - 1], "k": key})
+    return events, labels
+
+
+@pytest.fixture(scope="module")
+def rhythm():
+    motifs = ["X.X.X", "x", "x.x", "xx", "x..x..x"]
+    keys = [(1, "n", motifs), (1.1, "n", motifs), (0.9, "n", motifs), (1.2, "n", motifs)]
+    return learn(*rhythms(keys + [(1, "m", ["x", "q"]), (0.8, "n", ["q"])] * 3), "k")
+
+
+@pytest.mark.parametrize(
+    ("key", "recognized"),
+    [
+        ((0.5, "n", ["X.X.X"]), 6),
+        ((1.4, "n", ["X.X.X"]), 6),  # slower than any seen
+        ((4, "n", ["X.X.X"]), 0),  # slower than keys differ by
+        ((1, "m", ["X.X.X"]), 6),  # m fills other keys as n fills these
+        ((1, "n", ["XQXQX"]), 0),  # q is rare everywhere, and in no episode
+    ],
+)
+def test_a_rule_from_few_keys_reaches_as_far_as_keys_differ(rhythm, key, recognized):
+    assert len(chronicle.recognize(rhythm.rules, rhythms([key], seed=1)[0])) == recognized
+
+
+def test_a_rule_from_few_keys_is_revised_for_a_slower_one(rhythm):
+    events, labels = rhythms([(2, "n", ["X.X.X", "x.x", "x"])] * 4, seed=2)
+    revised = learn(events, labels, "k", revise=rhythm.text)
+    assert len(revised.rules.chronicles) == 1
+    assert score(revised.rules, events, labels)["c"].f1 == 1
+
+
+def test_bounds_that_unlike_keys_agree_on_are_learnt():
+    made, rng = generate(rule(A_B), 120, keys=4, near_misses=1), Random(0)
+    end = made.events[-1]["time"]
+    chatter = [
+        {"type": type, "time": round(rng.uniform(0, end), 2), "k": f"k{key}"}
+        for key, type in enumerate("pqrs")
+        for _ in range(30 * 3**key)
+    ]
+    assert f1(learn(made.events + chatter, made.labels, "k"), rule(A_B)) >= 0.95
 
 
 def test_alternatives_become_two_rules():

@@ -1,0 +1,75 @@
+"""How much the keys of a history differ, and so how little one of them says about the next."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from chronicle.learn.columns import Integers, Reals
+
+
+@dataclass(frozen=True)
+class Variety:
+    """`mix` and `pace` are the shares of the variation in types, and in waits, that lie between keys."""
+
+    mix: float
+    pace: float
+    pace_variance: float  # of the logarithm of a key's usual wait
+    keys: int
+
+    @property
+    def overall(self) -> float:
+        return max(self.mix, self.pace)
+
+    def weights(self, counts: Integers) -> Integers:
+        """In thousandths, for each key. The more keys differ, the less a key's next example adds."""
+        weights: Integers = np.ceil(1000 * np.maximum(counts, 1) ** -self.overall).astype(np.int64)
+        return weights
+
+    def longest(self, durations: Integers, keys: Integers) -> float:
+        """How long such durations may be in a new key: the upper prediction limit of their logarithms.
+
+        They are taken to differ between keys at least as much as the keys' paces do.
+        """
+        logs = np.log(durations)
+        means, places = _means(logs, keys)
+        count = len(means)
+        between = max(float(means.var()), self.pace_variance)
+        within = float(_means((logs - means[places]) ** 2, keys)[0].mean())
+        deviations = 2.6 + 5.5 / max(1, self.keys - 1)  # about Student's t for one in 200
+        return float(np.exp(means.mean() + deviations * np.sqrt(between * (1 + 1 / count) + within)))
+
+    def dependence(self, durations: Integers, keys: Integers) -> float:
+        """The share of the variation in these durations that lies between keys."""
+        logs = np.log(np.maximum(durations, 1))
+        means, places = _means(logs, keys)
+        if len(means) < 2 or not np.ptp(logs):
+            return self.pace if len(means) < 2 else 0.0
+        within = float(((logs - means[places]) ** 2).sum()) / max(1, len(logs) - len(means))
+        return max(0.0, 1 - within / float(logs.var(ddof=1)))
+
+
+def variety_of(keys: Integers, times: Integers, types: Integers) -> Variety:
+    """The events are by key, and then by time."""
+    mix, waits = _explained(types, keys), np.diff(times)
+    if not (moves := (np.diff(keys) == 0) & (waits > 0)).any():
+        return Variety(mix, 0, 0, 1)
+    logs, keys = np.log(waits[moves]), keys[1:][moves]
+    thirds = np.searchsorted(np.quantile(logs, [1 / 3, 2 / 3]), logs)
+    paces = _means(logs, keys)[0]
+    return Variety(mix, _explained(thirds, keys), float(paces.var()), len(paces))
+
+
+def _means(values: Reals, keys: Integers) -> tuple[Reals, Integers]:
+    """The mean of each key, and for each value the place of its key's mean."""
+    places = np.unique(keys, return_inverse=True)[1]
+    return np.bincount(places, values) / np.bincount(places), places
+
+
+def _explained(kinds: Integers, keys: Integers) -> float:
+    """Goodman and Kruskal's tau of kinds given keys, less what chance gives."""
+    total, sizes, width = len(keys), np.bincount(keys), int(kinds.max()) + 1
+    cells, counts = np.unique(keys * width + kinds, return_counts=True)
+    blind = float(((np.bincount(kinds) / total) ** 2).sum())
+    informed = float((counts**2 / sizes[cells // width]).sum()) / total
+    chance = (np.count_nonzero(sizes) - 1) / max(1, total - 1)
+    return max(0.0, (informed - blind) / (1 - blind) - float(chance)) if blind < 1 else 0.0
