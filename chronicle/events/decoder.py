@@ -16,7 +16,6 @@ from chronicle.events.values import canonical
 __all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
 
 _LATEST: Final = LIMIT - 1
-_SMALL: Final = (1 << 62) - 1  # compiled code compares integers up to this without allocating
 _MOST_LAYOUTS: Final = 1000
 
 
@@ -73,7 +72,7 @@ class Decoder:
         events: list[Event] = batch.events
         times = self.times
         unit: i64 = self.unit
-        bound = _SMALL // self.unit if self._plain else 0
+        bound = times.small if self._plain else 0
         earliest: i64 = _LATEST
         latest: i64 = -_LATEST
         floor: i64 = min(max(late_before, -_LATEST), _LATEST)

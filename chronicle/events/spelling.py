@@ -6,17 +6,23 @@ from decimal import Decimal
 from typing import Any, Final
 
 from chronicle.events.dates import ORDERS, readings
+from chronicle.events.day import UNLIKE, Day
 from chronicle.events.error import EventError, quoted
-from chronicle.events.time import LIMIT, UNITS, from_datetime, from_number
+from chronicle.events.time import DURATIONS, LIMIT, UNITS, from_datetime, from_number
 
 YEAR_IF_NONE: Final = 2000  # a leap year, so that every day can be read
 
 _LONGEST: Final = 100
+_SMALL: Final = (1 << 62) - 1  # compiled code compares integers up to this without allocating
 _NUMERAL: Final = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
 _SERIAL: Final = re.compile(r"[0-9]{1,6}(\.[0-9]*)?")  # a spreadsheet's count of days
 _DAY_ZERO: Final = datetime(1899, 12, 30)
 _OFFSET: Final = re.compile(r"(?:UTC|GMT)?([-+])([01]?[0-9]|2[0-3])(?::?([0-5][0-9]))?")
-_PLAIN_ISO: Final = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(?:\.\d{1,6})?(?:Z|[-+]\d\d:\d\d)?")
+_PLAIN_ISO: Final = re.compile(
+    r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6}(\d{0,3}))?(Z|[-+]\d\d:\d\d|)", re.ASCII
+)
+_ISO_HOUR: Final = re.compile(r"^\d{4}-\d\d-\d\d[T ]\d\d(?=Z?$|[-+][0-9:]+$)")
+_IDLE_MIDNIGHT: Final = re.compile(r"[T ]00:00:00(\.0+)?(?= \d?\d:\d\d)")  # a date column, joined to a clock
 _PACKED_ISO: Final = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
 _CLOCK: Final = re.compile(
     r"(?<![0-9])([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]|60)(?:[.,]([0-9]+))?)?(?![0-9:])"
@@ -56,6 +62,8 @@ class TimeReader:
         self.zone = zone
         self.orders = orders  # of year, month and day: those that the source may be using
         self.counts_years = False  # dates come in order, so January after December is of the next year
+        self.small = _SMALL // unit  # times that need no check
+        self.day: Day | None = None  # that of the last ISO time
         self._year = YEAR_IF_NONE
         self._month = 0
 
@@ -67,7 +75,11 @@ class TimeReader:
     def read(self, value: object) -> tuple[int, bool]:
         """Nanoseconds since the epoch, and whether `value` is a date rather than a number."""
         if isinstance(value, str):
+            if (day := self.day) is not None and (clock := day.clock(value)) != UNLIKE:
+                return day.midnight + clock, True
             return self._text(value.strip())
+        if type(value) is int and not self.format and -self.small < value < self.small:
+            return value * self.unit, False
         if isinstance(value, (int, float, Decimal)) and not isinstance(value, bool):
             return self._text(str(value)) if self.format else (self._number(value), False)
         if isinstance(value, datetime) and value == value:  # pandas' NaT is unequal to itself
@@ -107,12 +119,18 @@ class TimeReader:
             return self._formatted(text, self.format), True
         if _NUMERAL.fullmatch(text):
             return self._number(int(text) if text.isdigit() else Decimal(text)), False
-        if _PLAIN_ISO.fullmatch(text):
+        if plain := _PLAIN_ISO.fullmatch(text):
             try:
-                return self._moment(datetime.fromisoformat(text), 0), True
+                return self._iso(text, plain[1] or "", plain[2]), True
             except ValueError:
-                pass  # a leap second, or a fault that the general reader names
+                pass  # a fault that the general reader names
         return self._spelt(text), True
+
+    def _iso(self, text: str, nanoseconds: str, offset: str) -> int:
+        time = self._moment(datetime.fromisoformat(text), int(nanoseconds.ljust(3, "0")))
+        if (offset or isinstance(self.zone, timezone)) and abs(time) < LIMIT - DURATIONS["d"]:
+            self.day = Day(text, offset, time)
+        return time
 
     def _formatted(self, text: str, format: str) -> int:
         nanoseconds = _NANOSECONDS.search(text) if "%f" in format else None
@@ -142,7 +160,7 @@ class TimeReader:
             ) from None
 
     def _spelt(self, text: str) -> int:
-        upper = text.upper()
+        upper = _ISO_HOUR.sub(r"\g<0>:00", _IDLE_MIDNIGHT.sub("", text.upper()))
         if packed := _PACKED_ISO.match(upper):
             upper = f"{packed[1]} {packed[2]}:{packed[3]}:{packed[4] or '00'}{upper[packed.end() :]}"
         clock = _CLOCK.search(upper)

@@ -9,12 +9,10 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, Block, Dialect, Documents
 from chronicle.readers.formats import read_text
+from chronicle.readers.nesting import TOO_DEEP, is_shallow
 
-DEEPEST = 64
-
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
 _ARRAY = msgspec.json.Decoder(list[dict[str, Any]])
-_AS_SQUARE = bytes.maketrans(b"{}", b"[]")
-_NOT_MARKS = bytes(set(range(256)) - set(b'"[]{}'))
 _DELIMITED = ("text/csv", "text/tab-separated-values")
 
 
@@ -29,37 +27,20 @@ def parse_body(
         value = msgspec.json.decode(data)
         records = value if isinstance(value, list) else [value]
     except (ValueError, RecursionError):
-        records = _parse_text(data, media_type, list(fields), decoder or Decoder())
-    if _is_shallow(data):
+        return _parse_text(data, media_type, list(fields), decoder or Decoder())
+    if is_shallow(data):
         return records
-    too_deep = EventError(f"the event is nested more than {DEEPEST} deep")
-    return [
-        record if isinstance(record, EventError) or _is_shallow(msgspec.json.encode(record)) else too_deep
-        for record in records
-    ]
+    return [one if is_shallow(msgspec.json.encode(one)) else EventError(TOO_DEEP) for one in records]
 
 
-def json_array(data: bytes) -> list[Any] | None:
-    """The records, if `data` is one JSON array of objects and all is well with it. Then it can be stored as it came."""
+def json_objects(data: bytes) -> list[Any] | None:
+    """The records, if `data` is only a JSON array of objects or a run of them, and all is well with it."""
     try:
-        records = _ARRAY.decode(data)
+        records = _OBJECT.decode_lines(data) if data.startswith(b"{") else _ARRAY.decode(data)
     except (ValueError, RecursionError):
         return None
     flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(records)
-    return records if flat or _is_shallow(data) else None
-
-
-def _is_shallow(text: bytes) -> bool:
-    """Whether JSON is nested no more than DEEPEST deep, judged by its brackets alone."""
-    if len(text) <= 2 * DEEPEST:
-        return True
-    if b"\\" in text:
-        text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
-    marks = text.translate(_AS_SQUARE, _NOT_MARKS).replace(b'""', b"")
-    brackets = b"".join(marks.split(b'"')[::2])
-    for _ in range(DEEPEST):
-        brackets = brackets.replace(b"[]", b"")
-    return not brackets
+    return records if flat or is_shallow(data) else None
 
 
 def _parse_text(data: bytes, media_type: str, fields: list[str], decoder: Decoder) -> list[Any]:
@@ -72,8 +53,6 @@ def _parse_text(data: bytes, media_type: str, fields: list[str], decoder: Decode
 
 
 def _records(block: Block, fields: list[str]) -> list[Any]:
-    if isinstance(block, Documents) and not block.bad:
-        return block.values
-    return [
-        record for _, record in block.named_for(fields).entries() if record or isinstance(block, Documents)
-    ]
+    block = block.named_for(fields)
+    records = [record for _, record in block.entries()] if block.bad else block.records()
+    return records if isinstance(block, Documents) else list(filter(None, records))

@@ -55,9 +55,11 @@ def _candidates(rows: list[Header], dialect: Dialect) -> Iterator[tuple[tuple[in
     fullest = max(_filled(row) for row in rows if len(row.cells) == usual)
     first_full = next(row for row in rows if 2 * _filled(row) > fullest)
     for row, below in zip(rows, [*rows[1:], None], strict=True):
+        if not (row is first_full or (below is not None and _is_wordy(row) and _has_digits(below))):
+            continue
         names_time, names_type = _names(row, dialect)
-        is_full = 2 * _filled(row) > fullest
-        if row is first_full or (names_time and below is not None and _has_digits(below) and _is_wordy(row)):
+        if row is first_full or names_time:
+            is_full = 2 * _filled(row) > fullest
             is_table = usual > 1 and (row is rows[0] or 2 * widths[usual] >= len(rows))
             yield (names_time, names_type, is_full, is_table, widths[len(row.cells)], _filled(row)), row
 

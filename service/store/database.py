@@ -97,6 +97,7 @@ def connect(path: Path, *, write: bool = False) -> sqlite3.Connection:
     db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
     if write:
         db.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")
+        db.execute("PRAGMA cache_size = -32768")  # in KiB; random ids touch a page each
     return db
 
 

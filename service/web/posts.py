@@ -10,7 +10,7 @@ from starlette.datastructures import Headers
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.time import UNITS, spell
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.readers.body import json_array
+from chronicle.readers.body import json_objects
 
 from ..core.intake import Content
 from ..core.rulebook import Rulebook
@@ -59,8 +59,8 @@ class Reading:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
         if binary:
             records, text = [cloudevents.from_binary_mode(binary, data)], None
-        elif (array := json_array(data)) is not None:
-            records, text = array, data
+        elif (objects := json_objects(data)) is not None:
+            records, text = objects, None if data.startswith(b"{") else data
         else:
             records, text = records_in(data, media_type, rulebook.fields, self.decoder), None
         ids = [self._id(record) for record in records] if self._identifier else None

@@ -1,3 +1,4 @@
+import random
 from datetime import UTC, date, datetime
 from decimal import Decimal
 
@@ -99,3 +100,26 @@ def test_no_guess(value, named):
 def test_unknown_zone():
     with pytest.raises(EventError, match="Europe/Paris"):
         Decoder(timezone="Mars/Olympus")
+
+
+@pytest.mark.parametrize("zone", [None, "+05:30", "Europe/Paris"])
+def test_a_time_reads_the_same_after_any_other(zone):
+    rng, used = random.Random(1), Decoder(timezone=zone)
+
+    def read(decoder, text):
+        try:
+            return decoder.time(text)
+        except EventError as error:
+            return str(error)
+
+    for _ in range(100):
+        day, offset = (
+            rng.choice(["2026-03-29T", "2026-03-29 ", "1969-12-31T"]),
+            rng.choice(["", "Z", "-03:00"]),
+        )
+        for _ in range(20):
+            clock = [rng.choice(["00", "01", "03", "23", "24", "59", "60", "1x"]) for _ in range(3)]
+            fraction = rng.choice(["", "", ".", ".5", ",5", ".000001", ".123456789", ".1234567891", "-01"])
+            text = day + ":".join(clock) + fraction + offset
+            assert read(used, text) == read(Decoder(timezone=zone), text), text
+    assert Decoder().time("1970-01-01T01:00:01.123456789+01:00") == 1_123_456_789
