@@ -11,7 +11,6 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, fields
-from importlib.util import find_spec
 from itertools import groupby
 from typing import TYPE_CHECKING, Any, cast
 
@@ -24,6 +23,7 @@ from chronicle.compiler import Rules
 from chronicle.engine import Budget
 from chronicle.engine.results import Result
 from chronicle.events.event import Record
+from chronicle.extras import need
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -89,8 +89,7 @@ def _check(master: str, paths: list[str]) -> None:
             "to the address at which they reach this one, since Spark then listens there",
             param_hint="--spark",
         )
-    if not (find_spec("pyspark") and find_spec("pandas")):
-        raise Fault("--spark needs an extra: pip install 'chronicle-recognition[spark]'")
+    need("spark", "pyspark", "pandas")
     if not (os.environ.get("JAVA_HOME") or shutil.which("java")):
         raise Fault("--spark needs Java 17 or later; install it, or set JAVA_HOME")
 

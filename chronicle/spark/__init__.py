@@ -5,6 +5,7 @@
 `layout` says which shards need an event and which one owns a result. Only `frames` imports pyspark.
 """
 
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import Rules
@@ -21,7 +22,7 @@ def recognize(
     events: "DataFrame",
     until: object = None,
     *,
-    lateness: float | str = "5s",
+    lateness: float | str | timedelta = "5s",
     shards: int | None = None,
     skip_bad: bool | None = None,
     budget: Budget | None = None,

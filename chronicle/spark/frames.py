@@ -25,9 +25,9 @@ Batches = Iterable[pa.RecordBatch]
 
 
 def default_shards(events: DataFrame) -> int:
-    """A stream's cannot change later, so it does not follow the size of the cluster."""
+    """A stream's cannot change later, so it does not follow the size of the cluster. Spark Connect hides that size."""
     session = events.sparkSession
-    if events.isStreaming:
+    if events.isStreaming or not hasattr(session, "sparkContext"):
         return int(session.conf.get("spark.sql.shuffle.partitions") or 1)
     return int(session.sparkContext.defaultParallelism)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass, field
+from datetime import timedelta
 from typing import Any
 
 from chronicle.batch import until_time
@@ -9,7 +10,7 @@ from chronicle.compiler import Rules, Tables, compile_files
 from chronicle.engine import Budget, Engine
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import UNITS
-from chronicle.language import literals
+from chronicle.recognizer import nanoseconds
 from chronicle.spark.layout import Layout
 
 _MOST_LAYOUTS = 8
@@ -33,13 +34,15 @@ class Job:
     printed: bool = False  # for the command line: results carry their order, and notes come out
 
     @staticmethod
-    def of(rules: Rules, shards: int, until: object = None, lateness: object = 0, **options: Any) -> "Job":
+    def of(
+        rules: Rules, shards: int, until: object = None, lateness: float | str | timedelta = 0, **options: Any
+    ) -> "Job":
         """Raises here, on the driver, what would otherwise fail every task."""
         decoder = Decoder(rules.unit, **options.get("fields", {}))
         Engine(rules, decoder)
-        allowed = literals.duration(str(lateness), rules.unit)
-        if shards < 1 or allowed < 0:
-            raise ValueError("`shards` must be at least 1, and `lateness` at least 0")
+        allowed = nanoseconds(lateness, rules.unit)
+        if shards < 1:
+            raise ValueError("`shards` must be at least 1")
         last = None if until is None else until_time(decoder, until)
         tables = {name: rules.tables[name] for name in rules.tables_needed}
         fingerprints = tuple(rule.fingerprint for rule in rules.ordered)

@@ -63,10 +63,8 @@ class Shard:
         )
 
     def _arrivals(self, parcels: Iterable[Parcel]) -> Arrivals:
-        arrivals, times = (
-            Arrivals(parcels, self._decoder, self._engine.watermark, self._turn),
-            self._decoder.times,
-        )
+        times = self._decoder.times
+        arrivals = Arrivals(parcels, self._decoder, self._engine.watermark, self._turn)
         self._decoder.times = TimeReader(times.unit, times.format, times.zone, arrivals.bounds.orders)
         return arrivals
 
