@@ -1,5 +1,6 @@
 """Recognition over events that are all there: files, tables and lists."""
 
+import warnings
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from itertools import groupby
@@ -87,6 +88,8 @@ class Run:
         results = list(self)
         for name, reason in self.engine.suspended.items():
             raise Suspended(f"{name!r} was suspended: {reason}")
+        for note in self.engine.notes():
+            warnings.warn(note, stacklevel=3)
         return results
 
     def in_order(self) -> Iterator[list[Result]]:

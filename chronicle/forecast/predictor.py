@@ -25,13 +25,6 @@ class Predictor:
             self.trees.get(tree_name(situation)) or self.trees.get(situation.stage) or self.trees[ANY_STAGE]
         )
 
-    def waits(self, situation: Situation) -> list[tuple[int, int, float]]:
-        """The whole distribution: the shortest and longest wait of each bin, and its probability."""
-        tree = self.tree(situation)
-        window = tree.window(situation.opens, situation.answers[LEFT])
-        masses = self._blended(tree, tree.context(situation.answers), *window)
-        return list(zip(tree.firsts, tree.edges, masses, strict=True))
-
     def _blended(self, tree: Tree, node: Node, first: int, after: int) -> list[float]:
         own, broad = bin_masses(node, first, after), bin_masses(tree.root, first, after)
         whether, when = self.model.doubt_whether, self.model.doubt_when

@@ -122,4 +122,6 @@ def test_on_a_phone(serve, page):
     visit(page, "Instances")
     waits = page.get_by_role("cell").filter(has_text="noevent")
     assert waits.bounding_box()["width"] > 250
-    assert page.evaluate("[...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)")
+    assert page.evaluate(
+        "[...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)"
+    )

@@ -24,6 +24,8 @@ from tests.reference import generate
 from tests.reference.driver import compiled
 from tests.uncertain.worlds import with_doubts
 
+pytestmark = pytest.mark.filterwarnings("ignore:no event that the rules use has the field")
+
 COUNT = int(os.environ.get("CHRONICLE_SCENARIOS", 160))
 
 

@@ -8,6 +8,8 @@ from chronicle.uncertain.refusals import refuse_inexact
 from tests.reference import generate
 from tests.uncertain.worlds import computed, enumerated, with_doubts
 
+pytestmark = pytest.mark.filterwarnings("ignore:no event that the rules use has the field")
+
 
 @cache
 def exact_scenarios():

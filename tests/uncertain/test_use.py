@@ -49,6 +49,8 @@ def test_a_wrong_threshold_is_a_wrong_call(run, options):
 
 def test_a_field_that_no_event_has_is_named(run):
     assert "has the field 'prob', so all were taken as certain" in run("--probability-field=prob").stderr
+    with pytest.warns(UserWarning, match="has the field 'prob'"):
+        chronicle.recognize(chronicle.compile(SMOKE), SMOKY, probability_field="prob")
 
 
 @pytest.mark.parametrize("bad", ["90", "-0.1", "high", "true", "60%"])
