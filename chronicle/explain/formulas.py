@@ -18,6 +18,7 @@ from chronicle.language.syntax import Constant, Term, Variable
 
 Head = tuple[object, ...]  # the arguments and then the value, canonical
 
+_EARLIER = "before the events that were examined"
 _TRIED = 50  # values of the variables that the question leaves open
 
 
@@ -93,11 +94,12 @@ class Formulas:
         hidden = HIDDEN in (literal.enter.sides[0].type or "")
         own = {name: values[name] for name in keys if name in values}
         if holding:
-            fate = f"has held since {listed(map(self.phrases.time, sorted({*holding.values()})), 3)}"
+            starts = [self.phrases.spelt(one) for one in sorted({*holding.values()})]
+            fate = f"has held since {listed((_EARLIER if one is None else one for one in starts), 3)}"
         elif turns := self.replay.terms.turns(literal, values, time):
             fate = f"stopped holding at {self.phrases.time(turns[-1][0].time)}"
         else:
-            fate = "has not held"
+            fate = "has not held" + " in the events that were examined" * (self.replay.since > -INFINITY)
         text = literal.place.one_line
         inverted = hidden and is_exception(literal.place)
         detail = f"{label(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"

@@ -1,9 +1,11 @@
 """Answers a question, and follows a failure down to the rules that it reads."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
+from chronicle.engine import StateInterval
 from chronicle.explain import doubts
 from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
@@ -30,6 +32,10 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
 
         replay = Replay(history, question)
         if isinstance(rule := replay.rules[0], m.State):
+            if (began := _began(replay)) < history.since:
+                replay = Replay(
+                    replace(history_for(replace(question, at=began)), enough=history.enough), question
+                )
             explanation = StateInquiry(rule, replay, descend).explanation()
         else:
             explanation = explain_chronicle(replay, descend)
@@ -38,6 +44,13 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
         return explanation
 
     return answer(question, ())
+
+
+def _began(replay: Replay) -> int:
+    """The start of the oldest interval that holds at the time asked about."""
+    at = replay.question.focus
+    intervals = [one for one in replay.results if isinstance(one, StateInterval)]
+    return min((one.began for one in intervals if one.ended is None or one.ended > at), default=at)
 
 
 def _makers(rules: Rules, side: m.Selector, values: Values) -> dict[str, Values]:

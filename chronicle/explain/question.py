@@ -45,7 +45,7 @@ class History:
     uncertainty: Uncertainty | None = None
     known_from: int | None = None
     since: int = -FOREVER  # `steps` may leave out the events before this
-    until: int = FOREVER  # and those from this on
+    enough: int = FOREVER  # the events from this on are needed only to see an interval end
     snapshots: Sequence[Snapshot] = ()  # from which `steps` go on
 
 
@@ -79,11 +79,11 @@ def named(rules: Rules, name: str) -> list[m.Rule]:
 def resumable_from(rules: Rules, name: str, snapshots: Sequence[Snapshot]) -> int:
     """From when a history that starts with these snapshots has all the rule's results, if it ever does.
 
-    Snapshots do not say how an open interval or episode began, nor what their own events have completed.
+    Snapshots do not say how an open episode began, nor what their own events have completed.
     """
     asked = named(rules, name)
     saved = {fingerprint for snapshot in snapshots for fingerprint in snapshot["rules"]}
-    told = all(isinstance(rule, m.Chronicle) and not rule.merge for rule in asked)
+    told = not any(body.merge or body.recursive for rule in asked for body in rule.bodies())
     if not (told and all(rule.fingerprint in saved for rule in rules.only(asked).ordered)):
         return FOREVER
     latest: int = max(one["stream"][1] for one in snapshots)

@@ -8,12 +8,14 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
 from chronicle.engine.results import Recognition, Result, StateInterval
+from chronicle.engine.states import StateStage
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical
 from chronicle.explain.doubts import is_improbable
 from chronicle.explain.question import History, Question, Values, named
-from chronicle.explain.trial.recording import Recording, Terms
-from chronicle.explain.witness import unhidden, witness_of
+from chronicle.explain.trial.recording import Recording
+from chronicle.explain.trial.terms import Terms
+from chronicle.explain.witness import follow, unhidden, witness_of
 from chronicle.explain.words.phrases import Phrases
 from chronicle.language.syntax import Constant, Term, Variable
 from chronicle.uncertain import engine_for
@@ -40,16 +42,15 @@ class Replay:
         self.terms = Terms(
             [one for rule in self.rules if isinstance(rule, m.State) for one in rule.literals()], context
         )
-        self.since, self.until = history.since, history.until
+        self.since, self.until = history.since, FOREVER
         self.count = 0
         self.results: list[Result] = []  # those that the question is about
         self.chances: dict[str, float] = {}  # of each value of an uncertain state: then, or else at best
         for stage in self.engine.stages:
             if isinstance(stage, UncertainState) and stage.name == question.name:
                 stage.observer = self._observe
-            for one in self.recordings if history.snapshots else ():
-                if stage.rule is one.body:
-                    one.resume(stage.matchers[0])
+        if history.snapshots:
+            self._resume()
         self._run(needed.types)
         doubted = [history.uncertainty.field] if history.uncertainty else []
         self.phrases = Phrases(history.rules.unit, context.dated, fields_read(needed) + doubted)
@@ -72,6 +73,18 @@ class Replay:
             where[name] == term.value for name, term in pairs if isinstance(term, Constant) and name in where
         )
 
+    def _resume(self) -> None:
+        """Bring the witnesses and recordings to where the snapshots have left the rule's own parts."""
+        stages = [stage for stage in self.engine.stages if not stage.suspended]
+        matchers = {matcher.chronicle: matcher for stage in stages for matcher in stage.matchers}
+        for one in [one for one in self.recordings if one.written in matchers]:
+            if one.body is not one.written:
+                follow(matchers[one.body], matchers[one.written], self.engine.watermark)
+            one.resume(matchers[one.written])
+        for stage in stages:
+            if isinstance(stage, StateStage) and stage.name == self.question.name:
+                self.terms.resume(stage)
+
     def _run(self, types: frozenset[str] | None) -> None:
         engine, recording = self.engine, True
         for batch, watermark in self.history.steps(types):
@@ -83,12 +96,20 @@ class Replay:
             for one in self.recordings:
                 one.take(results, engine.watermark, recording)
             recording = recording and self._make_room()
+            if FOREVER > watermark >= self.history.enough and not self._lasts():
+                self.until = min(self.until, watermark)
+                break
         lasting = self._asked([*engine.states()], lasting=True)
         self.count += len(lasting)
         self.results += lasting
         self.results.sort(key=lambda result: result.instant)
         for one in self.recordings:
             one.close(engine.watermark, self.since, self.until)
+
+    def _lasts(self) -> bool:
+        """Whether an interval that held at the time asked about is still open."""
+        lasting = [one for one in self.engine.states() if one.began <= self.question.focus]
+        return bool(self._asked([*lasting], lasting=True))
 
     def _asked(self, results: list[Result], lasting: bool = False) -> list[Result]:
         name, where, rule = self.question.name, self.question.where, self.rules[0]

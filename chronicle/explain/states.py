@@ -75,12 +75,12 @@ class StateInquiry:
         best = max(self.replay.chances.values(), default=0.0)
         return f" {name} was {best:g}." if self.replay.history.uncertainty else ""
 
-    def _otherwise(self, certain: str, uncertain: str) -> list[Statement]:
+    def _otherwise(self, certain: str, uncertain: str = "") -> list[Statement]:
         """For a turn that neither a block nor a formula accounts for."""
         place = self.state.place
         return [
             Statement(
-                place.line, place.one_line, "met", uncertain if self.replay.history.uncertainty else certain
+                place.line, place.one_line, "met", (self.replay.history.uncertainty and uncertain) or certain
             )
         ]
 
@@ -122,6 +122,8 @@ class StateInquiry:
 
     def _beginning(self, interval: StateInterval, head: Head) -> list[Statement]:
         did = f"began it at {interval.start}"
+        if interval.began < self.replay.since:
+            return self._otherwise("it began before the events that were examined")
         for block, one in self._effects(
             ("initiated", "during", "level"), head, interval.began, interval.began
         ):

@@ -4,6 +4,9 @@ from copy import deepcopy
 from dataclasses import replace
 
 from chronicle.compiler import model as m
+from chronicle.engine.intake import Intake
+from chronicle.engine.matcher import Matcher
+from chronicle.engine.snapshot import Packer, Unpacker
 from chronicle.language.syntax import Operation
 
 
@@ -15,7 +18,9 @@ def witness_of(body: m.Chronicle, rule: m.Rule) -> m.Chronicle:
     """A chronicle whose recognitions are those of a state's block, or those that `merge` joins."""
     if body is rule and not body.merge:
         return body
-    witness = replace(body, name=f"#{id(body)}", merge=None, emits=[], recursive=False, reads=[])
+    witness = replace(
+        body, name=f"#{id(body)}", fingerprint="", merge=None, emits=[], recursive=False, reads=[]
+    )
     if body.kind == "level":
         witness.tests = [_as_condition(test) for test in body.tests]
     if body.recursive:  # from outside, the state's own past is as late as any other rule's
@@ -25,6 +30,20 @@ def witness_of(body: m.Chronicle, rule: m.Rule) -> m.Chronicle:
             pattern.lag = rule.delay if pattern.sides[0].type == rule.name else pattern.lag
     witness.reads = rule.reads
     return witness
+
+
+def follow(witness: Matcher, block: Matcher, watermark: int) -> None:
+    """Have a new witness go on from where its block is."""
+    saved = block.save(packer := Packer())
+    witness.restore(saved, Unpacker(packer.events), watermark)
+    copy_feeds(block.intake, witness.intake)
+
+
+def copy_feeds(source: Intake, target: Intake) -> None:
+    """The values of attributes, and the next tick of schedules."""
+    for origin, feed in target.by_origin.items():
+        saved = source.by_origin[origin].save(packer := Packer())
+        feed.restore(saved, Unpacker(packer.events))
 
 
 def _as_condition(test: m.Test) -> m.Test:

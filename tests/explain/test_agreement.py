@@ -18,7 +18,7 @@ from chronicle.events.values import canonical
 from chronicle.explain import explain
 from chronicle.explain.hierarchy import answer_question
 from chronicle.explain.inquiry import Inquiry
-from chronicle.explain.question import History, ask, resumable_from
+from chronicle.explain.question import History, ask, named, resumable_from
 from chronicle.explain.replay import Replay
 from tests.reference import generate
 from tests.reference.driver import compiled
@@ -126,10 +126,21 @@ def check_resumed(seed):
         if (since := resumable_from(rules, name, snapshots)) == FOREVER:
             continue
         resumed = replace(whole, steps=lambda _: iter([(rest, FOREVER)]), since=since, snapshots=snapshots)
-        question = ask(rules, name, {}, None, 10_000)
-        told, again = (answer_question(lambda _, one=one: one, question) for one in (whole, resumed))
-        assert {essence(one) for one in again.results} <= {essence(one) for one in told.results}
-        assert all(miss.outcome != "recognized" for miss in again.misses)
+        for at in (None, rest.latest):
+            question = ask(rules, name, {}, at, 10_000)
+            told, again = (answer_question(lambda _, one=one: one, question) for one in (whole, resumed))
+            assert {one.summary for one in again.results} <= {one.summary for one in told.results}
+            recognized = {essence(one) for one in again.results if one.outcome == "recognized"}
+            assert recognized <= {essence(one) for one in told.results}
+            assert all(miss.outcome != "recognized" for miss in again.misses)
+            if at is not None and at >= since and "held at" in told.summary + again.summary:
+                assert again.summary == told.summary
+            if at is not None and at >= since and not named(rules, name)[0].bodies():  # a state of formulas
+                assert formulas(again) == formulas(told)
+
+
+def formulas(explanation):
+    return [[row.status for row in miss.statements] for miss in explanation.misses]
 
 
 def essence(account):

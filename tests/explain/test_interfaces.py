@@ -62,7 +62,10 @@ def test_uncertain_events_are_explained_as_run_weighs_them(tmp_path, serve):  # 
 
 
 def test_the_route_knows_what_purged_events_did(serve):  # noqa: F811
-    rules = "chronicle leak { event(drip, T) hold(valve:shut, T) cooldown 1d }"
+    rules = """chronicle leak { event(drip, T) hold(valve:shut, T) cooldown 1d }
+    state fitted { initiated { event(valve, T) } }
+    state wet { initiated { event(drip, T) hold(valve:shut, T) } expires 10d }
+    state faulty = fitted and wet"""
     server = serve("--retention=100", rules=rules)
     server.send_events(event("valve", 1, value="shut"))
     for time in (1000, 2000):
@@ -76,8 +79,11 @@ def test_the_route_knows_what_purged_events_did(serve):  # noqa: F811
     server.start()
     server.send_events(event("drip", 50_000), event("drip", 99_000))
     server.clock(100_000)
-    found = server.ok("GET", "/explain", params={"at": 99_000})["results"][0]
-    assert found["statements"][1]["detail"] == "`valve` was shut since 1"
-    assert (
-        "dropped by `cooldown`" in server.ok("GET", "/explain", params={"at": 50_000})["misses"][0]["summary"]
-    )
+
+    def why(chronicle, at):
+        return server.ok("GET", "/explain", params={"chronicle": chronicle, "at": at})
+
+    assert why("leak", 99_000)["results"][0]["statements"][1]["detail"] == "`valve` was shut since 1"
+    assert why("fitted", 99_000)["results"][0]["summary"] == "Held from 1 on"
+    assert why("faulty", 99_000)["summary"] == "`faulty` held at 99000."
+    assert "dropped by `cooldown`" in why("leak", 50_000)["misses"][0]["summary"]

@@ -5,16 +5,16 @@ from functools import cached_property
 
 from chronicle.compiler import model as m
 from chronicle.engine.assembly import Assembly, Parts
-from chronicle.engine.buffer import Buffer, Entry, first_from, key_at, put_in_order
+from chronicle.engine.buffer import Buffer, Entry, put_in_order
 from chronicle.engine.intake import Context, Intake
 from chronicle.engine.matcher import Matcher
 from chronicle.engine.results import Recognition, Result
 from chronicle.engine.scope import OverBudget, Scope
-from chronicle.engine.snapshot import Packer, Unpacker
 from chronicle.engine.source import Source
 from chronicle.engine.watch import Watch
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.explain.question import Values
+from chronicle.explain.witness import copy_feeds
 
 _MOST_UNMATCHED = 1_000_000  # of one type; they only serve to point out near matches
 
@@ -45,7 +45,7 @@ class Recording:
         self.body = body
         self.where = where
         self.context = context
-        self.intake = _intake(context)
+        self.intake = listening(context)
         self.parts = Parts(body, self.intake)
         self.scope = self.parts.scope
         self.scope.known_from = known_from
@@ -61,9 +61,7 @@ class Recording:
     def resume(self, matcher: Matcher) -> None:
         """Start from what the engine's own parts hold, once they are restored from a snapshot."""
         self.scope.known_from = matcher.scope.known_from
-        for origin, feed in matcher.intake.by_origin.items():
-            saved = feed.save(packer := Packer())
-            self.intake.by_origin[origin].restore(saved, Unpacker(packer.events))
+        copy_feeds(matcher.intake, self.intake)
         for source, entries in zip(self.parts.events, matcher.search.entries(), strict=True):
             source.fresh.extend(entries)
         for watch, theirs in zip(self.parts.watches, matcher.parts.watches, strict=True):
@@ -71,7 +69,7 @@ class Recording:
 
     def take(self, results: list[Result], watermark: int, wanted: bool) -> None:
         """Collect what the last push brought; or, if it is not `wanted`, let it go."""
-        _release(self.intake, watermark)
+        release(self.intake, watermark)
         if not wanted:
             for source in [*self.parts.sources, *self._catchalls.values()]:
                 source.drain()
@@ -148,39 +146,13 @@ class Recording:
         return {watch.source.pattern: watch for watch in self.parts.watches}
 
 
-class Terms:
-    """When each term of a state's formula became true and false."""
-
-    def __init__(self, literals: list[m.Literal], context: Context) -> None:
-        self.intake = _intake(context)
-        assembly = Assembly(self.intake, Scope(0, 0))
-        patterns = [pattern for literal in literals for pattern in (literal.enter, literal.leave)]
-        self.sources = {pattern: assembly.source(pattern) for pattern in patterns}
-        self.logs = {pattern: Log() for pattern in patterns}
-
-    def take(self, watermark: int) -> None:
-        _release(self.intake, watermark)
-        for pattern, source in self.sources.items():
-            self.logs[pattern].entries += source.drain()
-
-    def turns(self, literal: m.Literal, where: Values, through: int) -> list[tuple[Entry, int]]:
-        """Each change up to a time, with 1 if it made the term true and -1 if false."""
-        positions = tuple(at for at, name in enumerate(literal.enter.keys) if name in where)
-        key = key_at([where.get(name) for name in literal.enter.keys], list(positions))
-        turns = []
-        for pattern, sign in ((literal.enter, 1), (literal.leave, -1)):
-            series = self.logs[pattern].by(positions).get(key) or []
-            turns += [(entry, sign) for entry in series[: first_from(series, through + 1)]]
-        return sorted(turns, key=lambda turn: turn[0].time)
-
-
-def _intake(context: Context) -> Intake:
+def listening(context: Context) -> Intake:
     intake = Intake(context)
     intake.stirred = True  # and stays so: there is no stage for the engine to run
     return intake
 
 
-def _release(intake: Intake, watermark: int) -> None:
+def release(intake: Intake, watermark: int) -> None:
     with suppress(OverBudget):  # then the engine has suspended the rule, and says so
         for feed in intake.feeds:
             feed.release(watermark)

@@ -2,28 +2,18 @@
 
 import asyncio
 import threading
-from collections.abc import Iterator
 from functools import partial
 from typing import Annotated, Final
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import Field
 
-from chronicle import Rules
-from chronicle.compiler.model import State
-from chronicle.engine import Snapshot
-from chronicle.events.event import Batch
-from chronicle.events.time import FOREVER, INFINITY, SECOND
 from chronicle.explain import Explanation
 from chronicle.explain.hierarchy import answer_question
-from chronicle.explain.question import History, Question, QuestionError, ask, named, resumable_from
+from chronicle.explain.question import QuestionError, ask
 
-from ...core import history
-from ...core.ledger import Progress
+from ...explaining import history_for
 from ...refusal import Refusal
-from ...settings import Settings
-from ...store import Store
-from ...store.checkpoints import Checkpoint
 from .. import schemas
 from ..answers import Running, answer
 from .recognitions import conditions
@@ -32,8 +22,6 @@ router = APIRouter(tags=["explanations"])
 
 _AT_ONCE: Final = 2
 _PATIENCE: Final = 10  # seconds that a request waits for its turn
-_LEAST_REACH: Final = 3600 * SECOND
-_BATCH: Final = 20_000  # events; the log may hold them one by one
 
 _slots = asyncio.Semaphore(_AT_ONCE)
 
@@ -64,7 +52,7 @@ async def explain(
     try:
         found = await service.query(
             lambda store: answer_question(
-                partial(_stored, store, service.settings, rules, abandoned), question
+                partial(history_for, store, service.settings, rules, abandoned), question
             )
         )
     finally:
@@ -77,67 +65,3 @@ async def _hang_up(request: Request, abandoned: threading.Event) -> None:
     while (await request.receive())["type"] != "http.disconnect":
         pass
     abandoned.set()
-
-
-def _stored(
-    store: Store, settings: Settings, rules: Rules, abandoned: threading.Event, question: Question
-) -> History:
-    progress = store.fact("progress", Progress) or Progress()
-    needed = rules.only(named(rules, question.name))
-    since, until = _around(question, needed)
-    first, after, snapshots = since, 0, list[Snapshot]()  # what is read: from a time, after an entry
-    if needed.remembers:
-        start = _checkpoint(store, since - settings.lateness)
-        snapshots = [] if settings.uncertainty else store.checkpoints.snapshots(start)
-        first, after, since = start.watermark, start.position, resumable_from(rules, question.name, snapshots)
-        if since > min(question.focus, progress.watermark):
-            first, after, since, snapshots = -FOREVER, 0, -FOREVER, []
-    known_from, seen = max(since, progress.known_from), set[str]()
-
-    def steps(types: frozenset[str] | None) -> Iterator[tuple[Batch, int]]:
-        joined, sampled = Batch(), 0
-
-        def wanted() -> frozenset[str] | None:
-            return None if sampled < _BATCH else types  # the first events show which types there are
-
-        for entry, batch in history.steps(store, max(first, progress.known_from), wanted, after):
-            if abandoned.is_set():
-                raise Refusal(400, "the client has gone")
-            if sampled < _BATCH:
-                sampled += batch.count
-                seen.update(event.type for event in batch.events)
-            _join(joined, batch)
-            if entry.watermark >= until:
-                yield joined, entry.watermark
-                return
-            if joined.count >= _BATCH:
-                yield joined, entry.watermark
-                joined = Batch()
-        yield joined, progress.watermark
-
-    cut = until if until <= progress.watermark else FOREVER
-    known = known_from if known_from > -FOREVER else None
-    options = settings.budget, settings.uncertainty
-    return History(rules, settings.decoder, steps, seen, *options, known, since, cut, snapshots)
-
-
-def _checkpoint(store: Store, since: int) -> Checkpoint:
-    """The newest before `since`; or else the oldest, which knows what has been purged."""
-    oldest, *later = store.checkpoints.all()
-    return max((one for one in later if one.watermark < since), default=oldest)
-
-
-def _join(joined: Batch, batch: Batch) -> None:
-    joined.dated = batch.dated if batch.earliest < joined.earliest else joined.dated
-    joined.earliest, joined.latest = min(joined.earliest, batch.earliest), max(joined.latest, batch.latest)
-    joined.count += batch.count
-    joined.events += batch.events
-
-
-def _around(question: Question, rules: Rules) -> tuple[int, int]:
-    """The stretch of the log that bears on the time asked about, with room for events that came far too late."""
-    if question.at is None or rules.history >= INFINITY // 2:
-        return -FOREVER, FOREVER
-    reach = max(_LEAST_REACH, 10 * rules.history)
-    lasts = isinstance(named(rules, question.name)[0], State)  # its interval can end at any time
-    return question.at - reach, FOREVER if lasts else question.at + reach

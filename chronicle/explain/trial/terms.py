@@ -1,0 +1,51 @@
+"""When each term of a state's formula became true and false."""
+
+from operator import itemgetter
+
+from chronicle.compiler import model as m
+from chronicle.engine.assembly import Assembly
+from chronicle.engine.buffer import Entry, first_from, key_at
+from chronicle.engine.fluent import LEAVE
+from chronicle.engine.intake import Context
+from chronicle.engine.scope import NOTHING, Scope
+from chronicle.engine.states import StateStage
+from chronicle.events.time import FOREVER
+from chronicle.explain.question import Values
+from chronicle.explain.trial.recording import Log, listening, release
+from chronicle.explain.witness import copy_feeds
+
+
+class Terms:
+    def __init__(self, literals: list[m.Literal], context: Context) -> None:
+        self.intake = listening(context)
+        assembly = Assembly(self.intake, Scope(0, 0))
+        patterns = [pattern for literal in literals for pattern in (literal.enter, literal.leave)]
+        self.sources = {pattern: assembly.source(pattern) for pattern in patterns}
+        self.logs = {pattern: Log() for pattern in patterns}
+
+    def resume(self, stage: StateStage) -> None:
+        """Start from a stage that is restored from a snapshot. What is true in it has been so for an unknown time."""
+        copy_feeds(stage.intake, self.intake)
+        for literal, term in zip(stage.state.literals(), stage.terms, strict=True):
+            for values, count in term.intersection.relations[term.at].counts.items():
+                self.logs[literal.enter].entries += [Entry(-FOREVER, NOTHING.event, values, 0)] * count
+        for time, effect in sorted(stage.effects.pairs(), key=itemgetter(0)):
+            if effect.kind <= LEAVE:
+                literal = stage.state.literals()[effect.origin]
+                log = self.logs[literal.leave if effect.kind == LEAVE else literal.enter]
+                log.entries.append(Entry(time, NOTHING.event, effect.head, 0))
+
+    def take(self, watermark: int) -> None:
+        release(self.intake, watermark)
+        for pattern, source in self.sources.items():
+            self.logs[pattern].entries += source.drain()
+
+    def turns(self, literal: m.Literal, where: Values, through: int) -> list[tuple[Entry, int]]:
+        """Each change up to a time, with 1 if it made the term true and -1 if false."""
+        positions = tuple(at for at, name in enumerate(literal.enter.keys) if name in where)
+        key = key_at([where.get(name) for name in literal.enter.keys], list(positions))
+        turns = []
+        for pattern, sign in ((literal.enter, 1), (literal.leave, -1)):
+            series = self.logs[pattern].by(positions).get(key) or []
+            turns += [(entry, sign) for entry in series[: first_from(series, through + 1)]]
+        return sorted(turns, key=lambda turn: turn[0].time)
