@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
@@ -47,7 +48,20 @@ def hints(rules: Rules, engine: Engine, seen: Seen) -> list[str]:
     lines = [line for report in engine.report() for line in _of_rule(report, rules, seen)]
     for type, count in engine.impostors.items():
         lines.append(f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule")
-    return list(dict.fromkeys(lines)) + _pending(engine)
+    return [*dict.fromkeys(lines), *_lookalikes(rules, seen), *_pending(engine)]
+
+
+def _lookalikes(rules: Rules, seen: Seen) -> Iterator[str]:
+    """Types that no rule reads, but that seem to be another spelling of one that does occur."""
+    read = rules.types or frozenset()
+    spellings = {_folded(type): type for type in sorted(read) if type in seen.types}
+    for type, count in seen.types.most_common(1000):
+        if type not in read and (meant := spellings.get(_folded(type))):
+            yield f"{counted(count, 'event')} of type {quoted(type)} did not count as {quoted(meant)}"
+
+
+def _folded(text: str) -> str:
+    return normalize("NFKC", text).casefold().strip(" .")
 
 
 def _pending(engine: Engine) -> list[str]:

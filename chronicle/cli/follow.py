@@ -43,10 +43,11 @@ def follow_pipes(
     try:
         for batch in feed:
             for event in batch.events:
-                if len(types) < _MOST_TYPES or event.type in types:
-                    types[event.type] += 1
-                if (rules.types is None or event.type in rules.types) and 0 < types[event.type] <= SAMPLE:
-                    samples[event.type].append(event)
+                count, is_read = types.get(event.type, 0), rules.types is None or event.type in rules.types
+                if count or len(types) < _MOST_TYPES or (is_read and rules.types):
+                    types[event.type] = count + 1
+                    if is_read and count < SAMPLE:
+                        samples[event.type].append(event)
             writer.write(engine.push(batch, feed.watermark))
         if feed.count:
             writer.write(engine.push(Batch(), max(feed.watermark, last_watermark(feed.latest, until))))

@@ -31,7 +31,7 @@ class Cells:
         return column
 
     def doubts(self) -> dict[str, str]:
-        """By column, a cell that may be a number but stays text."""
+        """By column, a cell that may have been meant otherwise, and how such cells were read."""
         return {}
 
     def sheet(self, rows: pa.RecordBatch) -> Sheet:
@@ -40,7 +40,7 @@ class Cells:
         columns = dict(zip(names, rows.columns, strict=True))
 
         def load(asked: str) -> list[Any] | None:
-            name = asked if asked in names else spelling_of(asked, names)
+            name = asked if asked in columns else spelling_of(asked, names)
             return None if name is None else self.values(name, columns[name])
 
         def load_row(index: int) -> Record:

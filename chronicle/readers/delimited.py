@@ -15,7 +15,7 @@ import pyarrow.csv
 from chronicle.readers.block import BadFile, BadRow, Dialect
 from chronicle.readers.columns import Columns, unique_names
 from chronicle.readers.header import SAMPLE_LINES, Header, find_header
-from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, whole_lines
+from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, TooLong, whole_lines
 from chronicle.readers.text_cells import TextCells
 
 MOST_COLUMNS = 20_000
@@ -31,9 +31,7 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
     pieces, above = whole_lines(chunks), b""
     for piece in pieces:
         above += piece
-        sample = above[:_SAMPLE_BYTES].lstrip(b"\r\n")
-        blank = above[: min(len(above), _SAMPLE_BYTES) - len(sample)].splitlines(True)
-        lines = blank + sample.splitlines(True)[:SAMPLE_LINES]
+        lines = above[:_SAMPLE_BYTES].splitlines(True)[:SAMPLE_LINES]
         if header := find_header(_decoded(lines), dialect):
             below = above[sum(map(len, lines[: header.last_line])) :]
             yield from _Table(header, dialect).blocks(chain([below], pieces))
@@ -61,10 +59,15 @@ class _Table:
         """Arrow parses a piece in another thread while the one before it is used."""
         with ThreadPoolExecutor(1) as thread:
             ahead: deque[tuple[bytes, Future[pa.RecordBatch | None]]] = deque()
-            for piece in pieces:
-                ahead.append((piece, thread.submit(self._parse_regular, piece)))
-                while len(ahead) > (2 if len(piece) > _MORE_THAN_A_PIPE_HOLDS else 0):
-                    yield self._block(*ahead.popleft())
+            try:
+                for piece in pieces:
+                    ahead.append((piece, thread.submit(self._parse_regular, piece)))
+                    while len(ahead) > (2 if len(piece) > _MORE_THAN_A_PIPE_HOLDS else 0):
+                        yield self._block(*ahead.popleft())
+            except TooLong:
+                raise TooLong(
+                    self.line + len(self.rest) + sum(_line_count(one) for one, _ in ahead)
+                ) from None
             while ahead:
                 yield self._block(*ahead.popleft())
         if self.rest:

@@ -82,6 +82,7 @@ def _is_json(line: str) -> bool:
 
 def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
+        "".encode(encoding)  # refuses codecs that are not for text, such as hex
         yield from codecs.iterencode(codecs.iterdecode(chunks, encoding), "utf-8")
     except (UnicodeError, LookupError) as error:
         raise BadFile(f"cannot read the text as {encoding}: {error}") from None

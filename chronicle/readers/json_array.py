@@ -13,10 +13,11 @@ import msgspec
 
 from chronicle.readers.block import BadFile, Dialect, Documents
 from chronicle.readers.json_lines import LENIENT, cause_of, documents, plain
-from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, TOO_LONG
+from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, TooLong
 
 _GAP = re.compile(r"(?:[\s,]+|(?://|#)[^\n]*\n)*")
 _OPENING = re.compile(r'\{\s*"[^"]*"')
+_LONG = 1 << 20
 _LONGEST_TOKEN = 12  # an error this near the end of a chunk may be a word or an escape cut in two
 _ONE_A_LINE = bytes.maketrans(b"\r\n\0", b"  \n")
 
@@ -28,6 +29,8 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     try:
         for text in chain(codecs.iterdecode(chunks, "utf-8"), [""]):
             scanner.rest += text or "\n"
+            if text and len(scanner.rest) < scanner.awaited:
+                continue
             if block := scanner.scan_at_once(dialect):
                 yield block
             yield scanner.scan(more=bool(text))
@@ -42,6 +45,7 @@ class _Scanner:
         self.rest = ""
         self.line = 1  # of the start of `rest`
         self.in_array = False
+        self.awaited = 0  # a long record is tried again only once there is twice as much of it
 
     def scan_at_once(self, dialect: Dialect) -> Documents | None:
         """The items before the last that opens as the first does, if they are strict JSON in an array."""
@@ -83,7 +87,8 @@ class _Scanner:
         self.line += text.count("\n", counted, position)
         self.rest = text[position:]
         if len(self.rest) > LONGEST_RECORD:
-            raise BadFile(TOO_LONG, self.line)
+            raise TooLong(self.line)
+        self.awaited = min(2 * len(self.rest), LONGEST_RECORD + 1) if len(self.rest) > _LONG else 0
         return Documents(values, places)
 
 

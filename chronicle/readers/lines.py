@@ -6,8 +6,12 @@ from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, Documents
 
 LONGEST_RECORD = 64 << 20
-TOO_LONG = f"a record is longer than {LONGEST_RECORD >> 20} MB"
 NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding (Excel saves cp1252 or utf-16)"
+
+
+class TooLong(BadFile):
+    def __init__(self, line: int | None = None) -> None:
+        super().__init__(f"a record is longer than {LONGEST_RECORD >> 20} MB", line)
 
 
 def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
@@ -20,7 +24,7 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
             rest.clear()
         rest += chunk[cut:]
         if len(rest) > LONGEST_RECORD:
-            raise BadFile(TOO_LONG)
+            raise TooLong
     if rest:
         yield bytes(rest) + b"\n"
 
@@ -32,8 +36,8 @@ def numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, range]]:
         for piece in whole_lines(chunks):
             lines = piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
             yield lines, range(first, first := first + lines.count(b"\n"))
-    except BadFile as error:
-        raise BadFile(str(error), first) from None
+    except TooLong:
+        raise TooLong(first) from None
 
 
 def is_filler(line: str) -> bool:

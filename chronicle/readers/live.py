@@ -1,5 +1,6 @@
 """Events as they come down a pipe, and the watermark that they and the wall clock give."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
 from queue import Empty, Queue
@@ -63,6 +64,8 @@ class Feed:
     def __iter__(self) -> Iterator[Batch]:
         """Each batch moves `watermark`. In silence the batches are empty."""
         clock, reading = Clock(), len(self._files)
+        # A stored file is all there, so one that is read ahead of it must not make its events late.
+        stored = {file: -FOREVER for file in self._files if os.path.isfile(file.path)}
         for file in self._files:
             Thread(target=self._read, args=[file], daemon=True).start()
         while reading:
@@ -77,12 +80,14 @@ class Feed:
                     raise arrival
                 reading -= arrival is None
                 events = self._on_time(file, arrival) if arrival else []
+                if file in stored:
+                    stored[file] = max([stored[file], *(e.time for e in events)]) if arrival else FOREVER
             batch = Batch(events)
             clock.see([event.time for event in events])
             self.latest = max(self.latest, batch.latest)
             # After a stall, what waits to be read is not late: the wall clock counts only in silence.
             now = clock.now() if is_silent else clock.latest
-            self.watermark = max(self.watermark, now - self._lateness)
+            self.watermark = max(self.watermark, min([now, *stored.values()]) - self._lateness)
             yield batch
             self._report_faults()
 

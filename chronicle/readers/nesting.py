@@ -16,6 +16,8 @@ def is_shallow(text: bytes) -> bool:
         text = text.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = text.translate(_AS_SQUARE, _NOT_MARKS).replace(b'""', b"")
     brackets = b"".join(marks.split(b'"')[::2])
+    if b"[" * (DEEPEST + 1) in brackets:
+        return False
     for _ in range(DEEPEST):
         brackets = brackets.replace(b"[]", b"")
     return not brackets

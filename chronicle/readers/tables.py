@@ -23,9 +23,12 @@ def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[Block]:
 
 
 def read_table(table: Any, dialect: Dialect) -> Iterator[Block]:
-    if hasattr(table, "reset_index"):
+    if hasattr(table, "select_dtypes"):
         return _read_pandas(table, dialect)
-    table = table.to_arrow() if hasattr(table, "to_arrow") else pa.table(table)
+    try:
+        table = pa.table(table.to_arrow() if hasattr(table, "to_arrow") else table)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise BadFile(f"cannot read it as a table: {error}") from None
     return _blocks(table.to_batches(_rows_a_block(table.schema)), dialect)
 
 
@@ -35,6 +38,8 @@ def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[Block]:
         frame = frame.rename_axis("index" if has_time else "time")
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     frame = frame.set_axis(unique_names(list(map(str, frame.columns)), dialect.notes), axis="columns")
+    periods = [name for name, kind in frame.dtypes.items() if kind.name.startswith("period")]
+    frame = frame.assign(**{name: frame[name].dt.start_time for name in periods})  # Arrow would number them
     try:
         table = pa.Table.from_pandas(frame, preserve_index=False)
     except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # such as a column that mixes types
@@ -63,8 +68,6 @@ def _readable(name: str, column: pa.Array) -> pa.Array:
         column = pc.run_end_decode(column) if pa.types.is_run_end_encoded(column.type) else column
         if pa.types.is_dictionary(column.type):
             return _readable(name, column.dictionary).take(column.indices)
-        if isinstance(column, pa.ExtensionArray) and column.type.extension_name.startswith("pandas."):
-            column = column.storage
         column = column.cast(_plain(column.type))
         Cells().values(name, column.take(pc.indices_nonzero(column[:1000].is_valid())[:1]))
     except (pa.ArrowException, ValueError) as error:
@@ -79,6 +82,8 @@ def _plain(kind: pa.DataType) -> pa.DataType:
         return pa.string()
     if pa.types.is_struct(kind):
         return pa.struct([field.with_type(_plain(field.type)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_plain(kind.key_type), _plain(kind.item_type))
     if pa.types.is_list(kind) or pa.types.is_large_list(kind):
         return pa.list_(_plain(kind.value_type))
     return pa.binary() if pa.types.is_binary_view(kind) else kind

@@ -8,6 +8,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.events.error import quoted
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import Cells, integers, spread, text_of
@@ -26,6 +27,7 @@ class TextCells(Cells):
         self._dialect = dialect
         self._signs: defaultdict[str, set[str]] = defaultdict(set)  # by column, what its cells show
         self._examples: dict[str, str] = {}  # by column, a number that has a comma
+        self._pointed: dict[str, str] = {}  # by column, a number such as 1.234
 
     def survey(self, rows: pa.RecordBatch) -> None:
         """Learn from `rows` how the file writes numbers."""
@@ -43,6 +45,8 @@ class TextCells(Cells):
         has_comma = pc.match_substring(cells, ",")
         if len(numbers := cells.filter(pc.and_(pc.or_(comma, point), has_comma))):
             self._examples.setdefault(name, numbers[0].as_py())
+        if len(numbers := cells.filter(pc.and_(pc.and_(comma, point), pc.match_substring(cells, ".")))):
+            self._pointed.setdefault(name, numbers[0].as_py())
         signs = {
             "comma": pc.and_(pc.and_not(comma, point), has_comma),
             "point": pc.and_not(point, comma),
@@ -73,7 +77,15 @@ class TextCells(Cells):
         return _reader_of(name)(column[index].as_py().strip())
 
     def doubts(self) -> dict[str, str]:
-        return {name: text for name, text in self._examples.items() if self._decimal_mark(name) is None}
+        as_text = "were read as text; if they are numbers, say --decimal comma or --decimal point"
+        doubts = {name: f"{quoted(text)} {as_text}" for name, text in self._examples.items()}
+        if self._signs_of_file() == {"comma"} and self._separator != ",":
+            as_decimal = "were read with a decimal point; if it groups digits, say --decimal comma"
+            doubts = {name: f"{quoted(text)} {as_decimal}" for name, text in self._pointed.items()} | doubts
+        return {} if self._dialect.decimal else {k: v for k, v in doubts.items() if not self._decimal_mark(k)}
+
+    def _signs_of_file(self) -> set[str]:
+        return set().union(*self._signs.values())
 
     def _decimal_mark(self, name: str) -> str | None:
         if self._dialect.decimal:
@@ -82,7 +94,7 @@ class TextCells(Cells):
             )
         if name not in self._examples:
             return None
-        signs = self._signs[name] or {sign for shown in self._signs.values() for sign in shown}
+        signs = self._signs[name] or self._signs_of_file()
         if signs == {"point"}:
             return "point"
         # Between commas, "4,5" is as likely a list. Semicolons are used because the comma is decimal.

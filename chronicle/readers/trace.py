@@ -15,15 +15,15 @@ from chronicle.readers.lines import numbered_lines, parse_each
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
 _LINE = re.compile(
-    rf"""\s*(?: \[ \s*(?P<start>[^\s,\]]++) \s*,\s* (?P<end>[^\s,\]]++) \s*\] \s*
+    rf"""\s*+(?: \[ \s*+(?P<start>[^\s,\]]++) \s*+,\s*+ (?P<end>[^\s,\]]++) \s*+\] \s*+
               | (?P<time>[^\s,;\[]++(?:\ \d\d:\d\d\S*+)?) \s+ )
-        (?P<type>{_QUOTED}|[^\s\[\]:,;"']++) \s*
-        (?: \[ (?P<inside>(?:{_QUOTED}|[^\]"])*+) \] )? \s*
-        (?: : \s* (?P<value>{_QUOTED}|[^\s;]++) )? \s* ;? \s* (?:(?://|\#).*)?""",
+        (?P<type>{_QUOTED}|[^\s\[\]:,;"']++) \s*+
+        (?: \[ (?P<inside>(?:{_QUOTED}|[^\]"])*+) \] )? \s*+
+        (?: : \s*+ (?P<value>{_QUOTED}|[^\s;]++) )? \s*+ ;? \s*+ (?:(?://|\#).*)?""",
     re.VERBOSE,
 )
 _WHOLE_TIME = re.compile(rb"^(0|[1-9][0-9]{0,17}) (.{1,200})$", re.MULTILINE)
-_ITEM = re.compile(rf"""\s*(?:({_QUOTED}|[^,="]++)\s*=\s*)?({_QUOTED}|[^,"]*+)\s*(,|\Z)""")
+_ITEM = re.compile(rf"""\s*+(?:({_QUOTED}|[^,="]++)\s*+=\s*+)?({_QUOTED}|[^,"]*+)\s*+(,|\Z)""")
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:

@@ -5,16 +5,21 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 from xml.parsers import expat
 
+import msgspec
+
 from chronicle.events.event import Record
 from chronicle.readers.block import BadFile, Dialect, Documents
 from chronicle.readers.nesting import DEEPEST, TOO_DEEP
+
+_LONGEST_CASE = 64 << 10  # every event of the trace gets a copy
+_EVENTS_A_BLOCK = 2500
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     log = _Log("utf-8" if dialect.encoding else None)  # the text was converted, whatever it declares
     for chunk in chunks:
-        yield log.read(chunk, is_last=False)
-    yield log.read(b"", is_last=True)
+        yield from log.read(chunk, is_last=False)
+    yield from log.read(b"", is_last=True)
 
 
 class _Log:
@@ -30,7 +35,7 @@ class _Log:
         self._events: list[tuple[Record, int, Record]] = []  # each with its line and its trace's attributes
         self._whole = 0  # how many of them came before the log's latest child, and so are complete
 
-    def read(self, chunk: bytes, is_last: bool) -> Documents:
+    def read(self, chunk: bytes, is_last: bool) -> Iterator[Documents]:
         """The events of the traces that have ended. A trace's attributes may follow its events."""
         try:
             self._parser.Parse(chunk, is_last)
@@ -42,7 +47,12 @@ class _Log:
             self._refuse("the XML declares an encoding that cannot be read; name it with --encoding")
         done = len(self._events) if len(self._path) - len(self._closed) <= 1 else self._whole
         events, self._events, self._whole = self._events[:done], self._events[done:], 0
-        return Documents([event | case for event, _, case in events], [line for _, line, _ in events])
+        for line, case in {id(case): (line, case) for _, line, case in events}.values():
+            if len(msgspec.json.encode(case)) > _LONGEST_CASE:
+                raise BadFile(f"the trace's attributes take more than {_LONGEST_CASE >> 10} kB", line)
+        for start in range(0, len(events), _EVENTS_A_BLOCK):
+            some = events[start : start + _EVENTS_A_BLOCK]
+            yield Documents([event | case for event, _, case in some], [line for _, line, _ in some])
 
     def _open(self, tag: str, attributes: dict[str, str]) -> None:
         path, closed = self._path, self._closed

@@ -57,3 +57,10 @@ def test_an_input_event_cannot_pass_for_a_recognition():
 
 def test_no_events():
     assert hints_for("event(login, T)", events=[]) == ["there were no events"]
+
+
+def test_another_spelling_of_a_type():
+    events = [*EVENTS, {"time": 4, "type": "Login "}]
+    assert hints_for("event(login, T)", events=events) == [
+        "1 event of type 'Login ' did not count as 'login'"
+    ]

@@ -4,7 +4,7 @@ import pytest
 
 from chronicle.events.decoder import EventError
 from chronicle.events.time import spell
-from chronicle.readers import read_records
+from chronicle.readers import delimited, lines, read_records
 
 CLEAN = "time,type,user,level\n1.5,start,007,1234.5\n2,end,NA,\n3,end,12345678901234567890,3\n"
 RECORDS = [
@@ -170,3 +170,57 @@ def test_a_row_read_alone_is_the_row_read_with_its_columns(read):
     assert read("time;type;id;level;args;note\n" + rows) == 100 * [
         {"time": 1, "type": "a", "id": "007", "level": 1234.5, "args": [1]}
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("Pumps\ntime,type\n1,a\n", "line 2 was taken as the header"),
+        ("time;type;v;w\n1;a;1.234;0,5\n", "'1.234' were read with a decimal point"),
+        ("date,type\n20260314,a\n", "--time-format %Y%m%d"),
+    ],
+)
+def test_a_guess_is_noted(stream_of, text, note):
+    stream = stream_of(text)
+    stream.runs()
+    assert note in "".join(stream.notes(["v"]))
+
+
+def test_a_log_without_years_crosses_new_year(stream_of):
+    days = ["Dec 31 23:59:58", "Jan  1 00:00:01", "Dec 31 23:59:59", "Mar  1 00:00:00"]
+    stream = stream_of("time,type\n" + "".join(f"{day},a\n" for day in days), time_format="%b %d %H:%M:%S")
+    assert [spell(event.time, 1, True) for event in stream.events()] == [
+        "2000-12-31T23:59:58Z",
+        "2000-12-31T23:59:59Z",
+        "2001-01-01T00:00:01Z",
+        "2001-03-01T00:00:00Z",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (" \n" * 100 + CLEAN, "no header in the first 100 lines"),
+        ("time,type" + ",x" * 20_000 + "\n", ":1: the header has more than 20,000 columns"),
+        ("time,type\n0x10,a\n", ":2: cannot read '0x10'"),
+        (f"time,type\n{'9' * 200},a\n", ":2: cannot read 999"),
+    ],
+    ids=lambda text: text[:20],
+)
+def test_refusals(read, text, message):
+    with pytest.raises(EventError, match=message):
+        read(text, "events.csv")
+
+
+def test_an_open_quote_is_given_up_and_costs_one_row(stream_of, monkeypatch):
+    monkeypatch.setattr(delimited, "MOST_LINES", 20)
+    rows = '1,a,"open\n' + "2,a,x\n" * 100 + '3,x",y,"z\n' * 3000 + '4,a,"two\nlines"\n'
+    stream = stream_of("time,type,note\n" + rows, skip_bad=True)
+    assert (stream.count, stream.census.skipped) == (101, 3001)
+
+
+@pytest.mark.parametrize("good", ["time,type\n1,a\n", '{"time": 1, "type": "a"}\n\n', "1 a\n2 a\n"])
+def test_a_line_that_is_too_long_is_named(read, monkeypatch, good):
+    monkeypatch.setattr(lines, "LONGEST_RECORD", 100)
+    with pytest.raises(EventError, match="events:3: a record is longer"):
+        read(good + "1" * 500)

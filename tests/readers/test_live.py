@@ -1,5 +1,8 @@
+from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.readers.live import Clock
+from chronicle.readers import source
+from chronicle.readers.block import Dialect
+from chronicle.readers.live import Clock, Feed
 
 
 def clock_after(seen, silence):
@@ -22,3 +25,26 @@ def test_history_does_not():
 def test_one_wrong_clock_makes_no_other_event_late():
     assert clock_after([990, 5000], 0) == 990
     assert clock_after([1050], 0) == 1000
+
+
+def followed(*paths, **options):
+    faults = []
+    feed = Feed(
+        [*map(str, paths)], Decoder(**options), Dialect(), 0, [], lambda _, error: faults.append(str(error))
+    )
+    return [event.time // SECOND for batch in feed for event in batch.events], faults
+
+
+def test_one_stored_file_makes_no_event_of_another_late(tmp_path):
+    (tmp_path / "early").write_text("1 a\n2 a\n")
+    (tmp_path / "later").write_text("1000 a\n")
+    times, faults = followed(tmp_path / "later", tmp_path / "early")
+    assert (sorted(times), faults) == ([1, 2, 1000], [])
+
+
+def test_late_and_bad_lines_are_named_in_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "CHUNK", 30)
+    (tmp_path / "events").write_text(f"{'50 a':29}\n1 a\n60 a\nx a\n1 a\n")
+    times, faults = followed(tmp_path / "events")
+    assert times == [50, 60]
+    assert [fault.split("events:")[1][:7] for fault in faults] == ["2: late", "4: cann", "5: late"]

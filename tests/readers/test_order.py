@@ -56,6 +56,8 @@ SPELLINGS = [
     "%Y/%m/%d %H:%M:%S.%f",
     "%d.%m.%Y %H:%M:%S",
     "%d %b %Y %I:%M %p",
+    "%d/%b/%Y:%H:%M:%S -0700",
+    "%a %b %d %H:%M:%S,%f %Y",
 ]
 
 

@@ -1,5 +1,5 @@
 import gzip
-from datetime import datetime
+from datetime import date, datetime
 from decimal import Decimal
 
 import pandas as pd
@@ -66,3 +66,40 @@ def test_typed_cells_become_what_json_would_hold():
 def test_a_bad_row_is_named():
     with pytest.raises(EventError, match="<table>, row 2: the event has no time"):
         Stream(pd.DataFrame({"time": [1, None], "type": ["a", "b"]}), Decoder()).runs()
+
+
+@pytest.mark.parametrize(
+    ("column", "value"),
+    [
+        (pa.array([{"at": date(2026, 3, 1), "price": Decimal("1.50")}]), {"at": "2026-03-01", "price": 1.5}),
+        (pa.array([[float("nan"), 1.5]]), [None, 1.5]),
+        (pa.array([[b"x"]], pa.list_(pa.binary_view())), ["x"]),
+        (pa.array([[(1, "a")]], pa.map_(pa.int8(), pa.string_view())), {"1": "a"}),
+        (pa.array([10**12], pa.duration("s")), 10**12),
+        (pa.RunEndEncodedArray.from_arrays([1], ["x"]), "x"),
+    ],
+)
+def test_so_do_cells_inside_cells(column, value):
+    [event] = Stream(pa.table({"time": [1], "type": ["a"], "v": column}), Decoder()).events()
+    assert event.get("v") == value
+
+
+@pytest.mark.parametrize(
+    "column", [pa.array([b"\xff"]).view(pa.string()), pa.array([1], pa.timestamp("s", "Mars"))]
+)
+def test_a_bad_column_is_named_before_any_event(column):
+    with pytest.raises(EventError, match="cannot read the column 'v'"):
+        Stream(pa.table({"time": [1], "type": ["a"], "v": column}), Decoder()).runs()
+
+
+@pytest.mark.parametrize(
+    "frame",
+    [
+        pd.DataFrame({"type": "a"}, index=pd.to_datetime(["1970-01-02"])),
+        pd.DataFrame({"type": "a", "time": pd.period_range("1970-01-02", periods=1)}),
+        pd.DataFrame({"type": "a", "date": pd.to_datetime(["1970-01-02"]), "time": "0:00"}),
+        pd.DataFrame([["a", 86_400, 1, 2]], columns=["type", "time", 0, 0]).set_index("time", drop=False),
+    ],
+)
+def test_where_pandas_keeps_times(frame):
+    assert Stream(frame, Decoder()).earliest == 86_400 * 10**9

@@ -11,16 +11,18 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder, as_record, type_name
-from chronicle.events.error import EventError, counted, quoted
+from chronicle.events.error import EventError, counted
 from chronicle.events.fields import Layout, spelling_of
-from chronicle.events.spelling import AmbiguousDate, is_time_of_day
+from chronicle.events.spelling import AmbiguousDate
 from chronicle.readers.block import BadRow, Dialect
 from chronicle.readers.source import File, Source
 from chronicle.readers.stream.skimming import Skimmer
-from chronicle.readers.stream.times import read_times
+from chronicle.readers.stream.times import read_times, trimmed
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
 
 TYPE = 1  # the column of type codes, after that of times; the payload's columns follow
+
+_TIME_OF_DAY = r"^ *\d?\d:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AP]M)? ?(Z|[-+]\d\d:?\d\d)? *$"
 
 
 @dataclass
@@ -101,12 +103,11 @@ class Intake:
                 yield rows
 
     def doubts(self, fields: Sequence[str]) -> list[str]:
-        """A note for each of `fields` whose cells may be numbers, but stay text."""
-        cells = self.payload.cells.doubts() if isinstance(self.payload, ColumnPayload) else {}
+        """A note for each of `fields` whose numbers may have been meant otherwise."""
+        doubts = self.payload.cells.doubts() if isinstance(self.payload, ColumnPayload) else {}
         return [
-            f"{self.source.name}: cells of {name!r} such as {quoted(cell)} were read as text; "
-            "if they are numbers, say --decimal comma or --decimal point"
-            for name, cell in cells.items()
+            f"{self.source.name}: cells of {name!r} such as {doubt}"
+            for name, doubt in doubts.items()
             if spelling_of(name, fields)
         ]
 
@@ -188,11 +189,20 @@ def _spelt_times(view: View, layout: Layout) -> pa.Array:
     parts = [view.spelt(path) for path in layout.time]
     if not parts or not len(view):
         return pa.nulls(len(view))
-    if layout.date and is_time_of_day(str(parts[0][0].as_py())):
-        parts.insert(0, view.spelt(layout.date))
-    if len(parts) == 1:
-        return parts[0]
-    if any(part.type.num_fields for part in parts):
-        return pa.nulls(len(view))
-    texts = [pc.utf8_trim_whitespace(part.cast(pa.string())) for part in parts]
-    return pc.binary_join_element_wise(*[pc.if_else(pc.equal(text, ""), None, text) for text in texts], " ")
+    if len(parts) > 1:
+        return _joined(parts)
+    (times,) = parts
+    if layout.date and pa.types.is_time(times.type):
+        return _joined([view.spelt(layout.date), times])
+    if layout.date and pa.types.is_string(times.type):
+        is_clock = pc.match_substring_regex(times, _TIME_OF_DAY)
+        if is_clock.true_count:
+            return pc.if_else(is_clock, _joined([view.spelt(layout.date), times]), times)
+    return times
+
+
+def _joined(parts: list[pa.Array]) -> pa.Array:
+    try:
+        return pc.binary_join_element_wise(*[trimmed(part.cast(pa.string())) for part in parts], " ")
+    except pa.ArrowException:  # such as lists
+        return pa.nulls(len(parts[0]), pa.string())

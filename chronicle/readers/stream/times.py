@@ -15,6 +15,7 @@ from chronicle.readers.columns import text_of
 
 _NAIVE = pa.timestamp("ns")
 _AWARE = pa.timestamp("ns", "UTC")
+_MODEST_NUMBER = r"^-?(\d{1,19}(\.\d{1,9})?|\d(\.\d{1,17})?e\+1\d)$"
 _CLOCK = (
     r"^(?P<hour>.*?\b\d?\d:)(?P<minutes>[0-5]\d)"
     r"(?:(?P<colon>:)(?P<seconds>[0-5]\d)(?:(?P<mark>[.,])(?P<fraction>\d{1,9}))?)?(?P<rest>(?:[^\d:.,\n].*)?)$"
@@ -30,13 +31,18 @@ def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
     if (read := _in_arrow(column, reader)) is not None:
         return read
     if pa.types.is_string(column.type):
-        column = pc.utf8_trim_whitespace(column)
-        column = pc.if_else(pc.equal(column, ""), None, column)
+        column = trimmed(column)
         if column.null_count < len(column) and (read := _in_arrow(column, reader)) is not None:
             return read
     elif not pa.types.is_integer(column.type):
         return pa.nulls(len(column), pa.int64()), False
     return _one_by_one(column, reader)
+
+
+def trimmed(texts: pa.Array) -> pa.Array:
+    """Null where nothing is left."""
+    texts = pc.utf8_trim_whitespace(texts)
+    return pc.if_else(pc.equal(texts, ""), None, texts)
 
 
 def _in_arrow(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool] | None:
@@ -74,6 +80,8 @@ def _whole(column: pa.Array, reader: TimeReader) -> pa.Array:
 
 
 def _decimal(column: pa.Array, reader: TimeReader) -> pa.Array:
+    if pc.match_substring_regex(column, _MODEST_NUMBER).false_count:
+        raise pa.ArrowInvalid  # Arrow lets a longer one overflow without a word
     places = len(str(reader.unit)) - 1
     return column.cast(pa.decimal128(30, places)).view(pa.decimal128(30, 0)).cast(pa.int64())
 

@@ -1,0 +1,167 @@
+"""Damaged files end in events or a refusal, lose no row, and read the same by the fast paths as by the plain.
+
+CHRONICLE_SCENARIOS=20000 goes deeper.
+"""
+
+import gzip
+import json
+import os
+import random
+import re
+
+import msgspec
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from chronicle.events.decoder import Decoder, EventError
+from chronicle.readers import Stream, delimited, source
+from chronicle.readers.block import Dialect, Documents
+from chronicle.readers.live import Feed
+
+TRIES = int(os.environ.get("CHRONICLE_SCENARIOS", 300)) // 10
+RECORDS = [{"time": n * 7 % 20, "type": "ab"[n % 2], "of": {"key": f"é{n}"}, "n": [n / 4]} for n in range(12)]
+LINES = [json.dumps(record, ensure_ascii=False) for record in RECORDS]
+
+
+def dated(format):
+    return "time,type\n" + "".join(format.format(13 + n, n + 1, n * 5) + ",a\n" for n in range(11))
+
+
+def as_parquet():
+    parquet.write_table(pa.Table.from_pylist(RECORDS), sink := pa.BufferOutputStream(), compression="none")
+    return sink.getvalue().to_pybytes()
+
+
+EVENT = '<event><string key="concept:name" value="a"/><int key="time" value="{}"/><list key="l"><values><float value="1"/></values></list></event>\n'  # noqa: E501
+FILES = {
+    "csv": "time,type,key,n\n" + "".join(f"{n * 7 % 20},a,k{n},{n}.5\n" for n in range(12)),
+    "quoted": "Title\r\nTime;Event;note;n\r\n"
+    + "".join(f'{n};"a";"x ""{n}"";\r\ny";1.00{n},5\r\n' for n in range(9)),
+    "iso": dated("2026-03-{}T{:02}:{:02}:01.25+01:00"),
+    "days first": dated("{}/03/2026 {}:{:02}"),
+    "twelve hours": dated("Mar {} 2026 {}:{:02}:09 PM"),
+    "date apart": "date," + dated("2026-03-{},{}:{:02}"),
+    "lines": "\n".join(LINES),
+    "other names": "\n".join(LINES).replace('"time"', '"ts"').replace('"type"', '"event"'),
+    "array": "[\n" + ",\n".join(LINES) + "\n]",
+    "indented": json.dumps(RECORDS[:6], indent=1),
+    "trace": "".join(f'{n} a[k{n}, n="x"]:on\n[1, {n}] b\n' for n in range(8)),
+    "xes": "<log>\n<trace><string key='k' value='v'/>\n"
+    + "".join(map(EVENT.format, range(4)))
+    + "</trace></log>",
+    "gzip": gzip.compress("\n".join(LINES).encode(), mtime=0),
+    "parquet": as_parquet(),
+}
+SPLINTERS = [
+    *(bytes([byte]) for byte in b"\0\t\n\r \"',;|:.-+[]{}<>&\\/#%0159eExTZ\xff\xc3\x0b\x1c"),
+    *map(
+        str.encode,
+        ["\ufeff", "\u2028", "\u00a0", "\u0663", "\u00b2", "0x1", "1e999", "NaN", "null", "true", '""'],
+    ),
+    *(
+        b"\\ud800",
+        b"\\u0000",
+        b"sep=",
+        b"9" * 19,
+        b"9" * 5000,
+        b"[" * 70,
+        b"[" * 70 + b"]" * 70 + b",",
+        b"\r\n",
+        b"// ",
+    ),
+    *(
+        b'"time": 1.5, ',
+        b'"Type": "c", ',
+        b'"date": "2026-03-01", ',
+        b'"TIME": "08:00", ',
+        b"<trace>",
+        b"<event/>",
+    ),
+]
+
+
+def damaged(name, seed):
+    rng, data = random.Random(f"{name} {seed}"), FILES[name]
+    data = data if isinstance(data, bytes) else data.encode()
+    for _ in range(rng.choice([1, 1, 2, 5])):
+        edges = [found.end() for found in re.finditer(rb"[\n{,;] ?", data)]
+        at = rng.choice(edges) if edges and rng.random() < 0.4 else rng.randint(0, len(data))
+        copied = data[rng.randint(0, len(data)) :][: rng.randrange(40)]
+        put = rng.choice([b"", copied, *rng.choices(SPLINTERS, k=4)])
+        cut = len(put) if name == "parquet" else rng.choice([0, 0, 0, 1, 2, 9, rng.randint(0, len(data))])
+        data = data[:at] + put + data[at + cut :]
+    return data, rng.choice([1 << 20, 40, 150])
+
+
+def fast(path):
+    stream = Stream(path, Decoder(), skip_bad=True)
+    events = [(event.time, event.type, event.record()) for event in stream.events()]
+    msgspec.json.encode(events)
+    return events, stream.census.skipped, stream.notes()
+
+
+def plain(path):
+    """Without Arrow's parser, skimming, or columns of times: the decoder reads each record."""
+    decoder = Decoder()
+    blocks = list(source.File(path).blocks(Dialect(layout=decoder.layout)))
+    records = [one for block in blocks for _, one in block.entries() if one or isinstance(block, Documents)]
+    batch = decoder.decode(records)
+    events = [(event.time, event.type, event.record()) for event in batch.events]
+    return sorted(events, key=lambda event: event[0]), len(batch.rejected)
+
+
+def attempt(read, path):
+    try:
+        return read(path)
+    except EventError as error:
+        assert str(path) in str(error)
+        return str(error)
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_damaged_files(name, tmp_path, monkeypatch):
+    path, read = tmp_path / "events", 0
+    for seed in range(TRIES):
+        data, chunk = damaged(name, seed)
+        path.write_bytes(data)
+        monkeypatch.setattr(source, "CHUNK", chunk)
+        outcome = attempt(fast, path)
+        with monkeypatch.context() as patch:
+            patch.setattr(delimited._Table, "_parse_regular", lambda *_: None)
+            expected = attempt(plain, path)
+        if isinstance(outcome, str):
+            is_explained = "may be" in outcome or ("no row could be read" in outcome and not expected[0])
+            assert is_explained or isinstance(expected, str), (seed, data)
+            continue
+        events, skipped, notes = outcome
+        assert (events, skipped) == expected, (seed, data)
+        if name in ("csv", "lines", "trace") and not notes[1:] and (name != "csv" or b'"' not in data):
+            rows = [line for line in data.splitlines() if re.match(rb"[,; ]*\w|\{.*\}$", line)]
+            assert len(events) + skipped >= len(rows) - (name != "lines") or "header" in notes[0], (
+                seed,
+                data,
+            )
+        read += 1
+    assert read or name == "gzip"
+
+
+@pytest.mark.parametrize("name", ["csv", "quoted", "lines", "array", "trace", "days first"])
+def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
+    def followed(path):
+        decoder, faults = Decoder(), []
+        feed = Feed(
+            [str(path)], decoder, Dialect(layout=decoder.layout), 0, [], lambda *fault: faults.append(fault)
+        )
+        return sum(len(batch.events) for batch in feed) + len(faults)
+
+    path = tmp_path / "events"
+    for seed in range(TRIES // 4):
+        data, chunk = damaged(name, seed)
+        path.write_bytes(data)
+        monkeypatch.setattr(source, "CHUNK", chunk)
+        count, expected = attempt(followed, path), attempt(plain, path)
+        assert count == (expected if isinstance(expected, str) else len(expected[0]) + expected[1]), (
+            seed,
+            data,
+        )
