@@ -14,6 +14,7 @@ from chronicle.cli.progress import Progress
 from chronicle.events.event import Record
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
+_UNWRITTEN = (".gz", ".zst", ".bz2", ".xz", ".zip", ".parquet", ".arrow", ".xlsx", ".xes", ".tsv")
 
 
 def generate(
@@ -52,6 +53,9 @@ def generate(
     files = [path.resolve() for path in (rules, output, labels) if path]
     if len(set(files)) < len(files):
         raise BadParameter("the rules, --output and --labels must be different files")
+    for path in (output, labels):
+        if path and path.suffix.lower() in _UNWRITTEN:
+            raise BadParameter(f"{path}: a {path.suffix} file cannot be written; name a .csv or .jsonl file")
     try:
         made = generating.generate(
             compiling.load(rules),

@@ -68,6 +68,8 @@ def learn(
 
     if not labelling.given and (states or revise):
         raise BadParameter("--states and --revise need --labels")
+    if labelling.given and support:
+        raise BadParameter("it is for learning without labels", param_hint="--support")
     if within is not None and not duration(within, UNITS[time_unit], "--within"):
         raise BadParameter("it must be more than 0", param_hint="--within")
     old = _rule_file(revise, time_unit) if revise else ""

@@ -40,6 +40,7 @@ def score(
     if not labelling.given:
         raise BadParameter("give --labels FILE or --label-field FIELD")
     compiled = compiling.load(rules)
+    reading.until(until, compiled.unit)  # a bad one is refused before the events are read
     stream = reading.stream(events, compiled.unit)
     try:
         scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=_note)

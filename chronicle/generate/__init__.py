@@ -12,6 +12,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition
 from chronicle.events.decoder import Decoder
+from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
 from chronicle.generate.layout import Layout
 from chronicle.generate.planter import Planter
@@ -63,7 +64,12 @@ def generate(
             f"a stream may be as long as {MOST_INSTANCES:,} instances, with its near misses and noise; "
             "make several, each with its own seed and start"
         )
-    first, dated = Decoder(rules.unit).times.read(start)
+    try:
+        first, dated = Decoder(rules.unit).times.read(start)
+    except EventError:
+        raise CannotGenerate(
+            f"the start is a number or a date such as 2026-01-31, not {quoted(start)}"
+        ) from None
     teller = Teller(Planter(rules.only(chronicles), Random(seed)), dated)
     layout = Layout(teller, first, keys, progress)
     for chronicle in chronicles:

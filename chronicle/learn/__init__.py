@@ -67,7 +67,7 @@ def learn(
     keyed = inputs.keyed(stream, given.key, given.notes)
     given.fit(keyed)
     names = frozenset([*existing, *(concept.name for concept in given.labels)])
-    ignored = frozenset([*inputs.fields_named(keyed, ignore), *given.giveaways(keyed)])
+    ignored = frozenset([*inputs.ignored(keyed, ignore, given.notes), *given.giveaways(keyed)])
     setting = Setting(stream.decoder, given.key, names, ignored, _duration(within, time_unit))
     course = Course(keyed, setting, RuleFile(revise), progress)
     course.take(given.labels)
@@ -95,7 +95,7 @@ def discover(
     stream, notes = Stream.of(events, UNITS[time_unit], **field_options), list[str]()
     fields = inputs.key_named(stream, key or ())
     keyed = inputs.keyed(stream, fields, notes)
-    ignored = frozenset(inputs.fields_named(keyed, ignore))
+    ignored = frozenset(inputs.ignored(keyed, ignore, notes))
     setting = Setting(stream.decoder, fields, frozenset(), ignored, _duration(within, time_unit))
     text = discovered(History(keyed, stream.latest + 1, setting), support, most, progress)
     return Learnt(text, time_unit, {}, notes if text else [*notes, "no chronicle is frequent enough"])
@@ -120,6 +120,7 @@ def score(
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)
     run = Run(rules, stream, None if until is None else until_time(stream.decoder, until))
     scores = Scorer(rules, given.keys).scores(run.complete(), given.labels, stream.earliest, stream.latest)
+    given.check(stream)
     for text in given.notes:
         note(text)
     return {str(concept): one for concept, one in scores.items()}

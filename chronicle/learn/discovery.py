@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from chronicle.learn import refinements
 from chronicle.learn.columns import Integers, Mask
-from chronicle.learn.drafts import Draft, Step
+from chronicle.learn.drafts import Draft, Gap, Step
 from chronicle.learn.history import History
 from chronicle.learn.samples import Sample
 from chronicle.learn.search import Progress
@@ -49,13 +49,27 @@ class Discovery:
         frequent = sorted((one for one in sizes if sizes[one] >= self.support), key=lambda one: -sizes[one])
         for symbol in sorted(frequent[:_MOST_ROOTS], key=lambda one: (bool(one.field), sizes[one])):
             self.progress(f"found {len(found)} chronicles")
-            while len(found) < 3 * most and (trial := self._grown(Draft((Step(symbol),)))):
+            while len(found) < max(30, 3 * most) and (trial := self._grown(Draft((Step(symbol),)))):
                 self.explained[trial.rows.ravel()] = True
                 whole = self.goal.trial(replace(trial.draft, delay=None)) or trial
                 found.append(
-                    Frequent(whole.draft, len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys)))
+                    Frequent(
+                        self._in_order(whole), len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys))
+                    )
                 )
         return sorted(found, key=lambda one: -one.occurrences * (len(one.draft.steps) - 1))[:most]
+
+    def _in_order(self, trial: Trial) -> Draft:
+        """With its events in their usual order, and each gap from the earlier to the later."""
+        times, draft = self.history.times[trial.rows], trial.draft
+        offsets = np.median(times - times[:, :1], axis=0)
+        steps = [replace(step, offset=int(offset)) for step, offset in zip(draft.steps, offsets, strict=True)]
+        gaps = [
+            one.reversed() if offsets[one.earlier[0]] > offsets[one.later[0]] else one
+            for one in draft.literals
+            if isinstance(one, Gap)
+        ]
+        return replace(draft, steps=tuple(steps), literals=tuple(gaps))
 
     def _fresh(self, trial: Trial | None) -> Integers:
         return np.arange(0) if trial is None else np.unique(trial.rows[~self.explained[trial.rows[:, 0]], 0])

@@ -38,6 +38,10 @@ class Gap(_Part, frozen=True):
     low: int | None
     high: int | None
 
+    def reversed(self) -> "Gap":
+        """The same limits, from the other end."""
+        return Gap(self.later, self.earlier, self.high and -self.high, self.low and -self.low)
+
 
 class Count(_Part, frozen=True):
     """How many events lie between `first - before` and `last + beyond`, leaving out both points."""

@@ -9,9 +9,12 @@ from chronicle.events.decoder import type_name
 from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.fields import path_of, spelling_of
+from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.holdout import Keyed
 from chronicle.learn.labels import (
+    Episode,
     FieldReader,
+    Key,
     LabelFile,
     Labels,
     key_fields,
@@ -37,6 +40,10 @@ def _sample(events: Keyed) -> list[Event]:
     return [event for _, event in events[:: len(events) // _SAMPLE + 1]]
 
 
+def _shown(key: Sequence[object]) -> str:
+    return ", ".join(map(quoted, key))
+
+
 def _spelt(name: str, fields: list[str]) -> str:
     if name in fields or position_of(name) is not None:
         return name
@@ -49,9 +56,16 @@ def key_named(stream: "Stream", key: str | Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(_spelt(name, fields) for name in ([key] if isinstance(key, str) else key)))
 
 
-def fields_named(events: Keyed, names: Sequence[str]) -> list[str]:
+def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
+    """The fields that `names` mean. A misspelt one would be learnt from after all, so it is noted."""
     fields = _fields(_sample(events))
-    return [_spelt(name, fields) for name in names]
+    spelt = [_spelt(name, fields) for name in names]
+    for name in spelt:
+        reader = FieldReader(name)
+        if all(reader.read(event) is None for _, event in events):
+            fix = did_you_mean(name, fields, f"the fields are {_shown(fields[:12])}")
+            notes.append(f"no event has the field {quoted(name)} to ignore; {fix}")
+    return spelt
 
 
 def keyed(stream: "Stream", key: Sequence[str], notes: list[str]) -> Keyed:
@@ -61,8 +75,8 @@ def keyed(stream: "Stream", key: Sequence[str], notes: list[str]) -> Keyed:
     readers = [FieldReader(name) for name in key]
     pairs = [(tuple([reader.read(event) for reader in readers]), event) for event in stream.events()]
     if not (kept := [pair for pair in pairs if None not in pair[0]]):
-        fields = ", ".join(map(quoted, _fields(stream.events())[:12]))
-        raise EventError(f"no event has the key {', '.join(map(quoted, key))}; the fields are {fields}")
+        fields = _shown(_fields(stream.events())[:12])
+        raise EventError(f"no event has the key {_shown(key)}; the fields are {fields}")
     if len(kept) < 0.99 * len(pairs):
         notes.append(f"left out {counted(len(pairs) - len(kept), 'event')} without the key")
     return kept
@@ -95,8 +109,10 @@ class Labelled:
             self.keys = file.keys(self.key)
             held = {state.name for state in rules.states} if rules else set()
             self.labels = file.read(self.key, stream.decoder, states, held)
-        for name in sorted({one.name for one in self.labels} - set(rules.names)) if rules else ():
-            self.notes.append(f"no rule is named {quoted(name)}")
+        names = rules.names if rules else []
+        for name in sorted({one.name for one in self.labels} - set(names)) if rules else ():
+            fix = did_you_mean(name, names, f"the rules are {_shown(names[:12])}")
+            self.notes.append(f"no rule is named {quoted(name)}; {fix}")
 
     def _shared(self, file: LabelFile, stream: "Stream", rules: Rules | None) -> list[str]:
         columns = [one for one in file.others() if not spelling_of(one, ("value", "time", "type"))]
@@ -119,29 +135,46 @@ class Labelled:
             self.notes.append(f"the labels of {quoted(concept.name)} lack the key, and were left out")
             del self.labels[concept]
         if not self.labels:
-            raise EventError(
-                f"no label has all of {', '.join(map(quoted, self.key))}; name the key with --key"
-            )
+            raise EventError(f"no label has all of {_shown(self.key)}; name the key with --key")
         if len(self.labels) > MOST_NAMES:
             raise EventError(
                 f"the labels have {len(self.labels):,} names, and at most {MOST_NAMES} are learnt at once"
             )
         keys, first, last = {key for key, _ in events}, events[0][1].time, events[-1][1].time
-        episodes = [one for own in self.labels.values() for one in own]
+        episodes = self._episodes(self.key)
         if not any(one.key in keys for one in episodes):
-            example, known = (", ".join(map(quoted, key)) for key in (episodes[0].key, events[0][0]))
+            example, known = _shown(episodes[0].key), _shown(events[0][0])
             raise EventError(f"no label has the key of an event: labels have {example}, and events {known}")
+        self._note_strays(episodes, keys, first, last, "left out")
         for concept, own in self.labels.items():
             text(concept.name)
             own[:] = [one for one in own if one.key in keys and one.end >= first and one.start <= last]
-        if not (kept := sum(map(len, self.labels.values()))):
+        if not any(self.labels.values()):
             raise EventError(
                 "no label lies in the time of the events; are both in the same unit and time zone?"
             )
-        if kept < len(episodes):
-            self.notes.append(
-                f"left out {counted(len(episodes) - kept, 'label')} outside the events' keys or time"
-            )
+
+    def check(self, stream: "Stream") -> None:
+        """Note the episodes that no rule could find in these events."""
+        for key in dict.fromkeys(self.keys[concept.name] for concept in self.labels):
+            episodes, readers = self._episodes(key), [FieldReader(name) for name in key]
+            keys = {one.key for one in episodes}
+            # The key may be a variable of the rules, which is no field of the events.
+            unmet = set(keys) if set(key) <= set(_fields(stream.events())) else set()
+            events = iter(stream.events())
+            while unmet and (event := next(events, None)):
+                unmet.discard(tuple([reader.read(event) for reader in readers]))
+            self._note_strays(episodes, keys - unmet, stream.earliest, stream.latest, "counted")
+
+    def _episodes(self, key: tuple[str, ...]) -> list[Episode]:
+        return [one for name, own in self.labels.items() if self.keys[name.name] == key for one in own]
+
+    def _note_strays(self, episodes: list[Episode], keys: set[Key], first: int, last: int, fate: str) -> None:
+        if unknown := [one.key for one in episodes if one.key not in keys]:
+            labels = counted(len(unknown), "label")
+            self.notes.append(f"{fate} {labels} with a key that no event has, such as {_shown(unknown[0])}")
+        if outside := sum(one.key in keys and (one.end < first or one.start > last) for one in episodes):
+            self.notes.append(f"{fate} {counted(outside, 'label')} outside the time of the events")
 
     def giveaways(self, events: Keyed) -> list[str]:
         """Fields that hold the labels themselves: most events lack them, and the others have a label's name there."""

@@ -43,16 +43,11 @@ def finite(sample: Sample, slack: float = 1.25) -> Callable[[float, float], tupl
 
 def gap(sample: Sample, earlier: Point, later: Point, tying: bool = False) -> Measure:
     def build(low: Limit, high: Limit) -> Draft:
-        limits = [_whole(low), _whole(high)]
         for old in sample.draft.literals if not tying else ():
             if isinstance(old, Gap) and {old.earlier, old.later} == {earlier, later}:
-                was = (
-                    [old.low, old.high]
-                    if old.later == later
-                    else [one and -one for one in (old.high, old.low)]
-                )
-                limits = [before if now is None else now for before, now in zip(was, limits, strict=True)]
-        return sample.draft.adding(Gap(earlier, later, *limits))
+                was = old if old.later == later else old.reversed()
+                low, high = was.low if low is None else low, was.high if high is None else high
+        return sample.draft.adding(Gap(earlier, later, _whole(low), _whole(high)))
 
     values = (sample.time(later) - sample.time(earlier)).astype(np.float64)
     return _measure(

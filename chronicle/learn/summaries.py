@@ -100,7 +100,7 @@ def without_summaries(text: str) -> str:
 def united(one: Literal, other: Literal) -> Literal:
     """`one`, widened so that it also holds wherever `other`, a literal on the same subject, does."""
     if isinstance(one, Gap) and isinstance(other, Gap) and one.later != other.later:
-        other = Gap(one.earlier, one.later, other.high and -other.high, other.low and -other.low)
+        other = other.reversed()
     if isinstance(one, (Gap, Within)) and isinstance(other, (Gap, Within)):
         low = None if one.low is None or other.low is None else min(one.low, other.low)
         high = None if one.high is None or other.high is None else max(one.high, other.high)

@@ -36,7 +36,8 @@ class Variety:
         between = max(float(means.var()), self.pace_variance)
         within = float(_means((logs - means[places]) ** 2, keys)[0].mean())
         deviations = 2.6 + 5.5 / max(1, self.keys - 1)  # about Student's t for one in 200
-        return float(np.exp(means.mean() + deviations * np.sqrt(between * (1 + 1 / count) + within)))
+        limit = float(np.exp(means.mean() + deviations * np.sqrt(between * (1 + 1 / count) + within)))
+        return limit if count > 2 else max(limit, 2.0 * durations.max())  # two keys hardly show a spread
 
     def dependence(self, durations: Integers, keys: Integers) -> float:
         """The share of the variation in these durations that lies between keys."""

@@ -150,9 +150,9 @@ class Body:
         return f"{self._pattern(ANY, {self.style.type_field: name})} where {name} in {{{types}}}"
 
     def _gap(self, gap: Gap) -> str:
+        if gap.high is not None and gap.high <= 0 and gap.low != 0:
+            gap = gap.reversed()
         earlier, later, low, high = self.point(gap.earlier), self.point(gap.later), gap.low, gap.high
-        if high is not None and high <= 0 and low != 0:
-            earlier, later, low, high = later, earlier, -high, None if low is None else -low
         spelt, distance = self.style.duration, f"{later} - {earlier}"
         if low == high == 0:
             return f"{later} = {earlier}"

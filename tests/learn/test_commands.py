@@ -37,6 +37,36 @@ def test_each_name_is_scored_by_the_key_that_its_labels_have():
     )
 
 
+def test_labels_that_no_rule_could_find_are_named():
+    notes = []
+    scores = score(PING, EVENTS, [label(1, 2), label(1, 2, "a\xa0"), label(50, 60)], note=notes.append)
+    assert (scores["c"].found, scores["c"].labelled) == (1, 3)
+    assert notes == [
+        "counted 1 label with a key that no event has, such as 'a\\xa0'",
+        "counted 1 label outside the time of the events",
+    ]
+
+
+def test_labels_are_read_in_the_encoding_of_the_events(tmp_path):
+    (labels := tmp_path / "labels.csv").write_text("chronicle;start;end;user\nc;0,5;1,5;Zoë\n", "cp1252")
+    events = [{"type": "ping", "time": 1, "user": "Zoë"}]
+    assert score(PING, events, labels, encoding="cp1252")["c"].f1 == 1
+
+
+def test_a_misspelt_field_to_ignore_is_noted():
+    (note,) = chronicle.learn.discover(EVENTS * 9, "user", ignore=["User", "usr"]).notes[:1]
+    assert note.startswith("no event has the field 'usr' to ignore; did you mean user?")
+
+
+@pytest.mark.parametrize(("option", "message"), [("-o=x.csv.gz", ".jsonl"), ("--start=soon", "2026-01-31")])
+def test_generate_refuses_what_it_cannot_write(tmp_path, monkeypatch, option, message):
+    monkeypatch.chdir(tmp_path)
+    words = ["generate", str(ROOT / "samples/plant/alarms.crs"), option]
+    done = CliRunner().invoke(application(words[:1]), words)
+    assert message in done.output + str(done.exception)
+    assert not list(tmp_path.iterdir())
+
+
 def test_a_state_is_scored_by_time():
     rules = chronicle.compile("state c[?u] { initiated { event(ping[user=?u], T) } expires 1 }")
     (held,) = score(rules, EVENTS, [label(2, 4)]).values()
