@@ -11,6 +11,7 @@ from benchmarks.drivers import CHRONICLE
 from benchmarks.measure import FAILED, CountsDiffer, Figures, Job, Label, measure
 from benchmarks.sections import (
     BASELINE,
+    batches,
     chronicles,
     cliffs,
     constructs,
@@ -29,6 +30,7 @@ SECTIONS = {
     section.__name__.rpartition(".")[2]: section
     for section in (
         engines,
+        batches,
         requests,
         focusing,
         shapes,

@@ -1,7 +1,6 @@
 """A load generator light enough to share two cores with the server."""
 
 import csv
-import json
 import random
 import re
 import selectors
@@ -13,7 +12,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-Record = dict[str, Any]
+from benchmarks.service.forms import ARRAY, Form, Record
+
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
@@ -49,14 +49,11 @@ def delayed(records: Iterable[Record], share: float, most: int) -> Iterator[Reco
     yield from (record for waiting in held.values() for record in waiting)
 
 
-def requests(records: Iterable[Record], size: int) -> Iterator[bytes]:
+def requests(records: Iterable[Record], size: int, form: Form = ARRAY) -> Iterator[bytes]:
     """Whole HTTP requests of `size` events each."""
     records = iter(records)
-    head = b"POST /events HTTP/1.1\r\nHost: localhost\r\n"
-    head += b"Content-Type: application/json\r\nContent-Length: %d\r\n\r\n"
     while batch := list(islice(records, size)):
-        body = json.dumps(batch if size > 1 else batch[0], separators=(",", ":")).encode()
-        yield head % len(body) + body
+        yield form.request(batch)
 
 
 def send(port: int, messages: Iterable[bytes], clients: int) -> Load:

@@ -2,6 +2,7 @@
 
 import http.client
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -44,12 +45,12 @@ class Server:
 
 
 @contextmanager
-def running(*command: object) -> Iterator[Server]:
+def running(*command: object, **environment: str) -> Iterator[Server]:
     """`python -m COMMAND --port N`, from when it answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     words = [sys.executable, "-P", "-m", *map(str, command), "--port", str(port)]
-    with subprocess.Popen(words, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, env=os.environ | environment) as process:
         try:
             while process.poll() is None:
                 with socket.socket() as client:
@@ -65,7 +66,7 @@ def chronicle(rules: Path, data: Path, *options: object) -> Any:
     return running("chronicle.cli", "serve", rules, "--data", data, *options)
 
 
-def empty_route() -> Any:
+def yardstick(app: str, data: Path) -> Any:
     """The same stack as the service: uvicorn on uvloop and httptools, with no access log."""
     options = (
         "--app-dir",
@@ -75,4 +76,4 @@ def empty_route() -> Any:
         "--log-level",
         "error",
     )
-    return running("uvicorn", "empty:app", *options)
+    return running("uvicorn", f"empty:{app}", *options, BODIES=str(data / "bodies.db"))

@@ -1,0 +1,40 @@
+"""`POST /events` in other bodies, with late events, and beside a route that only stores."""
+
+import sys
+
+from benchmarks.cache import rule_file
+from benchmarks.measure import Figures, Job, Label
+from benchmarks.sections import BASELINE, row_names
+from benchmarks.tables import Row, Table, Target, count, number, rate
+from benchmarks.workloads import SEQUENCE
+
+LATE, STORED = "1% of the events late", "no recognition: only storing each body"
+MODES = {
+    BASELINE: "batches",
+    LATE: "late",
+    "ISO times": "iso",
+    "JSON Lines": "lines",
+    "CSV": "csv",
+    "random ids, for `id_field`": "ids",
+    STORED: "stored",
+}
+
+
+def jobs(scale: float) -> dict[Label, Job]:
+    rules, stream = rule_file(SEQUENCE.rules), SEQUENCE.stream.sized(300_000 * scale)
+    return {
+        (name,): Job((sys.executable, "-m", "benchmarks.service", mode, rules, stream), stream.events, stream)
+        for name, mode in MODES.items()
+    }
+
+
+def tables(figures: Figures) -> list[Table]:
+    header = ["", "million events a second", "recognitions", "rate / `sequence`"]
+    return [Table(header, [_row(figures, name) for name in row_names(figures)])]
+
+
+def _row(figures: Figures, name: str) -> Row:
+    own = figures[name,]
+    share = own.rate / figures[BASELINE,].rate
+    shown = Target(share, at_least=0.5) if name == LATE else "" if name == BASELINE else f"{number(share)}x"
+    return [name, rate(own), count(own), shown]
