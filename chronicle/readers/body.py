@@ -9,6 +9,8 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, Block, Dialect, Documents
 from chronicle.readers.formats import read_text
+from chronicle.readers.json_lines import LENIENT, plain
+from chronicle.readers.lines import NOT_UTF8
 from chronicle.readers.nesting import TOO_DEEP, is_shallow
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
@@ -27,7 +29,7 @@ def parse_body(
         value = msgspec.json.decode(data)
         records = value if isinstance(value, list) else [value]
     except (ValueError, RecursionError):
-        return _parse_text(data, media_type, list(fields), decoder or Decoder())
+        return _items_apart(data) or _parse_text(data, media_type, list(fields), decoder or Decoder())
     if is_shallow(data):
         return records
     return [one if is_shallow(msgspec.json.encode(one)) else EventError(TOO_DEEP) for one in records]
@@ -43,12 +45,31 @@ def json_objects(data: bytes) -> list[Any] | None:
     return records if flat or is_shallow(data) else None
 
 
+def _items_apart(data: bytes) -> list[Any]:
+    """The items of an array that is JSON but for some bad bytes, which must not cost the other items."""
+    try:
+        items = LENIENT.decode(data.decode(errors="surrogateescape")) if data.startswith(b"[") else []
+    except (ValueError, RecursionError):
+        return []
+    return list(map(_checked, items))
+
+
+def _checked(item: object) -> object:
+    try:
+        return plain(item)
+    except RecursionError:
+        return EventError(TOO_DEEP)
+    except ValueError:
+        return EventError("the event has text that is not UTF-8")
+
+
 def _parse_text(data: bytes, media_type: str, fields: list[str], decoder: Decoder) -> list[Any]:
     dialect = Dialect(layout=decoder.layout)
     try:
         blocks = list(read_text([data], dialect, media_type.lower().startswith(_DELIMITED)))
     except BadFile as error:
-        raise EventError(f"line {error.line}: {error}" if error.line else str(error)) from None
+        cause = "the text is not UTF-8" if str(error) == NOT_UTF8 else str(error)  # a body has no --encoding
+        raise EventError(f"line {error.line}: {cause}" if error.line else cause) from None
     return [record for block in blocks for record in _records(block, fields)]
 
 

@@ -40,6 +40,7 @@ class Post:
     key: str | None = None  # Idempotency-Key
     digest: bytes = b""  # of the request, if it has a key
     columns: bool = False  # the body is not JSON, but a table
+    brief: bool = False  # the client cannot take a long answer
 
 
 def take(ledger: Ledger, post: Post) -> Answer:
@@ -81,6 +82,8 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
         "rejected": _keep_rejected(ledger, records, rejected) if rejected else [],
         **recognitions_among(announced),
     }
+    if post.brief:
+        body |= {"rejected": body["rejected"][:1], "recognitions": []}
     if rejected and len(rejected) == len(records):
         detail = f"no event was accepted; the first: {body['rejected'][0]['reason']}"
         return Answer(422, json.encode(Refusal(422, detail, **body).document()))

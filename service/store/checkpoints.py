@@ -22,7 +22,7 @@ class Checkpoints:
 
     def all(self) -> list[Checkpoint]:
         """Oldest first. The empty engine before the first entry is one too, for as long as it is kept."""
-        rows = self._db.execute("SELECT position, watermark, next_seq, made FROM checkpoints")
+        rows = self._db.execute("SELECT position, watermark, next_seq, made FROM checkpoints ORDER BY 1")
         return [Checkpoint(position, from_column(mark), seq, made) for position, mark, seq, made in rows]
 
     def snapshots(self, checkpoint: Checkpoint) -> list[Any]:

@@ -45,6 +45,12 @@ CREATE TABLE rejected (seq INTEGER PRIMARY KEY, made INTEGER, reason TEXT, event
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
+_FOR_WRITING: Final = """
+PRAGMA synchronous = FULL;
+PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
+PRAGMA journal_size_limit = 16777216;
+PRAGMA cache_size = -32768;  -- in KiB; random ids touch a page each
+"""
 
 
 class StoreError(Exception):
@@ -96,8 +102,7 @@ def connect(path: Path, *, write: bool = False) -> sqlite3.Connection:
     uri = f"{path.absolute().as_uri()}?mode={'rw' if write else 'ro'}"
     db = sqlite3.connect(uri, uri=True, isolation_level=None, check_same_thread=False)
     if write:
-        db.executescript("PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 16777216")
-        db.execute("PRAGMA cache_size = -32768")  # in KiB; random ids touch a page each
+        db.executescript(_FOR_WRITING)
     return db
 
 
@@ -154,6 +159,8 @@ def _draft(path: Path) -> Path:
 
 
 def _publish(draft: Path, path: Path) -> None:
+    for left_over in ("-wal", "-shm"):  # of a store that was deleted; SQLite would apply them to this one
+        path.with_name(path.name + left_over).unlink(missing_ok=True)
     draft.replace(path)
     if os.name == "posix":
         folder = os.open(path.parent, os.O_RDONLY)

@@ -104,7 +104,7 @@ class Log:
         """The entries between two positions, less those that concern only the time before `since`."""
         rows = self._db.execute(
             "SELECT * FROM log WHERE position > ?1 AND position <= ?2"
-            " AND (latest >= ?3 OR watermark > ?3 OR change IS NOT NULL)",
+            " AND (latest >= ?3 OR watermark > ?3 OR change IS NOT NULL) ORDER BY position",
             (after, through, to_column(since)),
         )
         return map(_entry, rows)
@@ -113,7 +113,7 @@ class Log:
         """The entry that holds an event. Seqs grow with positions, so this needs no index."""
 
         def first_seq(position: int) -> Any:
-            query = "SELECT first_seq FROM log WHERE position >= ? LIMIT 1"
+            query = "SELECT first_seq FROM log WHERE position >= ? ORDER BY position LIMIT 1"
             return self._db.execute(query, (position,)).fetchone()[0]
 
         [last] = self._db.execute("SELECT coalesce(max(position), -1) FROM log").fetchone()

@@ -38,7 +38,8 @@ class Receipts:
         )
 
     def rejected(self, after: int, limit: int) -> list[tuple[int, int, str, str]]:
-        return self._db.execute("SELECT * FROM rejected WHERE seq > ? LIMIT ?", (after, limit)).fetchall()
+        query = "SELECT * FROM rejected WHERE seq > ? ORDER BY seq LIMIT ?"
+        return self._db.execute(query, (after, limit)).fetchall()
 
     def add_rejected(self, reasons_and_events: Iterable[tuple[str, str]]) -> None:
         now = time.time_ns()

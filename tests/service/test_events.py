@@ -187,3 +187,18 @@ def test_retries_take_effect_once_also_across_a_crash(serve):
     assert answer["recognitions"][0]["event_seqs"] == [1, 5]
     assert server.post("/events", json=[], headers=keyed["headers"]).status_code == 422
     assert [time for *_, time in server.found()] == [2, 3, 4, 5]
+
+
+@pytest.mark.parametrize("bad", [b"caf\xe9", rb"\ud83d"])
+def test_a_bad_byte_in_an_array_costs_only_its_event(server, bad):
+    body = b'[{"type": "x", "time": 1, "note": "%b"}, {"type": "x", "time": 1, "note": "fine"}]' % bad
+    answer = server.ok("POST", "/events", content=body)
+    assert (answer["accepted"], [one["index"] for one in answer["rejected"]]) == (1, [0])
+
+
+def test_fluent_bit_gets_an_answer_that_fits_its_buffer(serve):
+    server = serve(rules=PAIR)
+    events = [event(type, time, k=k) for k in range(200) for time, type in enumerate("ab")] + [{}] * 200
+    response = server.post("/events", json=events, headers={"User-Agent": "Fluent-Bit"})
+    assert (response.json()["accepted"], response.json()["recognized"]) == (400, 200)
+    assert len(response.content) < 2048

@@ -84,6 +84,18 @@ def test_one_owner_and_a_backup_while_serving(serve, tmp_path):
     assert server.standing() == undisturbed(tmp_path, MIXED, events, 2000)
 
 
+def test_a_restore_over_a_crashed_store(serve, tmp_path):
+    server = serve(rules=PAIR)
+    server.send_events(event("a", 1, k=1), event("b", 2, k=1))
+    database.back_up(server.data, tmp_path / "copy")
+    server.send_events(*(event(type, 3, k=k) for k in range(500) for type in "ab"))
+    server.kill()
+    (server.data / database.FILE).unlink()
+    database.back_up(tmp_path / "copy", server.data)
+    server.start()
+    assert server.found() == [("pair", 1, 2)]
+
+
 def test_retention_frees_the_disk_and_purged_time_is_unknown(serve):
     server = serve("--retention", "100", rules=PAIR)
     server.send_events(event("a", 1, k=1), event("b", 2, k=1), event("seen", 3, k=1))

@@ -78,6 +78,8 @@ async def take_events(request: Request, service: Service) -> Response:
             key,
             digest,
             columns=not (binary or _JSON.match(data)),
+            # It reads 4 KB of an answer, and sends a batch again if there is more.
+            brief=headers.get(b"user-agent", b"").startswith(b"Fluent-Bit"),
         )
         status, body = await service.writer.write(lambda ledger: intake.take(ledger, post))
     return Response(body, status, media_type="application/json" if status == 200 else PROBLEM)

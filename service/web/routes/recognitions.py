@@ -102,13 +102,13 @@ class StreamQuery(schemas.Parameters):
 async def follow_recognitions(
     query: Annotated[StreamQuery, Query()],
     service: Running,
-    last_event_id: Annotated[int | None, Header(ge=0)] = None,
+    last_event_id: Annotated[str, Header(pattern=r"^[0-9]{0,18}$")] = "",
 ) -> Response:
     """Server-sent events: `recognized`, `retracted`, `forecast`, and for states `started` and `ended`."""
     feed = service.feed
     if feed.streams >= MAX_STREAMS:
         raise Refusal(503, f"{MAX_STREAMS} streams are open; try again")
-    after = next(seq for seq in (last_event_id, query.after, feed.last) if seq is not None)
+    after = int(last_event_id) if last_event_id else feed.last if query.after is None else query.after
     headers = {"Cache-Control": "no-store", "X-Accel-Buffering": "no"}
     # A seq beyond the last was given before a backup was restored.
     messages = _messages(feed, min(after, feed.last), query.chronicle)
