@@ -7,7 +7,8 @@ from typing import Any, Final
 from chronicle.engine.scope import Clock, Scope
 from chronicle.events.values import FALSE, TRUE, number, whole
 
-_MOST_BITS: Final = 10_000  # a longer integer could not be printed
+_GREATEST: Final = 1 << 10_000  # a longer integer could not be printed
+_LEAST: Final = -_GREATEST
 MISSING: Final = object()  # the value of an optional field that is absent: it equals nothing
 
 
@@ -142,20 +143,25 @@ class Call(Expression):
     ) -> None:
         self.function = function
         self.read = read
+        self.numeric = read is number  # then the call can be compiled
         self.operands = operands
+        self.arguments: list[object] = [None] * len(operands)
 
     def value(self, scope: Scope) -> object:
-        arguments = [self.read(operand.value(scope)) for operand in self.operands]
-        for argument in arguments:
-            if argument is None:
-                return None
+        arguments, known = self.arguments, True
+        for at in range(len(arguments)):
+            value = self.operands[at].value(scope)
+            arguments[at] = value = number(value) if self.numeric else self.read(value)
+            known = known and value is not None
+        if not known:
+            return None
         try:
-            result = self.function(*arguments)
+            binary = len(arguments) == 2
+            result = self.function(arguments[0], arguments[1]) if binary else self.function(*arguments)
         except (ArithmeticError, ValueError):
             return None
         if isinstance(result, bool):
             return TRUE if result else FALSE
         if isinstance(result, float):
             return whole(result) if math.isfinite(result) else None
-        huge: Any = result
-        return None if isinstance(result, int) and huge.bit_length() > _MOST_BITS else result
+        return None if isinstance(result, int) and not _LEAST < result < _GREATEST else result

@@ -13,10 +13,14 @@ class Terms:
 
     def __init__(self, terms: list[Term], slots: dict[str, int]) -> None:
         self.slots = [slots.get(term.name, -1) if isinstance(term, Variable) else -1 for term in terms]
-        self.constants = [term.value if isinstance(term, Constant) else None for term in terms]
+        self._variables = [at for at, slot in enumerate(self.slots) if slot >= 0]
+        self._head: list[object] = [term.value if isinstance(term, Constant) else None for term in terms]
 
     def of(self, values: list[object]) -> tuple[object, ...]:
-        return tuple([self.constants[at] if slot < 0 else values[slot] for at, slot in enumerate(self.slots)])
+        head = self._head
+        for at in self._variables:
+            head[at] = values[self.slots[at]]
+        return tuple(head)
 
 
 class Printer:

@@ -1,5 +1,8 @@
 """Gets each event to the patterns that can match it: by type, and then by a constant."""
 
+import sys
+from functools import lru_cache
+
 from chronicle.compiler.model import Field
 from chronicle.events.event import Event
 from chronicle.events.values import canonical
@@ -39,7 +42,7 @@ class Reader:
 
     def __init__(self, field: Field) -> None:
         self.field = field
-        self.name = field.name or ""
+        self.name = sys.intern(field.name or "")  # dicts find the same object without comparing it
         self.position = -1 if field.position is None else field.position
         self.arity = field.arity
         self.inner = Path(self.name).inner
@@ -57,6 +60,12 @@ class Reader:
         return event.type if self.name == "type" else None
 
 
+@lru_cache(maxsize=1024)
+def reader_of(field: Field) -> Reader:
+    """Rules share their readers, so that a thousand rules do not each bring theirs into the processor's cache."""
+    return Reader(field)
+
+
 class Listener:
     def hear(self, event: Event) -> None:
         raise NotImplementedError
@@ -66,7 +75,7 @@ class _Switch:
     """The listeners that each want one value of the same field."""
 
     def __init__(self, field: Field) -> None:
-        self.reader = Reader(field)
+        self.reader = reader_of(field)
         self.cases: dict[object, list[Listener]] = {}
 
 
@@ -113,7 +122,7 @@ class Router:
 
     def for_input(self, type: str | None) -> Route:
         if type is not None:
-            return self.inputs.setdefault(type, Route())
+            return self.inputs.setdefault(sys.intern(type), Route())
         self.any_input = self.any_input or Route()
         return self.any_input
 

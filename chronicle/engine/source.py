@@ -7,7 +7,7 @@ from chronicle.engine.alarms import Inbox
 from chronicle.engine.buffer import NO_ENTRIES, Entry, put_in_order
 from chronicle.engine.expressions import Expression, all_hold
 from chronicle.engine.made import Change, Made
-from chronicle.engine.routing import Listener, Reader, Route, arguments
+from chronicle.engine.routing import Listener, Reader, Route, arguments, reader_of
 from chronicle.engine.scope import Scope
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
@@ -22,7 +22,7 @@ class Probe:
     """One term of a pattern, and the field that it is matched against."""
 
     def __init__(self, field: Field, term: Term, variables: list[str], repeated: bool) -> None:
-        self.reader = Reader(field)
+        self.reader: Reader = reader_of(field)
         self.position = variables.index(term.name) if isinstance(term, Variable) else -1
         self.optional = isinstance(term, Variable) and term.optional
         self.repeated = repeated

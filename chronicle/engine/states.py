@@ -120,7 +120,8 @@ class StateStage(Stage):
             block.add_effects(block.matcher.run(watermark), effects)
         for number, term in enumerate(self.terms):
             term.add_effects(number, effects)
-        effects.sort(key=_time)
+        if len(effects) > 1:
+            effects.sort(key=_time)
         for effect in effects:
             self.effects.add(effect.time, effect)
         while (time := self._next_instant()) is not None:
