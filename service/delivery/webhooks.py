@@ -4,12 +4,11 @@ import asyncio
 import base64
 import hashlib
 import hmac
-import sqlite3
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 from urllib.parse import parse_qs
 
 import httpx
@@ -21,12 +20,14 @@ from .. import logs
 from ..core.ledger import Ledger
 from ..core.writer import Writer
 from ..refusal import Refusal
-from ..store.output import Announcement
+from . import slack
 from .feed import Feed
 
-_TIMEOUT: Final = 10  # seconds for one attempt
+_TIMEOUT: Final = 30  # seconds for one attempt; Standard Webhooks asks for 15 to 30
 _FIRST_PAUSE: Final = 0.25
 _LONGEST_PAUSE: Final = 60
+_LONGEST_PAUSE_ASKED: Final = 3600
+_PAUSE_AFTER_FAULT: Final = 10
 _SAVE_EVERY: Final = 1.0  # seconds; a crash repeats the deliveries of at most this long
 
 
@@ -79,7 +80,13 @@ def parse(specifications: Sequence[str]) -> list[Webhook]:
 
 def signing_key(secret: str) -> bytes:
     """As in Standard Webhooks, `whsec_` marks a key in base64. Raises ValueError."""
-    return base64.b64decode(secret[6:] + "==") if secret.startswith("whsec_") else secret.encode()
+    if not secret.startswith("whsec_"):
+        return secret.encode()
+    digits = secret.removeprefix("whsec_").strip().rstrip("=")
+    with suppress(ValueError):
+        if key := base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True):
+            return key
+    raise ValueError("--webhook-secret starts with whsec_, so the rest must be a key in base64")
 
 
 def resume(ledger: Ledger, webhook: Webhook) -> None:
@@ -87,6 +94,11 @@ def resume(ledger: Ledger, webhook: Webhook) -> None:
     position = ledger.store.fact(webhook.key, int)
     webhook.position = ledger.progress.announced if position is None else position
     ledger.store.set_fact(webhook.key, webhook.position)
+
+
+class _Failure(NamedTuple):
+    cause: str
+    pause: int = 0  # the seconds that the receiver asked for
 
 
 class Courier:
@@ -102,13 +114,15 @@ class Courier:
     async def run(self) -> None:
         """Until cancelled."""
         try:
-            async with httpx.AsyncClient(timeout=None) as client:
-                while not self._feed.closed:
-                    try:
-                        await self._deliver_page(client)
-                    except sqlite3.Error as error:
-                        logs.error(f"cannot read the store: {error}", webhook=self._webhook.label)
-                        await asyncio.sleep(_TIMEOUT)
+            while not self._feed.closed:
+                try:
+                    async with httpx.AsyncClient(timeout=None) as client:
+                        while not self._feed.closed:
+                            await self._deliver_page(client)
+                except Exception as error:  # the store, or a proxy setting: alerts must not stop unnoticed
+                    self._webhook.failures += 1
+                    logs.error(f"cannot deliver: {error}", webhook=self._webhook.label)
+                    await asyncio.sleep(_PAUSE_AFTER_FAULT)
         finally:
             await self._save()
 
@@ -118,11 +132,8 @@ class Courier:
         for announcement in page:
             record = json.decode(announcement.record)
             if webhook.wants(announcement.name, record):
-                body = (
-                    _for_slack(announcement, record)
-                    if webhook.slack
-                    else {"event": announcement.kind, **record}
-                )
+                kind = announcement.kind
+                body = slack.message(announcement, record) if webhook.slack else {"event": kind, **record}
                 await self._insist(client, f"{record['id']}-{announcement.seq}", json.encode(body))
             webhook.position = announcement.seq
             if time.monotonic() - self._saved_at >= _SAVE_EVERY:
@@ -132,15 +143,16 @@ class Courier:
 
     async def _insist(self, client: httpx.AsyncClient, id: str, body: bytes) -> None:
         pause = _FIRST_PAUSE
-        while cause := await self._attempt(client, id, body):
+        while failure := await self._attempt(client, id, body):
             self._webhook.failures += 1
-            logs.warning("webhook failed", webhook=self._webhook.label, cause=cause, retry_in=pause)
+            wait = max(pause, min(failure.pause, _LONGEST_PAUSE_ASKED))
+            logs.warning("webhook failed", webhook=self._webhook.label, cause=failure.cause, retry_in=wait)
             await self._save()
-            await asyncio.sleep(pause)
+            await asyncio.sleep(wait)
             pause = min(2 * pause, _LONGEST_PAUSE)
         self._webhook.delivered += 1
 
-    async def _attempt(self, client: httpx.AsyncClient, id: str, body: bytes) -> str | None:
+    async def _attempt(self, client: httpx.AsyncClient, id: str, body: bytes) -> _Failure | None:
         """Why the receiver did not take the message, if it did not."""
         now = str(int(time.time()))
         headers = {"content-type": "application/json", "webhook-id": id, "webhook-timestamp": now}
@@ -155,8 +167,11 @@ class Courier:
                 async for _ in response.aiter_raw():
                     pass  # to the end, so that the connection can be used again
         except (httpx.HTTPError, TimeoutError) as error:
-            return type(error).__name__
-        return None if response.is_success else f"status {response.status_code}"
+            return _Failure(type(error).__name__)
+        if response.is_success:
+            return None
+        asked = response.headers.get("retry-after", "")
+        return _Failure(f"status {response.status_code}", int(asked[:9]) if asked.isdecimal() else 0)
 
     async def _save(self) -> None:
         key, position = self._webhook.key, self._webhook.position
@@ -165,16 +180,3 @@ class Courier:
             with suppress(Refusal):  # the store is failing; the worst that follows is a repeat
                 await self._writer.write(lambda ledger: ledger.store.set_fact(key, position))
                 self._saved = position
-
-
-def _for_slack(announcement: Announcement, record: dict[str, Any]) -> dict[str, Any]:
-    args = ", ".join(map(str, record["args"]))
-    when = record.get("time", record.get("end") if announcement.kind == "ended" else record.get("start"))
-    text = f"{announcement.name}[{args}] {announcement.kind} (time {when})"
-    if "probability" in record:
-        text += f", probability {record['probability']:.0%}"
-    if said := (record.get("meta") or {}).get("text"):
-        text += f": {said}"
-    # Events are other people's text: they must not mention a channel, or pass for a link.
-    escaped = text[:3000].replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return {"text": escaped, "mrkdwn": False, "unfurl_links": False}

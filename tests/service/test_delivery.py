@@ -2,7 +2,13 @@
 
 import base64
 import hmac
+import json
 import socket
+from http.server import BaseHTTPRequestHandler
+
+import pytest
+
+from chronicle.service.delivery.webhooks import signing_key
 
 from .harness import PAIR, UNANSWERED, event, eventually
 
@@ -91,3 +97,52 @@ def test_a_subscriber_that_never_reads_holds_up_nobody(serve):
         for time in range(10):
             server.send_events(*[event("shout", time, k=1, padding="x" * 20_000)] * 100)
         assert [next(messages)[0] for _ in range(1000)][-1] == 1000
+
+
+def test_slack_is_told_a_states_value_and_which_end_is_retracted(serve, receiver):
+    rules = """state pump[?k]:running {
+        initiated { event(up[k=?k], T) } terminated { event(down[k=?k], T) } }"""
+    server = serve("--webhook", f"{receiver.url}/slack#format=slack", rules=rules)
+    server.send_events(event("up", 1, k="a&b"), event("down", 9, k="a&b"))
+    server.clock(50)
+    server.ok("DELETE", "/events/2")
+    server.ok("DELETE", "/events/1")
+    eventually(lambda: len(receiver.taken) == 4)
+    assert [one["text"].removeprefix("pump[a&amp;b]:running ") for one in receiver.bodies("/slack")] == [
+        "started (time 1)",
+        "ended (time 9)",
+        "end retracted (time 9)",
+        "start retracted (time 1)",
+    ]
+
+
+class Busy(BaseHTTPRequestHandler):
+    def do_POST(self):
+        self.rfile.read(int(self.headers["content-length"]))
+        self.send_response(429)
+        self.send_header("Retry-After", "120")
+        self.end_headers()
+
+
+def logged(server, start):
+    lines = eventually(lambda: [line for line in server.log.read_text().splitlines() if start in line])
+    return json.loads(lines[0])
+
+
+def test_a_receiver_gets_the_pause_that_it_asks_for(serve, receiver):
+    receiver.RequestHandlerClass = Busy
+    server = serve("--webhook", receiver.url, rules=LOUD)
+    server.send_events(event("shout", 1, k=1))
+    assert logged(server, "webhook failed")["retry_in"] == 120
+
+
+def test_a_webhook_that_cannot_be_served_says_so(serve, receiver, tmp_path):
+    server = serve("--webhook", receiver.url, env={"SSL_CERT_FILE": str(tmp_path / "missing.pem")})
+    assert logged(server, "cannot deliver")["level"] == "error"
+
+
+def test_a_secret_in_base64_is_read_whole_or_refused():
+    assert signing_key("whsec_aHVzaA==") == signing_key("whsec_aHVzaA") == signing_key("hush") == b"hush"
+    for wrong in ("whsec_", "whsec_a", "whsec_my-own_words"):
+        with pytest.raises(ValueError, match="--webhook-secret"):
+            signing_key(wrong)
