@@ -14,7 +14,11 @@ services:
       - CHRONICLE_WEBHOOK_SECRET
     volumes:
       - data:/data
-      - ${CHRONICLE_RULES:-./samples/plant}:/rules:ro
+      # The short form would take CHRONICLE_RULES=rules for the name of a volume.
+      - type: bind
+        source: ${CHRONICLE_RULES:-./samples/plant}
+        target: /rules
+        read_only: true
     read_only: true
     tmpfs:
       - /tmp
