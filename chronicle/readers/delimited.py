@@ -3,9 +3,7 @@
 import csv
 import re
 from codecs import BOM_UTF8
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import chain
 from typing import Any
 
@@ -22,7 +20,6 @@ MOST_COLUMNS = 20_000
 MOST_LINES = 100_000  # of one row
 
 _SAMPLE_BYTES = 1 << 20
-_MORE_THAN_A_PIPE_HOLDS = 1 << 19  # a live pipe's lines must not wait for the next ones
 _UNCLOSED = "a quote opens on this line and is not closed"
 
 
@@ -56,27 +53,16 @@ class _Table:
         self._spaced_quote = re.compile(rb'(?:^|[%b\r\n]) +"' % re.escape(header.separator.encode()))
 
     def blocks(self, pieces: Iterable[bytes]) -> Iterator[Columns]:
-        """Arrow parses a piece in another thread while the one before it is used."""
-        with ThreadPoolExecutor(1) as thread:
-            ahead: deque[tuple[bytes, Future[pa.RecordBatch | None]]] = deque()
-            try:
-                for piece in pieces:
-                    ahead.append((piece, thread.submit(self._parse_regular, piece)))
-                    while len(ahead) > (2 if len(piece) > _MORE_THAN_A_PIPE_HOLDS else 0):
-                        yield self._block(*ahead.popleft())
-            except TooLong:
-                raise TooLong(
-                    self.line + len(self.rest) + sum(_line_count(one) for one, _ in ahead)
-                ) from None
-            while ahead:
-                yield self._block(*ahead.popleft())
+        try:
+            for piece in pieces:
+                rows = None if self.rest else self._parse_regular(piece)
+                yield self._parse_any(piece, is_last=False) if rows is None else self._numbered(rows)
+        except TooLong:
+            raise TooLong(self.line + len(self.rest)) from None
         if self.rest:
             yield self._parse_any(b"", is_last=True)
 
-    def _block(self, piece: bytes, parsed: "Future[pa.RecordBatch | None]") -> Columns:
-        rows = parsed.result()
-        if rows is None or self.rest:
-            return self._parse_any(piece, is_last=False)
+    def _numbered(self, rows: pa.RecordBatch) -> Columns:
         first, self.line = self.line, self.line + len(rows)
         self.cells.survey(rows)
         return Columns(rows, self.cells, range(first, self.line))

@@ -33,7 +33,8 @@ def find_header(lines: list[str], dialect: Dialect) -> Header | None:
     if not candidates:
         return None
     _, header = max(candidates, key=lambda candidate: candidate[0])
-    if _rows(sample, header.separator)[0] != header:
+    above = [row for row in _rows(sample, header.separator) if row.last_line < header.last_line]
+    if any(_filled(row) > 1 for row in above):  # more than a title
         dialect.notes.append(
             f"line {header.last_line} was taken as the header, and those above it were left out"
         )

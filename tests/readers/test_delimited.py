@@ -175,7 +175,7 @@ def test_a_row_read_alone_is_the_row_read_with_its_columns(read):
 @pytest.mark.parametrize(
     ("text", "note"),
     [
-        ("Pumps\ntime,type\n1,a\n", "line 2 was taken as the header"),
+        ("0,a\ntime,type\n1,a\n", "line 2 was taken as the header"),
         ("time;type;v;w\n1;a;1.234;0,5\n", "'1.234' were read with a decimal point"),
         ("date,type\n20260314,a\n", "--time-format %Y%m%d"),
     ],

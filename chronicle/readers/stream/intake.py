@@ -3,8 +3,9 @@
 A row that the columns do not explain goes to the decoder, which reads it or says what is wrong.
 """
 
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 
 import pyarrow as pa
@@ -14,7 +15,7 @@ from chronicle.events.decoder import Decoder, as_record, type_name
 from chronicle.events.error import EventError, counted
 from chronicle.events.fields import Layout, spelling_of
 from chronicle.events.spelling import AmbiguousDate
-from chronicle.readers.block import BadRow, Dialect
+from chronicle.readers.block import BadRow, Block, Dialect
 from chronicle.readers.source import File, Source
 from chronicle.readers.stream.skimming import Skimmer
 from chronicle.readers.stream.times import read_times, trimmed
@@ -84,7 +85,7 @@ class Intake:
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The good records in the source's order, each as a time, a type code and the payload."""
-        for block in self.source.blocks(self.dialect):
+        for block in _read_ahead(self.source.blocks(self.dialect)):
             view = view_of(block, self.payload, isinstance(self.source, File))
             self.payload = view.payload
             layout = self.decoder.layout(view.names)
@@ -183,6 +184,17 @@ class Intake:
                     self.times = self.times.settled_by(day.as_py())
             if len(self.times.orders) == 1:
                 return
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Another thread reads each block while the one before it is used. Arrow and zlib let go of the GIL."""
+    block = next(blocks, None)  # this may wait for a pipe, which only the main thread can give up on
+    with ThreadPoolExecutor(1) as thread:
+        ahead = deque([thread.submit(next, blocks, None)])
+        while block is not None:
+            ahead.append(thread.submit(next, blocks, None))
+            yield block
+            block = ahead.popleft().result()
 
 
 def _spelt_times(view: View, layout: Layout) -> pa.Array:
