@@ -33,12 +33,11 @@ class Trackers:
         self._ahead: list[Event] = []
 
     def push(self, events: list[Event], watermark: int) -> Iterator[Stretch]:
-        ahead = self._ahead
-        for event in sorted(events, key=_time):
-            if ahead and event.time < ahead[-1].time:
-                insort(ahead, event, key=_time)
-            else:
-                ahead.append(event)
+        ahead, events = self._ahead, sorted(events, key=_time)
+        overlap = bisect_left(events, ahead[-1].time, key=_time) if ahead else 0
+        for event in events[:overlap]:
+            insort(ahead, event, key=_time)
+        ahead += events[overlap:]
         self.dated = ahead[0].dated if ahead else self.dated
         while self.watermark < watermark:
             self.watermark = min(watermark, ahead[_SLICE].time + 1) if len(ahead) > _SLICE else watermark

@@ -4,7 +4,7 @@ The engine's own search finds them a batch at a time. It is kept one batch behin
 stores every instance that was open at any time in the batch. What closes one is then looked up afterwards.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from chronicle.compiler.model import Chronicle, names
@@ -24,20 +24,8 @@ from chronicle.events.time import FOREVER
 Key = tuple[object, ...]
 
 
-@dataclass(slots=True, init=False, eq=False)
 class Open:
     """An instance with `depth` events. From `opens` to `deadline` comes its next event, or else its recognition."""
-
-    follower: "Follower"
-    node: Entry | Choice
-    depth: int
-    entries: list[Entry]
-    key: Key
-    born: int
-    opens: int
-    deadline: int
-    closes: int  # the only time that knows of later events
-    looked: int  # the batch in which that was worked out
 
     def __init__(self, follower: "Follower", node: Entry | Choice, depth: int) -> None:
         scope = follower.scope
@@ -47,7 +35,7 @@ class Open:
         self.entries = scope.entries.copy()
         self.key = follower.key.of(scope.values)
         self.born = follower.known(depth)
-        self.opens = self.deadline = self.closes = self.born
+        self.opens = self.deadline = self.closes = self.born  # only `closes` knows of later events
         self.looked = follower.batches
 
 

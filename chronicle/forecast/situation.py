@@ -1,6 +1,5 @@
 """All that a forecast is made from: how one key of one chronicle stands at one time."""
 
-from dataclasses import dataclass
 from typing import Any, Final
 
 from chronicle.forecast.instances import Key
@@ -22,16 +21,25 @@ LEFT: Final = 2
 SYMBOLS: Final = 6
 
 
-@dataclass(slots=True, eq=False)
 class Situation:
     """The *leading* instance is the one with the most events. Its window runs from `opens` to `answers[LEFT]`."""
 
-    key: Key
-    args: list[Any]
-    time: int
-    stage: str  # which alternative the leading instance is of, and how many events it has
-    silent: bool  # the key has no event at this time: only the clock has run
-    opens: int
-    answers: tuple[Any, ...]
-    next: str | None = None  # the type of the key's next event, once that has come
-    wait: int | None = None  # in history: until the key's next recognition, if that came in time
+    def __init__(
+        self,
+        key: Key,
+        args: list[Any],
+        time: int,
+        stage: str,
+        silent: bool,
+        opens: int,
+        answers: tuple[Any, ...],
+    ) -> None:
+        self.key = key
+        self.args = args
+        self.time = time
+        self.stage = stage  # which alternative the leading instance is of, and how many events it has
+        self.silent = silent  # the key has no event at this time: only the clock has run
+        self.opens = opens
+        self.answers = answers
+        self.next: str | None = None  # the type of the key's next event, once that has come
+        self.wait: int | None = None  # in history: until the key's next recognition, if that came in time

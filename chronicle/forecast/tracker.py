@@ -30,8 +30,6 @@ _time, _symbol = itemgetter(0), itemgetter(3)
 class Track:
     """What is remembered of one key."""
 
-    __slots__ = ("args", "before", "coming", "last", "open", "recent", "recognized", "situation", "told")
-
     def __init__(self) -> None:
         self.args: list[Any] = []
         self.recent = _NO_EVENTS  # symbols, the latest first
