@@ -100,10 +100,10 @@ class Diagram:
         return self._chosen.get((test, then, otherwise))
 
     def both(self, one: Worlds, other: Worlds) -> Worlds:
-        return self.choose(other, one, NONE)
+        return other if one is ALL else self.choose(other, one, NONE)
 
     def either(self, one: Worlds, other: Worlds) -> Worlds:
-        return self.choose(other, ALL, one)
+        return other if one is NONE else self.choose(other, ALL, one)
 
     def without(self, one: Worlds, other: Worlds) -> Worlds:
         return self.choose(other, NONE, one)

@@ -1,7 +1,6 @@
 """The formulas of a state. The engine joins the tuples that are possible, and each join is then weighed."""
 
 from chronicle.engine.fluent import ENTER, LEAVE, Effect
-from chronicle.engine.form import Terms
 from chronicle.engine.formula import Values
 from chronicle.engine.snapshot import frozen
 from chronicle.engine.states import Term
@@ -21,8 +20,7 @@ class Formulas:
         self.truth: Table = {}  # by term and tuple, then by the attribute that makes it true
         self.heads = [term.intersection.head for term in terms]
         for term in terms:
-            whole = term.intersection.head = Terms([], {})  # so that a join comes with all its variables
-            whole.slots = list(range(len(term.intersection.values)))
+            term.intersection.give_all_variables()
 
     def effects(self) -> list[Possible]:
         effects = []

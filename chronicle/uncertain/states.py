@@ -158,9 +158,12 @@ class UncertainState(StateStage):
     def _send_changes(
         self, route: Route, args: Values, time: int, before: Distribution, after: Distribution
     ) -> None:
-        pairs = [(old, new) for new in after for old in before if old != new]
-        changes = [(old, new, self.diagram.both(before[old], after[new])) for old, new in pairs]
-        changes = [change for change in changes if change[2] is not NONE]
+        changes = [
+            (old, new, worlds)
+            for new in after
+            for old in before
+            if old != new and (worlds := self.diagram.both(before[old], after[new])) is not NONE
+        ]
         if changes and changes[-1][1] == FALSE and len(after) > 1:
             changes.append((FALSE, list(after)[-1], NONE))  # in no world, but it keeps the timeline
         for old, new, worlds in changes:
