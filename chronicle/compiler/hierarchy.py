@@ -7,6 +7,7 @@ import networkx as nx
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, START, Moment
+from chronicle.compiler.plan import shortcut_of
 from chronicle.events.time import INFINITY
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, fault
@@ -153,6 +154,9 @@ def _measure(rule: m.Rule) -> None:
         if body.recursive:  # its state decides it, when all blocks have had their say
             body.settles = delay
         _measure_horizon(body)
+        if (shortcut := shortcut_of(body)) is not None:
+            _measure_horizon(shortcut)  # it shares the patterns, and needs their events a little longer
+            body.shortcut, body.horizon = shortcut, shortcut.horizon
     rule.delay = delay
     rule.horizon = max([body.horizon for body in rule.bodies()], default=0)
 

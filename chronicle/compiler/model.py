@@ -227,6 +227,7 @@ class Chronicle(Rule):
     ambiguous: bool = False  # two choices can take the same set of events
     recursive: bool = False  # a block that reads its own state
     settles: int = 0  # how long after its time a choice can be undecided; `merge` adds to this in `delay`
+    shortcut: "Chronicle | None" = None  # a block with the same effect on its state, that stops at one choice
 
     @property
     def thinned(self) -> bool:

@@ -5,11 +5,13 @@ only stored, and work begins when the rare one comes.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import permutations
 
-from chronicle.compiler.model import Chronicle, names
+from chronicle.compiler.model import Chronicle, Policy, names
+from chronicle.compiler.network import END, START
 from chronicle.events.time import INFINITY
+from chronicle.language.syntax import Term, Variable
 
 Order = tuple[int, ...]
 Planner = Callable[[Chronicle, Iterator[Order]], Order]
@@ -116,6 +118,25 @@ def greedy_orders(chronicle: Chronicle) -> list[tuple[Order, int]]:
     if not all(_keyed(chronicle, order) for order in orders):
         return []
     return [(order, time.offset) for order, time in zip(orders, times, strict=True)]
+
+
+def shortcut_of(block: Chronicle) -> Chronicle | None:
+    """A state asks only whether its block has a choice for a head at an instant, however many there are.
+
+    A cooldown of one instant stops the search at the first, if the root gives the whole head.
+    """
+    if block.kind in ("chronicle", "level") or block.thinned or block.recursive:
+        return None
+    if block.kind == "initiated" and isinstance(block.head[-1], Variable):
+        return None  # among values that disagree, the last choice wins
+    key: list[Term] = [one for one in block.head if isinstance(one, Variable) and one.name in block.variables]
+    shortcut = replace(block, cooldown=Policy(block.place, 1, key))
+    orders = [order for order, _ in greedy_orders(shortcut)]
+    if not orders or any(set(names(key)) - set(block.events[order[0]].pattern.variables) for order in orders):
+        return None
+    ends = [block.network.extremes(END), block.network.extremes(START)]
+    widest_first = len(orders) == 1 and ends == [[block.events[at].point] for at in orders[0][:2]]
+    return shortcut if block.kind != "during" or widest_first else None
 
 
 def _keyed(chronicle: Chronicle, order: Order) -> bool:

@@ -6,7 +6,7 @@ from chronicle.compiler.tighten import moves, origins
 from chronicle.engine.aggregates import OF_NUMBERS, Aggregate, NumberWatch, TalliedBuffer
 from chronicle.engine.alarms import Inbox
 from chronicle.engine.buffer import Buffer
-from chronicle.engine.checks import Check, Condition, Count, Let, Neighbour
+from chronicle.engine.checks import Check, Condition, Count, Early, Let, Neighbour
 from chronicle.engine.expressions import Expression, Literal, Slot, Time
 from chronicle.engine.functions import operation
 from chronicle.engine.holds import Hold, Timelines
@@ -75,6 +75,7 @@ class Parts(Assembly):
         self.events: list[Source] = []
         self.neighbours: dict[int, Neighbour] = {}
         self.checks: dict[m.Test, Check] = {}
+        self.early: dict[m.Test, Early] = {}
         self._depth = 0
         self._leaders: dict[object, Source] | None = {} if sharing else None
         for name in chronicle.variables:
@@ -82,8 +83,11 @@ class Parts(Assembly):
         for index, event in enumerate(chronicle.events):
             self._add_event(index, event)
         for test in chronicle.tests:
+            before = len(self.reads)
             if (check := self._check(test)) is not None:
                 self.checks[test] = check
+                if test.waits and not test.binds:
+                    self.early[test] = Early(check, self.reads[before:])
         self.time = self.latest([self.clock(moment) for moment in chronicle.time], True)
         self.start = self.clock(Moment(START))
         self.end = self.clock(Moment(END))

@@ -2,9 +2,10 @@
 
 from chronicle.engine.buffer import Buffer, Entry, first_after, key_at, same_event
 from chronicle.engine.expressions import MISSING, Expression, all_hold
-from chronicle.engine.scope import Scope
+from chronicle.engine.scope import Clock, Scope
 from chronicle.engine.source import Source
 from chronicle.engine.watch import Watch
+from chronicle.events.time import FOREVER
 
 
 class Check:
@@ -49,6 +50,27 @@ class Count(Check):
     def spoilt(self, scope: Scope) -> bool:
         """Whether there are too many events already, whatever is still to come."""
         return self.most >= 0 and self.watch.locate(scope, self.enough) > self.most
+
+
+class Early(Check):
+    """Tries a statement that waits for the watermark on a partial choice, as far as it can be decided yet."""
+
+    def __init__(self, check: Check, reads: list[tuple[Clock, int]]) -> None:
+        self.check = check
+        self.clocks = [clock for clock, _ in reads]
+        self.lags = [lag for _, lag in reads]
+
+    def passes(self, scope: Scope) -> bool:
+        if scope.settled == -FOREVER:
+            return True
+        for at in range(len(self.clocks)):
+            if self.clocks[at].at(scope) + self.lags[at] > scope.settled:
+                return not (
+                    isinstance(self.check, Count)
+                    and not self.check.watch.conditions
+                    and self.check.spoilt(scope)
+                )
+        return self.check.passes(scope)
 
 
 class Neighbour(Check):

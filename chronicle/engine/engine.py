@@ -87,9 +87,13 @@ class Engine:
 
     def _stage(self, rule: m.Rule) -> Stage:
         context = self.context
-        stage = StateStage(rule, context) if isinstance(rule, m.State) else ChronicleStage(rule, context)
+        stage = (
+            StateStage(rule, context, [body.shortcut or body for body in rule.bodies()])
+            if isinstance(rule, m.State)
+            else ChronicleStage(rule, context)
+        )
         for matcher in stage.matchers:
-            matcher.narrow_by_holds()
+            matcher.certain = True
         return stage
 
     def push(self, batch: Batch, watermark: int) -> list[Result]:

@@ -7,7 +7,7 @@ is joined with the other relations, and each way to satisfy them adds or takes a
 from chronicle.compiler.model import Literal
 from chronicle.engine.buffer import key_at
 from chronicle.engine.form import Terms
-from chronicle.language.syntax import Term
+from chronicle.language.syntax import Term, Variable
 
 Values = tuple[object, ...]
 
@@ -66,11 +66,16 @@ class Intersection:
         variables = dict.fromkeys([name for literal in literals for name in literal.enter.keys])
         slots = {name: slot for slot, name in enumerate(variables)}
         self.head = Terms(head, slots)
+        self.whole = Terms([Variable(literals[0].place, name) for name in slots], slots)
         self.values: list[object] = [None] * len(slots)
         self.relations = [
             Relation([slots[name] for name in one.enter.keys], one.positive) for one in literals
         ]
         self.joins = [self._plan(relation) for relation in self.relations]
+
+    def give_all_variables(self) -> None:
+        """From now on `change` gives each join whole, not only its head."""
+        self.head = self.whole
 
     def _plan(self, changed: Relation) -> list[_Join]:
         known, left = set(changed.slots), [relation for relation in self.relations if relation is not changed]

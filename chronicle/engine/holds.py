@@ -5,7 +5,6 @@ from chronicle.engine.checks import Check
 from chronicle.engine.expressions import Expression, all_hold
 from chronicle.engine.scope import Scope
 from chronicle.engine.watch import Watch
-from chronicle.events.time import FOREVER
 from chronicle.events.values import FALSE
 
 
@@ -17,7 +16,6 @@ class Timelines(Buffer):
         self.key_positions = key_positions
         self.of_state = of_state
         self.groups: dict[object, dict[object, list[Entry]]] = {}
-        self.settled = -FOREVER  # it has every change before this, and each of them is certain
 
     def add(self, entries: list[Entry]) -> None:
         super().add(entries)

@@ -7,7 +7,7 @@ them. So at the legacy's time, its states and policy marks are replaced with tho
 
 from typing import Any
 
-from chronicle.compiler.model import Attribute
+from chronicle.compiler.model import Attribute, names
 from chronicle.engine import fluent as f
 from chronicle.engine.engine import Engine
 from chronicle.engine.intake import Context, Settings, Ticks
@@ -18,6 +18,7 @@ from chronicle.engine.stage import Stage
 from chronicle.engine.states import Block, StateStage
 from chronicle.events.event import Batch, Document
 from chronicle.events.values import printed
+from chronicle.language.syntax import Constant
 
 # Plain data, by a name for each part that a changed rule shares with its predecessor if it can use the part.
 Legacy = dict[str, list[Any]]
@@ -30,9 +31,9 @@ def legacy_of(engine: Engine) -> Legacy:
             continue
         legacy.update({name: list(marks.until.items()) for name, marks in _marks(stage)})
         if isinstance(stage, StateStage):
-            fluent = stage.fluent
             if _initiating(stage):
-                legacy[_latches_name(stage)] = [latch.packed() for latch in fluent.latches.values()]
+                latches = [latch.packed() for latch in stage.fluent.latches.values()]
+                legacy[f"latches {stage.name}"] = [_subjects(stage), latches]
             for name, block in _levels(stage):
                 legacy[name] = [effect.packed() for effect in _supported(stage, block)]
     return legacy
@@ -59,7 +60,7 @@ def begin(heir: Engine, legacy: Legacy, time: int, stream: Context) -> None:
             if isinstance(ticks, Ticks):
                 ticks.start_at(max(stream.earliest, time))
         if isinstance(stage, StateStage):
-            effects = _latches(stage, legacy.get(_latches_name(stage), []))
+            effects = _latches(stage, legacy) or []
             for name, block in _levels(stage):
                 effects += _as_from(block, legacy.get(name, []))
             for effect in effects:
@@ -83,19 +84,20 @@ def take_over(heir: Engine, legacy: Legacy) -> None:
                 for key, until in legacy[name]:
                     marks.mark(frozen(key), until)
         if isinstance(stage, StateStage):
-            _replace_values(stage, legacy)
+            _replace_values(stage, legacy, heir.watermark - stage.delay - 1)
             stage.announce(heir.watermark - stage.delay, [])
         stage.intake.stir()
     heir.push(Batch(), heir.watermark)
 
 
-def _replace_values(stage: StateStage, legacy: Legacy) -> None:
+def _replace_values(stage: StateStage, legacy: Legacy, time: int) -> None:
     fluent = stage.fluent
-    if _latches_name(stage) in legacy and _initiating(stage):
+    if (latches := _latches(stage, legacy)) is not None:
         for latch in list(fluent.latches.values()):
             fluent.terminate(latch, -1, True)
-        for effect in _latches(stage, legacy[_latches_name(stage)]):
+        for effect in latches:
             fluent.initiate(effect, stage.blocks[effect.origin].expires)
+        fluent.expire(time)
     for name, block in _levels(stage):
         if name in legacy:
             for effect in _supported(stage, block):
@@ -124,20 +126,40 @@ def _marks(stage: Stage) -> list[tuple[str, Marks]]:
     return named
 
 
-def _latches_name(stage: StateStage) -> str:
-    return f"latches {stage.name} {len(stage.fields)}"
+def _initiating(stage: StateStage) -> list[Block]:
+    return [block for block in stage.blocks if block.kind == "initiated"]
 
 
-def _initiating(stage: StateStage) -> list[int]:
-    return [block.number for block in stage.blocks if block.kind == "initiated"]
+def _subjects(stage: StateStage) -> list[list[str]]:
+    """For each argument, the fields of events that give it."""
+    fields: list[set[str]] = [set() for _ in stage.fields]
+    for body in [block.matcher.chronicle for block in _initiating(stage)]:
+        slots = [slot for event in body.events for side in event.pattern.sides for slot in side.slots]
+        for known, argument in zip(fields, body.head, strict=False):
+            giving = [field for field, term in slots if names([term]) == names([argument]) != []]
+            known.update([field.name or str(field.position) for field in giving] or [""])
+    return [sorted(known) for known in fields]
 
 
-def _latches(stage: StateStage, packed: list[Any]) -> list[f.Effect]:
-    origins = _initiating(stage)
-    effects = [f.unpacked(fields) for fields in packed] if origins else []
-    for effect in effects:
-        effect.origin = effect.origin if effect.origin in origins else origins[0]
+def _latches(stage: StateStage, legacy: Legacy) -> list[f.Effect] | None:
+    """Those that a block could still initiate; or None, if the state is now about other things."""
+    old_subjects, packed = legacy.get(f"latches {stage.name}", [None, []])
+    subjects, blocks = _subjects(stage), _initiating(stage)
+    if not blocks or old_subjects is None or len(old_subjects) != len(subjects):
+        return None
+    if any(set(old).isdisjoint(new) for old, new in zip(old_subjects, subjects, strict=True)):
+        return None
+    effects = []
+    for effect in [f.unpacked(fields) for fields in packed]:
+        if able := [block.number for block in blocks if _could_give(block, effect)]:
+            effect.origin = effect.origin if effect.origin in able else able[0]
+            effects.append(effect)
     return effects
+
+
+def _could_give(block: Block, effect: f.Effect) -> bool:
+    pairs = zip(block.matcher.chronicle.head, effect.head, strict=True)
+    return all(term.value == value for term, value in pairs if isinstance(term, Constant))
 
 
 def _levels(stage: StateStage) -> list[tuple[str, Block]]:

@@ -1,13 +1,12 @@
 """One chronicle at work: from the entries of its sources, through search, judge and policies, to recognitions."""
 
-from typing import Any, Final, cast
+from typing import Any, Final
 
 from chronicle.compiler import plan
 from chronicle.compiler.model import Chronicle
 from chronicle.engine.assembly import Parts
 from chronicle.engine.buffer import Buffer, Entry
 from chronicle.engine.greedy import GreedySearch
-from chronicle.engine.holds import Timelines
 from chronicle.engine.intake import Intake
 from chronicle.engine.judge import Judge
 from chronicle.engine.planner import Planner
@@ -15,7 +14,6 @@ from chronicle.engine.policies import Thinner
 from chronicle.engine.results import Recognition
 from chronicle.engine.search import Search
 from chronicle.engine.snapshot import Packer, Unpacker
-from chronicle.engine.watch import Watch
 
 _WORK_PER_EVENT: Final = 1000
 _OUTPUT_PER_EVENT: Final = 8
@@ -35,13 +33,8 @@ class Matcher:
         self.greedy = plan.greedy_orders(chronicle)
         self.planner: Planner | None = None
         self.buffers: list[Buffer] = []
-        self.holds: list[Watch] = []  # those that may narrow the search
+        self.certain = False  # no event is in doubt, so a range behind the watermark may cut the search
         self.search = self._search(plan.best_order(chronicle), [[] for _ in chronicle.events])
-
-    def narrow_by_holds(self) -> None:
-        """Only for one who knows that no change is in doubt. A block cannot know that of its own state."""
-        if not self.recursive:
-            self.holds = [watch for watch in self.parts.watches if isinstance(watch.buffer, Timelines)]
 
     def follow(self, plans: plan.Planner | None) -> None:
         """Fix the plan, or with None let the rates choose it. Where policies cut the search, there is only one."""
@@ -78,9 +71,8 @@ class Matcher:
         judge.quota = self.output + _OUTPUT_PER_EVENT * inputs
         self.search.store(fresh)
         self.absorb()
-        for watch in self.holds:
-            cast(Timelines, watch.buffer).settled = watermark - watch.lag
         if not self.recursive:
+            scope.settled = watermark if self.certain else scope.settled
             judge.settle_due(watermark)  # older choices first, so that tallies slide one way
         self.search.grow(fresh)
         if judge.born:
@@ -170,7 +162,7 @@ class Matcher:
         for watch, entries in zip(self.parts.watches, saved["watches"], strict=True):
             watch.buffer.add(unpacker.entries(entries))
         self.judge.restore(saved["choices"], unpacker)
-        if self.thinner is not None:
+        if self.thinner is not None and saved["policies"]:
             self.thinner.restore(saved["policies"], unpacker)
         order = tuple(saved["plan"])
         self.search = self._search(order, [unpacker.entries(entries) for entries in saved["events"]])

@@ -51,7 +51,7 @@ class Steadiness:
         self.ends_here = ends_here
 
     def narrow(self, window: Window, scope: Scope) -> None:
-        span, settled = self.hold.watch.span, self.hold.timelines.settled
+        span, settled = self.hold.watch.span, scope.settled - self.hold.watch.lag
         if not self.ends_here:
             window.low = max(window.low, self._earliest(window, scope, min(span.high(scope), settled - 1)))
         elif (first := span.first.at(scope)) < settled:

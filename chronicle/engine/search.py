@@ -177,8 +177,11 @@ class Search:
             node = self.nodes[depth] = Instance(parent, self.scope.entries[self.steps[depth].index])
         return node
 
-    def resume(self, depth: int, instance: Entry) -> Entry | None:
-        """Put a waiting instance back in the scope, with its window as it is now. Gives a neighbour's nearest."""
+    def resume(self, depth: int, instance: Entry, offered: Entry | None = None) -> Entry | None:
+        """Put a waiting instance back in the scope, with its window as it is now. Gives a neighbour's nearest.
+
+        It does not look for that if the entry `offered` could not be it.
+        """
         assert isinstance(instance, Instance)
         scope, step = self.scope, self.steps[depth]
         scope.values = list(instance.values)
@@ -190,7 +193,10 @@ class Search:
             scope.entries[self.steps[depth].index] = node.entry
             node = node.parent
         step.open_window(scope)
-        return None if step.neighbour is None else self._nearest(step, step.neighbour)
+        neighbour = step.neighbour
+        if neighbour is None or (offered and neighbour.conditions and not neighbour.suits(scope, offered)):
+            return None
+        return self._nearest(step, neighbour)
 
     def _offer(self, depth: int, entry: Entry) -> None:
         """Extend the instances that wait for this entry, and drop those whose windows have closed early."""
@@ -205,7 +211,7 @@ class Search:
             instance = waiting[index]
             index += 1
             scope.spend(1)
-            nearest = self.resume(depth, instance)
+            nearest = self.resume(depth, instance, entry)
             if step.high >= closed:
                 waiting[alive] = instance
                 alive += 1

@@ -13,11 +13,12 @@ from chronicle.engine.snapshot import Packer, Unpacker
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
 class Stage:
-    def __init__(self, rule: m.Rule, context: Context) -> None:
+    def __init__(self, rule: m.Rule, context: Context, bodies: list[m.Chronicle] | None = None) -> None:
+        """`bodies` stand in for the rule's own."""
         self.rule = rule
         self.context = context
         self.intake = Intake(context)
-        self.matchers = [Matcher(body, self.intake) for body in rule.bodies()]
+        self.matchers = [Matcher(body, self.intake) for body in bodies or rule.bodies()]
         self.suspended: str | None = None
         self.intake.stir()
 

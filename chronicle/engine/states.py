@@ -86,8 +86,8 @@ class Term:
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
 class StateStage(Stage):
-    def __init__(self, state: m.State, context: Context) -> None:
-        super().__init__(state, context)
+    def __init__(self, state: m.State, context: Context, bodies: list[m.Chronicle] | None = None) -> None:
+        super().__init__(state, context, bodies)
         self.state = state
         self.name = state.name
         self.hidden = state.hidden

@@ -109,6 +109,7 @@ class Step(Window):
 def lay_out(parts: Parts, order: Order) -> list[Step]:
     chronicle = parts.chronicle
     tests = [test for test in chronicle.tests if not test.waits]
+    waiting = dict(parts.early)
     known: set[str] = set()  # variables
     fixed: set[str] = set()  # time points whose clocks can be read
     steps: list[Step] = []
@@ -125,6 +126,9 @@ def lay_out(parts: Parts, order: Order) -> list[Step]:
                 step.checks.append(parts.checks[test])
                 known |= test.binds
                 tests.remove(test)
+        for test in list(waiting) if index != order[-1] else []:
+            if test.needs <= known and test.points <= fixed:
+                step.checks.append(waiting.pop(test))
         steps.append(step)
     return steps
 

@@ -77,6 +77,8 @@ class Replay:
         """Bring the witnesses and recordings to where the snapshots have left the rule's own parts."""
         stages = [stage for stage in self.engine.stages if not stage.suspended]
         matchers = {matcher.chronicle: matcher for stage in stages for matcher in stage.matchers}
+        bodies = [body for stage in stages for body in stage.rule.bodies()]
+        matchers |= {body: matchers[body.shortcut] for body in bodies if body.shortcut in matchers}
         for one in [one for one in self.recordings if one.written in matchers]:
             if one.body is not one.written:
                 follow(matchers[one.body], matchers[one.written], self.engine.watermark)

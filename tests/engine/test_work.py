@@ -112,3 +112,26 @@ def test_a_hold_between_two_events_narrows_the_search(modes, count, size, plans)
     found, work, _ = run(PAIR.format("hold(m:on, (A, B))"), events, size, plans=plans)
     assert len(found) == count
     assert work < 5 * 3000
+
+
+@pytest.mark.parametrize("test", ["noevent(c, (B - 5, B))", "hold(c.k:9, B)", "count(c, (B - 5, B)) > 9"])
+def test_what_rejects_a_root_is_tried_before_its_partners(test):
+    found, work, _ = run(PAIR.format(test), stream("acb" * 1000))
+    assert found == []
+    assert work < 5 * 3000
+
+
+@pytest.mark.parametrize("block", ["initiated", "during"])
+def test_a_block_of_a_state_stops_at_one_choice(block):
+    found, work, _ = run(
+        f"state s {{ {block} {{ event(a, A) event(b, B) B - A in [0, 1d] }} }}", stream("ab" * 1000)
+    )
+    assert (found[-1].start, found[-1].end) == ((0, 1999) if block == "during" else (1, None))
+    assert work < 5 * 2000
+
+
+def test_a_neighbour_that_never_suits_is_tried_once_for_each_instance():
+    text = "chronicle fall { event(a[time=?u], A) next(b[time=?v] where ?v < ?u, B, after A) B - A <= 1d }"
+    found, work, _ = run(text, stream("ab" * 200), size=1)
+    assert found == []
+    assert work < 2 * 200**2

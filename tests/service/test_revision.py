@@ -264,6 +264,34 @@ def test_changed_rules_remember_what_purged_events_set(tmp_path):
     ]
 
 
+LINK = """
+state link[?a, ?b]:on { initiated { event(up[a=?a, b=?b], T) } terminated { event(down[a=?a, b=?b], T) } }
+chronicle used[?a, ?b, ?v] { event(use[a=?a, b=?b], T) hold(link[?a, ?b]:?v, T) ?v != false }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("T) } }", "T) } expires 1000 }", [[1, 2, "on"]]),
+        ("T) } }", "T) } expires 50 }", []),
+        (":on", ":working", []),
+        ("link[?a, ?b]", "link[?b, ?a]", []),
+    ],
+)
+def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, found):
+    with closing(Direct(tmp_path, SimpleNamespace(text=LINK, tables={}, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
+        for one in (event("up", 1, a=1, b=2), event("tick", 400), event("tick", 600)):
+            service.post(one)
+            service.ledger.checkpoint(force=True)
+        Retention().purge(service.ledger)
+        change(service.ledger, {("rules", "rules.crs"): LINK.replace(old, new)})
+        service.post(event("use", 700, a=1, b=2), event("use", 700, a=2, b=1))
+        results = map(json.loads, service.finish(800 * SECOND))
+    assert [one["args"] for one in results if "chronicle" in one] == found
+
+
 IDLE = """
 state silent[?k] = count(beat[k=?k], last 10) < 1
 state open[?k] {
