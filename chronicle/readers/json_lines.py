@@ -37,12 +37,12 @@ def documents(lines: bytes, places: Sequence[int], dialect: Dialect) -> Document
     return parse_each(lines, places, parse_line)
 
 
-def parse_lines(lines: Any) -> list[Any]:
-    """The records of a buffer of lines that were skimmed, which let through numbers of any size."""
+def parse_lines(lines: bytes) -> list[Any]:
+    """The records of lines that were skimmed, which let through numbers of any size."""
     try:
         return _strict.decode_lines(lines)
     except msgspec.ValidationError:
-        return [parse_line(line.decode()) for line in bytes(lines).split(b"\n")]
+        return [parse_line(line.decode()) for line in lines.split(b"\n")]
 
 
 def parse_line(line: str) -> object:

@@ -15,7 +15,7 @@ from chronicle.events.decoder import Decoder, as_record, type_name
 from chronicle.events.error import EventError, counted
 from chronicle.events.fields import Layout, spelling_of
 from chronicle.events.spelling import AmbiguousDate
-from chronicle.readers.block import BadRow, Block, Dialect
+from chronicle.readers.block import BadRow, Block, Dialect, Documents
 from chronicle.readers.source import File, Source
 from chronicle.readers.stream.skimming import Skimmer
 from chronicle.readers.stream.times import read_times, trimmed
@@ -187,8 +187,12 @@ class Intake:
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Another thread reads each block while the one before it is used. Arrow and zlib let go of the GIL."""
+    """Another thread reads columns while the last are used. Documents would only fight over the GIL."""
     block = next(blocks, None)  # this may wait for a pipe, which only the main thread can give up on
+    if isinstance(block, Documents):
+        yield block
+        yield from blocks
+        return
     with ThreadPoolExecutor(1) as thread:
         ahead = deque([thread.submit(next, blocks, None)])
         while block is not None:

@@ -1,6 +1,6 @@
 """Decodes a few fields of JSON objects, and skips the rest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 from typing import Any
@@ -16,28 +16,27 @@ from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.nesting import DEEPEST, are_shallow
 
 _MOST_NAMES = 200
+_PORTION = 1 << 16  # bytes, whose objects stay in the processor's cache
 
 _top_levels = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode_lines
 
 
 class Skimmed(Documents):
-    """Each of `rows` has an attribute for the top-level names that matter. Only `texts` has the whole records."""
+    """`fields` has each record's value under the names that matter. Only `texts` has the whole records."""
 
-    def __init__(
-        self, rows: list[Any], attributes: dict[str, str], places: Sequence[int], texts: pa.Array
-    ) -> None:
-        super().__init__(rows, places)
+    def __init__(self, fields: dict[str, list[Any]], places: Sequence[int], texts: pa.Array) -> None:
+        super().__init__([], places)
         self.texts = texts
-        self._attributes = attributes
+        self._fields = fields
 
     def records(self) -> list[Any]:
         return parse_lines(as_lines(self.texts))
 
     def names(self) -> set[Any]:
-        return set(self._attributes)
+        return set(self._fields)
 
     def field(self, name: str) -> list[Any]:
-        return list(map(attrgetter(self._attributes[name]), self.values))
+        return self._fields[name]
 
 
 class Skimmer:
@@ -65,50 +64,74 @@ class Skimmer:
         try:
             if not lines.isascii():
                 lines.decode()  # skipping does not check for UTF-8
-            rows = self._rows(lines)
+            fields, count = self._skimmed(lines)
         except (ValueError, RecursionError):
             return None
-        return Skimmed(rows, self._attributes, places, texts) if len(rows) == len(texts) else None
+        return Skimmed(fields, places, texts) if count == len(texts) else None
 
-    def _rows(self, lines: bytes) -> list[Any]:
+    def _skimmed(self, lines: bytes) -> tuple[dict[str, list[Any]], int]:
+        fields: dict[str, list[Any]] = {}
+        count = 0
+        for portion in _portions(lines):
+            rows = self._rows(portion)
+            for name, getter in self._getters.items():
+                if name not in fields:
+                    fields[name] = [None] * count
+                fields[name] += map(getter, rows)
+            count += len(rows)
+        return fields, count
+
+    def _rows(self, lines: memoryview) -> list[Any]:
         try:
             return self._skim(lines)
         except msgspec.ValidationError:
-            if len(self._attributes) == _MOST_NAMES:
+            if len(self._names) >= _MOST_NAMES:
                 raise
-        self._learn(list(dict.fromkeys(chain(self._attributes, *_top_levels(lines)))))
+        self._learn(list(dict.fromkeys(chain(self._names, *_top_levels(lines)))))
         return self._skim(lines)
 
     def _learn(self, names: list[str]) -> None:
         """msgspec is fastest with `names` in the objects' order. It raises ValueError for one that JSON escapes."""
         is_final = self._foremost.issubset(names)
-        names = list(filter(self._is_read, names)) if is_final else names
-        attributes = {name: f"field_{number}" for number, name in enumerate(names[:_MOST_NAMES])}
+        names = (list(filter(self._is_read, names)) if is_final else names)[:_MOST_NAMES]
+        read = {name: f"field_{at}" for at, name in enumerate(names) if self._is_read(name)}
         fields: list[Any] = [
-            (attribute, Any if self._is_read(name) else msgspec.Raw, msgspec.field(default=None, name=name))
-            for name, attribute in attributes.items()
+            (f"field_{at}", Any if name in read else msgspec.Raw, msgspec.field(default=None, name=name))
+            for at, name in enumerate(names)
         ]
         row = msgspec.defstruct("Row", fields, forbid_unknown_fields=not is_final, gc=False)
-        self._attributes, self._skim = attributes, msgspec.json.Decoder(row).decode_lines
+        self._names, self._skim = names, msgspec.json.Decoder(row).decode_lines
+        self._getters = {name: attrgetter(attribute) for name, attribute in read.items()}
 
     def _is_read(self, name: str) -> bool:
         return any(path_of(field, [name]) for field in self._fields)
 
 
-def as_lines(texts: pa.Array) -> Any:
-    """One buffer of JSON Lines."""
+def _portions(lines: bytes) -> Iterator[memoryview]:
+    start = 0
+    while start < len(lines):
+        end = lines.find(b"\n", start + _PORTION) + 1 or len(lines)
+        yield memoryview(lines)[start:end]
+        start = end
+
+
+def as_lines(texts: pa.Array) -> bytes:
     offsets = pa.array([0, len(texts)], pa.int32())
-    return pc.binary_join(pa.ListArray.from_arrays(offsets, texts), b"\n")[0].as_buffer()
+    return bytes(pc.binary_join(pa.ListArray.from_arrays(offsets, texts), b"\n")[0].as_py())
 
 
 def skim_field(texts: pa.Array, name: str) -> list[Any] | None:
     """Each object's value under a dotted `name`. None if one is shaped otherwise, such as with a dot in a key."""
-    keys = name.split(".")
+    keys, values = name.split("."), []
     try:
-        rows = msgspec.json.Decoder(_leading_to(keys)).decode_lines(as_lines(texts))
+        skim = msgspec.json.Decoder(_leading_to(keys)).decode_lines
+        for rows in map(skim, _portions(as_lines(texts))):
+            for _ in keys:
+                rows = [row.inner for row in rows]
+            values += rows
     except ValueError:
         return None
-    return list(map(attrgetter(".".join(["inner"] * len(keys))), rows))
+    return values
 
 
 def _leading_to(keys: list[str]) -> Any:
