@@ -65,6 +65,8 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
                     best, merit = rule, own
                 if own > max(_FAIR, _EXCELLENT - doubt):
                     return best
+            if merit > _GOOD and not goal.keys_differ:
+                return best
         if merit > _GOOD - goal.doubt:
             break
     return best

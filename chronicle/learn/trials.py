@@ -162,17 +162,9 @@ class Goal:
         return rows, history.keys[rows[:, 0]], np.array([one.instant for one in found], dtype=np.int64)
 
     def score(self, *trials: Trial) -> Score:
-        """Where keys differ, those with few episodes count for more than their share."""
-        keys, episodes = (
-            np.concatenate([np.arange(0), *(getattr(trial, part) for trial in trials)])
-            for part in ("keys", "episodes")
-        )
-        right, owners = episodes >= 0, self.episodes.keys
-        return Score(
-            *self._weighed(keys[right], keys),
-            *self._weighed(owners[np.unique(episodes[right])], owners[~self.settled]),
-        )
-
-    def _weighed(self, some: Integers, keys: Integers) -> tuple[int, int]:
-        weights = self.history.variety.weights(np.bincount(keys, minlength=len(self.history.key_codes)))
-        return int(weights[some].sum()), int(weights[keys].sum())
+        """Episodes are weighed: where keys differ, a rule must find those of each."""
+        episodes = np.concatenate([trial.episodes for trial in trials] or [np.arange(0)])
+        right, owners = episodes[episodes >= 0], self.episodes.keys
+        weights = self.history.variety.weights(np.bincount(owners))[owners]
+        found, wanted = weights[np.unique(right)].sum(), weights[~self.settled].sum()
+        return Score(len(right), len(episodes), int(found), int(wanted))

@@ -13,12 +13,15 @@ class Variety:
 
     mix: float
     pace: float
-    pace_variance: float  # of the logarithm of a key's usual wait
-    keys: int
+    paces: Reals  # for each key, the mean logarithm of its waits; NaN where it has none
 
     @property
     def overall(self) -> float:
         return max(self.mix, self.pace)
+
+    @property
+    def pace_variance(self) -> float:
+        return _variance(self.paces)
 
     def weights(self, counts: Integers) -> Integers:
         """In thousandths, for each key. The more keys differ, the less a key's next example adds."""
@@ -35,29 +38,37 @@ class Variety:
         count = len(means)
         between = max(float(means.var()), self.pace_variance)
         within = float(_means((logs - means[places]) ** 2, keys)[0].mean())
-        deviations = 2.6 + 5.5 / max(1, self.keys - 1)  # about Student's t for one in 200
+        deviations = 2.6 + 5.5 / max(1, len(self.paces) - 1)  # about Student's t for one in 200
         limit = float(np.exp(means.mean() + deviations * np.sqrt(between * (1 + 1 / count) + within)))
         return limit if count > 2 else max(limit, 2.0 * durations.max())  # two keys hardly show a spread
 
     def dependence(self, durations: Integers, keys: Integers) -> float:
-        """The share of the variation in these durations that lies between keys."""
+        """The share of the variation in these durations that lies between keys.
+
+        That keys agree counts only as far as their paces differ: else they would agree in any case.
+        """
         logs = np.log(np.maximum(durations, 1))
         means, places = _means(logs, keys)
-        if len(means) < 2 or not np.ptp(logs):
-            return self.pace if len(means) < 2 else 0.0
         within = float(((logs - means[places]) ** 2).sum()) / max(1, len(logs) - len(means))
-        return max(0.0, 1 - within / float(logs.var(ddof=1)))
+        seen = 1 - within / float(logs.var(ddof=1)) if np.ptp(logs) else 0.0
+        tested = 2 * _variance(self.paces[keys]) / (self.pace_variance + 1e-12)
+        return max(0.0, seen, min(1.0, 4 * self.pace) * (1 - tested))
 
 
 def variety_of(keys: Integers, times: Integers, types: Integers) -> Variety:
     """The events are by key, and then by time."""
-    mix, waits = _explained(types, keys), np.diff(times)
+    mix, waits, paces = _explained(types, keys), np.diff(times), np.full(keys[-1] + 1, np.nan)
     if not (moves := (np.diff(keys) == 0) & (waits > 0)).any():
-        return Variety(mix, 0, 0, 1)
+        return Variety(mix, 0, paces)
     logs, keys = np.log(waits[moves]), keys[1:][moves]
+    paces[np.unique(keys)] = _means(logs, keys)[0]
     thirds = np.searchsorted(np.quantile(logs, [1 / 3, 2 / 3]), logs)
-    paces = _means(logs, keys)[0]
-    return Variety(mix, _explained(thirds, keys), float(paces.var()), len(paces))
+    return Variety(mix, _explained(thirds, keys), paces)
+
+
+def _variance(values: Reals) -> float:
+    known = values[~np.isnan(values)]
+    return float(known.var()) if len(known) else 0.0
 
 
 def _means(values: Reals, keys: Integers) -> tuple[Reals, Integers]:
