@@ -61,6 +61,13 @@ class Search:
     def rebuild(self, entries: list[list[Entry]]) -> None:
         """Take the entries of each event so far: they give the waiting instances, and complete nothing."""
         self.completing = False
+        entries = entries.copy()
+        for step in self.steps:
+            for (
+                other
+            ) in self.steps:  # under another plan, they may have kept their entries for different times
+                if other.buffer is step.buffer and len(entries[other.index]) > len(entries[step.index]):
+                    entries[step.index] = entries[other.index]
         self.store(entries)
         self.grow(entries)
         self.completing = True

@@ -1,6 +1,7 @@
 """Work follows input plus output. It is counted in the engine's own steps, never timed."""
 
 import random
+from itertools import permutations, product
 
 import pytest
 
@@ -135,3 +136,14 @@ def test_a_neighbour_that_never_suits_is_tried_once_for_each_instance():
     found, work, _ = run(text, stream("ab" * 200), size=1)
     assert found == []
     assert work < 2 * 200**2
+
+
+def test_a_new_plan_that_joins_two_buffers_keeps_the_longer():
+    text = "chronicle c { event(b[k=?k], T) event(a[k=?k], T) event(b[k=?k], U) T - U in [2, 4] }"
+    orders = list(permutations(range(3)))
+    for before, after in product(orders, orders):
+        live = chronicle.Recognizer(chronicle.compile(text), 0, plans=lambda *_, order=before: order)
+        live.feed([{"type": "b", "time": 3, "k": "q"}, {"type": "a", "time": 5, "k": "z"}])
+        live.engine.replan(lambda *_, order=after: order)
+        found = live.feed([{"type": "a", "time": 5, "k": "q"}, {"type": "b", "time": 5, "k": "q"}])
+        assert len(found) == 1, (before, after)
