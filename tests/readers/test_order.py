@@ -97,7 +97,7 @@ def test_a_column_reads_as_its_cells_do_when_the_clocks_change():
 
 @settings(max_examples=200, derandomize=True, deadline=None)
 @given(
-    st.lists(st.floats(), min_size=1, max_size=3)
+    st.lists(st.floats() | st.floats(-10, 1e13), min_size=1, max_size=3)
     | st.lists(st.integers(-(2**63), 2**63 - 1), min_size=1, max_size=3)
     | st.lists(st.text("0123456789.-e ", max_size=14), min_size=1, max_size=3),
     st.sampled_from([1, 1000, 10**9]),

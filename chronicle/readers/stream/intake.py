@@ -18,12 +18,10 @@ from chronicle.events.spelling import AmbiguousDate
 from chronicle.readers.block import BadRow, Block, Dialect, Documents
 from chronicle.readers.source import File, Source
 from chronicle.readers.stream.skimming import Skimmer
-from chronicle.readers.stream.times import read_times, trimmed
+from chronicle.readers.stream.times import read_times, spelt_times
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
 
 TYPE = 1  # the column of type codes, after that of times; the payload's columns follow
-
-_TIME_OF_DAY = r"^ *\d?\d:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AP]M)? ?(Z|[-+]\d\d:?\d\d)? *$"
 
 
 @dataclass
@@ -113,7 +111,7 @@ class Intake:
         ]
 
     def _times(self, view: View, layout: Layout) -> pa.Array:
-        times, dated = read_times(_spelt_times(view, layout), self.times)
+        times, dated = read_times(spelt_times(view, layout), self.times)
         self.dated |= dated
         return times
 
@@ -178,7 +176,7 @@ class Intake:
         self._settled = True
         for block in self.source.blocks(replace(self.dialect, notes=[])):
             view = view_of(block, Payload(), False)
-            spelt = _spelt_times(view, self.decoder.layout(view.names))
+            spelt = spelt_times(view, self.decoder.layout(view.names))
             if pa.types.is_string(spelt.type):
                 for day in pc.replace_substring_regex(spelt, r"\d?\d:\d\d:\d\d([.,]\d+)?", "0:00").unique():
                     self.times = self.times.settled_by(day.as_py())
@@ -199,26 +197,3 @@ def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
             ahead.append(thread.submit(next, blocks, None))
             yield block
             block = ahead.popleft().result()
-
-
-def _spelt_times(view: View, layout: Layout) -> pa.Array:
-    parts = [view.spelt(path) for path in layout.time]
-    if not parts or not len(view):
-        return pa.nulls(len(view))
-    if len(parts) > 1:
-        return _joined(parts)
-    (times,) = parts
-    if layout.date and pa.types.is_time(times.type):
-        return _joined([view.spelt(layout.date), times])
-    if layout.date and pa.types.is_string(times.type):
-        is_clock = pc.match_substring_regex(times, _TIME_OF_DAY)
-        if is_clock.true_count:
-            return pc.if_else(is_clock, _joined([view.spelt(layout.date), times]), times)
-    return times
-
-
-def _joined(parts: list[pa.Array]) -> pa.Array:
-    try:
-        return pc.binary_join_element_wise(*[trimmed(part.cast(pa.string())) for part in parts], " ")
-    except pa.ArrowException:  # such as lists
-        return pa.nulls(len(parts[0]), pa.string())

@@ -9,17 +9,44 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.error import EventError
+from chronicle.events.fields import Layout
 from chronicle.events.spelling import TimeReader
-from chronicle.events.time import SECOND, to_datetime
+from chronicle.events.time import LIMIT, SECOND, to_datetime
 from chronicle.readers.columns import text_of
+from chronicle.readers.stream.views import View
 
 _NAIVE = pa.timestamp("ns")
 _AWARE = pa.timestamp("ns", "UTC")
-_MODEST_NUMBER = r"^-?(\d{1,19}(\.\d{1,9})?|\d(\.\d{1,17})?e\+1\d)$"
+_TIME_OF_DAY = r"^ *\d?\d:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AP]M)? ?(Z|[-+]\d\d:?\d\d)? *$"
+_MODEST_NUMBER = r"^-?(\d{1,19}(\.\d{1,18})?|\d(\.\d{1,17})?e\+1[0-8])$"
 _CLOCK = (
     r"^(?P<hour>.*?\b\d?\d:)(?P<minutes>[0-5]\d)"
     r"(?:(?P<colon>:)(?P<seconds>[0-5]\d)(?:(?P<mark>[.,])(?P<fraction>\d{1,9}))?)?(?P<rest>(?:[^\d:.,\n].*)?)$"
 )
+
+
+def spelt_times(view: View, layout: Layout) -> pa.Array:
+    """Each record's time as the decoder would put it together, or null."""
+    parts = [view.spelt(path) for path in layout.time]
+    if not parts or not len(view):
+        return pa.nulls(len(view))
+    if len(parts) > 1:
+        return _joined(parts)
+    (times,) = parts
+    if layout.date and pa.types.is_time(times.type):
+        return _joined([view.spelt(layout.date), times])
+    if layout.date and pa.types.is_string(times.type):
+        is_clock = pc.match_substring_regex(times, _TIME_OF_DAY)
+        if is_clock.true_count:
+            return pc.if_else(is_clock, _joined([view.spelt(layout.date), times]), times)
+    return times
+
+
+def _joined(parts: list[pa.Array]) -> pa.Array:
+    try:
+        return pc.binary_join_element_wise(*[_trimmed(part.cast(pa.string())) for part in parts], " ")
+    except pa.ArrowException:  # such as lists
+        return pa.nulls(len(parts[0]), pa.string())
 
 
 def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
@@ -31,7 +58,7 @@ def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
     if (read := _in_arrow(column, reader)) is not None:
         return read
     if pa.types.is_string(column.type):
-        column = trimmed(column)
+        column = _trimmed(column)
         if column.null_count < len(column) and (read := _in_arrow(column, reader)) is not None:
             return read
     elif not pa.types.is_integer(column.type):
@@ -39,7 +66,7 @@ def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
     return _one_by_one(column, reader)
 
 
-def trimmed(texts: pa.Array) -> pa.Array:
+def _trimmed(texts: pa.Array) -> pa.Array:
     """Null where nothing is left."""
     texts = pc.utf8_trim_whitespace(texts)
     return pc.if_else(pc.equal(texts, ""), None, texts)
@@ -50,7 +77,8 @@ def _in_arrow(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool] | N
     for way, dated in _ways(column.type, reader):
         try:
             way(probe, reader)  # Arrow is slow to fail on a whole column
-            return way(column, reader), dated
+            times = way(column, reader)
+            return None if pc.min(times).as_py() == -LIMIT else (times, dated)  # that is NumPy's NaT
         except (pa.ArrowException, OverflowError):
             continue
     return None
@@ -73,17 +101,18 @@ def _ways(kind: pa.DataType, reader: TimeReader) -> list[tuple[Callable[[Any, Ti
 def _whole(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pa.types.is_string(column.type) and b"x" in text_of(column).lower():
         raise pa.ArrowInvalid  # Arrow would read 0x10
-    times = pc.multiply_checked(column.cast(pa.int64()), reader.unit)
-    return (
-        pc.negate(pc.negate_checked(times)) if reader.unit == 1 else times
-    )  # the least int64 is NumPy's NaT
+    return pc.multiply_checked(column.cast(pa.int64()), reader.unit)
 
 
 def _decimal(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pc.match_substring_regex(column, _MODEST_NUMBER).false_count:
         raise pa.ArrowInvalid  # Arrow lets a longer one overflow without a word
     places = len(str(reader.unit)) - 1
-    return column.cast(pa.decimal128(30, places)).view(pa.decimal128(30, 0)).cast(pa.int64())
+    if pc.any(
+        pc.match_substring_regex(column, rf"\.\d{{{places + 1}}}")
+    ).as_py():  # maybe finer than a nanosecond
+        column = pc.round(column.cast(pa.decimal128(38, 18)), places, "half_to_even")
+    return column.cast(pa.decimal128(38, places)).view(pa.decimal128(38, 0)).cast(pa.int64())
 
 
 def _with_offset(column: pa.Array, reader: TimeReader) -> pa.Array:
