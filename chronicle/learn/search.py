@@ -55,7 +55,7 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
     best, merit = None, 0.0
     for root in _roots(goal, least):
         search = Search(goal, Stakes(*root.tally), progress)
-        for plain in (by_order, by_time) if goal.keys_differ else (by_time, by_order):
+        for plain in (by_order, by_time) if goal.favours_order else (by_time, by_order):
             trial = search.saturated(root) if plain is by_time else root
             for vocabulary in (plain, by_any_means) if goal.score(root).recall > merit else ():
                 trial = search.improved(trial, vocabulary)
@@ -65,7 +65,7 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
                     best, merit = rule, own
                 if own > max(_FAIR, _EXCELLENT - doubt):
                     return best
-            if merit > _GOOD and not goal.keys_differ:
+            if merit > _GOOD and not goal.favours_order:
                 return best
         if merit > _GOOD - goal.doubt:
             break

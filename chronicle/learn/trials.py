@@ -102,11 +102,15 @@ class Goal:
         return self.history.setting.within or max(2 * longest, self.history.span_of(50))
 
     @cached_property
+    def _concentration(self) -> float:
+        """The chance that two episodes have the same key."""
+        return float(((np.bincount(self.episodes.keys) / max(1, len(self.episodes))) ** 2).sum())
+
+    @cached_property
     def doubt(self) -> float:
         """How much F1 a rule can gain just by fitting the ways of the few keys that have most episodes."""
-        shares = np.bincount(self.episodes.keys) / max(1, len(self.episodes))
         unlike = min(1.0, 4 * self.history.variety.overall)
-        return max(0.005, 0.2 * min(0.5, float((shares**2).sum())) * unlike)
+        return max(0.005, 0.2 * min(0.5, self._concentration) * unlike)
 
     @cached_property
     def has_stories(self) -> bool:
@@ -121,6 +125,11 @@ class Goal:
     def keys_differ(self) -> bool:
         """Whether they differ enough, and are few enough, for a rule to fit them and not others."""
         return self.doubt > 0.01
+
+    @property
+    def favours_order(self) -> bool:
+        """Few keys may differ without showing it."""
+        return self.keys_differ or (len(self.history.key_codes) > 1 and self._concentration > 0.125)
 
     def verdicts(self, keys: Integers, times: Integers) -> Integers:
         episodes = self.episodes.around(keys, times)
