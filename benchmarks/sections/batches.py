@@ -21,11 +21,13 @@ MODES = {
 
 
 def jobs(scale: float) -> dict[Label, Job]:
-    rules, stream = rule_file(SEQUENCE.rules), SEQUENCE.stream.sized(300_000 * scale)
-    return {
-        (name,): Job((sys.executable, "-m", "benchmarks.service", mode, rules, stream), stream.events, stream)
-        for name, mode in MODES.items()
-    }
+    return {(name,): _job(mode, scale / 10 if mode == "ids" else scale) for name, mode in MODES.items()}
+
+
+def _job(mode: str, scale: float) -> Job:
+    stream = SEQUENCE.scaled(scale).stream
+    command = sys.executable, "-m", "benchmarks.service", mode, rule_file(SEQUENCE.rules), stream
+    return Job(command, stream.events, stream)
 
 
 def tables(figures: Figures) -> list[Table]:

@@ -33,11 +33,15 @@ def queries(folder: Path, events: int = 10_000_000) -> dict[str, Any]:
         "1,000 instances": "/instances",
         "metrics": "/metrics",
     }
-    with server.chronicle(rules, folder / "data") as service:
+    with server.chronicle(rules, folder / "data", "--retention", "365d") as service:
         busy = _while_loaded(service, messages, ["/health", paths["newest 100"]])
         figures = {"events": service.get("/health")["events"], "recognitions": service.recognitions()}
         figures |= {"store MB": round(service.metric("chronicle_store_bytes") / MEGABYTE), **busy}
         figures |= {name: median(_timed(service, path) for _ in range(5)) for name, path in paths.items()}
+        began = time.perf_counter()
+        service.call("POST", "/events", {"type": "C", "time": events // 10, "key": 7})
+        service.get(paths["newest 100"])
+        figures["an event late by nine tenths of the log"] = round(1e3 * (time.perf_counter() - began))
         os.kill(service.pid, signal.SIGKILL)
     for name, data in {"start after kill -9": "data", "start on no store": "none"}.items():
         began = time.perf_counter()

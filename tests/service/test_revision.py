@@ -7,32 +7,17 @@ the moments of checkpoints, revisions and crashes.
 import json
 import random
 from contextlib import closing
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from chronicle.compiler import compile_files
-from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, intake, revision, rulebook
-from chronicle.service.core.changes import change
-from chronicle.service.core.ledger import Ledger
-from chronicle.service.core.retention import Retention
-from chronicle.service.settings import DAY, Settings
-from chronicle.service.store import Folder
+from chronicle.service.core import history, revision
 from chronicle.service.store.log import Entry
 from tests.reference import generate
 
-from .harness import THOROUGH, UNANSWERED, comparable, event, undisturbed
-
-
-def time_of(record):
-    return Decoder().time(record["time"])
-
-
-def end_of(scenario):
-    return time_of(scenario.events[-1]) + int(40 * scenario.step * SECOND)
+from .direct import REMEMBERING, Direct, end_of, time_of
+from .harness import THOROUGH, UNANSWERED, event, undisturbed
 
 
 def disturbed(scenario, rng):
@@ -47,52 +32,6 @@ def disturbed(scenario, rng):
         decoy = {**rng.choice(arrivals), "time": rng.choice(arrivals)["time"]}
         plan.insert(rng.randrange(len(plan)), (decoy, True))
     return plan
-
-
-class Direct:
-    """The service without HTTP and without its thread."""
-
-    def __init__(self, path, scenario):
-        self.folder = Folder(path)
-        self.store = self.folder.writing
-        self.store._db.execute("PRAGMA synchronous = OFF")
-        self.settings = Settings(
-            path, clock="events", lateness=int(scenario.step * SECOND), retention=9999 * DAY
-        )
-        self.ledger = Ledger(self.store, self.settings)
-        self.install(scenario)
-
-    def install(self, scenario):
-        tables = {("table", name): json.dumps(rows) for name, rows in scenario.tables.items()}
-        change(self.ledger, {("rules", "rules.crs"): scenario.text, **tables}, backfill=False)
-
-    def post(self, *events):
-        plain = self.ledger.progress.next_seq % 3 > 0  # the log has two forms
-        answer = intake.take(
-            self.ledger, intake.Post(lambda _: intake.Content(list(events)), Decoder(), plain)
-        )
-        return json.loads(answer.body)["first_seq"]
-
-    def shake(self, rng):
-        """None of this may change a result."""
-        self.ledger.allowance.left = lambda: rng.choice([-1, 1])
-        if rng.random() < 0.3:
-            revision.revise(self.ledger)
-        if rng.random() < 0.5:
-            self.ledger.checkpoint(force=True)
-        if rng.random() < 0.08:
-            self.ledger.save()
-            self.ledger = Ledger(self.store, self.settings)
-
-    def finish(self, end):
-        self.ledger.advance(end)
-        revision.revise(self.ledger)
-        rows = list(self.store.output.standing(0))
-        assert len({id for id, *_ in rows}) == len(rows)
-        return comparable(json.loads(record) for *_, record in rows)
-
-    def close(self):
-        self.folder.close()
 
 
 @pytest.mark.parametrize("seed", range(50 * THOROUGH))
@@ -191,132 +130,6 @@ def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, mon
     alerts = {one["args"][0] for one in results if "chronicle" in one}
     assert alerts == set(range(0, 10_000, 100)) - {100, 5000}
     assert [(one["args"], one["end"]) for one in results if "state" in one and one["end"]] == [([200], 250)]
-
-
-@pytest.mark.parametrize("seed", [11, 53, 82, 84, 117, 147, *range(1000, 1000 + 10 * THOROUGH)])
-def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, seed):
-    """A comment at the end makes some rules count as changed, though they mean the same."""
-
-    def salted(files, *options, **named):
-        rules, salt = (
-            compile_files(files, *options, **named),
-            files.get("rules.crs", "").partition("//salt")[2],
-        )
-        rng, changed = random.Random(salt), set()
-        for rule in rules.ordered:
-            if salt and (rng.random() < 0.6 or changed & set(rule.reads)):
-                changed.add(rule)
-                rule.fingerprint += salt
-        return rules
-
-    monkeypatch.setattr(rulebook, "compile_files", salted)
-    scenario, rng = generate(seed), random.Random(seed)
-    if not scenario.events:
-        pytest.skip("no events")
-    with (
-        closing(Direct(tmp_path / "calm", scenario)) as calm,
-        closing(Direct(tmp_path / "wild", scenario)) as wild,
-    ):
-        calm.post(*scenario.events)
-        wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND), grace=0)
-        wild.ledger.settings = wild.settings
-        for number, one in enumerate(scenario.events):
-            wild.post(one)
-            wild.shake(rng)
-            wild.ledger.checkpoint(force=True)
-            Retention().purge(wild.ledger)
-            if rng.random() < 0.15:
-                change(wild.ledger, {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"})
-        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
-
-
-REMEMBERING = """
-state on[?k] { initiated { event(up[k=?k], T) } terminated { event(down[k=?k], T) } }
-state flowing[?k] = on[?k] and pipe[k=?k].mode:open
-chronicle blocked[?k] { event(push[k=?k], T) hold(valve[k=?k].position:shut, T) hold(on[?k]:true, T) }
-chronicle forced[?k] { event(gate[k=?k].position:(shut, open), T) }
-"""
-
-
-def test_changed_rules_remember_what_purged_events_set(tmp_path):
-    with closing(Direct(tmp_path, SimpleNamespace(text=REMEMBERING, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
-        service.post(event("up", 1, k=1), event("up", 1, k=2), event("pipe", 2, k=1, mode="open"))
-        service.post(event("valve", 3, k=1, position="shut"), event("gate", 3, k=1, position="shut"))
-        for one in (event("down", 200, k=2), event("tick", 400), event("tick", 600)):
-            service.post(one)
-            service.ledger.checkpoint(force=True)
-        Retention().purge(service.ledger)
-        assert [one.type for one in history.events(service.store)] == ["tick", "tick"]
-        change(service.ledger, {("rules", "rules.crs"): REMEMBERING.replace("?k", "?key")})
-        service.post(event("push", 700, k=1), event("gate", 710, k=1, position="open"))
-        service.post(event("down", 720, k=1))
-        results = map(json.loads, service.finish(800 * SECOND))
-    ended = [
-        (one.get("state") or one["chronicle"], *one["args"], one["start"], one["end"]) for one in results
-    ]
-    assert sorted(one for one in ended if one[-1]) == [
-        ("blocked", 1, 700, 700),
-        ("flowing", 1, 2, 720),
-        ("forced", 1, 710, 710),
-        ("on", 1, 1, 720),
-        ("on", 2, 1, 200),
-    ]
-
-
-LINK = """
-state link[?a, ?b]:on { initiated { event(up[a=?a, b=?b], T) } terminated { event(down[a=?a, b=?b], T) } }
-chronicle used[?a, ?b, ?v] { event(use[a=?a, b=?b], T) hold(link[?a, ?b]:?v, T) ?v != false }
-"""
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "found"),
-    [
-        ("T) } }", "T) } expires 1000 }", [[1, 2, "on"]]),
-        ("T) } }", "T) } expires 50 }", []),
-        (":on", ":working", []),
-        ("link[?a, ?b]", "link[?b, ?a]", []),
-    ],
-)
-def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, found):
-    with closing(Direct(tmp_path, SimpleNamespace(text=LINK, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
-        for one in (event("up", 1, a=1, b=2), event("tick", 400), event("tick", 600)):
-            service.post(one)
-            service.ledger.checkpoint(force=True)
-        Retention().purge(service.ledger)
-        change(service.ledger, {("rules", "rules.crs"): LINK.replace(old, new)})
-        service.post(event("use", 700, a=1, b=2), event("use", 700, a=2, b=1))
-        results = map(json.loads, service.finish(800 * SECOND))
-    assert [one["args"] for one in results if "chronicle" in one] == found
-
-
-IDLE = """
-state silent[?k] = count(beat[k=?k], last 10) < 1
-state open[?k] {
-  initiated { event(gate[k=?k].position:(shut, open), T) }
-  terminated { event(gate[k=?k].position:(open, shut), T) }
-}
-chronicle entered[?k] { event(push[k=?k], T) hold(open[?k]:true, T) hold(silent[?k]:true, T) }
-"""
-
-
-def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
-    with closing(Direct(tmp_path, SimpleNamespace(text=IDLE, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
-        service.post(event("beat", 1, k=1), event("gate", 2, k=1, position="shut"))
-        for one in (event("tick", 200), event("tick", 400), event("gate", 600, k=1, position="open")):
-            service.post(one)
-            service.ledger.checkpoint(force=True)
-        service.post(event("tick", 650))
-        Retention().purge(service.ledger)
-        assert [one.type for one in history.events(service.store)] == ["tick", "gate", "tick"]
-        change(service.ledger, {("rules", "rules.crs"): IDLE.replace("push", "shove")})
-        service.post(event("shove", 700, k=1), event("tick", 750))
-        service.post(event("tick", 640))  # a revision does the change again
-        results = map(json.loads, service.finish(800 * SECOND))
-    assert [(one["args"], one["time"]) for one in results if "chronicle" in one] == [([1], 700)]
 
 
 @pytest.mark.parametrize("seed", range(2 * THOROUGH))
