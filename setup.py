@@ -15,6 +15,10 @@ HOT_MODULES = [
         f"chronicle/events/{name}.py"
         for name in ("day", "decoder", "event", "fields", "rows", "spelling", "time", "values")
     ),
+    *(
+        f"chronicle/forecast/{name}.py"
+        for name in ("instances", "moments", "predictor", "situation", "tracker")
+    ),
 ]
 
 
