@@ -75,9 +75,9 @@ def binds(statement):
 
 
 @lru_cache
-def steps(body):
+def steps(body, at):
     """The statements in an order in which each comes after those that bind what it reads."""
-    free = free_points(body)
+    free = free_points((at, *body))  # in the order written, the head's first
     events = every(Event, body)
     sources = events + [
         Free(name, tuple(fixed_points(body)), tuple(every(Gap, body)), len(free)) for name in free
@@ -106,9 +106,9 @@ def reads(statement, body):
     return (variables(statement) & shared) | set(points(statement))
 
 
-def choices(body, world):
+def choices(body, world, at=None):
     scopes = [Scope(world)]
-    for step in steps(body):
+    for step in steps(body, at):
         scopes = [extended for scope in scopes for extended in extend(step, scope)]
         if len(scopes) > MOST_CHOICES:
             raise Crowded

@@ -44,7 +44,7 @@ def story_end(body, scope):
 def recognitions(rule, world):
     """Before any policy, in the order in which policies go through them."""
     found = []
-    for scope in choices(rule.body, world):
+    for scope in choices(rule.body, world, rule.at):
         time = scope.time(rule.at) if rule.at else story_end(rule.body, scope)
         args = fill(rule.head.args, scope.bound)
         found.append(Recognition(rule, scope, args, time, scope.time(Point("start"))))
