@@ -14,11 +14,27 @@ from chronicle.readers.nesting import TOO_DEEP, are_shallow, is_shallow
 
 _LONGEST_INTEGER = 4300  # Python converts no longer one, so it stays text
 
-# Python and pandas write NaN, which is not JSON, for a missing number.
-LENIENT = json.JSONDecoder(
-    parse_constant=lambda name: None if name == "NaN" else name,
-    parse_int=lambda digits: digits if len(digits) > _LONGEST_INTEGER else int(digits),
-)
+
+class _Lenient(json.JSONDecoder):
+    """Python and pandas write NaN, which is not JSON, for a missing number."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(parse_constant=lambda name: None if name == "NaN" else name, **options)
+
+    def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
+        try:
+            return super().raw_decode(s, idx)
+        except ValueError as error:
+            if isinstance(error, json.JSONDecodeError) or self.parse_int is _integer:
+                raise
+        return _Lenient(parse_int=_integer).raw_decode(s, idx)  # ten times as slow, so only when needed
+
+
+def _integer(digits: str) -> int | str:
+    return digits if len(digits) > _LONGEST_INTEGER else int(digits)
+
+
+LENIENT = _Lenient()
 _strict = msgspec.json.Decoder()
 
 

@@ -26,11 +26,8 @@ class _Log:
     def __init__(self, encoding: str | None) -> None:
         self._parser = expat.ParserCreate(encoding)
         self._path: list[Any] = []  # for each open element, the dict or list that takes its children, or None
-        self._closed: list[
-            str
-        ] = []  # those still to be taken off the path: a call of Python for each is slow
         self._parser.StartElementHandler = self._open
-        self._parser.EndElementHandler = self._closed.append
+        self._parser.EndElementHandler = lambda _: self._path.pop()
         self._parser.EntityDeclHandler = lambda *_: self._refuse("XES has no entity declarations")
         self._events: list[tuple[Record, int, Record]] = []  # each with its line and its trace's attributes
         self._whole = 0  # how many of them came before the log's latest child, and so are complete
@@ -45,7 +42,7 @@ class _Log:
             raise
         except (LookupError, ValueError):
             self._refuse("the XML declares an encoding that cannot be read; name it with --encoding")
-        done = len(self._events) if len(self._path) - len(self._closed) <= 1 else self._whole
+        done = len(self._events) if len(self._path) <= 1 else self._whole
         events, self._events, self._whole = self._events[:done], self._events[done:], 0
         for line, case in {id(case): (line, case) for _, line, case in events}.values():
             if len(msgspec.json.encode(case)) > _LONGEST_CASE:
@@ -55,13 +52,11 @@ class _Log:
             yield Documents([event | case for event, _, case in some], [line for _, line, _ in some])
 
     def _open(self, tag: str, attributes: dict[str, str]) -> None:
-        path, closed = self._path, self._closed
-        if closed:
-            del path[-len(closed) :]
-            closed.clear()
-        read = _READERS.get(tag)
-        if read and len(path) == 3 and type(path[2]) is dict and "value" in attributes:  # nearly all are such
-            path[2][attributes.get("key", "")] = read(attributes["value"])
+        """The first branch is a short cut for a plain attribute of an event, which nearly every element is."""
+        path = self._path
+        if tag in _READERS and "value" in attributes and path and type(parent := path[-1]) is dict:
+            text = attributes["value"]
+            parent[attributes.get("key", "")] = text if tag == "string" else _READERS[tag](text)
             path.append(None)
         else:
             path.append(self._opened(tag.rpartition(":")[2], attributes))
@@ -70,11 +65,9 @@ class _Log:
         """What takes the element's children."""
         path = self._path
         if not path:
-            return (
-                None
-                if tag == "log"
-                else self._refuse(f"this is XML but not XES: it opens with <{tag}>, not <log>")
-            )
+            if tag != "log":
+                self._refuse(f"this is XML but not XES: it opens with <{tag}>, not <log>")
+            return None
         if len(path) == 1:
             self._whole = len(self._events)
         if tag == "event" and (len(path) == 1 or (len(path) == 2 and type(path[1]) is _Case)):
