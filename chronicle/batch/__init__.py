@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner
 from chronicle.engine import Budget
-from chronicle.engine.results import Recognition, Result, StateInterval, precedence
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Recognition, Result, precedence
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER

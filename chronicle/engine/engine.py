@@ -22,7 +22,8 @@ from chronicle.compiler.rules import Rules
 from chronicle.engine.alarms import ring
 from chronicle.engine.inspection import Inspector, Report, report
 from chronicle.engine.intake import Budget, Context
-from chronicle.engine.results import Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Result
 from chronicle.engine.routing import Listener
 from chronicle.engine.scope import OverBudget
 from chronicle.engine.snapshot import Packer, Unpacker

@@ -13,9 +13,10 @@ from chronicle.engine.assembly import Assembly
 from chronicle.engine.fluent import Effect, Fluent
 from chronicle.engine.formula import Intersection, Values
 from chronicle.engine.intake import Context
+from chronicle.engine.intervals import StateEvent, StateInterval
 from chronicle.engine.made import Change, Made
 from chronicle.engine.matcher import Matcher
-from chronicle.engine.results import Recognition, Result, StateEvent, StateInterval, precedence
+from chronicle.engine.results import Recognition, Result, precedence
 from chronicle.engine.scope import Scope
 from chronicle.engine.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.stage import Stage

@@ -7,7 +7,8 @@ from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
-from chronicle.engine.results import Recognition, Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Recognition, Result
 from chronicle.engine.states import StateStage
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical

@@ -7,7 +7,8 @@ from operator import attrgetter
 
 from chronicle.compiler import model as m
 from chronicle.engine.buffer import first_from
-from chronicle.engine.results import Recognition, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Recognition
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import TRUE, canonical
 from chronicle.explain.answer import Account, Explanation, Statement

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 
 import pyarrow.compute as pc
 
-from chronicle.engine.results import Recognition, Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Recognition, Result
 from chronicle.pictures.axis import BINS, Axis
 from chronicle.readers import Stream
 from chronicle.readers.columns import integers

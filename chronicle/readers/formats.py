@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 
 from chronicle.readers import json_array, json_lines, trace, xes
 from chronicle.readers.block import BadFile, Block, Dialect
@@ -55,7 +55,7 @@ def _read(lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimi
 
 def _first_lines(head: bytes) -> list[str]:
     lines = head[:_HEAD].decode("utf-8-sig", errors="replace").splitlines()
-    return [line.strip() for line in lines[:1000] if not is_filler(line)][:5]
+    return list(islice((line.strip() for line in lines[:1000] if not is_filler(line)), 5))
 
 
 def _is_line_by_line(lines: list[str]) -> bool:

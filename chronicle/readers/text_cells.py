@@ -16,6 +16,7 @@ from chronicle.readers.columns import Cells, integers, spread, text_of
 _SPACES = " '\u2019\u00a0\u202f"
 _WITH_COMMA = rf"^\s*[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+([eE][-+]?\d+)?)?\s*$"
 _WITH_POINT = r"^\s*[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?\s*$"
+_ADDRESS = r"^\s*[12]?\d?\d(\.[0-2]\d\d){3}\s*$"  # 192.168.100.200 is likelier that than 192 billion
 _LIST = r"^\s*\d+(,\d+){2,}\s*$"
 
 
@@ -60,6 +61,7 @@ class TextCells(Cells):
             return column
         plain = pc.replace_substring_regex(column, f"[.{_SPACES}]" if mark == "comma" else ",", "")
         is_number = pc.match_substring_regex(column, _WITH_COMMA if mark == "comma" else _WITH_POINT)
+        is_number = pc.and_not(is_number, pc.match_substring_regex(column, _ADDRESS))
         return pc.if_else(is_number, pc.replace_substring(plain, ",", "."), column)
 
     def values(self, name: str, column: pa.Array) -> list[Any]:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from chronicle.batch import Suspended, last_watermark, pieces
 from chronicle.batch.sieve import sieve_for
 from chronicle.engine import Engine
-from chronicle.engine.results import Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Result
 from chronicle.events.event import Batch
 from chronicle.events.spelling import TimeReader
 from chronicle.readers.stream import Sieve

@@ -9,8 +9,9 @@ from chronicle.engine import fluent as f
 from chronicle.engine.fluent import Effect
 from chronicle.engine.formula import Values
 from chronicle.engine.intake import Context
+from chronicle.engine.intervals import StateInterval
 from chronicle.engine.made import Change
-from chronicle.engine.results import Result, StateInterval
+from chronicle.engine.results import Result
 from chronicle.engine.routing import Route
 from chronicle.engine.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.states import Block, StateStage

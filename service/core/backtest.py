@@ -4,7 +4,8 @@ import threading
 from collections import Counter
 from typing import Any
 
-from chronicle.engine.results import Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Result
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 

@@ -9,7 +9,8 @@ from msgspec import Raw, Struct, field, json
 
 from chronicle import Rules
 from chronicle.engine import Engine
-from chronicle.engine.results import Result, StateInterval
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Result
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 
