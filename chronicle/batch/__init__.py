@@ -51,7 +51,7 @@ def recognize(
 
     stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
     stream.only = stream.only if stream is events else rules.types
-    last = None if until is None else until_time(stream.decoder, until)
+    last = until_in(stream, until)
     return Run(rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold)).complete()
 
 
@@ -60,6 +60,13 @@ def until_time(decoder: Decoder, until: object) -> int:
     if str(until).lower() in ("oo", "+oo", "inf"):
         return FOREVER
     return decoder.given_time(until)
+
+
+def until_in(stream: "Stream", until: object) -> int | None:
+    """The same for a stream, whose last event says in which year a date without one lies."""
+    if until is not None and stream.decoder.times.lacks_year:
+        stream.runs()
+    return None if until is None else until_time(stream.decoder, until)
 
 
 class Run:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chronicle.batch import Run, until_time
+from chronicle.batch import Run, until_in
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.events.time import spell
@@ -17,7 +17,7 @@ def state_probabilities(
 ) -> list[Record]:
     """A record of `state`, `args`, `value`, `time` and `probability` whenever that changes, in order of time."""
     stream = Stream.of(events, rules.unit, **field_options)
-    last = None if until is None else until_time(stream.decoder, until)
+    last = until_in(stream, until)
     run = Run(rules, stream, last, uncertainty=Uncertainty(probability_field))
     latest: dict[str, float] = {}
     changes: list[tuple[int, Record]] = []

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from chronicle.batch import until_time
+from chronicle.batch import until_in
 from chronicle.cli.options import (
     BudgetFactor,
     EventOptions,
@@ -60,7 +60,7 @@ def explain(
     stream.runs()  # the file may settle how a date is read
     try:
         question.at = None if at is None else stream.decoder.given_time(at)
-        last = None if until is None else until_time(stream.decoder, until)
+        last = until_in(stream, until)
     except EventError as error:
         raise BadParameter(str(error), param_hint="--at or --until") from None
     explanation = explain_stream(compiled, stream, question, last, Budget().times(budget), uncertainty)

@@ -10,7 +10,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from chronicle.batch import Run
+from chronicle.batch import Run, until_in
 from chronicle.batch.hints import Seen, fields_read, hints
 from chronicle.cli import pictures
 from chronicle.cli.options import (
@@ -101,7 +101,7 @@ def run(
     else:
         stream = reading.stream(events, compiled.unit)
         stream.only = None if report else compiled.types
-        job = Run(compiled, stream, last, running.planner(), running.limits(), uncertainty)
+        job = Run(compiled, stream, until_in(stream, until), running.planner(), running.limits(), uncertainty)
         job.stream.runs()  # a fault in the input comes before any output, even a header
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:

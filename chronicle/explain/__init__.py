@@ -9,7 +9,7 @@ those parts for each statement's verdict. `words` adds the figures.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from chronicle.batch import last_watermark, pieces, until_time
+from chronicle.batch import last_watermark, pieces, until_in
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.engine import Budget
@@ -46,7 +46,7 @@ def explain(
     stream = Stream.of(events, rules.unit, **field_options)
     stream.runs()  # the events may settle how a date is read
     question.at = None if at is None else stream.decoder.given_time(at)
-    last = None if until is None else until_time(stream.decoder, until)
+    last = until_in(stream, until)
     return explain_stream(rules, stream, question, last, budget or Budget(), uncertainty)
 
 

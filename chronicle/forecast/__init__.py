@@ -10,7 +10,7 @@
 from datetime import timedelta
 from typing import Any
 
-from chronicle.batch import Suspended, until_time
+from chronicle.batch import Suspended, until_in
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.extras import need
@@ -85,7 +85,7 @@ def _history(
     rules: Rules, names: list[str], within: int, events: Any, until: object, options: dict[str, Any]
 ) -> History:
     stream = Stream.of(events, rules.unit, **options)
-    last = None if until is None else until_time(stream.decoder, until)
+    last = until_in(stream, until)
     return read_history(rules, names, within, stream.decoder, stream.batches(), last)
 
 

@@ -113,12 +113,12 @@ def score(
     **field_options: Any,
 ) -> dict[str, Score]:
     """A score for each name in the labels."""
-    from chronicle.batch import Run, until_time
+    from chronicle.batch import Run, until_in
     from chronicle.readers import Stream
 
     stream = Stream.of(events, rules.unit, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)
-    run = Run(rules, stream, None if until is None else until_time(stream.decoder, until))
+    run = Run(rules, stream, until_in(stream, until))
     scores = Scorer(rules, given.keys).scores(run.complete(), given.labels, stream.earliest, stream.latest)
     given.check(stream)
     for text in given.notes:

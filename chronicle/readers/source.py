@@ -56,6 +56,9 @@ class File(Source):
                 if file.peek(2).startswith(b"\x1f\x8b"):
                     file = cast(BufferedReader, opened.enter_context(gzip.GzipFile(fileobj=file)))
                 yield from self._read(file, dialect)
+        except IsADirectoryError:
+            advice = "name its files, or read a partitioned Parquet data set as one table"
+            raise self.error(None, f"this is a folder; {advice}") from None
         except BadFile as error:
             raise self.error(error.line, error) from None
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:

@@ -160,3 +160,15 @@ def test_follow_answers_while_the_pipe_is_open_and_reports_late_lines():
     assert (following.returncode, out) == (0, "")
     assert "<stdin>:6: late" in err
     assert "left out 1 late event" in err
+
+
+@pytest.mark.parametrize(("last", "until"), [("Dec 31", "Jan  2"), ("Jan  1", "Jan  2")])
+def test_until_without_a_year_follows_the_last_event(folder, last, until):
+    (folder / "events.csv").write_text(f"time,type,key\nDec 30 10:00,ask,x\n{last} 10:00,ask,y\n")
+    result = run("--time-format", "%b %d %H:%M", "--until", f"{until} 00:00", "--count")
+    assert json.loads(result.stdout)["ignored"] == 2
+
+
+def test_a_folder_of_events_is_refused_by_name(folder):
+    (folder / "parts").mkdir()
+    assert "parts: this is a folder" in str(run("parts").exception)
