@@ -3,7 +3,7 @@
 import sys
 from collections import Counter, defaultdict
 
-from chronicle.batch import last_watermark
+from chronicle.batch import last_watermark, until_time
 from chronicle.batch.hints import SAMPLE, Seen, fields_read, hints
 from chronicle.cli.options import EventOptions
 from chronicle.cli.output import Writer
@@ -23,7 +23,7 @@ def follow_pipes(
     paths: list[str],
     reading: EventOptions,
     lateness: int,
-    until: int | None,
+    until: str | None,
     writer: Writer,
 ) -> list[str]:
     """Recognize until the pipes close or the user interrupts. Gives the notes to end with."""
@@ -50,7 +50,8 @@ def follow_pipes(
                         samples[event.type].append(event)
             writer.write(engine.push(batch, feed.watermark))
         if feed.count:
-            writer.write(engine.push(Batch(), max(feed.watermark, last_watermark(feed.latest, until))))
+            last = last_watermark(feed.latest, None if until is None else until_time(decoder, until))
+            writer.write(engine.push(Batch(), max(feed.watermark, last)))
     except KeyboardInterrupt:
         pass
     writer.close()

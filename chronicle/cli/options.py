@@ -92,6 +92,9 @@ class FieldOptions:
     ] = None
     time_format: Annotated[str | None, _reading("FORMAT", "How times are spelt, as for strptime.")] = None
     timezone: Annotated[str | None, _reading("ZONE", "The zone of times without an offset (UTC).")] = None
+    year: Annotated[str | None, _reading("YEAR", "That of the first date, if dates have none.", "--year")] = (
+        None
+    )
     type_field: Annotated[str | None, _reading("NAME", "The type's field.")] = None
     type: Annotated[str | None, _reading("NAME", "One type for all events.", "--type")] = None
     id_field: Annotated[str | None, _reading("NAME", "Leave out events whose id was seen before.")] = None
@@ -108,9 +111,10 @@ class FieldOptions:
                 self.time_format,
                 self.timezone,
                 self.id_field,
+                self.year,
             )
         except EventError as error:
-            raise BadParameter(str(error), param_hint="--timezone") from None
+            raise BadParameter(str(error), param_hint="--timezone or --year") from None
 
     def until(self, text: str | None, unit: int) -> int | None:
         """The watermark that `--until` names."""

@@ -76,7 +76,7 @@ def run(
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=False)
     uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = printing.selected(compiling.load(rules))
-    last = reading.until(until, compiled.unit)
+    reading.until(until, compiled.unit)  # a bad one is refused before the events are read
     if spark is not None:
         from chronicle.cli.spark import run_on_spark
 
@@ -96,7 +96,7 @@ def run(
         )
         allowed = duration(lateness, compiled.unit, "--lateness")
         notes = follow_pipes(
-            compiled, engine, events, reading, allowed, last, printing.writer(compiled, bool(uncertainty))
+            compiled, engine, events, reading, allowed, until, printing.writer(compiled, bool(uncertainty))
         )
     else:
         stream = reading.stream(events, compiled.unit)

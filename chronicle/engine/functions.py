@@ -64,6 +64,8 @@ def _configured(
         return partial(_to_nanoseconds, unit), number
     if name == "time":
         return decoder.time, _present
+    if name == "weekday":
+        decoder.need_year("`weekday`")
     if name in ("hour", "weekday"):
         return partial(
             _hour if name == "hour" else _weekday, ZoneInfo(settings[0] if settings else "UTC")

@@ -125,6 +125,8 @@ class Ticks(Feed):
 
     def __init__(self, schedule: Schedule, context: Context) -> None:
         super().__init__()
+        if not schedule.expression.rstrip().endswith(" *"):
+            context.decoder.need_year("a schedule by day of the week")
         self.schedule = schedule
         self.context = context
         self.next: int | None = None

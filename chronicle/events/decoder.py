@@ -17,6 +17,7 @@ __all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
 
 _LATEST: Final = LIMIT - 1
 _MOST_LAYOUTS: Final = 1000
+_YEARS: Final = frozenset([str(year) for year in range(1678, 2262)])
 
 
 class Decoder:
@@ -29,13 +30,17 @@ class Decoder:
         time_format: str | None = None,
         timezone: str | None = None,
         id_field: str | None = None,
+        year: int | str | None = None,
     ) -> None:
+        if year is not None and str(year) not in _YEARS:
+            raise EventError(f"a year is a number from 1678 to 2261, not {quoted(year)}")
+        zone = zone_named(timezone) if timezone else UTC
         self.unit = unit
         self.time_fields = [time_field] if isinstance(time_field, str) else list(time_field or ())
         self.type_field = type_field
         self.type = type
         self.id_field = id_field
-        self.times = TimeReader(unit, time_format, zone_named(timezone) if timezone else UTC)
+        self.times = TimeReader(unit, time_format, zone, year=None if year is None else int(year))
         self.duplicates = 0  # events left out because their id had been seen
         self._seen: set[object] = set()
         self._layouts: dict[tuple[Any, ...], Layout] = {}
@@ -44,6 +49,12 @@ class Decoder:
     def time(self, value: object) -> int:
         """Nanoseconds for any spelling of a time."""
         return self.times.read(value)[0]
+
+    def need_year(self, who: str) -> None:
+        if self.times.guesses_year:
+            raise EventError(
+                f"{who} needs the year, and the dates have none; give that of the first with --year"
+            )
 
     def given_time(self, value: object) -> int:
         """Nanoseconds for a time in an option, which need not follow the events' --time-format."""
@@ -167,7 +178,7 @@ class Decoder:
 
     def settled(self, records: Iterable[Any]) -> TimeReader:
         """A reader of times that knows what these records show about the order of day and month."""
-        times = TimeReader(self.unit, self.times.format, self.times.zone, self.times.orders)
+        times = TimeReader(self.unit, self.times.format, self.times.zone, self.times.orders, self.times.year)
         for record in records:
             try:
                 fields = as_record(record)

@@ -59,6 +59,10 @@ class Layout:
             )
         if self._time_fields:
             return EventError(f"--time-field names {_listed(self._time_fields)}, but {self._has()}")
+        if len(self.names) == 1 and len(str(self.names[0]).split()) > 4:
+            return EventError(
+                "these look like lines of a plain log; split them into fields, as CSV or JSON Lines"
+            )
         likely = [name for name in self.names if any(word in str(name).lower() for word in ("time", "date"))]
         option = f"--time-field {quoted(likely[0])}" if len(likely) == 1 else "--time-field"
         return EventError(f"the event has no time; name its field with {option} ({self._has()})")

@@ -56,7 +56,14 @@ def is_time_of_day(value: object) -> bool:
 
 
 class TimeReader:
-    def __init__(self, unit: int, format: str | None, zone: tzinfo, orders: frozenset[str] = ORDERS) -> None:
+    def __init__(
+        self,
+        unit: int,
+        format: str | None,
+        zone: tzinfo,
+        orders: frozenset[str] = ORDERS,
+        year: int | None = None,
+    ) -> None:
         self.unit = unit
         self.format = format
         self.zone = zone
@@ -64,13 +71,18 @@ class TimeReader:
         self.counts_years = False  # dates come in order, so January after December is of the next year
         self.small = _SMALL // unit  # times that need no check
         self.day: Day | None = None  # that of the last ISO time
-        self._year = YEAR_IF_NONE
+        self.year = year  # of the first date, if the format has none
+        self._year = year or YEAR_IF_NONE
         self._month = 0
 
     @property
     def lacks_year(self) -> bool:
         format = self.format or "excel"
         return format != "excel" and not any([code in format for code in ("%Y", "%y", "%G", "%c", "%x")])
+
+    @property
+    def guesses_year(self) -> bool:
+        return self.lacks_year and self.year is None
 
     def read(self, value: object) -> tuple[int, bool]:
         """Nanoseconds since the epoch, and whether `value` is a date rather than a number."""
@@ -94,7 +106,7 @@ class TimeReader:
         orders = self.orders.intersection(possible)
         if not orders or orders == self.orders:
             return self
-        return TimeReader(self.unit, self.format, self.zone, orders)
+        return TimeReader(self.unit, self.format, self.zone, orders, self.year)
 
     def _number(self, value: Any) -> int:
         if value != value or not -LIMIT < value < LIMIT:
@@ -142,21 +154,23 @@ class TimeReader:
                 moment = datetime.strptime(shortened, format)
         except (ValueError, re.error):
             raise EventError(f"the time {quoted(text)} does not fit --time-format {format!r}") from None
-        if self.counts_years and self.lacks_year:
+        if self.lacks_year:
             moment = self._in_its_year(moment, text)
         return self._moment(moment, int(nanoseconds[0].ljust(3, "0")) if nanoseconds else 0)
 
     def _in_its_year(self, moment: datetime, text: str) -> datetime:
-        step, self._month = moment.month - self._month, moment.month
+        step, self._month = (moment.month - self._month) * self.counts_years, moment.month
         if step <= -10:
             self._year += 1
-        elif step >= 10 and self._year > YEAR_IF_NONE:  # a straggler, or another file of the same weeks
+        elif step >= 10 and self._year > (
+            self.year or YEAR_IF_NONE
+        ):  # a straggler, or another file of the same weeks
             self._year -= 1
         try:
             return moment.replace(year=self._year)
         except ValueError:
             raise EventError(
-                f"{quoted(text)} is a leap day after New Year, so the times need their year"
+                f"{quoted(text)} is no day of {self._year}; give the first date's --year"
             ) from None
 
     def _spelt(self, text: str) -> int:

@@ -66,7 +66,9 @@ class Shard:
     def _arrivals(self, parcels: Iterable[Parcel]) -> Arrivals:
         times = self._decoder.times
         arrivals = Arrivals(parcels, self._decoder, self._engine.watermark, self._turn)
-        self._decoder.times = TimeReader(times.unit, times.format, times.zone, arrivals.bounds.orders)
+        self._decoder.times = TimeReader(
+            times.unit, times.format, times.zone, arrivals.bounds.orders, times.year
+        )
         return arrivals
 
     def _results(self, arrivals: Arrivals, watermark: int, sieve: Sieve | None) -> Iterator[Result]:

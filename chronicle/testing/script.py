@@ -15,7 +15,7 @@ from chronicle.language.diagnostics import did_you_mean
 from chronicle.loading import files_below
 
 SUFFIX = ".test"
-FIELD_OPTIONS = ("time-field", "time-format", "timezone", "type-field", "type", "id-field")
+FIELD_OPTIONS = ("time-field", "time-format", "timezone", "year", "type-field", "type", "id-field")
 SETTINGS = ("until", "only", "time-unit", *FIELD_OPTIONS)
 CHECKS = ("expect", "errors", "warnings")
 KEYWORDS = ("test", "rules", "events", "table", *SETTINGS, *CHECKS)

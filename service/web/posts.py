@@ -23,6 +23,7 @@ OPTIONS: Final = {
     "time_field": "The time's field; repeat it if date and time are apart.",
     "time_format": "How times are spelt, as for strptime.",
     "timezone": "The zone of times without an offset.",
+    "year": "The year of dates that have none.",
     "time_unit": "What this request's numeric times count, if not the service's unit: s, ms, us or ns.",
     "type_field": "The type's field.",
     "type": "One type for all events.",

@@ -163,12 +163,27 @@ def test_follow_answers_while_the_pipe_is_open_and_reports_late_lines():
 
 
 @pytest.mark.parametrize(("last", "until"), [("Dec 31", "Jan  2"), ("Jan  1", "Jan  2")])
-def test_until_without_a_year_follows_the_last_event(folder, last, until):
+@pytest.mark.parametrize("options", [[], ["--follow"]])
+def test_until_without_a_year_follows_the_last_event(folder, last, until, options):
     (folder / "events.csv").write_text(f"time,type,key\nDec 30 10:00,ask,x\n{last} 10:00,ask,y\n")
-    result = run("--time-format", "%b %d %H:%M", "--until", f"{until} 00:00", "--count")
+    result = run("--time-format", "%b %d %H:%M", "--until", f"{until} 00:00", "--count", *options)
     assert json.loads(result.stdout)["ignored"] == 2
 
 
 def test_a_folder_of_events_is_refused_by_name(folder):
     (folder / "parts").mkdir()
     assert "parts: this is a folder" in str(run("parts").exception)
+
+
+def test_the_year_gives_weekdays_and_the_length_of_february(folder):
+    (folder / "events.csv").write_text("time,type,key\nFeb 28 23:59:58,ask,x\nMar  1 00:00:02,reply,x\n")
+    options = "--time-format", "%b %d %H:%M:%S", "--count"
+    assert "--year" in run(*options).stderr
+    (folder / "rules.crs").write_text(RULES + "chronicle sunday { event(reply, T) weekday(T) = 7 }")
+    assert "needs the year" in str(run(*options).exception)
+    assert json.loads(run(*options, "--year", "2026").stdout) == {"answered": 1, "ignored": 0, "sunday": 1}
+
+
+def test_a_plain_log_is_told_what_it_needs(folder):
+    (folder / "events.csv").write_text("Dec 29 00:00:20 host sshd[1]: Failed password for root\n" * 3)
+    assert "plain log" in str(run().exception)

@@ -21,7 +21,7 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.rows import looked_up
-from chronicle.events.time import DURATIONS, FOREVER, to_number
+from chronicle.events.time import DURATIONS, FOREVER, to_datetime, to_number
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
@@ -150,6 +150,10 @@ class Stream:
         first, last, unit = self.earliest, self.latest, self.decoder.unit
         if self.decoder.times.lacks_year and last - first > 300 * DURATIONS["d"]:
             yield "the dates have no year; if they cross New Year, name the files oldest first"
+        if self.decoder.times.guesses_year and to_datetime(first).month <= 2 < to_datetime(last).month:
+            yield "the dates have no year, so February was given 29 days; name the year with --year"
+        if self.decoder.times.guesses_year and self.decoder.times.zone.utcoffset(None) is None:
+            yield "the dates have no year, so clocks change as in 2000; name the year with --year"
         if self.dated:
             return
         if 36_526 * unit <= first <= last < 55_000 * unit and (first % unit or last % unit):  # 2000 to 2050
