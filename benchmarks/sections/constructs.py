@@ -32,7 +32,7 @@ def _job(construct: dict[str, Any], sizes: dict[str, int], scale: float) -> Job:
     stream = Stream(variations=variations, **construct.get("stream", {}))
     options = ["--table", f"{construct['table']}={TABLE.path}"] if "table" in construct else []
     rules = Template(construct["rules"]).substitute(sizes)
-    return replace(drivers.run(rules, stream.sized(stream.events * scale), *options), cap=20, repeats=1)
+    return replace(drivers.run(rules, stream.sized(stream.events * scale), *options), cap=20)
 
 
 def tables(figures: Figures) -> list[Table]:

@@ -22,6 +22,7 @@ from chronicle.readers.stream.stretch import Stretch
 FEWEST_EVENTS = 50_000  # below this, sieving costs more than it saves
 GATHERED_BYTES = 4 << 20  # are sieved at once; the rows within a window of either end must all be kept
 MOST_SIDES = 32
+_MOST_EVENTS = 6  # what is left of more comes in dense clusters, which mislead the planner
 _SAVING = 50  # of dropping a row, where trying a row against one side of a pattern costs 1
 _FIXED_COST = 5
 
@@ -72,7 +73,7 @@ class Sieve:
             for event in chronicle.events
             if len(event.pattern.sides) == 1 and self._takes_only_input(side := event.pattern.sides[0])
         }
-        if not required:
+        if not required or len(chronicle.events) > _MOST_EVENTS:
             return
         rarest = min(required, key=lambda event: masks.candidates(required[event]).true_count)
         anchor = required.pop(rarest)
