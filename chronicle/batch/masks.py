@@ -8,7 +8,7 @@ from itertools import count
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chronicle.compiler.model import Selector
+from chronicle.compiler.model import Selector, is_optional
 from chronicle.engine.source import spellings
 from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical
@@ -42,7 +42,7 @@ class Masks:
         return (
             not (side.source or side.arity)
             and len(set(variables)) == len(variables)
-            and len(self._tested(side)) == sum(not _is_optional(term) for _, term in side.slots)
+            and len(self._tested(side)) == sum(not is_optional(term) for _, term in side.slots)
         )
 
     def candidates(self, side: Selector) -> pa.Array:
@@ -97,7 +97,7 @@ class Masks:
     def _tested(self, side: Selector) -> list[tuple[str, Term]]:
         """The fields that `side` needs and that can be read here, each with its term."""
         named = [(field.name, term) for field, term in side.slots if field.name and field.position is None]
-        return [(name, term) for name, term in named if not _is_optional(term) and self._can_read(name)]
+        return [(name, term) for name, term in named if not is_optional(term) and self._can_read(name)]
 
     def _can_read(self, name: str) -> bool:
         """Puts the code of each row's value in `_fields`. An event has a `type` even if its row has none."""
@@ -152,7 +152,3 @@ def _all(value: bool, size: int) -> pa.Array:
 def _among(codes: pa.Array, wanted: Iterable[int]) -> pa.Array:
     masks = [pc.equal(codes, _int(code)) for code in set(wanted)]
     return reduce(pc.or_, masks, _all(False, len(codes)))
-
-
-def _is_optional(term: Term) -> bool:
-    return isinstance(term, Variable) and term.optional

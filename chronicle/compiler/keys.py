@@ -14,7 +14,6 @@ from itertools import combinations
 import networkx as nx
 
 from chronicle.compiler import model as m
-from chronicle.language.syntax import Term, Variable
 
 Key = str | int | None  # a chronicle's variable, or the position of a state's argument
 Keys = dict[m.Rule, Key]
@@ -130,26 +129,26 @@ def _carried(maker: m.Rule, emit: m.Emit | None, field: m.Field | None) -> Key:
     if field is None or field.name in ("args", "old", "new", "value"):
         return None
     if emit:
-        return _name(dict(emit.slots).get(field))
+        return m.name_of(dict(emit.slots).get(field))
     if isinstance(maker, m.State):
         named = field.name and maker.fields.count(field.name) == 1
         return maker.fields.index(field.name) if named else field.position
     assert isinstance(maker, m.Chronicle)
     if field.position is None:
         return field.name if field.name in m.names(maker.head) else None
-    return _name(maker.head[field.position]) if field.arity == len(maker.head) else None
+    return m.name_of(maker.head[field.position]) if field.arity == len(maker.head) else None
 
 
 def _reads(rule: m.Rule, key: Key) -> Iterator[Read]:
     for body in rule.bodies():
-        name = _name(body.head[key]) if isinstance(key, int) else key
+        name = m.name_of(body.head[key]) if isinstance(key, int) else key
         if name is not None and (name not in variables(body) or obstacle(body, name)):
             name = None  # such as a `terminated` block that ends the state for every key
         yield from _taken(body, name)
         for watch in body.watches():
             yield from _sides(watch.pattern, name if name in watch.pattern.keys else None)
     for definition in rule.definitions if isinstance(rule, m.State) else ():
-        name = _name(definition.head[key]) if isinstance(key, int) else None
+        name = m.name_of(definition.head[key]) if isinstance(key, int) else None
         for literal in (literal for terms in definition.formula for literal in terms):
             yield from (*_sides(literal.enter, name), *_sides(literal.leave, name))
 
@@ -169,7 +168,7 @@ def _sides(pattern: m.Pattern, name: str | None) -> list[Read]:
 def _field(side: m.Selector, name: str | None) -> m.Field | None:
     """An attribute's value cannot be a key: the next setting, with another value, would go elsewhere."""
     slots = [(field, term) for field, term in side.slots if not side.source or field.position is not None]
-    return next((field for field, term in slots if name and _name(term) == name), None)
+    return next((field for field, term in slots if name and m.name_of(term) == name), None)
 
 
 def _input_field(side: m.Selector, field: m.Field | None) -> m.Field | None:
@@ -177,7 +176,3 @@ def _input_field(side: m.Selector, field: m.Field | None) -> m.Field | None:
     if field and field.position is not None and isinstance(side.source, m.Attribute) and side.source.identity:
         return side.source.identity[field.position]
     return field
-
-
-def _name(term: Term | None) -> str | None:
-    return term.name if isinstance(term, Variable) else None

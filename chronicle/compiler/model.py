@@ -253,14 +253,16 @@ class Chronicle(Rule):
     def bodies(self) -> list["Chronicle"]:
         return [self]
 
+    def nodes(self) -> list[Node]:
+        """Its events and tests, and everything inside them."""
+        return [node for statement in (*self.events, *self.tests) for node in walk(statement)]
+
     def watches(self) -> list[Count | Hold | Aggregate]:
         """Everything in it that reads a range."""
-        nodes = (node for statement in (*self.events, *self.tests) for node in walk(statement))
-        return [node for node in nodes if isinstance(node, (Count, Hold, Aggregate))]
+        return [node for node in self.nodes() if isinstance(node, (Count, Hold, Aggregate))]
 
     def lookups(self) -> list[Lookup]:
-        nodes = (node for statement in (*self.events, *self.tests) for node in walk(statement))
-        return [node for node in nodes if isinstance(node, Lookup)]
+        return [node for node in self.nodes() if isinstance(node, Lookup)]
 
     def patterns(self) -> Iterator[Pattern]:
         yield from (event.pattern for event in self.events)
@@ -323,3 +325,16 @@ def walk(node: Node) -> Iterator[Node]:
 
 def names(terms: list[Term]) -> list[str]:
     return [term.name for term in terms if isinstance(term, Variable)]
+
+
+def name_of(term: Term | None) -> str | None:
+    return term.name if isinstance(term, Variable) else None
+
+
+def is_optional(term: Term) -> bool:
+    return isinstance(term, Variable) and term.optional
+
+
+def argument_names(rule: Rule) -> list[str | None]:
+    """The variable that each argument of a rule is, or None for a constant."""
+    return rule.fields if isinstance(rule, State) else list(map(name_of, rule.bodies()[0].head))

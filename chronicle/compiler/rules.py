@@ -35,6 +35,11 @@ class Rules:
         return [rule for rule in self.ordered if isinstance(rule, m.Chronicle)]
 
     @property
+    def chronicle_names(self) -> list[str]:
+        """Each once, however many alternatives have it."""
+        return list(dict.fromkeys(chronicle.name for chronicle in self.chronicles))
+
+    @property
     def states(self) -> list[m.State]:
         return [rule for rule in self.ordered if isinstance(rule, m.State) and not rule.hidden]
 

@@ -6,7 +6,6 @@ from chronicle.compiler import model as m
 from chronicle.compiler.rules import Rules
 from chronicle.events.fields import path_of
 from chronicle.language.diagnostics import Findings, did_you_mean, fault
-from chronicle.language.syntax import Variable
 
 
 def fit_tables(rules: Rules) -> None:
@@ -24,5 +23,5 @@ def fit_tables(rules: Rules) -> None:
 
 def _needed(lookup: m.Lookup) -> Iterator[str]:
     for field, term in lookup.pattern.sides[0].slots:
-        if field.name and not (isinstance(term, Variable) and term.optional):
+        if field.name and not m.is_optional(term):
             yield field.name

@@ -106,9 +106,8 @@ class Matcher:
                 buffer.expire(watermark)
             if buffer.log and (last is None or buffer.due() > last.due()):
                 last = buffer
-        if (
-            last is not None and not self.intake.tidying.armed
-        ):  # until then it expires entries when it runs anyway
+        # Until then it expires entries when it runs anyway.
+        if last is not None and not self.intake.tidying.armed:
             self.intake.tidying.arm(last.due(), self.intake.context.tidyings)
         self._mark_awaited()
         if self.judge.agenda.size:

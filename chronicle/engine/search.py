@@ -62,10 +62,9 @@ class Search:
         """Take the entries of each event so far: they give the waiting instances, and complete nothing."""
         self.completing = False
         entries = entries.copy()
+        # Steps that share a buffer may have kept their entries for different times under another plan.
         for step in self.steps:
-            for (
-                other
-            ) in self.steps:  # under another plan, they may have kept their entries for different times
+            for other in self.steps:
                 if other.buffer is step.buffer and len(entries[other.index]) > len(entries[step.index]):
                     entries[step.index] = entries[other.index]
         self.store(entries)

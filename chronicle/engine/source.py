@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from chronicle.compiler.model import Field, Pattern, Selector
+from chronicle.compiler.model import Field, Pattern, Selector, is_optional
 from chronicle.engine.alarms import Inbox
 from chronicle.engine.buffer import NO_ENTRIES, Entry, put_in_order
 from chronicle.engine.expressions import Expression, all_hold
@@ -24,7 +24,7 @@ class Probe:
     def __init__(self, field: Field, term: Term, variables: list[str], repeated: bool) -> None:
         self.reader: Reader = reader_of(field)
         self.position = variables.index(term.name) if isinstance(term, Variable) else -1
-        self.optional = isinstance(term, Variable) and term.optional
+        self.optional = is_optional(term)
         self.repeated = repeated
         self.accepted = spellings(term) if isinstance(term, Constant) else None
         self.lacking = 0

@@ -1,4 +1,4 @@
-"""Most times in a stream differ from the one before only in their clock. Reading just that is ten times faster."""
+"""Most times in a stream differ from the one before only in their clock. So only that is read."""
 
 from typing import Final
 

@@ -68,17 +68,13 @@ class TimeReader:
         self.format = format
         self.zone = zone
         self.orders = orders  # of year, month and day: those that the source may be using
+        self.lacks_year = _lacks_year(format)
         self.counts_years = False  # dates come in order, so January after December is of the next year
         self.small = _SMALL // unit  # times that need no check
         self.day: Day | None = None  # that of the last ISO time
         self.year = year  # of the first date, if the format has none
         self._year = year or YEAR_IF_NONE
         self._month = 0
-
-    @property
-    def lacks_year(self) -> bool:
-        format = self.format or "excel"
-        return format != "excel" and not any([code in format for code in ("%Y", "%y", "%G", "%c", "%x")])
 
     @property
     def guesses_year(self) -> bool:
@@ -162,10 +158,8 @@ class TimeReader:
         step, self._month = (moment.month - self._month) * self.counts_years, moment.month
         if step <= -10:
             self._year += 1
-        elif step >= 10 and self._year > (
-            self.year or YEAR_IF_NONE
-        ):  # a straggler, or another file of the same weeks
-            self._year -= 1
+        elif step >= 10 and self._year > (self.year or YEAR_IF_NONE):
+            self._year -= 1  # a straggler, or another file of the same weeks
         try:
             return moment.replace(year=self._year)
         except ValueError:
@@ -222,6 +216,12 @@ class TimeReader:
         if not -LIMIT < time < LIMIT:
             raise EventError(f"the time {moment.isoformat()} is outside the years 1678 to 2261")
         return time
+
+
+def _lacks_year(format: str | None) -> bool:
+    if not format or format == "excel":
+        return False
+    return not any([code in format for code in ("%Y", "%y", "%G", "%c", "%x")])
 
 
 def _unreadable(text: str) -> EventError:

@@ -9,7 +9,7 @@ from chronicle.engine import StateInterval
 from chronicle.explain import doubts
 from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
-from chronicle.explain.question import History, Question, Values, variable_of
+from chronicle.explain.question import History, Question, Values
 from chronicle.explain.replay import Replay
 from chronicle.explain.states import StateInquiry
 from chronicle.language.syntax import Constant
@@ -68,16 +68,16 @@ def _products(rule: m.Rule, type: str | None) -> Iterator[list[tuple[m.Field, st
         yield [(m.Field(name, at), name) for at, name in enumerate(rule.fields)]
     elif isinstance(rule, m.Chronicle):
         if rule.name == type:
-            yield [(m.Field(variable_of(term), at), variable_of(term)) for at, term in enumerate(rule.head)]
+            yield [(m.Field(m.name_of(term), at), m.name_of(term)) for at, term in enumerate(rule.head)]
         for emit in rule.emits:
             if emit.type == type:
-                yield [(field, variable_of(term)) for field, term in emit.slots]
+                yield [(field, m.name_of(term)) for field, term in emit.slots]
 
 
 def _asked(side: m.Selector, made: list[tuple[m.Field, str | None]], values: Values) -> Values:
     where: Values = {}
     for field, term in side.slots:
-        wanted = term.value if isinstance(term, Constant) else values.get(variable_of(term) or "")
+        wanted = term.value if isinstance(term, Constant) else values.get(m.name_of(term) or "")
         for other, variable in made:
             same = field.name == other.name if field.position is None else field.position == other.position
             if same and variable and wanted is not None:

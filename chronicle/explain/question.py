@@ -11,7 +11,7 @@ from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.language.syntax import Term, Variable
+from chronicle.language.syntax import Variable
 from chronicle.uncertain import Uncertainty
 
 Values = dict[str, object]  # canonical, by the name of a variable
@@ -60,7 +60,7 @@ def ask(rules: Rules, name: str | None, where: Mapping[str, object], at: int | N
         problem = "name the chronicle" if name is None else f"there is no chronicle or state {name!r}"
         raise QuestionError(f"{problem}; {did_you_mean(name or '', rules.names, choice)}")
     known = _variables(named(rules, name))
-    constant = {str(at) for at, one in enumerate(_arguments(named(rules, name)[0]), 1) if one is None}
+    constant = {str(at) for at, one in enumerate(m.argument_names(named(rules, name)[0]), 1) if one is None}
     values = {}
     for word, value in where.items():
         if word in constant:
@@ -100,22 +100,12 @@ def _variables(rules: list[m.Rule]) -> dict[str, str]:
         for field, term in side.slots
         if field.name and isinstance(term, Variable) and term.name in own
     }
-    by_place = {str(at): name for at, name in enumerate(_arguments(rules[0]), 1) if name}
+    by_place = {str(at): name for at, name in enumerate(m.argument_names(rules[0]), 1) if name}
     return (
         {name: name for name in own}
         | by_place
         | {word: name for word, name in by_field.items() if word not in own}
     )
-
-
-def _arguments(rule: m.Rule) -> list[str | None]:
-    if isinstance(rule, m.State):
-        return rule.fields
-    return list(map(variable_of, rule.bodies()[0].head))
-
-
-def variable_of(term: Term) -> str | None:
-    return term.name if isinstance(term, Variable) else None
 
 
 def _own_variables(rule: m.Rule) -> list[str]:

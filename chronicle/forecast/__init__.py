@@ -19,7 +19,7 @@ from chronicle.forecast.evaluation import judge, plot_calibration
 from chronicle.forecast.forecaster import Forecaster
 from chronicle.forecast.history import History, read_history
 from chronicle.forecast.model import Model, ModelError, Settings
-from chronicle.forecast.training import chronicle_names, fit, how_far, usable
+from chronicle.forecast.training import fit, how_far, usable
 from chronicle.readers import Stream
 
 __all__ = [
@@ -48,7 +48,7 @@ def train(
 ) -> Model:
     """`tune` is how many settings to try for each chronicle. `model.reasons` names those with too little history."""
     need("forecast", "numpy", *["optuna"] * bool(tune))
-    past = _history(rules, chronicle_names(rules), how_far(within, rules.unit), history, until, field_options)
+    past = _history(rules, rules.chronicle_names, how_far(within, rules.unit), history, until, field_options)
     model = fit(rules, past, tuning.tune(past, tune) if tune else settings or Settings())
     if with_plans:
         model.plans = plans.tally(model, past)

@@ -31,14 +31,10 @@ def fingerprint(rules: Rules, name: str) -> str:
     return " ".join(one.fingerprint for one in rules.chronicles if one.name == name)
 
 
-def chronicle_names(rules: Rules) -> list[str]:
-    return list(dict.fromkeys(one.name for one in rules.chronicles))
-
-
 def reasons(rules: Rules, model: Model) -> dict[str, str]:
     """Why each chronicle of the rules that gets no forecast from this model gets none."""
     found = {}
-    for name in chronicle_names(rules):
+    for name in rules.chronicle_names:
         if name not in model.chronicles:
             found[name] = model.reasons.get(name, "the model was not trained on it")
         elif model.chronicles[name].fingerprint != fingerprint(rules, name):
@@ -48,7 +44,7 @@ def reasons(rules: Rules, model: Model) -> dict[str, str]:
 
 def usable(rules: Rules, model: Model) -> list[str]:
     """The other chronicles, in the order written."""
-    fitting = set(chronicle_names(rules)) - reasons(rules, model).keys()
+    fitting = set(rules.chronicle_names) - reasons(rules, model).keys()
     return [name for name in rules.names if name in fitting]
 
 

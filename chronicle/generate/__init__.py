@@ -82,14 +82,14 @@ def generate(
 
 
 def _chosen(rules: Rules, only: Sequence[str]) -> list[m.Chronicle]:
-    names = [chronicle.name for chronicle in rules.chronicles]
+    names = rules.chronicle_names
     if not names:
         raise CannotGenerate(
             "the rules hold no chronicle; a state is planted only for a chronicle that reads it"
         )
     for name in only:
         if name not in names:
-            fix = did_you_mean(name, names, f"there are {', '.join(dict.fromkeys(names))}")
+            fix = did_you_mean(name, names, f"there are {', '.join(names)}")
             raise CannotGenerate(f"there is no chronicle {name!r}; {fix}")
     return [chronicle for chronicle in rules.chronicles if not only or chronicle.name in only]
 

@@ -163,8 +163,7 @@ def _counts(chronicle: m.Chronicle) -> list[m.Count | m.Aggregate]:
 
 
 def _uses(chronicle: m.Chronicle, operator: str) -> list[Node]:
-    nodes = [node for statement in (*chronicle.events, *chronicle.tests) for node in m.walk(statement)]
-    return [node for node in nodes if isinstance(node, Operation) and node.operator == operator]
+    return [node for node in chronicle.nodes() if isinstance(node, Operation) and node.operator == operator]
 
 
 def _obstacle(chronicle: m.Chronicle) -> RuleError:

@@ -59,7 +59,7 @@ def _variable(node: Node) -> str | None:
 class Guesser:
     def __init__(self, chronicle: m.Chronicle, unit: int, tables: Tables, rng: Random) -> None:
         self.unit, self.tables, self.rng = unit, tables, rng
-        nodes = [node for statement in (*chronicle.events, *chronicle.tests) for node in m.walk(statement)]
+        nodes = chronicle.nodes()
         self.numeric = _numeric_variables(nodes)
         numbers = [node.value for node in nodes if isinstance(node, Constant)]
         self.magnitudes = [

@@ -43,7 +43,7 @@ class ChestsEnv(Env[Observation, Buttons]):
         chances: int = 3,
     ) -> None:
         self.rules = rules or random_rules(chests, events, patterns)
-        self.chests = list(dict.fromkeys(chronicle.name for chronicle in self.rules.chronicles))
+        self.chests = self.rules.chronicle_names
         self._noise, self._near_misses, self._chances = noise, near_misses, chances
         self.fields = _vocabulary(self.rules)
         self.action_space = spaces.MultiBinary(len(self.chests))

@@ -5,6 +5,7 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import Rules
+from chronicle.compiler.model import argument_names
 from chronicle.events.decoder import type_name
 from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Event
@@ -18,7 +19,6 @@ from chronicle.learn.labels import (
     LabelFile,
     Labels,
     key_fields,
-    key_variables,
     marked,
     position_of,
 )
@@ -121,7 +121,7 @@ class Labelled:
         if rules is not None:
             named = {type_name(row.get(file.naming)) for row in file.rows}
             heads = [rule for rule in (*rules.chronicles, *rules.states) if rule.name in named]
-            known = [name for rule in heads for name in (*key_fields(rule), *key_variables(rule))]
+            known = [name for rule in heads for name in (*key_fields(rule), *argument_names(rule))]
             return [one for one in columns if spelling_of(one, known)] or (
                 (shared or columns) if any(known) else []
             )

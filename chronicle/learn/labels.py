@@ -63,13 +63,6 @@ def position_of(field: str) -> int | None:
     return int(index) if index != field and index.isdecimal() else None
 
 
-def key_variables(rule: m.Rule) -> list[str | None]:
-    """The variable that each argument of a rule is, or None for a constant."""
-    if isinstance(rule, m.State):
-        return rule.fields
-    return [term.name if isinstance(term, Variable) else None for term in rule.bodies()[0].head]
-
-
 def key_fields(rule: m.Rule) -> list[str | None]:
     """For each argument of a rule, the field that it comes from, or else its variable's name."""
     fields: dict[str, str] = {}
@@ -77,7 +70,7 @@ def key_fields(rule: m.Rule) -> list[str | None]:
         for field, term in side.slots:
             if isinstance(term, Variable) and field.name and field.name not in _OWN_COLUMNS:
                 fields.setdefault(term.name, field.name)
-    return [name and fields.get(name, name) for name in key_variables(rule)]
+    return [name and fields.get(name, name) for name in m.argument_names(rule)]
 
 
 def label_of(recognition: Recognition) -> Record:

@@ -11,7 +11,7 @@ from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import EventError
 from chronicle.events.fields import spelling_of
 from chronicle.events.values import canonical
-from chronicle.learn.labels import Concept, Episode, Key, Labels, key_fields, key_variables
+from chronicle.learn.labels import Concept, Episode, Key, Labels, key_fields
 
 Spans = dict[Key, list[tuple[int, int]]]
 
@@ -86,7 +86,7 @@ def clipped(episodes: Iterable[Episode], first: int, last: int) -> list[Episode]
 
 def key_places(rule: m.Rule, key: Sequence[str]) -> list[int] | None:
     """Which of a rule's arguments are the key: by field, by variable, or else all in their order."""
-    fields, variables = key_fields(rule), key_variables(rule)
+    fields, variables = key_fields(rule), m.argument_names(rule)
     places = [
         next((names.index(found) for names in (fields, variables) if (found := spelling_of(one, names))), -1)
         for one in key

@@ -42,7 +42,7 @@ class Rulebook:
         """The fields that rules read as times, beside an event's own."""
         fields = {"start"}
         for body in (body for rule in self.rules.ordered for body in rule.bodies()):
-            nodes = [node for statement in (*body.events, *body.tests) for node in walk(statement)]
+            nodes = body.nodes()
             calls = [node for node in nodes if isinstance(node, syntax.Operation) and node.operator == "time"]
             read = {one.name for call in calls for one in walk(call) if isinstance(one, syntax.Variable)}
             slots = (slot for pattern in body.patterns() for side in pattern.sides for slot in side.slots)

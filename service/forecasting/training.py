@@ -10,7 +10,7 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event
 from chronicle.forecast import Model, Settings
 from chronicle.forecast.history import read_history
-from chronicle.forecast.training import chronicle_names, fit
+from chronicle.forecast.training import fit
 
 from ..core import history
 from ..core.ledger import Progress
@@ -35,7 +35,7 @@ class Trainer:
         return self._train(iter(sorted(batch.events, key=attrgetter("time"))), None)
 
     def _train(self, events: Iterator[Event], until: int | None) -> Model:
-        names = chronicle_names(self.rules)
+        names = self.rules.chronicle_names
         past = read_history(self.rules, names, self.within, self.decoder, batches(events), until)
         return fit(self.rules, past, self.settings)
 
