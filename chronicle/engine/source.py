@@ -15,7 +15,6 @@ from chronicle.events.values import canonical
 from chronicle.language.syntax import Constant, Term, Variable
 
 _MOST_UNREAD: Final = 256
-_STARTS: Final = ["start", "Start", "START"]
 
 
 class Probe:
@@ -34,14 +33,6 @@ def spellings(constant: Constant) -> list[object]:
     """The number 1.10 in a rule also matches a cell that spells it that way."""
     written = canonical(constant.place.text) if isinstance(constant.value, (int, float)) else constant.value
     return [constant.value] if written == constant.value else [constant.value, written]
-
-
-def _start_of(event: Event) -> object:
-    """An event's time is found in any letter case, so its start must be too."""
-    for name in _STARTS:
-        if canonical(start := event.get(name)) is not None:
-            return start
-    return None
 
 
 class Source:
@@ -85,7 +76,7 @@ class Source:
         event = entry.event
         if isinstance(event, Made):
             entry.start = event.start
-        elif not isinstance(event, Change) and (start := _start_of(event)) is not None:
+        elif not isinstance(event, Change) and (start := event.written_start()) is not None:
             try:
                 entry.start = decoder.time(start)
             except ValueError:

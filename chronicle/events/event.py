@@ -5,7 +5,9 @@ from typing import Any
 
 from mypy_extensions import mypyc_attr
 
+from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import FOREVER
+from chronicle.events.values import canonical
 
 Record = dict[str, Any]
 
@@ -27,6 +29,13 @@ class Event:
     def record(self) -> Record:
         """The whole event as it came in."""
         raise NotImplementedError
+
+    def written_start(self) -> object:
+        """When it began, as it spells that; None for an instant."""
+        for name in START_FIELDS:
+            if canonical(start := self.get(name)) is not None:
+                return start
+        return None
 
     def order(self) -> tuple[Any, ...]:
         """Identifies the event across replays, and breaks ties between events of one instant."""
@@ -110,6 +119,7 @@ class Batch:
         self.earliest = min([event.time for event in self.events], default=FOREVER)
         self.latest = max([event.time for event in self.events], default=-FOREVER)
         self.dated = bool(self.events) and self.events[0].dated
+        self.stamped = False  # some event had no time, and was given one
         self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why
 
     def drop_before(self, time: int) -> list[Event]:

@@ -6,6 +6,7 @@ from typing import Any, Final
 from chronicle.events.error import EventError, quoted
 
 TIME_FIELDS: Final = ("time", "timestamp", "@timestamp", "time:timestamp", "datetime", "ts", "date", "end")
+START_FIELDS: Final = ["start", "Start", "START"]  # a time is found in any letter case, so this must be too
 TYPE_FIELDS: Final = ("type", "event", "event_type", "activity", "concept:name")
 
 Path = tuple[str, ...]  # a top-level field, and the keys below it
@@ -29,10 +30,11 @@ def path_of(name: str, names: Sequence[Any]) -> Path | None:
 
 def value_at(record: dict[str, Any], path: Path | None) -> object:
     """The value at `path`, or None if it is missing or empty."""
-    if path is None:
-        return None
-    value: object = record
-    for key in path:
+    return None if path is None else value_below(record, path)
+
+
+def value_below(value: object, keys: Path) -> object:
+    for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return None if isinstance(value, str) and not value else value
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event, Record
+from chronicle.events.fields import START_FIELDS
 from chronicle.events.values import number
 from chronicle.learn.drafts import Value
 from chronicle.learn.labels import FieldReader
@@ -40,8 +41,8 @@ def field_names(events: Sequence[Event], decoder: Decoder) -> list[str]:
     sample = [event.record() for own in by_type.values() for event in own[:: len(own) // _SAMPLE + 1]]
     for record in sample:
         layout = decoder.layout(record)
-        paths = [*layout.time, *layout.types[:1], layout.date, layout.end, layout.id, ("start",)]
-        own = {".".join(path) for path in paths if path}
+        paths = [*layout.time, *layout.types[:1], layout.date, layout.end, layout.id]
+        own = {*START_FIELDS, *(".".join(path) for path in paths if path)}
         names.update(name for name in _paths(record, "", _DEEPEST) if name not in own and can_spell(name))
     return [name for name, _ in names.most_common(MOST_FIELDS)]
 

@@ -12,6 +12,7 @@ from chronicle.engine import Budget, Engine, Result
 from chronicle.engine.routing import arguments
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event
+from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import UNITS
 from chronicle.learn.columns import Column, Integers, column_of, field_names
 from chronicle.learn.drafts import ANY, Symbol
@@ -86,12 +87,12 @@ class History:
     @cached_property
     def starts(self) -> Integers | None:
         """None if no event lasts."""
-        read, spelt = self.setting.decoder.time, [event.get("start") for event in self.events]
-        if "start" in self.setting.ignored or not any(spelt):
+        read, spelt = self.setting.decoder.time, [event.written_start() for event in self.events]
+        if any(name in self.setting.ignored for name in START_FIELDS) or spelt.count(None) == len(spelt):
             return None
         try:
             starts = np.array(
-                [e.time if s in (None, "") else read(s) for e, s in zip(self.events, spelt, strict=True)]
+                [e.time if s is None else read(s) for e, s in zip(self.events, spelt, strict=True)]
             )
         except EventError:
             return None  # the field means something else here

@@ -9,6 +9,7 @@ from chronicle import Rules
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import compile_files
 from chronicle.compiler.model import names, walk
+from chronicle.events.fields import START_FIELDS
 from chronicle.language import syntax
 from chronicle.language.diagnostics import Findings
 from chronicle.language.parser import parse
@@ -40,7 +41,7 @@ class Rulebook:
     @cached_property
     def time_fields(self) -> set[str]:
         """The fields that rules read as times, beside an event's own."""
-        fields = {"start"}
+        fields = set(START_FIELDS)
         for body in (body for rule in self.rules.ordered for body in rule.bodies()):
             nodes = body.nodes()
             calls = [node for node in nodes if isinstance(node, syntax.Operation) and node.operator == "time"]

@@ -174,6 +174,18 @@ def test_a_state_is_learnt_from_when_it_held(expiry):
     assert ("expires 30" in learnt.text) == bool(expiry)
 
 
+def test_a_start_is_learnt_from_in_any_letter_case():
+    rng, texts = Random(1), set()
+    stays = [(100 * at, rng.choice([3, 40]) + rng.randrange(5), at % 5) for at in range(1, 200)]
+    labels = [{"chronicle": "c", "start": t - long, "end": t, "k": k} for t, long, k in stays if long > 20]
+    for start in ("start", "Start", "START"):
+        events = [{"type": "stay", "time": t, start: t - long, "k": k} for t, long, k in stays]
+        learnt = learn(events, labels, "k")
+        assert learnt.scores["c"].f1 == 1
+        texts.add(learnt.text)
+    assert len(texts) == 1
+
+
 def test_discovery_finds_what_was_planted_and_nothing_in_chance():
     made = generate(rule(PLANTED["bounds"][0]), 100, near_misses=0)
     (found, *_) = discover(made.events, "k").rules.chronicles

@@ -163,9 +163,10 @@ def test_a_field_called_id_is_ordinary_data(server, k):
     assert server.send_events(*[event("a", 1, id=k)] * 2)["accepted"] == 2
 
 
-def test_start_is_read_with_the_requests_time_zone(server):
+@pytest.mark.parametrize("start", ["start", "Start", "START"])
+def test_start_is_read_with_the_requests_time_zone(server, start):
     server.upload("chronicle long { event(stay, (S, E)) E - S = 1h }", "stays.crs")
-    stay = {"type": "stay", "start": "2026-03-01 08:00", "end": "2026-03-01 09:00"}
+    stay = {"type": "stay", start: "2026-03-01 08:00", "end": "2026-03-01 09:00"}
     assert server.send_events(stay, timezone="Asia/Tokyo")["recognized"] == 1
 
 
