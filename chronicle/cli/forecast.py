@@ -12,6 +12,7 @@ from chronicle.batch.hints import fields_read
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath
 from chronicle.cli.output import OutputOptions
 from chronicle.cli.pictures import check_destination
+from chronicle.cli.progress import note
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.events.time import spell_duration
@@ -58,9 +59,9 @@ class ModelOptions:
         history, settings = reading.stream(self.train, rules.unit), Settings(order=self.order)
         trials, plans = self.trials if self.tune else 0, plans or bool(self.save_model)
         model = train(rules, history, self.within, until, settings=settings, tune=trials, with_plans=plans)
-        _note(*history.notes(fields_read(rules)))
+        note(*history.notes(fields_read(rules)))
         for name, one in model.chronicles.items() if self.tune else []:
-            _note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
+            note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
         if self.save_model:
             model.save(self.save_model)
         return model
@@ -136,12 +137,12 @@ def forecast(
     else:
         for records in forecaster.run(stream.batches(), plans):
             _write(records)
-    _note(*stream.notes(fields_read(compiled)))
+    note(*stream.notes(fields_read(compiled)))
     for name in wanted:
         if name in forecaster.reasons:
-            _note(f"no forecast for {name!r}: {forecaster.reasons[name]}")
+            note(f"no forecast for {name!r}: {forecaster.reasons[name]}")
         elif name not in forecaster.names:
-            _note(f"no forecast for {name!r}: it is a state; forecast a chronicle that reads its change")
+            note(f"no forecast for {name!r}: it is a state; forecast a chronicle that reads its change")
     if forecaster.trackers.failures():
         raise Fault("the forecasts are incomplete")
 
@@ -158,7 +159,7 @@ def _evaluate(
     else:
         _write(reports)
     for name in model.chronicles.keys() - {report["chronicle"] for report in reports}:
-        _note(f"{name!r} has no forecast whose outcome these events tell")
+        note(f"{name!r} has no forecast whose outcome these events tell")
     if plot:
         plot_calibration(reports, plot)
 
@@ -180,8 +181,3 @@ def _show(report: Record) -> None:
 def _write(records: list[Record]) -> None:
     sys.stdout.buffer.write(_json.encode_lines(records))
     sys.stdout.flush()
-
-
-def _note(*notes: str) -> None:
-    for text in notes:
-        print(f"note: {text}", file=sys.stderr)

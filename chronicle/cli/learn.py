@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from chronicle.cli.options import EventOptions, EventPaths, Fault, TimeUnit, duration
+from chronicle.cli.progress import note
 from chronicle.events.time import UNITS
 
 
@@ -83,8 +84,7 @@ def learn(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     print(learnt.text, end="")
-    for note in stream.notes() + learnt.notes:
-        print(f"note: {note}", file=sys.stderr)
+    note(*stream.notes(), *learnt.notes)
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:

@@ -1,4 +1,4 @@
-"""One line on a terminal that says how far long work has come."""
+"""What goes to standard error beside the results: how far long work has come, and notes."""
 
 import sys
 import time
@@ -15,3 +15,8 @@ class Progress:
             print(f"\r\x1b[K{text}", end="", file=sys.stderr, flush=True)
             self._shown = bool(text)
             self._due = time.monotonic() + 0.1 if text else self._due
+
+
+def note(*texts: str) -> None:
+    for text in texts:
+        print(f"note: {text}", file=sys.stderr)

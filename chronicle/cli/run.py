@@ -25,6 +25,7 @@ from chronicle.cli.options import (
     duration,
 )
 from chronicle.cli.output import OutputOptions, Writer
+from chronicle.cli.progress import note
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner, time_order
 from chronicle.engine import Budget
@@ -112,8 +113,7 @@ def run(
                 job, writer, report, f"{rules.name} on {', '.join(Path(one).name for one in events)}"
             )
         engine = job.engine
-    for note in notes + engine.notes():
-        print(f"note: {note}", file=sys.stderr)
+    note(*notes, *engine.notes())
     if engine.suspended:
         reasons = [f"{name!r} was suspended: {reason}" for name, reason in engine.suspended.items()]
         raise Fault("\n".join([*reasons, "the results are incomplete; tighten the rule, or raise --budget"]))

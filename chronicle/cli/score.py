@@ -9,6 +9,7 @@ from typer import BadParameter, Option
 
 from chronicle.cli.learn import LabelOptions
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath, Until
+from chronicle.cli.progress import note
 from chronicle.events.time import to_number
 
 if TYPE_CHECKING:
@@ -43,7 +44,7 @@ def score(
     reading.until(until, compiled.unit)  # a bad one is refused before the events are read
     stream = reading.stream(events, compiled.unit)
     try:
-        scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=_note)
+        scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=note)
     except Suspended as error:
         raise Fault(str(error)) from None
     records = [_record(name, one, compiled) for name, one in sorted(scores.items())]
@@ -51,12 +52,7 @@ def score(
         _print_table(records)
     else:
         print("\n".join(map(json.dumps, records)))
-    for note in stream.notes():
-        _note(note)
-
-
-def _note(text: str) -> None:
-    print(f"note: {text}", file=sys.stderr)
+    note(*stream.notes())
 
 
 def _record(name: str, score: "Score", rules: "Rules") -> dict[str, Any]:

@@ -19,6 +19,7 @@ from typer import BadParameter
 
 from chronicle.cli.options import EventOptions, Fault, FieldOptions
 from chronicle.cli.output import OutputOptions, Writer
+from chronicle.cli.progress import note
 from chronicle.compiler import Rules
 from chronicle.engine import Budget
 from chronicle.engine.results import Result
@@ -75,8 +76,7 @@ def run_on_spark(
         found = frames.recognized_in_files(job, session, list(map(os.path.abspath, paths))).persist()
         notes = _notes(found.where("name is null").collect())  # so a fault comes before any output
         _print(found.where("name is not null"), printing.writer(rules))
-    for note in notes:
-        print(f"note: {note}", file=sys.stderr)
+    note(*notes)
 
 
 def _check(master: str, paths: list[str]) -> None:
@@ -122,8 +122,7 @@ def _session(master: str) -> Iterator["SparkSession"]:
 
 def _cores(session: "SparkSession") -> int:
     """Executors count only once they have joined, which a first job waits for."""
-    note = "note: waiting for the cluster to give this job an executor"
-    reminder = threading.Timer(_PATIENCE, print, [note], {"file": sys.stderr})
+    reminder = threading.Timer(_PATIENCE, note, ["waiting for the cluster to give this job an executor"])
     reminder.start()
     try:
         session.range(1).collect()
