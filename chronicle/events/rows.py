@@ -19,5 +19,15 @@ def documents_of(
     return [Document(types[i], times[i], first_seq + i, dated, records[i]) for i in range(len(times))]
 
 
+def records_of(names: list[str], columns: list[list[Any]], size: int) -> list[Record]:
+    """Empty cells are left out."""
+    records: list[Record] = [{} for _ in range(size)]
+    for name, column in zip(names, columns, strict=True):
+        for index in range(size):
+            if (value := column[index]) is not None:
+                records[index][name] = value
+    return records
+
+
 def field_of(records: list[Record], name: str) -> list[Any]:
     return [record.get(name) for record in records]

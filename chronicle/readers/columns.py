@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from chronicle.events.event import Record, Sheet
 from chronicle.events.fields import spelling_of
-from chronicle.events.rows import looked_up
+from chronicle.events.rows import looked_up, records_of
 from chronicle.events.time import SECOND, UNITS
 from chronicle.events.values import cell
 from chronicle.readers.block import BadRow, Block
@@ -51,11 +51,7 @@ class Cells:
 
     def records(self, rows: pa.RecordBatch) -> list[Record]:
         names = rows.schema.names
-        columns = [self.values(name, rows.column(name)) for name in names]
-        return [
-            {name: value for name, value in zip(names, row, strict=True) if value is not None}
-            for row in zip(*columns, strict=True)
-        ]
+        return records_of(names, [self.values(name, rows.column(name)) for name in names], len(rows))
 
 
 class Columns(Block):

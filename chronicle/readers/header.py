@@ -23,6 +23,8 @@ class Header:
 
 def find_header(lines: list[str], dialect: Dialect) -> Header | None:
     """The likeliest header among a file's first `lines`, or None if they are all blank."""
+    if header := _obvious(lines, dialect):
+        return header
     declared = _DECLARED.fullmatch(lines[0]) if lines else None
     sample = ["\n", *lines[1:]] if declared else lines
     candidates = [
@@ -39,6 +41,17 @@ def find_header(lines: list[str], dialect: Dialect) -> Header | None:
             f"line {header.last_line} was taken as the header, and those above it were left out"
         )
     return header
+
+
+def _obvious(lines: list[str], dialect: Dialect) -> Header | None:
+    """A full first line that names a time and a type, over rows all as wide: no other has more merit."""
+    for separator in SEPARATORS:
+        for first in _rows(lines[:1], separator):
+            if _filled(first) == len(first.cells) > 1 and all(_names(first, dialect)):
+                reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+                widths = list(map(len, reader))
+                return first if widths == [len(first.cells)] * len(lines) else None
+    return None
 
 
 def _rows(lines: list[str], separator: str) -> list[Header]:
