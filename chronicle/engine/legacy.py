@@ -10,6 +10,7 @@ from typing import Any
 from chronicle.compiler.model import Attribute, names
 from chronicle.engine import fluent as f
 from chronicle.engine.engine import Engine
+from chronicle.engine.holds import Timelines
 from chronicle.engine.intake import Context, Settings, Ticks
 from chronicle.engine.made import Change
 from chronicle.engine.policies import Marks
@@ -17,7 +18,7 @@ from chronicle.engine.snapshot import frozen
 from chronicle.engine.stage import Stage
 from chronicle.engine.states import Block, StateStage
 from chronicle.events.event import Batch, Document
-from chronicle.events.values import printed
+from chronicle.events.values import canonical, printed
 from chronicle.language.syntax import Constant
 
 # Plain data, by a name for each part that a changed rule shares with its predecessor if it can use the part.
@@ -39,13 +40,33 @@ def legacy_of(engine: Engine) -> Legacy:
     return legacy
 
 
-def unset_values(heir: Engine, engine: Engine) -> Legacy:
-    """The values of attributes that `engine` has and `heir` lacks: no event that the heir read sets them."""
+def values_before(time: int, heir: Engine, engine: Engine) -> Legacy:
+    """What `engine` can tell of the attributes before `time`, from which on `heir` has read the events.
+
+    A value that none of those events sets is as it was. Of the others, only a `hold` keeps the past.
+    """
     known = {name: feed.values for name, feed in _attributes(engine)}
-    return {
-        name: [item for item in known.get(name, {}).items() if item[0] not in feed.values]
-        for name, feed in _attributes(heir)
-    }
+    held: dict[str, dict[object, object]] = {}
+    for name, change in _held_changes(engine):
+        if change.time < time:
+            held.setdefault(name, {})[canonical(change.args)] = canonical(change.new)
+    values: Legacy = {}
+    for name, feed in _attributes(heir):
+        unset = {whose: value for whose, value in known.get(name, {}).items() if whose not in feed.values}
+        values[name] = list((held.get(name, {}) | unset).items())
+    return values
+
+
+def _held_changes(engine: Engine) -> list[tuple[str, Change]]:
+    """In order of time, each with its attribute's name."""
+    changes: list[tuple[str, Change]] = []
+    for matcher in [matcher for stage in engine.stages if not stage.suspended for matcher in stage.matchers]:
+        for watch in matcher.parts.watches:
+            origin = watch.source.pattern.sides[0].source
+            if isinstance(watch.buffer, Timelines) and isinstance(origin, Attribute) and not origin.state:
+                events = [entry.event for entry in watch.buffer.entries()]
+                changes += [(_attribute_name(origin), event) for event in events if isinstance(event, Change)]
+    return sorted(changes, key=lambda named: named[1].time)
 
 
 def is_attribute(name: str) -> bool:
@@ -54,11 +75,11 @@ def is_attribute(name: str) -> bool:
 
 def begin(heir: Engine, legacy: Legacy, time: int, stream: Context) -> None:
     """Start an empty engine at `time`, in the middle of a stream."""
-    heir.context.earliest, heir.context.dated = min(stream.earliest, time), stream.dated
+    heir.context.earliest, heir.context.dated = stream.earliest, stream.dated
     for stage in heir.stages:
         for ticks in stage.intake.feeds:
-            if isinstance(ticks, Ticks):
-                ticks.start_at(max(stream.earliest, time))
+            if isinstance(ticks, Ticks) and stream.earliest < time:
+                ticks.start_at(time)
         if isinstance(stage, StateStage):
             effects = _latches(stage, legacy) or []
             for name, block in _levels(stage):

@@ -1,13 +1,14 @@
 """Finds what changed rules inherit, when the log no longer goes back to the first event."""
 
 from chronicle import Rules
-from chronicle.engine.legacy import Legacy, is_attribute, legacy_of, unset_values
+from chronicle.engine.legacy import Legacy, is_attribute, legacy_of, values_before
 from chronicle.events.event import Batch
 
 from ..store.log import Bequest
 from . import history
+from .engines import new_engine
 from .ledger import Ledger
-from .replay import Replay, new_engine
+from .replay import Replay
 
 
 def bequest(ledger: Ledger, changed: Rules) -> Bequest:
@@ -28,7 +29,7 @@ def bequest(ledger: Ledger, changed: Rules) -> Bequest:
                 if entry.watermark >= engine.watermark:
                     break
             probe.push(Batch(), engine.watermark)
-            unset = unset_values(probe, engine)
-            values |= {name: unset[name] for name in attributes}
+            earlier = values_before(known_from, probe, engine)
+            values |= {name: earlier[name] for name in attributes}
     taken_over = {name: part for name, part in then.items() if not is_attribute(name)}
     return Bequest(oldest.watermark, now | values, taken_over)
