@@ -13,7 +13,7 @@ HOT_MODULES = [
     *sorted(glob("chronicle/engine/[!_]*.py")),
     *(
         f"chronicle/events/{name}.py"
-        for name in ("day", "decoder", "event", "fields", "rows", "spelling", "time", "values")
+        for name in ("day", "decoder", "event", "fields", "rows", "shape", "spelling", "time", "values")
     ),
     *(
         f"chronicle/forecast/{name}.py"

@@ -3,7 +3,8 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
-from typing import TypeVar
+from time import monotonic
+from typing import Final, TypeVar
 
 from chronicle.events.decoder import EventError
 from chronicle.events.time import FOREVER, spell
@@ -11,8 +12,9 @@ from chronicle.events.values import number
 
 from . import logs
 from .core import startup
-from .core.changes import Changed, change, runnable
+from .core.changes import Changed, change, read_ahead, runnable
 from .core.ledger import Ledger
+from .core.rulebook import Rulebook
 from .core.writer import Commit, Writer
 from .delivery import webhooks
 from .delivery.feed import Feed
@@ -24,6 +26,9 @@ from .store import Folder, Store, database
 from .store.sources import Edits, Kind
 
 T = TypeVar("T")
+
+_SHORTEST_TURN: Final = 0.01  # seconds
+_LONGEST_TURN: Final = 0.2
 
 
 class Service:
@@ -39,6 +44,7 @@ class Service:
         self._webhooks = webhooks.parse(settings.webhooks)
         self.metrics = Metrics(self._webhooks)
         self._couriers: list[asyncio.Task[None]] = []
+        self._installing = asyncio.Lock()
 
     async def start(self, sources: dict[tuple[Kind, str], str]) -> None:
         def begin(ledger: Ledger) -> None:
@@ -84,10 +90,26 @@ class Service:
             raise Refusal(503, str(database.unusable(self.folder.file, error))) from None
 
     async def install(self, edits: Edits, backfill: bool | None = None) -> Changed:
-        """Add or replace rule files and tables. They are compiled aside, so that ingest goes on."""
-        compiled = self.writer.status.rulebook.edited(edits)
-        await asyncio.to_thread(runnable, compiled, self.settings)
-        return await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled))
+        """Add or replace rule files and tables. They are compiled aside, and read the log in turns with ingest."""
+        async with self._installing:
+            compiled = self.writer.status.rulebook.edited(edits)
+            await asyncio.to_thread(runnable, compiled, self.settings)
+            await self._read_ahead(compiled, backfill)
+            return await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled))
+
+    async def _read_ahead(self, compiled: Rulebook, backfill: bool | None) -> None:
+        """Each turn is twice as long as all else took since the last, so that the rules catch up."""
+        ended = monotonic()
+
+        def turn(ledger: Ledger) -> bool:
+            nonlocal ended
+            seconds = min(max(_SHORTEST_TURN, 2 * (monotonic() - ended)), _LONGEST_TURN)
+            goes_on = read_ahead(ledger, compiled, backfill, seconds)
+            ended = monotonic()
+            return goes_on
+
+        while await self.writer.write(turn):
+            pass
 
     def time(self, name: str, value: object, default: int = FOREVER) -> int:
         """Nanoseconds for the time that a client gave as `name`."""

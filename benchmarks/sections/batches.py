@@ -1,4 +1,4 @@
-"""`POST /events` in other bodies, with late events, and beside a route that only stores."""
+"""`POST /events` in other bodies, with late events, and beside routes that do half of its work."""
 
 import sys
 
@@ -17,11 +17,12 @@ MODES = {
     "CSV": "csv",
     "random ids, for `id_field`": "ids",
     STORED: "stored",
+    "no storage: only parsing and `feed`": "fed",
 }
 
 
 def jobs(scale: float) -> dict[Label, Job]:
-    return {(name,): _job(mode, scale / 10 if mode == "ids" else scale) for name, mode in MODES.items()}
+    return {(name,): _job(mode, scale) for name, mode in MODES.items()}
 
 
 def _job(mode: str, scale: float) -> Job:

@@ -4,6 +4,7 @@ batches  1,000 events a request, from one client
 late     the same, with 1% of the events late; the time includes the last revision
 iso, lines, csv, ids  the same as batches, with ISO times, as JSON Lines, as CSV, or with random ids
 stored   the same requests as batches, to a route that only stores them
+fed      the same, to a route that only parses them and feeds a Recognizer
 single   one event a request, from 32 clients
 empty    the same requests, to a route that does nothing
 queries  query and recovery times over ten million events and a million recognitions
@@ -21,11 +22,11 @@ from benchmarks.service import endurance, load, server
 from benchmarks.service.forms import ARRAY, FORMS
 
 # Events a request, and clients
-LOADS = dict.fromkeys(["batches", "late", "stored", *FORMS], (1000, 1)) | {
+LOADS = dict.fromkeys(["batches", "late", "stored", "fed", *FORMS], (1000, 1)) | {
     "single": (1, 32),
     "empty": (1, 32),
 }
-YARDSTICKS = {"empty": "app", "stored": "storing"}
+YARDSTICKS = {"empty": "app", "stored": "storing", "fed": "feeding"}
 MOST_DELAY = 10_000  # places in the stream: two windows of `sequence`
 
 
@@ -36,7 +37,7 @@ def ingest(mode: str, rules: Path, events: Path, data: Path) -> dict[str, Any]:
     size, clients = LOADS[mode]
     messages = list(load.requests(records, size, FORMS.get(mode, ARRAY)))
     if mode in YARDSTICKS:
-        with server.yardstick(YARDSTICKS[mode], data) as empty:
+        with server.yardstick(YARDSTICKS[mode], rules, data) as empty:
             measured = load.send(empty.port, messages, clients)
         return {"seconds": measured.seconds, **measured.percentiles()}
     end = max(record["time"] for record in load.read_csv(events)) + 1

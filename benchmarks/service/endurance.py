@@ -42,6 +42,7 @@ def queries(folder: Path, events: int = 10_000_000) -> dict[str, Any]:
         service.call("POST", "/events", {"type": "C", "time": events // 10, "key": 7})
         service.get(paths["newest 100"])
         figures["an event late by nine tenths of the log"] = round(1e3 * (time.perf_counter() - began))
+        figures |= _while_edited(service, rules.read_text().replace("}", "cooldown 100 }"), events)
         os.kill(service.pid, signal.SIGKILL)
     for name, data in {"start after kill -9": "data", "start on no store": "none"}.items():
         began = time.perf_counter()
@@ -80,6 +81,22 @@ def _while_loaded(
             times[path].append(_timed(service, path) / 1e3)
         sender.join(pause)
     return {f"{path} during ingest": load.Load(0, times[path]).percentiles() for path in paths}
+
+
+def _while_edited(service: server.Server, text: str, now: int) -> dict[str, Any]:
+    """Upload a rule that has to read the whole log, and meanwhile time posts."""
+    upload = Thread(target=service.call, args=("PUT", "/chronicles/rules.crs", text))
+
+    def records() -> Iterator[dict[str, Any]]:
+        while upload.is_alive():
+            yield {"type": "D", "time": now, "key": 1}
+
+    upload.start()
+    posts = load.send(service.port, load.requests(records(), 1000), 1)
+    return {
+        "an edit that reads the whole log": round(1e3 * posts.seconds),
+        "posts meanwhile": posts.percentiles(),
+    }
 
 
 def _paced(messages: Iterator[bytes], per_second: float) -> Iterator[bytes]:

@@ -66,7 +66,7 @@ def chronicle(rules: Path, data: Path, *options: object) -> Any:
     return running("chronicle.cli", "serve", rules, "--data", data, *options)
 
 
-def yardstick(app: str, data: Path) -> Any:
+def yardstick(app: str, rules: Path, data: Path) -> Any:
     """The same stack as the service: uvicorn on uvloop and httptools, with no access log."""
     options = (
         "--app-dir",
@@ -76,4 +76,4 @@ def yardstick(app: str, data: Path) -> Any:
         "--log-level",
         "error",
     )
-    return running("uvicorn", f"empty:{app}", *options, BODIES=str(data / "bodies.db"))
+    return running("uvicorn", f"empty:{app}", *options, BODIES=str(data / "bodies.db"), RULES=str(rules))

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC
-from typing import Any, Final
+from typing import Any, Final, cast
 
 from mypy_extensions import i64
 
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Batch, Document, Event, Record
 from chronicle.events.fields import Layout, value_at
+from chronicle.events.shape import Place, Shape, Shaped
 from chronicle.events.spelling import AmbiguousDate, TimeReader, is_time_of_day, zone_named
 from chronicle.events.time import FOREVER, LIMIT, SECOND, spell
 from chronicle.events.values import canonical
 
-__all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
+__all__ = ["Decoder", "EventError", "as_dicts", "as_list", "as_record", "type_name"]
 
 _LATEST: Final = LIMIT - 1
+_UNREAD: Final = -LIMIT  # no event's time
 _MOST_LAYOUTS: Final = 1000
 _YEARS: Final = frozenset([str(year) for year in range(1678, 2262)])
 
@@ -72,18 +74,20 @@ class Decoder:
         *,
         late_before: int = -FOREVER,
         shared: bool = True,
+        shape: Shape | None = None,
     ) -> Batch:
         """Number the good records from `first_seq`, and keep as events the late ones and the wanted `types`.
 
         A record that has no time gets the time `stamp`, if one is given. Records that are `shared` with a
-        caller, who may change them afterwards, are copied.
+        caller, who may change them afterwards, are copied. With a `shape`, all the records have it.
         """
         listed = as_list(records)
         batch = Batch()
         events: list[Event] = batch.events
         times = self.times
         unit: i64 = self.unit
-        bound = times.small if self._plain else 0
+        bound, plain = times.small, self._plain and shape is None
+        time_place, type_place = self._places(shape)
         earliest: i64 = _LATEST
         latest: i64 = -_LATEST
         floor: i64 = min(max(late_before, -_LATEST), _LATEST)
@@ -91,25 +95,35 @@ class Decoder:
         for index, record in enumerate(listed):
             kind: object = None
             value: object = None
-            if type(record) is dict:
+            if time_place is not None:
+                kind = self.type if type_place is None else type_place.read(record)
+                value = time_place.read(record)
+            elif plain and type(record) is dict:
                 fields: Record = record
                 kind, value = fields.get("type"), fields.get("time")
-            time: i64
-            if type(value) is int and -bound < value < bound and isinstance(kind, str) and kind:
-                time, dated = value, False
-                time *= unit
-            else:
+            time: i64 = _UNREAD
+            dated = False
+            if value is not None and isinstance(kind, str) and kind:
+                if type(value) is int and -bound < value < bound:
+                    time = value
+                    time *= unit
+                else:
+                    try:  # noqa: SIM105 (this compiles to faster code)
+                        time, dated = times.read(value)
+                    except EventError:
+                        pass  # other fields or other records may settle it
+            if time == _UNREAD:
                 try:
-                    fields = as_record(record)
+                    record = fields = as_record(record) if shape is None else shape.record(record)
                     layout = self.layout(fields)
                     if stamp is not None and not (layout.time or self.time_fields):
-                        fields = {**fields, "time": spell(stamp, self.unit, True)}
-                        time, dated = stamp, True
+                        record = fields = {**fields, "time": spell(stamp, self.unit, True)}
+                        time, dated, batch.stamped = stamp, True, True
                     else:
                         try:
                             time, dated = times.read(self.time_in(fields, layout))
                         except AmbiguousDate:
-                            times = self.settled(listed) if times is self.times else times
+                            times = self.settled(listed, shape) if times is self.times else times
                             time, dated = times.read(self.time_in(fields, layout))
                     kind = self.type_in(fields, layout)
                 except EventError as error:
@@ -117,9 +131,15 @@ class Decoder:
                     continue
                 if layout.id is not None and self.is_duplicate(self.id(fields)):
                     continue
-                batch.dated = batch.dated or dated
             if types is None or kind in types or time < floor:
-                events.append(Document(kind, time, seq, dated, fields.copy() if shared else fields))
+                name = cast(str, kind)
+                if shape is None or type(record) is dict:
+                    fields = record
+                    events.append(Document(name, time, seq, dated, fields.copy() if shared else fields))
+                else:
+                    events.append(Shaped(name, time, seq, dated, shape, record))
+            if dated:
+                batch.dated = True
             if time < earliest:
                 earliest = time
             if time > latest:
@@ -129,6 +149,14 @@ class Decoder:
         if batch.count:
             batch.earliest, batch.latest = earliest, latest
         return batch
+
+    def _places(self, shape: Shape | None) -> tuple[Place | None, Place | None]:
+        """The foremost time and type of a shape. A record that has good values there needs no other look."""
+        if shape is None or self.times.format or self.id_field:
+            return None, None
+        layout = self.layout(shape.slots)
+        type_place = Place(shape, layout.types[0]) if layout.types and not self.type else None
+        return Place(shape, layout.time[0]) if len(layout.time) == 1 else None, type_place
 
     def layout(self, names: Iterable[Any]) -> Layout:
         """Where records with these field `names` keep their time, type and identity."""
@@ -166,6 +194,15 @@ class Decoder:
         """The canonical value of the record's id field, or None."""
         return canonical(value_at(record, self.layout(record).id))
 
+    def ids(self, records: list[Any], shape: Shape | None = None) -> list[object]:
+        """The same for each of many. What is no record has no id."""
+        if shape is not None and "." not in (self.id_field or ""):
+            if (path := self.layout(shape.slots).id) is None:
+                return [None] * len(records)
+            place = Place(shape, path)
+            return [canonical(place.read(record)) for record in records]
+        return [self.id(record) if isinstance(record, dict) else None for record in as_dicts(records, shape)]
+
     def is_duplicate(self, id: object) -> bool:
         """Whether an event with this `id` came before. From now on, one has."""
         key = canonical(id)
@@ -176,10 +213,10 @@ class Decoder:
             self._seen.add(key)
         return False
 
-    def settled(self, records: Iterable[Any]) -> TimeReader:
+    def settled(self, records: Iterable[Any], shape: Shape | None = None) -> TimeReader:
         """A reader of times that knows what these records show about the order of day and month."""
         times = TimeReader(self.unit, self.times.format, self.times.zone, self.times.orders, self.times.year)
-        for record in records:
+        for record in as_dicts(records, shape):
             try:
                 fields = as_record(record)
                 times = times.settled_by(self.time_in(fields, self.layout(fields)))
@@ -203,6 +240,10 @@ def as_list(records: Iterable[Any]) -> list[Any]:
     if isinstance(records, Mapping):
         return [records]
     return [record.copy() if type(record) is dict else record for record in records]
+
+
+def as_dicts(records: Iterable[Any], shape: Shape | None) -> Iterable[Any]:
+    return records if shape is None else [shape.record(record) for record in records]
 
 
 def as_record(record: object) -> Record:

@@ -13,8 +13,6 @@ from chronicle.readers.json_lines import LENIENT, plain
 from chronicle.readers.lines import NOT_UTF8
 from chronicle.readers.nesting import TOO_DEEP, is_shallow
 
-_OBJECT = msgspec.json.Decoder(dict[str, Any])
-_ARRAY = msgspec.json.Decoder(list[dict[str, Any]])
 _DELIMITED = ("text/csv", "text/tab-separated-values")
 
 
@@ -33,16 +31,6 @@ def parse_body(
     if is_shallow(data):
         return records
     return [one if is_shallow(msgspec.json.encode(one)) else EventError(TOO_DEEP) for one in records]
-
-
-def json_objects(data: bytes) -> list[Any] | None:
-    """The records, if `data` is only a JSON array of objects or a run of them, and all is well with it."""
-    try:
-        records = _OBJECT.decode_lines(data) if data.startswith(b"{") else _ARRAY.decode(data)
-    except (ValueError, RecursionError):
-        return None
-    flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(records)
-    return records if flat or is_shallow(data) else None
 
 
 def _items_apart(data: bytes) -> list[Any]:

@@ -14,8 +14,8 @@ from ..store import Store
 from ..store.output import Search
 from . import history
 from .changes import described, runnable
+from .engines import new_engine
 from .ledger import Progress, record_of
-from .replay import new_engine
 from .rulebook import Rulebook
 
 

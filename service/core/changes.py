@@ -1,6 +1,9 @@
 """Changes the rules and tables of a running service."""
 
 from dataclasses import dataclass
+from typing import Final
+
+from msgspec import structs
 
 from chronicle import RuleError, Rules
 from chronicle.compiler.model import Rule
@@ -18,6 +21,10 @@ from ..store.sources import Edits
 from . import inheritance, revision
 from .ledger import Ledger
 from .rulebook import Rulebook
+from .warming import Warming
+
+READ_AT_ONCE = 100_000  # events, while ingest waits
+_PATIENCE: Final = 4  # times the backlog; if that much reading has not caught up, ingest has to wait
 
 
 @dataclass
@@ -34,34 +41,71 @@ def change(
 
     With `backfill` the changed rules also announce what they find in the stored history. Unless told,
     only rules with a new name do, and only if the stream is history: there, old results are the point,
-    while on a live stream they would be stale alerts.
+    while on a live stream they would be stale alerts. What is `compiled` has been found `runnable`.
     """
     before = ledger.head.rulebook
+    ahead, ledger.warmings.upcoming = ledger.warmings.upcoming, None
     after = before.edited(edits)
-    after = compiled if compiled and compiled.sources == after.sources else after
-    _refuse_if_in_use(before, after, edits)
+    if compiled and compiled.sources == after.sources:
+        after = compiled
+    else:
+        _refuse_if_in_use(before, after, edits)
+        if after.sources != before.sources:
+            runnable(after, ledger.settings)
     if after.sources == before.sources:
         return Changed(before, before, [])
-    changed = runnable(after, ledger.settings).changed_since(before.rules)
+    changed = after.rules.changed_since(before.rules)
     announced = revision.revise(ledger)
-    progress = ledger.progress
-    starts = {name: _first_instant(ledger, name, changed, backfill) for name in changed.fresh}
-    earliest = min(starts.values(), default=progress.watermark)
-    warm_from = -FOREVER if changed.remembers else earliest - changed.history
+    progress, starts = ledger.progress, _starts(ledger, changed, backfill)
+    warming = ahead if ahead and _fits(ahead, changed, starts) else _warming(ledger, changed, starts)
     running = sorted(starts.keys() - progress.suspended_at.keys())
     continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
-    handover = Change(max(warm_from, progress.known_from), progress.known_from, starts, continued)
-    if changed.remembers and progress.known_from > -FOREVER and not ledger.settings.uncertainty:
-        handover.bequest = inheritance.bequest(ledger, changed)
-    ledger.append(progress.watermark, change=handover)
-    ledger.store.sources.edit(progress.position, edits)
-    results = ledger.head.switch(after, progress.position, handover)
+    entry = ledger.append(
+        progress.watermark, change=structs.replace(warming.change, announce_from=starts, continued=continued)
+    )
+    ledger.store.sources.edit(entry.position, edits)
+    ledger.warmings.keep(entry.position, warming)
+    results = ledger.head.switch(after, entry, ledger.warmings)
     ledger.note_overlap()
-    ledger.note_suspensions(earliest)
+    ledger.note_suspensions(min(starts.values(), default=progress.watermark))
     announced += ledger.announce(results)
     ledger.checkpoint(force=True)
     logs.info("rules changed", sources=[name for _, name in edits], restarted=sorted(starts))
     return Changed(before, after, announced)
+
+
+def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, seconds: float) -> bool:
+    """Have the rules that `change` will be given read the log for a while. Says whether to call it again."""
+    changed = compiled.rules.changed_since(ledger.rules)
+    if not changed.fresh:
+        return False
+    warming, progress = ledger.warmings.upcoming, ledger.progress
+    if warming is None:
+        revision.revise(ledger)
+        warming = ledger.warmings.upcoming = _warming(ledger, changed, _starts(ledger, changed, backfill))
+    behind = warming.read(ledger.store, ledger.engine.context, progress.position, progress.next_seq, seconds)
+    return behind > READ_AT_ONCE and warming.read_so_far < _PATIENCE * warming.backlog
+
+
+def _warming(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Warming:
+    known_from = ledger.progress.known_from
+    earliest = min(starts.values(), default=ledger.progress.watermark)
+    warm_from = -FOREVER if changed.remembers else earliest - changed.history
+    handover = Change(max(warm_from, known_from), known_from, starts)
+    if changed.remembers and known_from > -FOREVER and not ledger.settings.uncertainty:
+        handover.bequest = inheritance.bequest(ledger, changed)
+    return Warming(changed, handover, ledger.settings)
+
+
+def _fits(warming: Warming, changed: Rules, starts: dict[str, int]) -> bool:
+    """Whether what was read ahead is for these rules, and began early enough."""
+    prints = [[rule.fingerprint for rule in rules.ordered] for rules in (warming.rules, changed)]
+    planned = warming.change.announce_from
+    return prints[0] == prints[1] and all(planned.get(name, FOREVER) <= starts[name] for name in starts)
+
+
+def _starts(ledger: Ledger, changed: Rules, backfill: bool | None) -> dict[str, int]:
+    return {name: _first_instant(ledger, name, changed, backfill) for name in changed.fresh}
 
 
 def runnable(rulebook: Rulebook, settings: Settings) -> Rules:

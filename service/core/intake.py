@@ -9,12 +9,13 @@ from msgspec import Raw, json
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event
+from chronicle.events.shape import Shape
 from chronicle.events.time import spell
 from chronicle.uncertain.odds import Odds
 
 from ..refusal import Refusal
 from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
-from ..store.log import pack, pack_plain
+from ..store import packing
 from ..store.output import Finding, numbered
 from ..store.receipts import Answer
 from . import revision
@@ -26,8 +27,9 @@ _LONGEST_KEPT = 10_000  # characters of a rejected event
 
 class Content(NamedTuple):
     records: list[Any]
+    shape: Shape | None = None
     ids: list[str | None] | None = None  # if any has one
-    text: bytes | None = None  # the records as a JSON array, if the body is just that
+    text: bytes | None = None  # the records as JSON, if the body is just that
 
 
 @dataclass(slots=True)
@@ -36,7 +38,7 @@ class Post:
 
     read: Callable[[Rulebook], Content]
     decoder: Decoder
-    plain: bool = False  # the decoder has no options
+    preamble: bytes | None = None  # the decoder's options, if they only name fields
     key: str | None = None  # Idempotency-Key
     digest: bytes = b""  # of the request, if it has a key
     columns: bool = False  # the body is not JSON, but a table
@@ -99,30 +101,34 @@ def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
 
 def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
     """The events to accept, and their form in the log. Most batches need no look at each event."""
-    (records, ids, text), progress = content, ledger.progress
+    (records, shape, ids, text), progress = content, ledger.progress
     oldest, doubted = revision.oldest_revisable(ledger), ledger.settings.uncertainty is not None
-    decode = partial(post.decoder.decode, records, progress.next_seq, shared=False)
-    if post.plain and not (ids or doubted or post.columns):
-        batch = decode(ledger.rules.types, late_before=progress.watermark)
-        if not batch.rejected and batch.earliest >= oldest:
-            packed = pack_plain(Raw(text) if text else records, ledger.settings.unit)
+    decode = partial(post.decoder.decode, records, progress.next_seq, shared=False, shape=shape)
+    named = list(filter(None, ids or ()))
+    distinct = set(named)
+    seen = ledger.ids.seen(distinct, progress.revisable) if named else set()
+    if post.preamble and not (seen or len(distinct) < len(named) or doubted or post.columns):
+        batch = decode(ledger.rules.types, ledger.clock.stamp(), late_before=progress.watermark)
+        if not (batch.rejected or batch.stamped) and batch.earliest >= oldest:
+            if named:
+                ledger.ids.add(named, batch.latest)
+            packed = packing.as_posted(post.preamble, text or json.encode(records))
             return decode() if ledger.clock.doubts(batch.latest) else batch, packed
     batch = decode(None, ledger.clock.stamp())
-    if ids or doubted or batch.earliest < oldest:
-        batch = _screened(ledger, batch, len(records), ids)
-    return batch, pack(batch.events, post.columns)
+    if named or doubted or batch.earliest < oldest:
+        batch = _screened(ledger, batch, ids or [None] * len(records), seen)
+    return batch, packing.decoded(batch.events, post.columns)
 
 
-def _screened(ledger: Ledger, batch: Batch, size: int, ids: list[str | None] | None) -> Batch:
+def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str]) -> Batch:
     """`batch` without the events seen before, too old to revise for or of no probability, numbered anew."""
     oldest, reasons = revision.oldest_revisable(ledger), dict(batch.rejected)
-    seen = ledger.store.receipts.seen(ids) if ids else set()
     uncertainty = ledger.settings.uncertainty
     faults = dict(Odds(uncertainty.field).faults(batch.events)) if uncertainty else {}
     kept: list[Event] = []
     new_ids = []
-    for index, event in zip([i for i in range(size) if i not in reasons], batch.events, strict=True):
-        id = ids[index] if ids else None
+    for index, event in zip([i for i in range(len(ids)) if i not in reasons], batch.events, strict=True):
+        id = ids[index]
         if id in seen:
             continue
         if event in faults:
@@ -134,12 +140,13 @@ def _screened(ledger: Ledger, batch: Batch, size: int, ids: list[str | None] | N
             continue
         if id is not None:
             seen.add(id)
-            new_ids.append((id, event.time))
+            new_ids.append(id)
         event.seq = ledger.progress.next_seq + len(kept)
         kept.append(event)
-    ledger.store.receipts.add_ids(new_ids)
     screened = Batch(kept)
     screened.rejected = sorted(reasons.items())
+    if new_ids:
+        ledger.ids.add(new_ids, screened.latest)
     return screened
 
 

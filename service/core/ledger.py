@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from operator import itemgetter
+from operator import attrgetter
 from typing import Any
 
 from msgspec import Raw, Struct, field, json
@@ -24,8 +24,9 @@ from .clock import Clock, Reading
 from .pacing import Allowance, Checkpointer
 from .replay import Replay
 from .rulebook import Rulebook
+from .warming import Warmings
 
-_KIND_AND_NAME = itemgetter(0, 1)
+_KIND_AND_NAME = attrgetter("kind", "name")
 
 
 class Debt(Struct):
@@ -60,11 +61,13 @@ class Ledger:
         _refuse_other_uncertainty(store, settings, self.progress)
         self.clock = Clock(settings, self.progress.clock)
         self.tally: Counter[tuple[str, str]] = Counter()  # for the metrics, since the last commit
+        self.ids = store.read_ids()
         self.allowance = Allowance()
         newest = store.checkpoints.all()[-1]
         self.checkpointer = Checkpointer(store, settings, newest.position)
         self.head = Replay(store, settings, newest, at_hand)
-        for _ in self.head.run():
+        self.warmings = Warmings()
+        for _ in self.head.run(self.warmings):
             pass
         self.engine.push(Batch(), self.progress.watermark)
         self._overlap: dict[str, int] = {}
@@ -104,13 +107,13 @@ class Ledger:
         latest: int = -FOREVER,
         change: Change | None = None,
         packed: bytes | None = None,
-    ) -> None:
+    ) -> Entry:
         at = self.progress
         at.position += 1
-        self.store.log.append(
-            Entry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
-        )
+        entry = Entry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
+        self.store.log.append(entry)
         at.next_seq += size
+        return entry
 
     def announce(self, results: Sequence[Result]) -> list[tuple[int, Finding]]:
         """Add the last entry's results to the output."""
@@ -132,6 +135,7 @@ class Ledger:
     def owe(self, time: int, position: int) -> None:
         debt = self.progress.debt or Debt(time, position, self.progress.next_seq)
         self.progress.debt = Debt(min(time, debt.time), min(position, debt.position), debt.next_seq)
+        self.warmings.disturb(time, position)
 
     def note_overlap(self) -> None:
         """A changed rule may find again what its predecessor announced, but only up to these instants."""

@@ -5,25 +5,18 @@ from typing import Any
 
 from msgspec import json
 
-from chronicle import Rules
-from chronicle.engine import Engine, legacy
 from chronicle.engine.likeness import alike
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
-from chronicle.events.time import FOREVER
-from chronicle.uncertain import engine_for
 
 from ..settings import Settings
 from ..store import Store
 from ..store.checkpoints import Checkpoint
-from ..store.log import Change
+from ..store.log import Entry
 from . import handover, history
+from .engines import new_engine
 from .rulebook import Rulebook
-
-
-def new_engine(rules: Rules, settings: Settings, snapshots: list[Any], known_from: int = -FOREVER) -> Engine:
-    known = known_from if known_from > -FOREVER else None
-    return engine_for(settings.uncertainty, rules, settings.decoder, settings.budget, None, snapshots, known)
+from .warming import Warming, Warmings
 
 
 def _as_stored(snapshots: list[Any]) -> list[Any]:
@@ -42,14 +35,14 @@ class Replay:
         self.rulebook = self._rulebook_at(start.position)
         self.engine = new_engine(self.rulebook.rules, settings, store.checkpoints.snapshots(start))
 
-    def run(self) -> Iterator[tuple[int, int, list[Result]]]:
+    def run(self, warmings: Warmings) -> Iterator[tuple[int, int, list[Result]]]:
         """For each entry up to the last: its position, the seq that follows it, and its results."""
         start = self._start
         steps = history.steps(self._store, start.watermark, lambda: self.rulebook.rules.types, start.position)
         for entry, batch in steps:
             results = self.engine.push(batch, entry.watermark)
             if entry.change:
-                results += self.switch(self._rulebook_at(entry.position), entry.position, entry.change)
+                results += self.switch(self._rulebook_at(entry.position), entry, warmings)
             yield entry.position, entry.first_seq + entry.size, results
 
     def agrees_with(self, checkpoint: Checkpoint) -> bool:
@@ -66,33 +59,19 @@ class Replay:
         decided = [engine.push(Batch(), checkpoint.watermark) for engine in (ours, theirs)]
         return not any(decided) and alike(ours, theirs)
 
-    def switch(self, rulebook: Rulebook, position: int, change: Change) -> list[Result]:
+    def switch(self, rulebook: Rulebook, entry: Entry, warmings: Warmings) -> list[Result]:
         """Go on under new rules. Returns what the changed ones find in the events so far."""
+        assert entry.change
         changed = rulebook.rules.changed_since(self.rulebook.rules)
         snapshots = [self.engine.snapshot()]
         results: list[Result] = []
         if changed.fresh:
-            warm, results = self._warmed(changed, position, change)
-            snapshots.append(warm.snapshot())
+            warming = warmings.keep(entry.position, Warming(changed, entry.change, self._settings))
+            warmed, results = warming.finish(self._store, self.engine.context, entry)
+            snapshots.append(warmed)
         old, self.rulebook = self.engine, rulebook
         self.engine = new_engine(rulebook.rules, self._settings, _as_stored(snapshots))
-        return results + handover.hand_over(old, self.engine, change, results)
-
-    def _warmed(self, changed: Rules, position: int, change: Change) -> tuple[Engine, list[Result]]:
-        """An engine for the changed rules that has read the log so far, and what it is to announce."""
-        warm, results = new_engine(changed, self._settings, [], change.known_from), []
-        if bequest := change.bequest:
-            legacy.begin(warm, bequest.earlier | bequest.then, change.known_from, self.engine.context)
-        steps = history.steps(self._store, change.warm_from, lambda: changed.types, through=position)
-        for entry, batch in steps:
-            found = []
-            if bequest and entry.watermark >= bequest.time:
-                found = warm.push(batch, bequest.time)
-                legacy.take_over(warm, bequest.then)
-                bequest, batch = None, Batch()
-            found += warm.push(batch, entry.watermark)
-            results += [r for r in found if r.instant >= change.announce_from.get(r.name, FOREVER)]
-        return warm, results
+        return results + handover.hand_over(old, self.engine, entry.change, results)
 
     def _rulebook_at(self, position: int) -> Rulebook:
         """Compiling is the dear part of a short replay, and the rules have seldom changed."""

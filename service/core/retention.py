@@ -3,7 +3,7 @@
 import time
 from typing import Final
 
-from chronicle.events.time import INFINITY
+from chronicle.events.time import FOREVER, INFINITY
 
 from .ledger import Ledger
 
@@ -13,22 +13,31 @@ _SECONDS_AT_A_TIME: Final = 0.1
 class Retention:
     def __init__(self) -> None:
         self._purged: tuple[int, int] | None = None
+        self._ids_swept = -FOREVER
 
     def purge(self, ledger: Ledger) -> None:
         """Do a bounded share of the work; a later call goes on with it. No revision may be owed."""
+        if ledger.warmings.upcoming:  # changed rules are reading the log
+            return
         store, progress = ledger.store, ledger.progress
         base = self._drop_checkpoints(ledger)
         progress.known_from = max(progress.known_from, progress.revisable - ledger.rules.history)
-        # A revision redoes the rule changes that it crosses, and must find what they found.
-        before = min([progress.known_from, *store.log.changes(base).values()])
         deadline = time.monotonic() + _SECONDS_AT_A_TIME
-        while store.receipts.purge(progress.revisable) and time.monotonic() < deadline:
+        while store.receipts.purge() and time.monotonic() < deadline:
             pass
-        while self._purged != (base, before):
-            if not store.log.purge(base, before):
-                self._purged = base, before
+        # A sweep reads every id, so it waits until a good share of them are old.
+        while progress.revisable - self._ids_swept > ledger.settings.retention // 4:
+            if not ledger.ids.sweep(progress.revisable):
+                self._ids_swept = progress.revisable
             if time.monotonic() > deadline:
                 break
+        if self._purged != (base, progress.known_from):
+            # A revision redoes the rule changes that it crosses, and must find what they found.
+            before = min([progress.known_from, *store.log.changes(base).values()])
+            while store.log.purge(base, before):
+                if time.monotonic() > deadline:
+                    return
+            self._purged = base, progress.known_from
 
     def _drop_checkpoints(self, ledger: Ledger) -> int:
         """Drop those before the newest that can serve any revision, and return that one's position."""

@@ -86,7 +86,7 @@ def _replay(ledger: Ledger, debt: Debt, start: Checkpoint, difference: Differenc
     ledger.head = head = Replay(ledger.store, ledger.settings, start, ledger.head.rulebook)
     ledger.checkpointer.rewind(start.position)
     difference.skip_to(start.position)
-    for position, next_seq, results in head.run():
+    for position, next_seq, results in head.run(ledger.warmings):
         difference.add(results, position)
         while doubted and doubted[0].position <= position:
             old = doubted.popleft()

@@ -12,7 +12,9 @@ from msgspec import json
 from chronicle.events.time import FOREVER
 
 from . import database
+from .blobs import sealed, unsealed
 from .checkpoints import Checkpoints
+from .ids import Ids
 from .log import Log
 from .output import Output
 from .receipts import Receipts
@@ -41,12 +43,15 @@ class Store:
         finally:
             self._db.rollback()
 
+    def read_ids(self) -> Ids:
+        return Ids(self._db)
+
     def fact(self, name: str, type: type[T]) -> T | None:
         row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.decode(database.unsealed(row[0]), type=type) if row else None
+        return json.decode(unsealed(row[0]), type=type) if row else None
 
     def set_fact(self, name: str, value: object) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, database.sealed(json.encode(value))))
+        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, sealed(json.encode(value))))
 
     def shrink(self) -> None:
         """Give free pages back to the disk, unless they are few and about to be used again."""
@@ -74,7 +79,9 @@ class Folder:
                 self._verify()
             else:
                 database.create(self.file)
-            self.writing = Store(database.connect(self.file, write=True))
+            db = database.connect(self.file, write=True)
+            database.upgrade(db)
+            self.writing = Store(db)
             if not self.writing.checkpoints.all():
                 self.writing.checkpoints.add(0, -FOREVER, 1, [])
         except sqlite3.Error as error:
@@ -108,10 +115,10 @@ class Folder:
             database.check(db, self.file)
             store = Store(db)
             for [value] in db.execute("SELECT value FROM facts"):
-                database.unsealed(value)
+                unsealed(value)
             for newest in store.checkpoints.all()[-1:]:
                 store.checkpoints.snapshots(newest)
                 store.sources.at(newest.position)
                 for entry in store.log.entries(newest.position, database.to_column(FOREVER), -FOREVER):
                     if entry.packed:
-                        database.unsealed(entry.packed)
+                        unsealed(entry.packed)

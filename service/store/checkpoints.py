@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 from msgspec import json
 
-from .database import from_column, sealed, to_column, unsealed
+from .blobs import sealed, unsealed
+from .database import from_column, to_column
 
 
 class Checkpoint(NamedTuple):

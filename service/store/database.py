@@ -2,7 +2,6 @@
 
 import os
 import sqlite3
-import zlib
 from contextlib import closing
 from pathlib import Path
 from typing import Final
@@ -10,10 +9,11 @@ from typing import Final
 from chronicle.events.time import FOREVER, LIMIT
 
 FILE: Final = "chronicle.db"
-FORMAT: Final = 1
+FORMAT: Final = 2
 _APPLICATION: Final = int.from_bytes(b"CHRN")
 _CHECKED_AT_START: Final = 128 << 20  # reading all of a larger file would make recovery follow its size
 
+_NEW_IDS: Final = "CREATE TABLE new_ids (row INTEGER PRIMARY KEY, time INTEGER NOT NULL, ids BLOB NOT NULL);"
 # Blobs come last in their rows, so that reading the other columns does not load them.
 _SCHEMA: Final = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -39,17 +39,19 @@ CREATE INDEX output_by_time ON output (instant) WHERE kind = 'recognized';
 CREATE INDEX output_by_name ON output (name, instant);
 CREATE INDEX output_intervals ON output (instant, began) WHERE kind = 'ended';
 CREATE TABLE ids (id TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
-CREATE INDEX ids_by_time ON ids (time);
+{_NEW_IDS}
 CREATE TABLE answers (key TEXT UNIQUE, made INTEGER, request BLOB, status INTEGER, body BLOB);
 CREATE TABLE rejected (seq INTEGER PRIMARY KEY, made INTEGER, reason TEXT, event TEXT);
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
+# What takes a store from each older format to the next. Blobs stay as they were written.
+_UPGRADES: Final = {1: f"DROP INDEX ids_by_time; {_NEW_IDS}"}
 _FOR_WRITING: Final = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
 PRAGMA journal_size_limit = 16777216;
-PRAGMA cache_size = -32768;  -- in KiB; random ids touch a page each
+PRAGMA cache_size = -32768;  -- in KiB; looking up a random id reads a page
 """
 
 
@@ -64,18 +66,6 @@ def to_column(time: int) -> int:
 
 def from_column(time: int) -> int:
     return -FOREVER if time == -LIMIT else time
-
-
-def sealed(blob: bytes) -> bytes:
-    """`blob` behind its checksum. SQLite checks its own pages' structure, but not what they hold."""
-    return zlib.crc32(blob).to_bytes(4) + blob
-
-
-def unsealed(blob: bytes) -> memoryview:
-    content = memoryview(blob)[4:]
-    if zlib.crc32(content) != int.from_bytes(blob[:4]):
-        raise sqlite3.DatabaseError("a record fails its checksum")
-    return content
 
 
 def own(folder: Path) -> sqlite3.Connection:
@@ -107,10 +97,10 @@ def connect(path: Path, *, write: bool = False) -> sqlite3.Connection:
 
 
 def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
-    """Refuse a file that is not a store of this format, or whose structure is damaged."""
+    """Refuse a file that is not a store of a format that it reads, or whose structure is damaged."""
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise StoreError(f"{path} is damaged, or is not a Chronicle store; it was left untouched")
-    if (found := db.execute("PRAGMA user_version").fetchone()[0]) != FORMAT:
+    if (found := _format_of(db)) != FORMAT and found not in _UPGRADES:
         raise StoreError(
             f"{path} has format {found}, from a newer Chronicle; this one reads format {FORMAT}. "
             "It was left untouched"
@@ -119,6 +109,15 @@ def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
         [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()
         if verdict != "ok":
             raise sqlite3.DatabaseError(verdict.splitlines()[-1])
+
+
+def upgrade(db: sqlite3.Connection) -> None:
+    for older in range(_format_of(db), FORMAT):
+        db.executescript(f"BEGIN; {_UPGRADES[older]} PRAGMA user_version = {older + 1}; COMMIT")
+
+
+def _format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
 
 
 def unusable(path: Path, error: sqlite3.Error) -> StoreError:

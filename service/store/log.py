@@ -3,17 +3,16 @@
 import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from itertools import count, repeat
 from typing import Any, NamedTuple
 
-from msgspec import Raw, Struct, json
+from msgspec import Struct, json
 
-from chronicle.events.decoder import Decoder
-from chronicle.events.event import Batch, Document, Event, Row, Sheet
-from chronicle.events.fields import spelling_of
+from chronicle.events.event import Batch, Document, Event, Row
 from chronicle.events.time import FOREVER
 
-from .database import from_column, sealed, to_column, unsealed
+from .blobs import sealed, unsealed
+from .database import from_column, to_column
+from .packing import sheet_of, unpack
 
 
 class Bequest(Struct):
@@ -38,17 +37,6 @@ class Change(Struct):
     bequest: Bequest | None = None
 
 
-def _sheet(records: list[dict[str, Any]]) -> Sheet:
-    """The rows of a table. A rule uploaded later may spell a header in another letter case."""
-    headers = list(dict.fromkeys(header for record in records for header in record))
-
-    def column(name: str) -> list[Any] | None:
-        header = spelling_of(name, headers)
-        return None if header is None else [record.get(header) for record in records]
-
-    return Sheet(headers, len(records), column, records.__getitem__)
-
-
 class Entry(NamedTuple):
     position: int
     first_seq: int
@@ -61,31 +49,7 @@ class Entry(NamedTuple):
 
     def batch(self, types: frozenset[str] | None = None) -> Batch:
         """Its events as they came, late ones included. Those of other `types` may be left out."""
-        if self.packed is None:
-            return Batch()
-        match json.decode(unsealed(self.packed)):
-            case [int(unit), records]:
-                return Decoder(unit).decode(records, self.first_seq, types, shared=False)
-            case [kinds, times, dated, records]:
-                return Batch(list(map(Document, kinds, times, count(self.first_seq), dated, records)))
-            case [kinds, times, dated, records, "columns"]:
-                sheet = repeat(_sheet(records))
-                return Batch(list(map(Row, kinds, times, count(self.first_seq), dated, sheet, count())))
-        raise sqlite3.DatabaseError(f"entry {self.position} of the log cannot be read")
-
-
-def pack_plain(records: list[Any] | Raw, unit: int) -> bytes:
-    """Records that are all good events when read with no options."""
-    return sealed(json.encode((unit, records)))
-
-
-def pack(events: Sequence[Event], columns: bool = False) -> bytes:
-    """Any events, with their types and times, so that a replay needs none of the request's options."""
-    types = [event.type for event in events]
-    times = [event.time for event in events]
-    dated = [event.dated for event in events]
-    parts = (types, times, dated, [event.record() for event in events])
-    return sealed(json.encode((*parts, "columns") if columns else parts))
+        return Batch() if self.packed is None else unpack(self.packed, self.first_seq, types)
 
 
 class Log:
@@ -139,7 +103,7 @@ class Log:
         for time, seq, event in self._db.execute(query, (to_column(since),)):
             type, dated, record, *columns = json.decode(unsealed(event))
             if columns:
-                yield Row(type, time, seq, dated, _sheet([record]), 0)
+                yield Row(type, time, seq, dated, sheet_of([record]), 0)
             else:
                 yield Document(type, time, seq, dated, record)
 

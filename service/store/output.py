@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
-from msgspec import json
+from msgspec import Struct, json
 
 from chronicle.events.time import FOREVER, LIMIT
 from chronicle.events.values import canonical
@@ -15,7 +15,7 @@ from .database import from_column, to_column
 Kind = Literal["recognized", "started", "ended", "retracted", "forecast"]
 
 
-class Finding(NamedTuple):
+class Finding(Struct, gc=False):
     """A result as it is stored."""
 
     kind: Kind
@@ -61,9 +61,14 @@ class Output:
         self._db = db
 
     def append(self, first_seq: int, findings: Sequence[Finding]) -> None:
+        # sqlite3 looks for an adapter for each None and each bytes, which would take a quarter of the time.
+        rows = [
+            (seq, f.kind, f.name, f.instant, "" if f.began is None else f.began, f.position, f.id,
+             bytearray(f.bindings or b""), bytearray(f.record))
+            for seq, f in enumerate(findings, first_seq)
+        ]  # fmt: skip
         self._db.executemany(
-            "INSERT INTO output VALUES (?, ?, ?, ?, ?, ?, 1, ?, ?, ?)",
-            [(seq, *finding) for seq, finding in enumerate(findings, first_seq)],
+            "INSERT INTO output VALUES (?, ?, ?, ?, nullif(?, ''), ?, 1, ?, nullif(?, x''), ?)", rows
         )
 
     def retract(self, old_seq: int, seq: int, position: int) -> None:

@@ -1,14 +1,11 @@
-"""What is remembered of requests: the ids of events, the answers given, and the events rejected."""
+"""What is remembered of requests: the answers given, and the events rejected."""
 
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
-from msgspec import json
-
 from ..settings import IDEMPOTENCY_KEY_LIFE, MAX_REJECTED
-from .database import to_column
 
 
 class Answer(NamedTuple):
@@ -19,13 +16,6 @@ class Answer(NamedTuple):
 class Receipts:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-
-    def seen(self, ids: Sequence[str | None]) -> set[str]:
-        query = "SELECT id FROM ids WHERE id IN (SELECT value FROM json_each(?))"
-        return {id for [id] in self._db.execute(query, (json.encode(ids).decode(),))}
-
-    def add_ids(self, ids_and_times: Iterable[tuple[str, int]]) -> None:
-        self._db.executemany("INSERT INTO ids VALUES (?, ?)", ids_and_times)
 
     def answer(self, key: str) -> tuple[bytes, Answer] | None:
         """The digest of the request that first had this idempotency key, and its answer."""
@@ -49,14 +39,10 @@ class Receipts:
             "DELETE FROM rejected WHERE seq <= (SELECT max(seq) FROM rejected) - ?", (MAX_REJECTED,)
         )
 
-    def purge(self, before: int) -> bool:
-        """Delete some ids of events before a time, and some old answers. Says whether there may be more."""
-        ids = self._db.execute(
-            "DELETE FROM ids WHERE id IN (SELECT id FROM ids WHERE time < ? LIMIT 10000)",
-            (to_column(before),),
-        ).rowcount
+    def purge(self) -> bool:
+        """Delete some old answers. Says whether there may be more."""
         answers = self._db.execute(
             "DELETE FROM answers WHERE rowid < (SELECT min(rowid) FROM answers) + 1000 AND made < ?",
             (time.time_ns() - IDEMPOTENCY_KEY_LIFE,),
-        ).rowcount
-        return ids + answers > 0
+        )
+        return answers.rowcount > 0

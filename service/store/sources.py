@@ -3,7 +3,7 @@
 import sqlite3
 from typing import Literal
 
-from .database import sealed, unsealed
+from .blobs import sealed, unsealed
 
 Kind = Literal["rules", "table"]
 Edits = dict[tuple[Kind, str], str | None]  # a rule file's text or a table's rows as JSON; None removes it
@@ -23,7 +23,7 @@ class Sources:
             "SELECT kind, name, text, max(position) FROM sources WHERE position <= ? GROUP BY kind, name",
             (position,),
         )
-        return {(kind, name): str(unsealed(text), "utf-8") for kind, name, text, _ in rows if text}
+        return {(kind, name): unsealed(text).decode() for kind, name, text, _ in rows if text}
 
     def edit(self, position: int, edits: Edits) -> None:
         for (kind, name), text in edits.items():

@@ -10,12 +10,13 @@ from starlette.datastructures import Headers
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.time import UNITS, spell
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.readers.body import json_objects
+from chronicle.readers.objects import ObjectReader
 
 from ..core.intake import Content
 from ..core.rulebook import Rulebook
 from ..refusal import Refusal
 from ..settings import Settings
+from ..store import packing
 from . import cloudevents
 from .bodies import records_in
 
@@ -29,6 +30,7 @@ OPTIONS: Final = {
     "type": "One type for all events.",
     "id_field": "An event whose value of this field was seen before is a duplicate.",
 }
+_NAMING_FIELDS: Final = {"time_field", "type_field", "type"}
 
 
 class Reading:
@@ -49,7 +51,8 @@ class Reading:
         unit = UNITS.get(options.pop("time_unit", settings.time_unit))
         if unit is None:
             raise Refusal(422, f"time_unit is one of {', '.join(UNITS)}")
-        self.plain = unit == settings.unit and not options
+        self._objects = ObjectReader()
+        self.preamble = packing.preamble(unit, options) if options.keys() <= _NAMING_FIELDS else None
         self._respells = unit != settings.unit or "time_format" in options or "timezone" in options
         try:
             self.decoder = Decoder(unit, **options)
@@ -58,14 +61,16 @@ class Reading:
 
     def read(self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook) -> Content:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
+        enveloped = bool(binary) or b'"specversion"' in data
+        shape = text = None
         if binary:
-            records, text = [cloudevents.from_binary_mode(binary, data)], None
-        elif (objects := json_objects(data)) is not None:
-            records, text = objects, None if data.startswith(b"{") else data
+            records = [cloudevents.from_binary_mode(binary, data)]
+        elif objects := self._objects.read(data, shaped=not (enveloped or self._respells)):
+            (records, shape), text = objects, data
         else:
-            records, text = records_in(data, media_type, rulebook.fields, self.decoder), None
-        ids = [self._id(record) for record in records] if self._identifier else None
-        if binary or b'"specversion"' in data:
+            records = records_in(data, media_type, rulebook.fields, self.decoder)
+        ids = _spelt(self._identifier.ids(records, shape)) if self._identifier else None
+        if enveloped:
             ids = ids or [None] * len(records)
             for index, record in enumerate(records):
                 if cloudevents.is_envelope(record):
@@ -77,11 +82,7 @@ class Reading:
                 own_time = {".".join(path) for path in self.decoder.layout(record).time}
                 for field in rulebook.time_fields - own_time:
                     self._respell(record, field)
-        return Content(records, ids, text)
-
-    def _id(self, record: object) -> str | None:
-        id = self._identifier.id(record) if self._identifier and isinstance(record, dict) else None
-        return None if id is None else json.encode(id).decode()
+        return Content(records, shape, ids, text)
 
     def _respell(self, record: Any, field: str) -> None:
         """A rule reads such a field when the request's options are long gone, so it must not need them."""
@@ -95,3 +96,9 @@ class Reading:
                     if self._own.time(record[field]) == time:
                         return
                 record[field] = spell(time, self._own.unit, dated)
+
+
+def _spelt(ids: list[object]) -> list[str | None]:
+    """As JSON, which keeps 7 apart from any text."""
+    lines = json.Encoder().encode_lines(ids).decode().split("\n")[:-1]
+    return [None if line == "null" else line for line in lines]

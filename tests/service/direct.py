@@ -1,14 +1,16 @@
 """The service without HTTP, so that a test can choose the moments of checkpoints, revisions and crashes."""
 
 import json
+from contextlib import closing, contextmanager
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
 from chronicle.service.core import intake, revision
-from chronicle.service.core.changes import change
+from chronicle.service.core.changes import change, read_ahead
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.settings import DAY, Settings
 from chronicle.service.store import Folder
+from chronicle.service.store.packing import preamble
 
 from .harness import comparable
 
@@ -28,6 +30,20 @@ def end_of(scenario):
     return time_of(scenario.events[-1]) + int(40 * scenario.step * SECOND)
 
 
+def edits_for(scenario):
+    tables = {("table", name): json.dumps(rows) for name, rows in scenario.tables.items()}
+    return {("rules", "rules.crs"): scenario.text, **tables}
+
+
+@contextmanager
+def beside_a_calm_one(path, scenario):
+    """A service to disturb. It must end with the results of one that was given all the events at once."""
+    with closing(Direct(path / "calm", scenario)) as calm, closing(Direct(path / "wild", scenario)) as wild:
+        calm.post(*scenario.events)
+        yield wild
+        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
+
+
 class Direct:
     def __init__(self, path, scenario):
         self.folder = Folder(path)
@@ -40,11 +56,16 @@ class Direct:
         self.install(scenario)
 
     def install(self, scenario):
-        tables = {("table", name): json.dumps(rows) for name, rows in scenario.tables.items()}
-        change(self.ledger, {("rules", "rules.crs"): scenario.text, **tables}, backfill=False)
+        change(self.ledger, edits_for(scenario), backfill=False)
+
+    def read_ahead(self, edits, rng):
+        """Let rules that are about to be installed read a few entries of the log."""
+        compiled = self.ledger.head.rulebook.edited(edits)
+        for _ in range(rng.choice([0, 1, 4])):
+            read_ahead(self.ledger, compiled, backfill=False, seconds=0)
 
     def post(self, *events):
-        plain = self.ledger.progress.next_seq % 3 > 0  # the log has two forms
+        plain = preamble(SECOND, {}) if self.ledger.progress.next_seq % 3 else None  # the log has two forms
         answer = intake.take(
             self.ledger, intake.Post(lambda _: intake.Content(list(events)), Decoder(), plain)
         )

@@ -76,7 +76,15 @@ def test_the_nth_storage_call_fails(serve, tmp_path, expected):
     failed = switch.read_text()
     eventually(lambda: switch.unlink(missing_ok=True) or server.get("/health").is_success)
     server.insist("/events", json=EVENTS)
-    for statement in ("COMMIT", "INTO log", "INTO output", "INTO ids", "INTO late", "INTO facts", "SELECT"):
+    for statement in (
+        "COMMIT",
+        "INTO log",
+        "INTO output",
+        "INTO new_ids",
+        "INTO late",
+        "INTO facts",
+        "SELECT",
+    ):
         assert statement in failed
     assert finished(server) == expected
 

@@ -10,16 +10,18 @@ import pytest
 
 from chronicle.compiler import compile_files
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, rulebook
+from chronicle.service.core import history, rulebook, warming
 from chronicle.service.core.changes import change
 from chronicle.service.core.retention import Retention
 from tests.reference import generate
 
-from .direct import REMEMBERING, Direct, end_of
+from .direct import REMEMBERING, Direct, beside_a_calm_one
 from .harness import THOROUGH, event
 
 
-@pytest.mark.parametrize("seed", [11, 53, 82, 84, 117, 147, *range(1000, 1000 + 10 * THOROUGH)])
+@pytest.mark.parametrize(
+    "seed", [11, 53, 82, 84, 117, 147, 1189, 1291, 1521, 1692, *range(1000, 1000 + 10 * THOROUGH)]
+)
 def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, seed):
     """A comment at the end makes some rules count as changed, though they mean the same."""
 
@@ -36,24 +38,26 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
         return rules
 
     monkeypatch.setattr(rulebook, "compile_files", salted)
+    monkeypatch.setattr(warming, "WORTH_A_MARK", 1)
     scenario, rng = generate(seed), random.Random(seed)
     if not scenario.events:
         pytest.skip("no events")
-    with (
-        closing(Direct(tmp_path / "calm", scenario)) as calm,
-        closing(Direct(tmp_path / "wild", scenario)) as wild,
-    ):
-        calm.post(*scenario.events)
+    with beside_a_calm_one(tmp_path, scenario) as wild:
         wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND), grace=0)
         wild.ledger.settings = wild.settings
+        edits = None
         for number, one in enumerate(scenario.events):
             wild.post(one)
             wild.shake(rng)
             wild.ledger.checkpoint(force=True)
             Retention().purge(wild.ledger)
-            if rng.random() < 0.15:
-                change(wild.ledger, {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"})
-        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
+            if not edits and rng.random() < 0.2:
+                edits = {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"}
+            if edits and rng.random() < 0.5:
+                wild.read_ahead(edits, rng)
+            elif edits:
+                change(wild.ledger, edits)
+                edits = None
 
 
 def test_changed_rules_remember_what_purged_events_set(tmp_path):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import random
 import shlex
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ import jsonschema
 import pytest
 
 from chronicle.service.store import Folder, database
+from chronicle.service.store.blobs import sealed
+from chronicle.service.store.packing import unpack
 
 from .harness import MIXED, PAIR, UNANSWERED, command, event, eventually, pieces, stream, undisturbed
 
@@ -99,8 +102,9 @@ def test_a_restore_over_a_crashed_store(serve, tmp_path):
 def test_retention_frees_the_disk_and_purged_time_is_unknown(serve):
     server = serve("--retention", "100", rules=PAIR)
     server.send_events(event("a", 1, k=1), event("b", 2, k=1), event("seen", 3, k=1))
+    rng = random.Random(1)  # for padding that does not compress
     for time in range(10, 50):
-        server.send_events(*[event("noise", time, padding="x" * 1000)] * 300)
+        server.send_events(*[event("noise", time, padding=rng.randbytes(500).hex()) for _ in range(300)])
     full = server.metrics()["chronicle_store_bytes"]
 
     def trickle(times=iter(range(1000, 10**6, 20))):  # noqa: B008
@@ -119,16 +123,22 @@ def test_retention_frees_the_disk_and_purged_time_is_unknown(serve):
     assert [one["chronicle"] for one in server.clock(now + 1)["recognitions"]] == ["fresh"]
 
 
-@pytest.fixture
-def stored(tmp_path):
-    """A store of today's format, made by `python -m tests.service.make_fixture`."""
+def unpacked(fixture, tmp_path):
     (tmp_path / "data0").mkdir()
     file = tmp_path / "data0" / database.FILE
-    file.write_bytes(gzip.decompress(FIXTURE.read_bytes()))
+    file.write_bytes(gzip.decompress(fixture.read_bytes()))
     return file
 
 
-def test_a_store_of_this_format_goes_on(stored, serve, tmp_path):
+@pytest.fixture
+def stored(tmp_path):
+    """A store of today's format, made by `python -m tests.service.make_fixture`."""
+    return unpacked(FIXTURE, tmp_path)
+
+
+@pytest.mark.parametrize("format", range(1, database.FORMAT + 1))
+def test_a_store_of_each_format_goes_on(serve, tmp_path, format):
+    unpacked(FIXTURE.with_name(f"format-{format}.db.gz"), tmp_path)
     server, events = serve("--id-field", "n"), stream(100)
     assert server.send_events(*events[50:])["duplicates"] == 10
     server.clock(200)
@@ -136,6 +146,11 @@ def test_a_store_of_this_format_goes_on(stored, serve, tmp_path):
     assert not [kind for _, kind, _ in server.announcements() if kind == "retracted"]
     server.send_events(event("noise", 0))  # replays it all, which must find the same ids
     assert not [kind for _, kind, _ in server.announcements() if kind == "retracted"]
+
+
+def test_format_1_kept_posted_events_beside_their_unit():
+    batch = unpack(sealed(b'[1000000,[{"type":"a","time":2}]]'), 5, None)
+    assert [(one.type, one.time, one.seq) for one in batch.events] == [("a", 2_000_000, 5)]
 
 
 def newer(file):

@@ -12,11 +12,11 @@ from types import SimpleNamespace
 import pytest
 
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, revision
+from chronicle.service.core import history, revision, warming
 from chronicle.service.store.log import Entry
 from tests.reference import generate
 
-from .direct import REMEMBERING, Direct, end_of, time_of
+from .direct import REMEMBERING, Direct, beside_a_calm_one, edits_for, end_of, time_of
 from .harness import THOROUGH, UNANSWERED, event, undisturbed
 
 
@@ -40,11 +40,7 @@ def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
     if not scenario.events:
         pytest.skip("no events")
-    with (
-        closing(Direct(tmp_path / "calm", scenario)) as calm,
-        closing(Direct(tmp_path / "wild", scenario)) as wild,
-    ):
-        calm.post(*scenario.events)
+    with beside_a_calm_one(tmp_path, scenario) as wild:
         decoys = []
         for one, is_decoy in disturbed(scenario, rng):
             seq = wild.post(one)
@@ -54,7 +50,6 @@ def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
             wild.shake(rng)
         for seq in decoys:
             revision.retract(wild.ledger, seq)
-        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
         assert [one.record() for one in history.events(wild.store)] == list(scenario.events)
 
 
@@ -84,6 +79,49 @@ def test_a_revision_crosses_a_change_of_rules(tmp_path, monkeypatch, seed):
 
 
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
+def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypatch, seed):
+    """Late events and retractions come while they read, and after they have taken over."""
+    monkeypatch.setattr(warming, "WORTH_A_MARK", 1)
+    old, new = generate(1000 + seed), generate(seed)
+    if len(new.events) < 4:
+        pytest.skip("too few events")
+    plan, outcomes = disturbed(new, random.Random(seed)), []
+    for name in ("at once", "ahead"):
+        rng, decoys = random.Random(seed), []
+        with closing(Direct(tmp_path / name, new)) as service:
+            service.install(old)
+            for number, (one, is_decoy) in enumerate(plan):
+                decoys += [service.post(one)][:is_decoy]
+                if decoys and number % 4 == 0:
+                    revision.retract(service.ledger, decoys.pop(0))
+                if number == len(plan) * 3 // 4:
+                    service.install(new)
+                elif name == "at once":
+                    service.ledger.warmings = warming.Warmings()  # no marks: each reading is whole
+                elif number < len(plan) * 3 // 4:
+                    service.read_ahead(edits_for(new), rng)
+                service.ledger.checkpoint(force=True)
+            outcomes.append(service.finish(end_of(new)))
+    assert outcomes[0] == outcomes[1]
+
+
+def test_a_revision_across_a_change_of_rules_goes_back_only_to_a_mark(tmp_path, monkeypatch):
+    monkeypatch.setattr(warming, "WORTH_A_MARK", 1)
+    with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
+        for time in range(0, 10_000, 100):
+            service.post(event("up", time, k=time))
+            service.ledger.checkpoint(force=True)
+        service.install(SimpleNamespace(text=REMEMBERING, tables={}))
+        read = []
+        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        service.post(event("down", 9750, k=100))
+        assert service.ledger.progress.debt is None
+        assert len(read) < 20
+        holding = {state.args[0] for state in service.ledger.engine.states() if state.name == "on"}
+    assert holding == set(range(0, 9900, 100)) - {100}
+
+
+@pytest.mark.parametrize("seed", range(20 * THOROUGH))
 def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
     """Few and far apart, so that a revision leaps over what lies between."""
     monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
@@ -91,11 +129,7 @@ def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
     if len(scenario.events) < 4:
         pytest.skip("too few events")
     late = {time_of(one) for one in rng.sample(scenario.events, 2)}
-    with (
-        closing(Direct(tmp_path / "calm", scenario)) as calm,
-        closing(Direct(tmp_path / "wild", scenario)) as wild,
-    ):
-        calm.post(*scenario.events)
+    with beside_a_calm_one(tmp_path, scenario) as wild:
         wild.ledger.checkpointer._thin = lambda _: None
         wild.ledger.allowance.left = lambda: -1
         doubled, decoys = rng.choice(scenario.events), []
@@ -107,7 +141,6 @@ def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
         for seq in decoys:
             revision.retract(wild.ledger, seq)
         revision.revise(wild.ledger)
-        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
 
 
 def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ async def take_events(request: Request, service: Service) -> Response:
         post = intake.Post(
             partial(reading.read, data, media_type, binary),
             reading.decoder,
-            reading.plain,
+            reading.preamble,
             key,
             digest,
             columns=not (binary or _JSON.match(data)),

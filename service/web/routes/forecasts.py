@@ -113,10 +113,10 @@ async def train_model(query: Annotated[Training, Query()], request: Request, ser
 
     def from_file(data: bytes) -> Model:
         try:
-            records, *_ = reading.read(data, media_type_of(request), None, rulebook)
+            records, shape, *_ = reading.read(data, media_type_of(request), None, rulebook)
         except EventError as error:
             raise Refusal(422, str(error)) from None
-        return trainer.from_batch(reading.decoder.decode(records))
+        return trainer.from_batch(reading.decoder.decode(records, shape=shape))
 
     if _training.locked():
         raise Refusal(429, "a model is being trained; try again")

@@ -1,0 +1,59 @@
+"""Records that have a slot for each field. They take a quarter of the memory of dicts, and are read sooner."""
+
+from typing import Any
+
+from mypy_extensions import mypyc_attr
+
+from chronicle.events.event import Event, Record
+from chronicle.events.fields import Path, value_below
+
+
+class Shape:
+    """`slots` names the attribute that holds each field. A field that a record lacks is `absent` there."""
+
+    def __init__(self, slots: dict[str, str], absent: object) -> None:
+        self.slots = slots
+        self.absent = absent
+
+    def get(self, packed: object, name: str) -> object:
+        slot = self.slots.get(name)
+        value = None if slot is None else getattr(packed, slot)
+        return None if value is self.absent else value
+
+    def record(self, packed: object) -> Record:
+        record: Record = {}
+        for name, slot in self.slots.items():
+            if (value := getattr(packed, slot)) is not self.absent:
+                record[name] = value
+        return record
+
+
+class Place:
+    """Where the records of one shape keep a value."""
+
+    def __init__(self, shape: Shape, path: Path) -> None:
+        self._slot = shape.slots[path[0]]
+        self._absent = shape.absent
+        self._keys = path[1:]
+
+    def read(self, packed: object) -> object:
+        value = getattr(packed, self._slot)
+        if value is self._absent:
+            return None
+        return value_below(value, self._keys) if len(self._keys) else value
+
+
+@mypyc_attr(acyclic=True)
+class Shaped(Event):
+    """An event whose fields are in slots."""
+
+    def __init__(self, type: str, time: int, seq: int, dated: bool, shape: Shape, packed: Any) -> None:
+        super().__init__(type, time, seq, dated)
+        self.shape = shape
+        self.packed = packed
+
+    def get(self, name: str) -> object:
+        return self.shape.get(self.packed, name)
+
+    def record(self) -> Record:
+        return self.shape.record(self.packed)

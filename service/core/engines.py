@@ -1,0 +1,15 @@
+"""Makes the service's engines."""
+
+from typing import Any
+
+from chronicle import Rules
+from chronicle.engine import Engine
+from chronicle.events.time import FOREVER
+from chronicle.uncertain import engine_for
+
+from ..settings import Settings
+
+
+def new_engine(rules: Rules, settings: Settings, snapshots: list[Any], known_from: int = -FOREVER) -> Engine:
+    known = known_from if known_from > -FOREVER else None
+    return engine_for(settings.uncertainty, rules, settings.decoder, settings.budget, None, snapshots, known)

@@ -1,0 +1,73 @@
+"""The events of one entry of the log, as bytes. They are kept in one of two ways.
+
+- *As posted:* a line that says how to read them, and then the JSON that the client sent.
+- *Decoded:* with their types and times beside them, where reading them again might give other ones.
+"""
+
+import sqlite3
+from collections.abc import Sequence
+from functools import lru_cache
+from itertools import count, repeat
+from typing import Any
+
+from msgspec import json
+
+from chronicle.events.decoder import Decoder
+from chronicle.events.event import Batch, Document, Event, Row, Sheet
+from chronicle.events.fields import spelling_of
+from chronicle.readers.objects import ObjectReader
+
+from .blobs import sealed, unsealed
+
+
+def preamble(unit: int, fields: dict[str, Any]) -> bytes:
+    """`fields` are the options of a `Decoder` that only name fields."""
+    return json.encode({"unit": unit, **fields})
+
+
+def as_posted(preamble: bytes, objects: bytes) -> bytes:
+    return sealed(b"%b\n%b" % (preamble, objects))
+
+
+def decoded(events: Sequence[Event], columns: bool) -> bytes:
+    types = [event.type for event in events]
+    times = [event.time for event in events]
+    dated = [event.dated for event in events]
+    parts = (types, times, dated, [event.record() for event in events])
+    return sealed(json.encode((*parts, "columns") if columns else parts))
+
+
+def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
+    """Events of other `types` may be left out."""
+    text = unsealed(packed)
+    if text.startswith(b"{"):
+        first_line, _, body = text.partition(b"\n")
+        reader, decoder = _tools(first_line)
+        if objects := reader.read(body):
+            return decoder.decode(objects.records, first_seq, types, shared=False, shape=objects.shape)
+    else:
+        match json.decode(text):
+            case [kinds, times, dated, records]:
+                return Batch(list(map(Document, kinds, times, count(first_seq), dated, records)))
+            case [kinds, times, dated, records, "columns"]:
+                sheet = repeat(sheet_of(records))
+                return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
+            case [int(unit), records]:  # as posted, in format 1
+                return Decoder(unit).decode(records, first_seq, types, shared=False)
+    raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
+
+
+@lru_cache(maxsize=64)
+def _tools(preamble: bytes) -> tuple[ObjectReader, Decoder]:
+    return ObjectReader(), Decoder(**json.decode(preamble))
+
+
+def sheet_of(records: list[dict[str, Any]]) -> Sheet:
+    """The rows of a table. A rule uploaded later may spell a header in another letter case."""
+    headers = list(dict.fromkeys(header for record in records for header in record))
+
+    def column(name: str) -> list[Any] | None:
+        header = spelling_of(name, headers)
+        return None if header is None else [record.get(header) for record in records]
+
+    return Sheet(headers, len(records), column, records.__getitem__)
