@@ -97,6 +97,10 @@ class Service:
             await self._read_ahead(compiled, backfill)
             return await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled))
 
+    async def remove(self, kind: Kind, name: str) -> None:
+        async with self._installing:
+            await self.writer.write(lambda ledger: change(ledger, {(kind, name): None}))
+
     async def _read_ahead(self, compiled: Rulebook, backfill: bool | None) -> None:
         """Each turn is twice as long as all else took since the last, so that the rules catch up."""
         ended = monotonic()

@@ -50,13 +50,16 @@ class ObjectReader:
     def read(self, data: bytes, *, shaped: bool = True) -> Objects | None:
         """None unless `data` is only a JSON array of objects or a run of them, and all is well with it."""
         try:
-            objects = self._parse(data) if shaped and len(data) >= _WORTH_A_SHAPE else _DICTS.parse(data)
+            objects = self.parse(data) if shaped else _DICTS.parse(data)
         except (ValueError, RecursionError):
             return None
         flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(objects.records)
         return objects if flat or is_shallow(data) else None
 
-    def _parse(self, data: bytes) -> Objects:
+    def parse(self, data: bytes) -> Objects:
+        """The same with no limit on nesting, for data that was checked before. Raises ValueError."""
+        if len(data) < _WORTH_A_SHAPE:
+            return _DICTS.parse(data)
         parser = self._parser
         try:
             objects = parser.parse(data)

@@ -206,7 +206,7 @@ class Writer:
             else:
                 job.answer.set_result(job.outcome)
         if commit:
-            self._on_commit(commit)
+            self._loop.call_soon(self._on_commit, commit)  # once the answers are out
 
 
 def _perform(job: _Job, ledger: Ledger) -> None:

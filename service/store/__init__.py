@@ -7,12 +7,10 @@ from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import TypeVar
 
-from msgspec import json
-
 from chronicle.events.time import FOREVER
 
-from . import database
-from .blobs import sealed, unsealed
+from . import database, facts
+from .blobs import unsealed
 from .checkpoints import Checkpoints
 from .ids import Ids
 from .log import Log
@@ -47,11 +45,10 @@ class Store:
         return Ids(self._db)
 
     def fact(self, name: str, type: type[T]) -> T | None:
-        row = self._db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
-        return json.decode(unsealed(row[0]), type=type) if row else None
+        return facts.read(self._db, name, type)
 
     def set_fact(self, name: str, value: object) -> None:
-        self._db.execute("REPLACE INTO facts VALUES (?, ?)", (name, sealed(json.encode(value))))
+        facts.write(self._db, name, value)
 
     def shrink(self) -> None:
         """Give free pages back to the disk, unless they are few and about to be used again."""

@@ -10,10 +10,12 @@ from typing import Final
 
 from msgspec import json
 
+from . import facts
 from .blobs import sealed, unsealed
 from .database import to_column
 
 MOST_UNFILED = 24 << 20  # bytes of memory; as many again are held while they are being filed
+_FILING: Final = "ids being filed"  # their last row, and the last of them that is in the index
 _BYTES_PER_ID: Final = 90  # beside its text
 SWEPT_AT_A_TIME = 10_000
 
@@ -25,12 +27,16 @@ class Ids:
         self._db = db
         self._new: dict[str, int] = {}  # each with the time from which its age counts
         self._new_bytes = 0
-        self._filing: dict[str, int] = {}
-        self._queue: list[str] = []  # those of `_filing` that are not in the index yet, last first
-        self._filing_through = 0  # the last of their rows in `new_ids`
+        self._filing: dict[str, int] = {}  # those of the rows of `new_ids` through `_filing_through`
+        self._filing_through, filed_to = facts.read(db, _FILING, tuple[int, str]) or (0, "")
+        for row, time, blob in db.execute("SELECT * FROM new_ids ORDER BY row"):
+            ids = json.decode(unsealed(blob))
+            if row <= self._filing_through:
+                self._filing.update({id: time for id in ids if id > filed_to})
+            else:
+                self._hold(ids, time)
+        self._queue = sorted(self._filing, reverse=True)  # those that are not in the index yet, last first
         self._swept_to = ""
-        for time, blob in db.execute("SELECT time, ids FROM new_ids ORDER BY row"):
-            self._hold(json.decode(unsealed(blob)), time)
 
     def seen(self, ids: set[str], since: int) -> set[str]:
         """Those of `ids` that are known from `since` on."""
@@ -75,6 +81,7 @@ class Ids:
         if not self._queue:
             self._db.execute("DELETE FROM new_ids WHERE row <= ?", (self._filing_through,))
             self._filing, self._filing_through = {}, 0
+        facts.write(self._db, _FILING, (self._filing_through, next(reversed(share))))
 
 
 def _text(value: object) -> str:

@@ -43,17 +43,16 @@ def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch
     if text.startswith(b"{"):
         first_line, _, body = text.partition(b"\n")
         reader, decoder = _tools(first_line)
-        if objects := reader.read(body):
-            return decoder.decode(objects.records, first_seq, types, shared=False, shape=objects.shape)
-    else:
-        match json.decode(text):
-            case [kinds, times, dated, records]:
-                return Batch(list(map(Document, kinds, times, count(first_seq), dated, records)))
-            case [kinds, times, dated, records, "columns"]:
-                sheet = repeat(sheet_of(records))
-                return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
-            case [int(unit), records]:  # as posted, in format 1
-                return Decoder(unit).decode(records, first_seq, types, shared=False)
+        records, shape = reader.parse(body)
+        return decoder.decode(records, first_seq, types, shared=False, shape=shape)
+    match json.decode(text):
+        case [kinds, times, dated, records]:
+            return Batch(list(map(Document, kinds, times, count(first_seq), dated, records)))
+        case [kinds, times, dated, records, "columns"]:
+            sheet = repeat(sheet_of(records))
+            return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
+        case [int(unit), records]:  # as posted, in format 1
+            return Decoder(unit).decode(records, first_seq, types, shared=False)
     raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
 
 

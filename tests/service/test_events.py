@@ -197,6 +197,34 @@ def test_a_bad_byte_in_an_array_costs_only_its_event(server, bad):
     assert (answer["accepted"], [one["index"] for one in answer["rejected"]]) == (1, [0])
 
 
+@pytest.mark.parametrize(("form", "params"), [("[%s]", {}), ("%s", {}), ("%s", {"time_unit": "ms"})])
+def test_the_deepest_event_that_is_accepted_can_be_replayed(serve, form, params):
+    server = serve(rules=PAIR)
+    deep = '{"type":"a","time":0,"k":1,"x":%s}' % ("[" * 63 + "]" * 63)
+    assert server.ok("POST", "/events", content=form % deep, params=params)["accepted"] == 1
+    server.send_events(event("b", 1, k=1))
+    assert server.ok("POST", "/backtests", content=PAIR)["recognized"] == 1
+
+
+def test_large_batches_with_named_fields_are_replayed_as_they_were_read(serve):
+    server = serve(rules=PAIR)
+    for start in range(0, 600, 200):
+        events = [
+            {
+                "at": f"2026-03-01T08:{n // 60:02}:{n % 60:02}Z",
+                "what": {"is": "ab"[n % 2]},
+                "k": n // 2,
+                "x": None,
+            }
+            for n in range(start, start + 200)
+        ]
+        answer = server.send_events(*events, time_field="at", type_field="what.is")
+        assert (answer["recognized"], answer["recognitions"][0]["events"]) == (100, events[:2])
+    server.restart()
+    replayed = server.ok("POST", "/backtests", content=PAIR)["recognitions"]
+    assert [one | {"seq": seq} for seq, one in enumerate(replayed, 1)] == server.recognitions()
+
+
 def test_fluent_bit_gets_an_answer_that_fits_its_buffer(serve):
     server = serve(rules=PAIR)
     events = [event(type, time, k=k) for k in range(200) for time, type in enumerate("ab")] + [{}] * 200

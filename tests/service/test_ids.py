@@ -43,6 +43,15 @@ def test_they_agree_with_a_dict_through_rollbacks_and_sweeps(tmp_path, monkeypat
         assert store._db.execute("SELECT count(*) FROM ids").fetchone()[0] == 0
 
 
+def test_frequent_restarts_do_not_keep_ids_from_the_index(tmp_path, monkeypatch):
+    monkeypatch.setattr(ids, "MOST_UNFILED", 10_000)  # about 100 ids
+    rng = random.Random(1)
+    with closing(Folder(tmp_path)) as folder, folder.writing.transaction():
+        for _ in range(100):
+            folder.writing.read_ids().add([rng.randbytes(5).hex() for _ in range(10)], 0)
+        assert folder.writing._db.execute("SELECT count(*) FROM new_ids").fetchone()[0] <= 20
+
+
 def test_a_retry_is_known_after_hundreds_of_thousands_of_ids_and_a_crash(serve):
     server, rng = serve("--id-field", "id"), random.Random(1)
     batches = [[event("x", n, id=rng.randbytes(100).hex()) for _ in range(20_000)] for n in range(6)]

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from chronicle.events.time import INFINITY, to_number
 
-from ...core.changes import change, described
+from ...core.changes import described
 from ...core.intake import recognitions_among
 from ...core.rulebook import Rulebook
 from ...refusal import Refusal
@@ -75,7 +75,7 @@ async def read_rules(file: str, service: Running) -> Response:
 async def remove_rules(file: str, service: Running) -> None:
     """Remove a rule file. What it announced stays."""
     name = file_named(file, service)
-    await service.writer.write(lambda ledger: change(ledger, {("rules", name): None}))
+    await service.remove("rules", name)
 
 
 def file_named(file: str, service: Service) -> str:

@@ -8,7 +8,6 @@ from msgspec import Raw, json
 
 from chronicle.events.decoder import EventError
 
-from ...core.changes import change
 from ...refusal import Refusal
 from ...settings import MAX_BODY
 from .. import schemas
@@ -57,7 +56,7 @@ async def read_table(name: str, service: Running) -> Response:
 )
 async def remove_table(name: str, service: Running) -> None:
     """Remove a table that no rule reads."""
-    await service.writer.write(lambda ledger: change(ledger, {("table", name): None}))
+    await service.remove("table", name)
 
 
 def _rows(data: bytes, media_type: str) -> tuple[int, str]:
