@@ -17,7 +17,6 @@ from chronicle.events.values import canonical
 __all__ = ["Decoder", "EventError", "as_dicts", "as_list", "as_record", "type_name"]
 
 _LATEST: Final = LIMIT - 1
-_UNREAD: Final = -LIMIT  # no event's time
 _MOST_LAYOUTS: Final = 1000
 _YEARS: Final = frozenset([str(year) for year in range(1678, 2262)])
 
@@ -101,18 +100,14 @@ class Decoder:
             elif plain and type(record) is dict:
                 fields: Record = record
                 kind, value = fields.get("type"), fields.get("time")
-            time: i64 = _UNREAD
-            dated = False
-            if value is not None and isinstance(kind, str) and kind:
-                if type(value) is int and -bound < value < bound:
-                    time = value
-                    time *= unit
-                else:
-                    try:  # noqa: SIM105 (this compiles to faster code)
-                        time, dated = times.read(value)
-                    except EventError:
-                        pass  # other fields or other records may settle it
-            if time == _UNREAD:
+            time: i64
+            named = isinstance(kind, str) and len(kind) > 0
+            if type(value) is int and -bound < value < bound and named:
+                time, dated = value, False
+                time *= unit
+            elif named and value is not None and (reading := _plainly(times, value)) is not None:
+                time, dated = reading
+            else:
                 try:
                     record = fields = as_record(record) if shape is None else shape.record(record)
                     layout = self.layout(fields)
@@ -223,6 +218,14 @@ class Decoder:
             except EventError:
                 continue  # decoding reports it
         return times
+
+
+def _plainly(times: TimeReader, value: object) -> tuple[int, bool] | None:
+    """None for a time that only other fields or other records can settle, or a bad one."""
+    try:
+        return times.read(value)
+    except EventError:
+        return None
 
 
 def type_name(value: object) -> str | None:
