@@ -71,7 +71,7 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
         ledger.progress.dated = batch.dated
         ahead = ledger.clock.observe(batch)
         late, announced = ledger.take(batch, packed, post.columns)
-        if late:
+        if late or ledger.resting:
             announced += revision.revise_if_cheap(ledger)
     counts = {"accepted": accepted, "duplicates": len(records) - accepted - len(rejected), "late": late}
     for name, count in counts.items():

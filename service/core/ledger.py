@@ -21,7 +21,7 @@ from ..store.database import StoreError, to_column
 from ..store.log import Change, Entry
 from ..store.output import Finding, searchable
 from .clock import Clock, Reading
-from .pacing import Allowance, Checkpointer
+from .pacing import USUAL_WORK, Allowance, Checkpointer, Strain
 from .replay import Replay
 from .rulebook import Rulebook
 from .warming import Warmings
@@ -63,6 +63,10 @@ class Ledger:
         self.tally: Counter[tuple[str, str]] = Counter()  # for the metrics, since the last commit
         self.ids = store.read_ids()
         self.allowance = Allowance()
+        self.strain = Strain()
+        self.reach = 0  # how far behind the watermark events have come since the last revision
+        # While it rests, the engine is given nothing: the revision that is owed will find the results.
+        self.resting = self.progress.debt is not None
         newest = store.checkpoints.all()[-1]
         self.checkpointer = Checkpointer(store, settings, newest.position)
         self.head = Replay(store, settings, newest, at_hand)
@@ -88,6 +92,8 @@ class Ledger:
         if late := batch.drop_before(floor):
             self.store.log.add_late(late, columns)
             self.owe(earliest, self.progress.position + 1)
+        if self.progress.debt and self.strain.high:  # there is no time to do everything twice
+            self.resting = True
         results = self._push(batch, self.clock.watermark())
         self.append(floor, batch.count, batch.latest, packed=packed)
         return len(late), self.announce(results)
@@ -135,6 +141,7 @@ class Ledger:
     def owe(self, time: int, position: int) -> None:
         debt = self.progress.debt or Debt(time, position, self.progress.next_seq)
         self.progress.debt = Debt(min(time, debt.time), min(position, debt.position), debt.next_seq)
+        self.reach = max(self.reach, self.progress.watermark - time)
         self.warmings.disturb(time, position)
 
     def note_overlap(self) -> None:
@@ -158,11 +165,14 @@ class Ledger:
     def checkpoint(self, *, force: bool = False) -> None:
         """Only a state that owes nothing may be a checkpoint: a replay takes it as the truth."""
         if self.progress.debt is None:
-            self.checkpointer.offer(self.engine, self.progress.position, self.progress.next_seq, force)
+            at = self.progress
+            self.checkpointer.offer(self.engine, at.position, at.next_seq, 0 if force else USUAL_WORK)
 
     def _push(self, batch: Batch, watermark: int) -> list[Result]:
         floor = self.progress.watermark
         self.progress.watermark = max(floor, watermark)
+        if self.resting:
+            return []
         results = self.engine.push(batch, self.progress.watermark)
         self.note_suspensions(floor)
         return results

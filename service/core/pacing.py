@@ -1,6 +1,7 @@
 """When checkpoints and revisions are worth their cost. Neither choice ever changes a result."""
 
 import time
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Final
 
@@ -9,12 +10,13 @@ from chronicle.engine import Engine
 from ..settings import Settings
 from ..store import Store
 
-_WORK_PER_CHECKPOINT: Final = 20  # times its own cost; also the bound on the work that a recovery redoes
-_LEAST_WORK: Final = 0.005
+USUAL_WORK: Final = 20  # times a checkpoint's cost; also the bound on the work that a recovery redoes
+_LEAST_COST: Final = 0.00025  # seconds
 _LONGEST_REPLAY: Final = 500_000  # events between two checkpoints that are kept
 _BYTES_PER_EVENT: Final = 2  # of old checkpoints, at most: larger ones are kept further apart
 _REST: Final = 3
 _REVISING_AT_ONCE: Final = 0.25  # seconds that may be spent before any has to be earned
+_MOST_STRAIN: Final = 0.2  # seconds
 
 
 class Checkpointer:
@@ -30,10 +32,10 @@ class Checkpointer:
     def rewind(self, position: int) -> None:
         self._position, self._since = position, time.thread_time()
 
-    def offer(self, engine: Engine, position: int, next_seq: int, force: bool = False) -> None:
+    def offer(self, engine: Engine, position: int, next_seq: int, work: int) -> None:
+        """Take one if the work since the last is `work` times what that one cost."""
         began = time.thread_time()
-        due = began - self._since >= max(_LEAST_WORK, _WORK_PER_CHECKPOINT * self._cost)
-        if position > self._position and (due or force):
+        if position > self._position and began - self._since >= work * max(_LEAST_COST, self._cost):
             size = self._checkpoints.add(position, engine.watermark, next_seq, [engine.snapshot()])
             self._longest_replay = max(_LONGEST_REPLAY, size // _BYTES_PER_EVENT)
             self._thin(next_seq)
@@ -52,22 +54,62 @@ class Checkpointer:
                 kept = candidate
 
 
+@dataclass
+class Effort:
+    """What a revision takes."""
+
+    began: float = field(default_factory=time.monotonic)
+    restoring: float = 0  # seconds until its engine stood
+    repeating: float = 0  # seconds until it came to where the debt arose; sharing a revision saves these
+    events: int = 0
+
+
 class Allowance:
     """The time that may go to revising: a second for every three spent otherwise."""
 
     def __init__(self) -> None:
         self._seconds = _REVISING_AT_ONCE
         self._counted = time.monotonic()
+        self._restoring = self._repeating = 0.0  # of the last revision, in events that take as long
 
     def left(self) -> float:
-        return min(_REVISING_AT_ONCE, self._seconds + (time.monotonic() - self._counted) / _REST)
+        return self._left_at(time.monotonic())
 
-    def spend(self, began: float, avoidable: float) -> None:
-        """Charge for a revision. Only its `avoidable` share would have been saved by sharing the next one.
+    def pays(self, old: int, new: int) -> bool:
+        """Whether so many new events dwarf the old ones that a revision must replay first.
 
-        The rest grows with the pause before it, so charging for all of it could make pauses grow forever.
+        It also restores a checkpoint and takes one. If it can leap, the last revision is the better guide.
         """
+        return new >= _REST * min(old + 2 * self._restoring, self._repeating + self._restoring)
+
+    def spend(self, effort: Effort) -> None:
+        """All but `repeating` grows with the pause before it, so charging in full could make pauses grow forever."""
         now = time.monotonic()
-        cost = min(now - began, max(0.4, 4 * avoidable * (now - began)))
-        self._seconds = min(_REVISING_AT_ONCE, self._seconds + (began - self._counted) / _REST) - cost
+        seconds = now - effort.began
+        self._seconds = max(0, self._left_at(effort.began)) - min(seconds, max(0.4, 4 * effort.repeating))
         self._counted = now
+        rate = effort.events / seconds if seconds else 0
+        self._restoring, self._repeating = rate * effort.restoring, rate * effort.repeating
+
+    def _left_at(self, moment: float) -> float:
+        return min(_REVISING_AT_ONCE, self._seconds + (moment - self._counted) / _REST)
+
+
+class Strain:
+    """Builds up while the writer works over two thirds of the time, and is gone after a short pause."""
+
+    def __init__(self) -> None:
+        self.high = False
+        self._seconds = 0.0
+        self._counted = time.monotonic()
+
+    def idled(self, since: float) -> None:
+        now = time.monotonic()
+        worked = max(0, since - self._counted)
+        self._seconds = max(0, min(_MOST_STRAIN, self._seconds + worked) - 2 * (now - since))
+        self._counted = now
+        self.high = self._seconds > _MOST_STRAIN / 2
+
+    def disregard(self, effort: Effort) -> None:
+        """What a revision repeats says nothing of the load, and would make each revision call for the next."""
+        self._counted += effort.repeating

@@ -12,6 +12,7 @@ from ..store.checkpoints import Checkpoint
 from ..store.output import Finding
 from .difference import Difference
 from .ledger import Debt, Ledger
+from .pacing import USUAL_WORK, Effort
 from .replay import Replay
 
 _CHEAP: Final = 100_000  # events to replay
@@ -41,15 +42,21 @@ def oldest_revisable(ledger: Ledger) -> int:
     return max(ledger.progress.watermark - ledger.settings.retention, ledger.progress.revisable)
 
 
+def is_due(ledger: Ledger) -> bool:
+    if (debt := ledger.progress.debt) is None:
+        return False
+    if ledger.allowance.left() > 0 or (ledger.resting and not ledger.strain.high):
+        return True
+    old, new = debt.next_seq - _start(ledger, debt).next_seq, ledger.progress.next_seq - debt.next_seq
+    return ledger.allowance.pays(old, new)
+
+
 def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
-    debt = ledger.progress.debt
-    if (
-        debt
-        and ledger.allowance.left() > 0
-        and ledger.progress.next_seq - _start(ledger, debt).next_seq <= _CHEAP
-    ):
-        return revise(ledger)
-    return []
+    """Within a request, so that its answer has the results."""
+    if (debt := ledger.progress.debt) is None or not is_due(ledger):
+        return []
+    cheap = ledger.progress.next_seq - _start(ledger, debt).next_seq <= _CHEAP
+    return revise(ledger) if cheap or ledger.resting else []
 
 
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
@@ -57,19 +64,19 @@ def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     progress = ledger.progress
     if (debt := progress.debt) is None:
         return []
-    began, first = time.monotonic(), _start(ledger, debt)
+    effort, first = Effort(), _start(ledger, debt)
     ledger.append(progress.watermark)  # the watermark may have moved since the last entry
     difference = Difference(ledger)
     start: Checkpoint | None = first
     while start is not None:
-        start = _replay(ledger, debt, start, difference)
+        start = _replay(ledger, debt, start, difference, effort)
     ledger.note_suspensions(first.watermark)
     announced = difference.announce()
     ledger.note_overlap()
-    progress.debt = None
+    progress.debt, ledger.resting, ledger.reach = None, False, 0
     ledger.tally["revisions", ""] += 1
-    replayed = max(1, progress.next_seq - first.next_seq)
-    ledger.allowance.spend(began, avoidable=(debt.next_seq - first.next_seq) / replayed)
+    ledger.allowance.spend(effort)
+    ledger.strain.disregard(effort)
     return announced
 
 
@@ -79,15 +86,24 @@ def _start(ledger: Ledger, debt: Debt) -> Checkpoint:
     return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
 
 
-def _replay(ledger: Ledger, debt: Debt, start: Checkpoint, difference: Difference) -> Checkpoint | None:
+def _replay(
+    ledger: Ledger, debt: Debt, start: Checkpoint, difference: Difference, effort: Effort
+) -> Checkpoint | None:
     """Replay from `start` to the present; or only until the difference has died out, and say where to go on."""
     checkpoints = ledger.store.checkpoints
     doubted = deque(c for c in checkpoints.all() if c.position > start.position)
     ledger.head = head = Replay(ledger.store, ledger.settings, start, ledger.head.rulebook)
+    effort.restoring = effort.restoring or time.monotonic() - effort.began
     ledger.checkpointer.rewind(start.position)
     difference.skip_to(start.position)
+    # Where the next revision will start, if the next late events are like these.
+    foothold = ledger.store.log.last_until(ledger.progress.watermark - ledger.reach * 3 // 2, start.position)
+    reached = start.next_seq
     for position, next_seq, results in head.run(ledger.warmings):
         difference.add(results, position)
+        if reached <= debt.next_seq:
+            effort.repeating = time.monotonic() - effort.began
+        effort.events, reached = effort.events + next_seq - reached, next_seq
         while doubted and doubted[0].position <= position:
             old = doubted.popleft()
             leap = _leap(ledger, debt, old, doubted) if old.position == position else None
@@ -95,7 +111,7 @@ def _replay(ledger: Ledger, debt: Debt, start: Checkpoint, difference: Differenc
                 difference.compare_through(position)
                 return leap
             checkpoints.remove(old.position, old.position)
-        ledger.checkpointer.offer(head.engine, position, next_seq)
+        ledger.checkpointer.offer(head.engine, position, next_seq, 2 if position == foothold else USUAL_WORK)
     for old in doubted:
         checkpoints.remove(old.position, old.position)
     difference.compare_through(ledger.progress.position)

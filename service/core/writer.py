@@ -103,7 +103,10 @@ class Writer:
 
     def _run(self) -> None:
         while not self._stopping:
+            idle = time.monotonic()
             first = self._next(_UPKEEP if self.status.failure else _TICK)
+            if self._ledger:
+                self._ledger.strain.idled(idle)
             done = [first] if first else []
             try:
                 self._round(done, gather=True)
@@ -167,7 +170,7 @@ class Writer:
             ledger.clock.tick()
             ledger.advance(ledger.clock.watermark())
         awaited = self._queries and self._jobs.empty() and time.monotonic() - self._worked > 4 * _TICK
-        if ledger.progress.debt and (ledger.allowance.left() > 0 or awaited):
+        if awaited or revision.is_due(ledger):
             revision.revise(ledger)
 
     def _answer_queries(self, ledger: Ledger) -> None:

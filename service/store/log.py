@@ -86,6 +86,12 @@ class Log:
         entry = _entry(row) if row else None
         return entry if entry and seq < entry.first_seq + entry.size else None
 
+    def last_until(self, watermark: int, after: int) -> int | None:
+        """The last position after the given one at which the log had not passed `watermark`."""
+        query = "SELECT max(position) FROM log WHERE position > ? AND watermark <= ?"
+        position: int | None = self._db.execute(query, (after, to_column(watermark))).fetchone()[0]
+        return position
+
     def changes(self, after: int) -> dict[int, int]:
         """For the position of each change of rules, the time from which it read the log."""
         query = "SELECT position, change FROM log WHERE change IS NOT NULL AND position > ?"

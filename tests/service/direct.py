@@ -65,15 +65,20 @@ class Direct:
             read_ahead(self.ledger, compiled, backfill=False, seconds=0)
 
     def post(self, *events):
+        return self.answer_to(*events)["first_seq"]
+
+    def answer_to(self, *events):
         plain = preamble(SECOND, {}) if self.ledger.progress.next_seq % 3 else None  # the log has two forms
         answer = intake.take(
             self.ledger, intake.Post(lambda _: intake.Content(list(events)), Decoder(), plain)
         )
-        return json.loads(answer.body)["first_seq"]
+        return json.loads(answer.body)
 
     def shake(self, rng):
         """None of this may change a result."""
         self.ledger.allowance.left = lambda: rng.choice([-1, 1])
+        self.ledger.allowance.pays = lambda *_: rng.random() < 0.2
+        self.ledger.strain.high = rng.random() < 0.5
         if rng.random() < 0.3:
             revision.revise(self.ledger)
         if rng.random() < 0.5:

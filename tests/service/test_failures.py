@@ -123,3 +123,18 @@ def test_a_revision_that_is_owed_survives_a_crash(serve, tmp_path):
     server.restart()
     server.clock(END)
     assert server.standing() == undisturbed(tmp_path, MIXED, EVENTS[:100], END)
+
+
+def test_a_flood_with_late_events_and_a_crash(serve, tmp_path):
+    """Enough to strain the writer, so that the engine is likely to be resting at the crash."""
+    events, rng = stream(12_000), random.Random(2)
+    arrivals = sorted(events, key=lambda one: one["time"] + (rng.random() < 0.01) * rng.randrange(1000))
+    server = serve("--id-field", "n", rules=MIXED)
+    for half in pieces(pieces(arrivals, 200), 30):
+        with ThreadPoolExecutor(3) as clients:
+            assert any(
+                [answer["late"] for answer in clients.map(lambda some: server.send_events(*some), half)]
+            )
+        server.restart()
+    server.clock(13_000)
+    assert server.standing() == undisturbed(tmp_path, MIXED, events, 13_000)

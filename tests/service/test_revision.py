@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, revision, warming
+from chronicle.service.core import history, pacing, revision, warming
 from chronicle.service.store.log import Entry
 from tests.reference import generate
 
@@ -32,6 +32,11 @@ def disturbed(scenario, rng):
         decoy = {**rng.choice(arrivals), "time": rng.choice(arrivals)["time"]}
         plan.insert(rng.randrange(len(plan)), (decoy, True))
     return plan
+
+
+def put_off_revisions(service):
+    service.ledger.allowance.left = lambda: -1
+    service.ledger.allowance.pays = lambda *_: False
 
 
 @pytest.mark.parametrize("seed", range(50 * THOROUGH))
@@ -131,7 +136,7 @@ def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
     late = {time_of(one) for one in rng.sample(scenario.events, 2)}
     with beside_a_calm_one(tmp_path, scenario) as wild:
         wild.ledger.checkpointer._thin = lambda _: None
-        wild.ledger.allowance.left = lambda: -1
+        put_off_revisions(wild)
         doubled, decoys = rng.choice(scenario.events), []
         for one in [one for one in scenario.events if time_of(one) not in late]:
             wild.post(one)
@@ -163,6 +168,35 @@ def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, mon
     alerts = {one["args"][0] for one in results if "chronicle" in one}
     assert alerts == set(range(0, 10_000, 100)) - {100, 5000}
     assert [(one["args"], one["end"]) for one in results if "state" in one and one["end"]] == [([200], 250)]
+
+
+@pytest.mark.parametrize("strained", [False, True])
+def test_only_under_strain_do_results_wait_for_the_revision(tmp_path, strained):
+    with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
+        put_off_revisions(service)
+        service.ledger.strain.high = strained
+        service.post(event("ask", 10, k=1), event("ask", 11, k=2), event("noise", 25))
+        service.post(event("reply", 20, k=1))
+        meanwhile = service.answer_to(event("noise", 100))["recognitions"]
+        assert [one["args"] for one in meanwhile] == ([] if strained else [[1], [2]])
+        service.ledger.strain.high = False
+        afterwards = service.answer_to(event("noise", 101))["recognitions"]
+        assert [one["args"] for one in afterwards] == ([[2]] if strained else [])
+        assert [json.loads(one)["args"] for one in service.finish(200 * SECOND)] == [[2]]
+        assert service.ledger.progress.announced == (1 if strained else 3)
+
+
+def test_steady_lateness_replays_little_more_than_it_reaches_back(tmp_path, monkeypatch):
+    with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
+        read = []
+        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        # Work is counted in entries read: a checkpoint costs one, and is not otherwise due.
+        monkeypatch.setattr(pacing.time, "thread_time", lambda: len(read) * pacing._LEAST_COST)
+        for time in range(100, 10_000, 100):
+            before = len(read)
+            service.post(event("ask", time, k=time), event("reply", time - 250, k=0))
+            revision.revise(service.ledger)
+            assert len(read) - before < 12
 
 
 @pytest.mark.parametrize("seed", range(2 * THOROUGH))

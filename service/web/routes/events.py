@@ -125,7 +125,8 @@ async def move_clock(request: Request, service: Running) -> Response:
     def advance(ledger: Ledger) -> dict[str, Any]:
         if ledger.progress.next_seq == 1:
             ledger.progress.dated = isinstance(move.time, str)
-        return intake.recognitions_among(ledger.advance(watermark))
+        announced = ledger.advance(watermark)
+        return intake.recognitions_among(revision.revise(ledger) if ledger.resting else announced)
 
     outcome = await service.writer.write(advance)
     return answer({"watermark": service.spell(service.writer.status.watermark), **outcome})
