@@ -3,6 +3,7 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import Final, TypeVar
 
@@ -11,7 +12,7 @@ from chronicle.events.time import FOREVER, spell
 from chronicle.events.values import number
 
 from . import logs
-from .core import startup
+from .core import resting, startup
 from .core.changes import Changed, change, read_ahead, runnable
 from .core.ledger import Ledger
 from .core.rulebook import Rulebook
@@ -65,6 +66,13 @@ class Service:
             courier = webhooks.Courier(webhook, self.feed, self.writer, self.settings.webhook_secret)
             self._couriers.append(asyncio.create_task(courier.run()))
         self._looking = asyncio.create_task(self.lookout.run())
+
+    async def close_feed(self) -> None:
+        """Results that wait for a revision go out first. If they cannot be stored, the next start finds them."""
+        with suppress(Refusal):
+            await self.writer.write(resting.wake)
+        self.feed.grow_to(self.writer.status.announced)
+        self.feed.close()
 
     async def stop(self) -> None:
         self._looking.cancel()

@@ -69,7 +69,7 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        self._service.feed.close()  # event streams never end by themselves
+        await self._service.close_feed()  # event streams never end by themselves
         await super().shutdown(sockets)
 
 

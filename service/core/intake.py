@@ -18,7 +18,7 @@ from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
 from ..store import packing
 from ..store.output import Finding, numbered
 from ..store.receipts import Answer
-from . import revision
+from . import resting, revision
 from .ledger import Ledger
 from .rulebook import Rulebook
 
@@ -73,6 +73,7 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
         late, announced = ledger.take(batch, packed, post.columns)
         if late or ledger.resting:
             announced += revision.revise_if_cheap(ledger)
+        announced += resting.rest_or_wake(ledger)
     counts = {"accepted": accepted, "duplicates": len(records) - accepted - len(rejected), "late": late}
     for name, count in counts.items():
         if count:

@@ -1,7 +1,7 @@
 """The live engine and the store, which change together. Only the writer's thread may touch a ledger."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -17,6 +17,7 @@ from chronicle.events.time import FOREVER
 from .. import logs
 from ..settings import Settings
 from ..store import Store
+from ..store.checkpoints import Checkpoint
 from ..store.database import StoreError, to_column
 from ..store.log import Change, Entry
 from ..store.output import Finding, searchable
@@ -47,6 +48,7 @@ class Progress(Struct):
     dated: bool = False  # times are spelt as dates
     clock: Reading = field(default_factory=Reading)
     debt: Debt | None = None
+    rests_at: int | None = None  # the engine has been given nothing since this position; see `resting.py`
     revisable: int = -FOREVER  # the oldest checkpoint's watermark
     known_from: int = -FOREVER  # events before this time count as purged
     suspended_at: dict[str, int] = field(default_factory=dict)
@@ -65,15 +67,14 @@ class Ledger:
         self.allowance = Allowance()
         self.strain = Strain()
         self.reach = 0  # how far behind the watermark events have come since the last revision
-        # While it rests, the engine is given nothing: the revision that is owed will find the results.
-        self.resting = self.progress.debt is not None
         newest = store.checkpoints.all()[-1]
         self.checkpointer = Checkpointer(store, settings, newest.position)
         self.head = Replay(store, settings, newest, at_hand)
         self.warmings = Warmings()
-        for _ in self.head.run(self.warmings):
+        for _ in self.head.run(self.warmings, newest.position, self.progress.rests_at):
             pass
-        self.engine.push(Batch(), self.progress.watermark)
+        if not self.resting:
+            self.engine.push(Batch(), self.progress.watermark)
         self._overlap: dict[str, int] = {}
         self.note_overlap()
         self._saved = b""
@@ -86,14 +87,16 @@ class Ledger:
     def rules(self) -> Rules:
         return self.head.rulebook.rules
 
+    @property
+    def resting(self) -> bool:
+        return self.progress.rests_at is not None
+
     def take(self, batch: Batch, packed: bytes, columns: bool) -> tuple[int, list[tuple[int, Finding]]]:
         """Log a batch, and give the engine all but its late events. Returns their count, and what is announced."""
         floor, earliest = self.progress.watermark, batch.earliest
         if late := batch.drop_before(floor):
             self.store.log.add_late(late, columns)
             self.owe(earliest, self.progress.position + 1)
-        if self.progress.debt and self.strain.high:  # there is no time to do everything twice
-            self.resting = True
         results = self._push(batch, self.clock.watermark())
         self.append(floor, batch.count, batch.latest, packed=packed)
         return len(late), self.announce(results)
@@ -121,11 +124,11 @@ class Ledger:
         at.next_seq += size
         return entry
 
-    def announce(self, results: Sequence[Result]) -> list[tuple[int, Finding]]:
-        """Add the last entry's results to the output."""
+    def announce(self, results: Sequence[Result], position: int | None = None) -> list[tuple[int, Finding]]:
+        """Add an entry's results to the output; by default, they are the last one's."""
         if not results:
             return []
-        overlap, known, position = self._overlap, self.store.output.has, self.progress.position
+        overlap, known, position = self._overlap, self.store.output.has, position or self.progress.position
         findings = [finding_of(result, position) for result in results]
         return self.publish(
             [f for f in findings if f.instant > overlap.get(f.name, -FOREVER) or not known(f)]
@@ -144,17 +147,23 @@ class Ledger:
         self.reach = max(self.reach, self.progress.watermark - time)
         self.warmings.disturb(time, position)
 
+    def start_of(self, debt: Debt) -> Checkpoint:
+        """The newest checkpoint that has neither passed a late event's time nor seen a retracted one."""
+        checkpoints = reversed(self.store.checkpoints.all())
+        return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
+
     def note_overlap(self) -> None:
         """A changed rule may find again what its predecessor announced, but only up to these instants."""
         self._overlap = {name: self.store.output.latest(name) for name in self.rules.names}
 
-    def note_suspensions(self, since: int) -> None:
+    def note_suspensions(self, since: int | Mapping[str, int]) -> None:
         """Remember from when each suspended chronicle has missed results, so that it can catch up."""
         known, suspended = self.progress.suspended_at, self.engine.suspended
         if known.keys() != suspended.keys():
             for name in suspended.keys() - known.keys():
                 logs.warning("chronicle suspended", chronicle=name, reason=suspended[name])
-            self.progress.suspended_at = {name: known.get(name, since) for name in suspended}
+            found = dict.fromkeys(suspended, since) if isinstance(since, int) else since
+            self.progress.suspended_at = {name: known.get(name, found[name]) for name in suspended}
 
     def save(self) -> None:
         """An idle service writes nothing."""

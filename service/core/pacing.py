@@ -70,26 +70,28 @@ class Allowance:
     def __init__(self) -> None:
         self._seconds = _REVISING_AT_ONCE
         self._counted = time.monotonic()
-        self._restoring = self._repeating = 0.0  # of the last revision, in events that take as long
+        self._restoring = self._per_event = 0.0  # seconds, in the last revision
 
     def left(self) -> float:
         return self._left_at(time.monotonic())
 
-    def pays(self, old: int, new: int) -> bool:
-        """Whether so many new events dwarf the old ones that a revision must replay first.
+    def seconds_for(self, events: int) -> float:
+        """How long it would take to restore a checkpoint and replay so many."""
+        return self._restoring + events * self._per_event
 
-        It also restores a checkpoint and takes one. If it can leap, the last revision is the better guide.
-        """
-        return new >= _REST * min(old + 2 * self._restoring, self._repeating + self._restoring)
+    def pays(self, old: int, new: int) -> bool:
+        """Whether so many new events dwarf going back over the old ones, and taking a checkpoint."""
+        return new * self._per_event >= _REST * (self.seconds_for(old) + self._restoring)
 
     def spend(self, effort: Effort) -> None:
-        """All but `repeating` grows with the pause before it, so charging in full could make pauses grow forever."""
-        now = time.monotonic()
-        seconds = now - effort.began
-        self._seconds = max(0, self._left_at(effort.began)) - min(seconds, max(0.4, 4 * effort.repeating))
-        self._counted = now
-        rate = effort.events / seconds if seconds else 0
-        self._restoring, self._repeating = rate * effort.restoring, rate * effort.repeating
+        """All but `repeating` grows with the pause before it, so charging in full could make pauses grow forever.
+
+        Revisions that were made with nothing left, because they paid or were awaited, do not add up.
+        """
+        now, left = time.monotonic(), self._left_at(effort.began)
+        cost = min(now - effort.began, max(0.4, 4 * effort.repeating))
+        self._seconds, self._counted = min(left, max(0, left) - cost), now
+        self._restoring, self._per_event = effort.restoring, (now - effort.began) / max(1, effort.events)
 
     def _left_at(self, moment: float) -> float:
         return min(_REVISING_AT_ONCE, self._seconds + (moment - self._counted) / _REST)

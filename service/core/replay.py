@@ -8,6 +8,7 @@ from msgspec import json
 from chronicle.engine.likeness import alike
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
+from chronicle.events.time import LIMIT
 
 from ..settings import Settings
 from ..store import Store
@@ -30,19 +31,23 @@ class Replay:
     def __init__(self, store: Store, settings: Settings, start: Checkpoint, at_hand: Rulebook | None) -> None:
         self._store = store
         self._settings = settings
-        self._start = start
         self._at_hand = at_hand
         self.rulebook = self._rulebook_at(start.position)
         self.engine = new_engine(self.rulebook.rules, settings, store.checkpoints.snapshots(start))
+        self.suspended_at: dict[str, int] = {}  # as the last `run` found
 
-    def run(self, warmings: Warmings) -> Iterator[tuple[int, int, list[Result]]]:
-        """For each entry up to the last: its position, the seq that follows it, and its results."""
-        start = self._start
-        steps = history.steps(self._store, start.watermark, lambda: self.rulebook.rules.types, start.position)
-        for entry, batch in steps:
+    def run(
+        self, warmings: Warmings, after: int, through: int | None = None
+    ) -> Iterator[tuple[int, int, list[Result]]]:
+        """For each entry that follows the one it stands at: its position, the next seq, and its results."""
+        since, last = self.engine.watermark, LIMIT - 1 if through is None else through
+        self.suspended_at = dict.fromkeys(self.engine.suspended, since)
+        for entry, batch in history.steps(self._store, since, lambda: self.rulebook.rules.types, after, last):
+            floor = self.engine.watermark
             results = self.engine.push(batch, entry.watermark)
             if entry.change:
                 results += self.switch(self._rulebook_at(entry.position), entry, warmings)
+            self.suspended_at = {name: self.suspended_at.get(name, floor) for name in self.engine.suspended}
             yield entry.position, entry.first_seq + entry.size, results
 
     def agrees_with(self, checkpoint: Checkpoint) -> bool:

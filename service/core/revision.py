@@ -45,17 +45,15 @@ def oldest_revisable(ledger: Ledger) -> int:
 def is_due(ledger: Ledger) -> bool:
     if (debt := ledger.progress.debt) is None:
         return False
-    if ledger.allowance.left() > 0 or (ledger.resting and not ledger.strain.high):
-        return True
-    old, new = debt.next_seq - _start(ledger, debt).next_seq, ledger.progress.next_seq - debt.next_seq
-    return ledger.allowance.pays(old, new)
+    old, new = debt.next_seq - ledger.start_of(debt).next_seq, ledger.progress.next_seq - debt.next_seq
+    return ledger.allowance.left() > 0 or ledger.allowance.pays(old, new)
 
 
 def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Within a request, so that its answer has the results."""
     if (debt := ledger.progress.debt) is None or not is_due(ledger):
         return []
-    cheap = ledger.progress.next_seq - _start(ledger, debt).next_seq <= _CHEAP
+    cheap = ledger.progress.next_seq - ledger.start_of(debt).next_seq <= _CHEAP
     return revise(ledger) if cheap or ledger.resting else []
 
 
@@ -64,26 +62,20 @@ def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     progress = ledger.progress
     if (debt := progress.debt) is None:
         return []
-    effort, first = Effort(), _start(ledger, debt)
+    effort = Effort()
     ledger.append(progress.watermark)  # the watermark may have moved since the last entry
     difference = Difference(ledger)
-    start: Checkpoint | None = first
+    start: Checkpoint | None = ledger.start_of(debt)
     while start is not None:
         start = _replay(ledger, debt, start, difference, effort)
-    ledger.note_suspensions(first.watermark)
+    ledger.note_suspensions(ledger.head.suspended_at)
     announced = difference.announce()
     ledger.note_overlap()
-    progress.debt, ledger.resting, ledger.reach = None, False, 0
+    progress.debt, progress.rests_at, ledger.reach = None, None, 0
     ledger.tally["revisions", ""] += 1
     ledger.allowance.spend(effort)
     ledger.strain.disregard(effort)
     return announced
-
-
-def _start(ledger: Ledger, debt: Debt) -> Checkpoint:
-    """The newest checkpoint that has neither passed a late event's time nor seen a retracted one."""
-    checkpoints = reversed(ledger.store.checkpoints.all())
-    return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
 
 
 def _replay(
@@ -99,7 +91,7 @@ def _replay(
     # Where the next revision will start, if the next late events are like these.
     foothold = ledger.store.log.last_until(ledger.progress.watermark - ledger.reach * 3 // 2, start.position)
     reached = start.next_seq
-    for position, next_seq, results in head.run(ledger.warmings):
+    for position, next_seq, results in head.run(ledger.warmings, start.position):
         difference.add(results, position)
         if reached <= debt.next_seq:
             effort.repeating = time.monotonic() - effort.began

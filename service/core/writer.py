@@ -14,7 +14,7 @@ from .. import logs
 from ..refusal import Refusal
 from ..settings import Settings
 from ..store import Store
-from . import revision
+from . import resting, revision
 from .ledger import Ledger
 from .retention import Retention
 from .rulebook import Rulebook
@@ -172,6 +172,8 @@ class Writer:
         awaited = self._queries and self._jobs.empty() and time.monotonic() - self._worked > 4 * _TICK
         if awaited or revision.is_due(ledger):
             revision.revise(ledger)
+        elif not ledger.strain.high:
+            resting.wake(ledger)
 
     def _answer_queries(self, ledger: Ledger) -> None:
         if self._queries:

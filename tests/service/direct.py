@@ -5,7 +5,7 @@ from contextlib import closing, contextmanager
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.service.core import intake, revision
+from chronicle.service.core import intake, resting, revision
 from chronicle.service.core.changes import change, read_ahead
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.settings import DAY, Settings
@@ -45,12 +45,12 @@ def beside_a_calm_one(path, scenario):
 
 
 class Direct:
-    def __init__(self, path, scenario):
+    def __init__(self, path, scenario, **settings):
         self.folder = Folder(path)
         self.store = self.folder.writing
         self.store._db.execute("PRAGMA synchronous = OFF")
         self.settings = Settings(
-            path, clock="events", lateness=int(scenario.step * SECOND), retention=9999 * DAY
+            path, clock="events", lateness=int(scenario.step * SECOND), retention=9999 * DAY, **settings
         )
         self.ledger = Ledger(self.store, self.settings)
         self.install(scenario)
@@ -78,7 +78,9 @@ class Direct:
         """None of this may change a result."""
         self.ledger.allowance.left = lambda: rng.choice([-1, 1])
         self.ledger.allowance.pays = lambda *_: rng.random() < 0.2
-        self.ledger.strain.high = rng.random() < 0.5
+        self.ledger.strain.high = rng.random() < 0.6
+        if rng.random() < 0.5:
+            resting.rest_or_wake(self.ledger)
         if rng.random() < 0.3:
             revision.revise(self.ledger)
         if rng.random() < 0.5:

@@ -6,18 +6,20 @@ the moments of checkpoints, revisions and crashes.
 
 import json
 import random
-from contextlib import closing
+from contextlib import closing, contextmanager
 from types import SimpleNamespace
 
 import pytest
 
+from chronicle.engine.intake import Budget
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, pacing, revision, warming
+from chronicle.service.core import history, pacing, resting, revision, warming
+from chronicle.service.core.ledger import Ledger
 from chronicle.service.store.log import Entry
 from tests.reference import generate
 
 from .direct import REMEMBERING, Direct, beside_a_calm_one, edits_for, end_of, time_of
-from .harness import THOROUGH, UNANSWERED, event, undisturbed
+from .harness import PAIR, THOROUGH, UNANSWERED, event, undisturbed
 
 
 def disturbed(scenario, rng):
@@ -170,20 +172,58 @@ def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, mon
     assert [(one["args"], one["end"]) for one in results if "state" in one and one["end"]] == [([200], 250)]
 
 
-@pytest.mark.parametrize("strained", [False, True])
-def test_only_under_strain_do_results_wait_for_the_revision(tmp_path, strained):
-    with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
+@contextmanager
+def at_rest(path, rules=UNANSWERED, **settings):
+    with closing(Direct(path, SimpleNamespace(text=rules, tables={}, step=0), **settings)) as service:
         put_off_revisions(service)
-        service.ledger.strain.high = strained
+        service.ledger.strain.high = True
         service.post(event("ask", 10, k=1), event("ask", 11, k=2), event("noise", 25))
         service.post(event("reply", 20, k=1))
-        meanwhile = service.answer_to(event("noise", 100))["recognitions"]
-        assert [one["args"] for one in meanwhile] == ([] if strained else [[1], [2]])
-        service.ledger.strain.high = False
-        afterwards = service.answer_to(event("noise", 101))["recognitions"]
-        assert [one["args"] for one in afterwards] == ([[2]] if strained else [])
+        assert service.answer_to(event("noise", 100))["recognized"] == 0
+        yield service
+
+
+def test_under_strain_results_wait_for_the_revision_and_no_false_alert_goes_out(tmp_path):
+    with at_rest(tmp_path) as service:
+        service.ledger.allowance.pays = lambda *_: True
+        assert [one["args"] for one in service.answer_to(event("noise", 101))["recognitions"]] == [[2]]
+        assert service.ledger.progress.announced == 1
+
+
+@pytest.mark.parametrize("cause", ["the load eases", "the revision would be long", "a crash"])
+def test_results_stop_waiting_without_a_revision(tmp_path, cause):
+    with at_rest(tmp_path) as service:
+        if cause == "a crash":
+            service.ledger.save()
+            service.ledger = Ledger(service.store, service.settings)
+            put_off_revisions(service)
+        elif cause == "the load eases":
+            service.ledger.strain.high = False
+        else:
+            service.ledger.allowance.seconds_for = lambda _: 10
+        assert [2] in [one["args"] for one in service.answer_to(event("noise", 101))["recognitions"]]
+        assert service.ledger.progress.debt is not None
         assert [json.loads(one)["args"] for one in service.finish(200 * SECOND)] == [[2]]
-        assert service.ledger.progress.announced == (1 if strained else 3)
+
+
+@pytest.mark.parametrize("finder", [revision.revise, resting.wake])
+def test_a_chronicle_that_explodes_at_rest_is_suspended_from_then(tmp_path, finder):
+    with at_rest(tmp_path, UNANSWERED + PAIR, budget=Budget(output=100)) as service:
+        service.post(*(event(type, 200, k=1) for type in "ab" * 200), event("noise", 202))
+        finder(service.ledger)
+        assert service.ledger.progress.suspended_at == {"pair": 100 * SECOND}
+
+
+def test_short_revisions_do_not_make_room_for_another_long_one(monkeypatch):
+    monkeypatch.setattr(pacing.time, "monotonic", lambda: now)
+    now = 0
+    allowance = pacing.Allowance()
+    for began, now in [(0, 7), (7.1, 7.2)]:
+        allowance.spend(pacing.Effort(began, repeating=now - began, events=int(1e6 * (now - began))))
+    now = 10
+    assert allowance.left() < 0
+    assert not allowance.pays(old=7_000_000, new=100_000)
+    assert allowance.pays(old=20_000, new=100_000)
 
 
 def test_steady_lateness_replays_little_more_than_it_reaches_back(tmp_path, monkeypatch):

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from chronicle.events.time import LIMIT, spell
 
-from ...core import intake, revision
+from ...core import intake, resting, revision
 from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...running import Service
@@ -125,8 +125,7 @@ async def move_clock(request: Request, service: Running) -> Response:
     def advance(ledger: Ledger) -> dict[str, Any]:
         if ledger.progress.next_seq == 1:
             ledger.progress.dated = isinstance(move.time, str)
-        announced = ledger.advance(watermark)
-        return intake.recognitions_among(revision.revise(ledger) if ledger.resting else announced)
+        return intake.recognitions_among(resting.wake(ledger) + ledger.advance(watermark))
 
     outcome = await service.writer.write(advance)
     return answer({"watermark": service.spell(service.writer.status.watermark), **outcome})

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from chronicle.events.time import FOREVER, LIMIT
 
+from ...core import resting
 from ...core.ledger import Ledger
 from ...delivery.feed import Feed
 from ...refusal import Refusal
@@ -82,6 +83,7 @@ async def delete_recognitions(query: Annotated[DeleteQuery, Query()], service: R
     until = service.time("until", query.until)
 
     def forget(ledger: Ledger) -> int:
+        resting.wake(ledger)
         deleted = ledger.store.output.forget(until, query.chronicle)
         ledger.store.output.purge(0, ledger.store.checkpoints.all()[0].position)
         return deleted
