@@ -35,7 +35,7 @@ def _job(name: str, scale: float) -> Job:
     stream = SEQUENCE.scaled(scale).stream
     rules = _heavy_rules(stream.types) if name in (HEAVY, HEAVY_AND_LATE) else SEQUENCE.rules
     command = sys.executable, "-m", "benchmarks.service", MODES[name], rule_file(rules), stream
-    return Job(command, stream.events, stream)
+    return Job(command, stream.events, (stream, rules))
 
 
 def _heavy_rules(types: Sequence[str]) -> str:
