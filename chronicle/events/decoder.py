@@ -14,7 +14,7 @@ from chronicle.events.spelling import AmbiguousDate, TimeReader, is_time_of_day,
 from chronicle.events.time import FOREVER, LIMIT, SECOND, spell
 from chronicle.events.values import canonical
 
-__all__ = ["Decoder", "EventError", "as_dicts", "as_list", "as_record", "type_name"]
+__all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
 
 _LATEST: Final = LIMIT - 1
 _MOST_LAYOUTS: Final = 1000
@@ -196,7 +196,7 @@ class Decoder:
                 return [None] * len(records)
             place = Place(shape, path)
             return [canonical(place.read(record)) for record in records]
-        return [self.id(record) if isinstance(record, dict) else None for record in as_dicts(records, shape)]
+        return [self.id(record) if isinstance(record, dict) else None for record in _as_dicts(records, shape)]
 
     def is_duplicate(self, id: object) -> bool:
         """Whether an event with this `id` came before. From now on, one has."""
@@ -211,7 +211,7 @@ class Decoder:
     def settled(self, records: Iterable[Any], shape: Shape | None = None) -> TimeReader:
         """A reader of times that knows what these records show about the order of day and month."""
         times = TimeReader(self.unit, self.times.format, self.times.zone, self.times.orders, self.times.year)
-        for record in as_dicts(records, shape):
+        for record in _as_dicts(records, shape):
             try:
                 fields = as_record(record)
                 times = times.settled_by(self.time_in(fields, self.layout(fields)))
@@ -245,7 +245,7 @@ def as_list(records: Iterable[Any]) -> list[Any]:
     return [record.copy() if type(record) is dict else record for record in records]
 
 
-def as_dicts(records: Iterable[Any], shape: Shape | None) -> Iterable[Any]:
+def _as_dicts(records: Iterable[Any], shape: Shape | None) -> Iterable[Any]:
     return records if shape is None else [shape.record(record) for record in records]
 
 

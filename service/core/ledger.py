@@ -152,6 +152,10 @@ class Ledger:
         checkpoints = reversed(self.store.checkpoints.all())
         return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
 
+    def way_back(self, debt: Debt) -> int:
+        """How many events a revision must replay before it comes to where the debt arose."""
+        return debt.next_seq - self.start_of(debt).next_seq
+
     def note_overlap(self) -> None:
         """A changed rule may find again what its predecessor announced, but only up to these instants."""
         self._overlap = {name: self.store.output.latest(name) for name in self.rules.names}

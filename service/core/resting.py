@@ -5,19 +5,16 @@ from typing import Final
 from ..store.output import Finding
 from .ledger import Ledger
 
-_LONGEST_WAY_BACK: Final = (
-    0.5  # seconds; results wait a few times as long as it takes the revision to go back
-)
+_LONGEST_WAY_BACK: Final = 0.5  # seconds; results wait a few times as long
 
 
 def rest_or_wake(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Returns what is announced on waking."""
-    progress = ledger.progress
-    if progress.debt and ledger.strain.high:
-        old = progress.debt.next_seq - ledger.start_of(progress.debt).next_seq
-        if ledger.allowance.seconds_for(old) <= _LONGEST_WAY_BACK:
-            progress.rests_at = progress.rests_at or progress.position
-            return []
+    progress, seconds_for = ledger.progress, ledger.allowance.seconds_for
+    debt = progress.debt
+    if debt and ledger.strain.high and seconds_for(ledger.way_back(debt)) <= _LONGEST_WAY_BACK:
+        progress.rests_at = progress.rests_at or progress.position
+        return []
     return wake(ledger)
 
 

@@ -45,16 +45,17 @@ def oldest_revisable(ledger: Ledger) -> int:
 def is_due(ledger: Ledger) -> bool:
     if (debt := ledger.progress.debt) is None:
         return False
-    old, new = debt.next_seq - ledger.start_of(debt).next_seq, ledger.progress.next_seq - debt.next_seq
-    return ledger.allowance.left() > 0 or ledger.allowance.pays(old, new)
+    allowance, new = ledger.allowance, ledger.progress.next_seq - debt.next_seq
+    return allowance.left() > 0 or allowance.pays(ledger.way_back(debt), new)
 
 
 def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Within a request, so that its answer has the results."""
     if (debt := ledger.progress.debt) is None or not is_due(ledger):
         return []
-    cheap = ledger.progress.next_seq - ledger.start_of(debt).next_seq <= _CHEAP
-    return revise(ledger) if cheap or ledger.resting else []
+    if ledger.resting or ledger.progress.next_seq - ledger.start_of(debt).next_seq <= _CHEAP:
+        return revise(ledger)
+    return []
 
 
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
