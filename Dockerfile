@@ -1,5 +1,5 @@
-# Any Debian-based image with Python 3.11+, its headers and its venv module.
-ARG BASE_IMAGE=python:3.13-slim
+# Any Debian-based image with Python 3.15+, its headers and its venv module.
+ARG BASE_IMAGE=python:3.15-slim
 
 FROM ${BASE_IMAGE} AS build
 # Debian drops old versions from its mirrors, so pinning these would break the build.

@@ -1,4 +1,4 @@
-# Needs only Python 3.11+ and make. All that is installed goes into two environments:
+# Needs only Python 3.15+ and make. All that is installed goes into two environments:
 DEV := .venv
 INSTALLED := build/installed
 # The first runs the source in place. The second holds the compiled package, as a user would have it.
@@ -53,7 +53,7 @@ format: $(DEV)/tools
 # After a change to the dependencies. Other pins stay, unless ARGS=--upgrade.
 lock: | $(UV)
 	$(UV) pip compile --quiet pyproject.toml --all-extras --group dev --group bench \
-		--universal --python-version 3.11 --custom-compile-command "make lock" --output-file $(LOCK) $(ARGS)
+		--universal --python-version 3.15 --custom-compile-command "make lock" --output-file $(LOCK) $(ARGS)
 
 # ARGS=--help lists the sections and options.
 bench: $(INSTALLED)/package
@@ -68,7 +68,7 @@ clean:
 	rm -rf $(DEV) build *.egg-info
 
 $(UV):
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed: set PYTHON=")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "Python 3.15 or later is needed: set PYTHON=")'
 	$(PYTHON) -m venv $(DEV)
 	$(DEV)/bin/pip install --quiet --disable-pip-version-check $$(grep '^uv==' $(LOCK))
 

@@ -40,7 +40,7 @@ def can_compile() -> bool:
         command.build_lib = command.build_temp = folder
         try:
             probe.run_command("build_ext")
-        except (BaseError, CCompilerError, OSError):
+        except BaseError, CCompilerError, OSError:
             return False
     return True
 

@@ -48,7 +48,7 @@ class Stream:
     def path(self) -> Path:
         return path_for(repr(self), self.format)
 
-    def sized(self, events: float) -> "Stream":
+    def sized(self, events: float) -> Stream:
         return replace(self, events=round(events))
 
     def records(self) -> Iterator[Record]:

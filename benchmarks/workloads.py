@@ -27,7 +27,7 @@ class Workload:
     def rules(self) -> str:
         return (AC_WITHOUT_B if self.negated else ABC).format(name=self.name, window=self.window)
 
-    def scaled(self, factor: float) -> "Workload":
+    def scaled(self, factor: float) -> Workload:
         return replace(self, stream=self.stream.sized(self.stream.events * factor))
 
 

@@ -5,7 +5,7 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
-from typing import Final, TypeVar
+from typing import Final
 
 from chronicle.events.decoder import EventError
 from chronicle.events.time import FOREVER, spell
@@ -25,8 +25,6 @@ from .refusal import Refusal
 from .settings import Settings
 from .store import Folder, Store, database
 from .store.sources import Edits, Kind
-
-T = TypeVar("T")
 
 _SHORTEST_TURN: Final = 0.01  # seconds
 _LONGEST_TURN: Final = 0.2
@@ -84,7 +82,7 @@ class Service:
             await asyncio.wait(self._couriers)
         await self.writer.stop()
 
-    async def query(self, reading: Callable[[Store], T]) -> T:
+    async def query[T](self, reading: Callable[[Store], T]) -> T:
         """Read the store as of one commit, once the revisions that are owed have been made."""
 
         def read() -> T:

@@ -73,7 +73,7 @@ def _carried(known: Half, unseen: Half) -> tuple[dict[str, Score], float]:
 
 
 def _pooled(one: Score, other: Score) -> Score:
-    return Score(*map(add, astuple(one), astuple(other)))
+    return Score(*map(add, astuple(one), astuple(other), strict=False))
 
 
 def _cell(learnt: Score, written: Score) -> str:

@@ -46,7 +46,7 @@ class Cluster:
         for process in [*self.workers, self._master]:
             kill(process)
 
-    def _start(self, name: str, ready: str, *options: str) -> "subprocess.Popen[bytes]":
+    def _start(self, name: str, ready: str, *options: str) -> subprocess.Popen[bytes]:
         self._started += 1
         log, launcher = self._folder / f"{self._started}.log", Path(_find_spark_home(), "bin", "spark-class")
         command = [str(launcher), f"org.apache.spark.deploy.{name}", "-h", LOOPBACK, "--webui-port", "0"]
@@ -68,7 +68,7 @@ class Cluster:
         return process
 
 
-def kill(process: "subprocess.Popen[bytes]") -> None:
+def kill(process: subprocess.Popen[bytes]) -> None:
     """End a process that leads its own group, and all that it started."""
     with suppress(ProcessLookupError):
         os.killpg(process.pid, signal.SIGKILL)

@@ -62,7 +62,7 @@ def until_time(decoder: Decoder, until: object) -> int:
     return decoder.given_time(until)
 
 
-def until_in(stream: "Stream", until: object) -> int | None:
+def until_in(stream: Stream, until: object) -> int | None:
     """The same for a stream, whose last event says in which year a date without one lies."""
     if until is not None and stream.decoder.times.lacks_year:
         stream.runs()
@@ -75,7 +75,7 @@ class Run:
     def __init__(
         self,
         rules: Rules,
-        stream: "Stream",
+        stream: Stream,
         until: int | None = None,
         plans: Planner | None = None,
         budget: Budget | None = None,

@@ -34,7 +34,7 @@ class Seen:
     sample: Callable[[str | None], list[Event]]  # the first events of a type, or of any
 
     @staticmethod
-    def of(stream: "Stream") -> "Seen":
+    def of(stream: Stream) -> Seen:
         def sample(type: str | None) -> list[Event]:
             return list(islice(stream.events(None if type is None else frozenset([type])), SAMPLE))
 

@@ -72,7 +72,7 @@ class Masks:
         ends += [pc.greater_equal(self._times, _int(latest - ahead))] if most >= 0 else []
         return reduce(pc.or_, ends, self._by_key(side, other).near(marked, least, most))
 
-    def _by_key(self, side: Selector, other: Selector) -> "_ByKey":
+    def _by_key(self, side: Selector, other: Selector) -> _ByKey:
         """The rows in order of a variable that both sides have, if there is one."""
         ours, theirs = self._keys(side), self._keys(other)
         pairs = [(ours[name], theirs[name]) for name in ours if name in theirs]

@@ -27,7 +27,7 @@ _SAVING = 50  # of dropping a row, where trying a row against one side of a patt
 _FIXED_COST = 5
 
 
-def sieve_for(rules: Rules, stream: Stream) -> "Sieve | None":
+def sieve_for(rules: Rules, stream: Stream) -> Sieve | None:
     sieve = Sieve(rules, stream.census.codes)
     is_worthwhile = stream.count >= FEWEST_EVENTS and sieve.sides <= MOST_SIDES
     return sieve if is_worthwhile and rules.types is not None and rules.chronicles else None

@@ -42,7 +42,7 @@ class ModelOptions:
     model: Annotated[Path | None, _training("FILE", "Use a saved model instead of --train.")] = None
     save_model: Annotated[Path | None, _training("FILE", "Save the model, as JSON.")] = None
 
-    def obtain(self, rules: Rules, reading: EventOptions, until: str | None, plans: bool) -> "Model":
+    def obtain(self, rules: Rules, reading: EventOptions, until: str | None, plans: bool) -> Model:
         from chronicle.forecast import Settings, train
         from chronicle.forecast.training import how_far
 
@@ -67,7 +67,7 @@ class ModelOptions:
         return model
 
 
-def _saved(path: Path, within: int | None, unit: int, plans: bool) -> "Model":
+def _saved(path: Path, within: int | None, unit: int, plans: bool) -> Model:
     from chronicle.forecast import Model, ModelError
 
     try:
@@ -148,7 +148,7 @@ def forecast(
 
 
 def _evaluate(
-    rules: Rules, stream: "Stream", model: "Model", until: str | None, confidence: float, plot: Path | None
+    rules: Rules, stream: Stream, model: Model, until: str | None, confidence: float, plot: Path | None
 ) -> None:
     from chronicle.forecast import evaluate, plot_calibration
 

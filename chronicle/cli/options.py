@@ -68,7 +68,7 @@ class RuleOptions:
             tables[name] = read_records(path)
         return tables
 
-    def load(self, path: Path) -> "Rules":
+    def load(self, path: Path) -> Rules:
         """The compiled rules, ready to run. Their warnings go to standard error."""
         from chronicle import load
 
@@ -99,7 +99,7 @@ class FieldOptions:
     type: Annotated[str | None, _reading("NAME", "One type for all events.", "--type")] = None
     id_field: Annotated[str | None, _reading("NAME", "Leave out events whose id was seen before.")] = None
 
-    def decoder(self, unit: int) -> "Decoder":
+    def decoder(self, unit: int) -> Decoder:
         from chronicle.events.decoder import Decoder, EventError
 
         try:
@@ -133,7 +133,7 @@ class EventOptions(FieldOptions):
     decimal: Annotated[DecimalMark | None, _reading("comma|point", "The decimal mark in CSV cells.")] = None
     skip_bad: Annotated[bool, _reading("", "Count bad rows and go on.", "--skip-bad")] = False
 
-    def stream(self, paths: list[str], unit: int) -> "Stream":
+    def stream(self, paths: list[str], unit: int) -> Stream:
         """The events of the files, merged by time."""
         from chronicle.readers import Stream
 
@@ -149,7 +149,7 @@ class UncertaintyOptions:
     ] = None
     threshold: Annotated[float | None, _reading("P", "Hide results less probable than this (0.5).")] = None
 
-    def uncertainty(self, skip_bad: bool = False) -> "Uncertainty | None":
+    def uncertainty(self, skip_bad: bool = False) -> Uncertainty | None:
         from chronicle.uncertain import Uncertainty
 
         try:

@@ -40,7 +40,7 @@ class OutputOptions:
         names = self.names(rules)
         return rules.only(rule for rule in rules.ordered if rule.name in names) if self.only else rules
 
-    def writer(self, rules: Rules, uncertain: bool = False) -> "Writer":
+    def writer(self, rules: Rules, uncertain: bool = False) -> Writer:
         format = self.format or (Format.table if sys.stdout.isatty() else Format.jsonl)
         writers = {Format.table: Table, Format.jsonl: JsonLines, Format.csv: Csv}
         return (Counts if self.count else writers[format])(rules, self.names(rules), uncertain)
@@ -144,7 +144,7 @@ class Table(Writer):
         columns = zip(self._widths, *rows, strict=True)
         self._widths = [max(width, min(60, max(map(len, cells)))) for width, *cells in columns]
         for row in rows:
-            print("  ".join(map(str.ljust, row, self._widths)).rstrip())
+            print("  ".join(map(str.ljust, row, self._widths, strict=False)).rstrip())
 
     def close(self) -> None:
         if self._heading:

@@ -55,7 +55,7 @@ def score(
     note(*stream.notes())
 
 
-def _record(name: str, score: "Score", rules: "Rules") -> dict[str, Any]:
+def _record(name: str, score: Score, rules: Rules) -> dict[str, Any]:
     """A state's counts are times, in time units."""
     lasting = any(name == state.name or name.startswith(f"{state.name}:") for state in rules.states)
     shares = {share: round(getattr(score, share), 4) for share in ("precision", "recall", "f1")}
@@ -70,4 +70,4 @@ def _print_table(records: list[dict[str, Any]]) -> None:
         rows.append([shown, *(f"{one:.3f}" for one in figures[:3]), *(f"{one:,.10g}" for one in figures[3:])])
     first, *others = (max(map(len, column)) for column in zip(*rows, strict=True))
     for name, *cells in rows:
-        print(name.ljust(first), *map(str.rjust, cells, others), sep="  ")
+        print(name.ljust(first), *map(str.rjust, cells, others, strict=False), sep="  ")

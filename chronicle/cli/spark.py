@@ -95,7 +95,7 @@ def _check(master: str, paths: list[str]) -> None:
 
 
 @contextmanager
-def _session(master: str) -> Iterator["SparkSession"]:
+def _session(master: str) -> Iterator[SparkSession]:
     from py4j.protocol import Py4JError
     from pyspark.errors import PySparkException
     from pyspark.sql import SparkSession
@@ -120,7 +120,7 @@ def _session(master: str) -> Iterator["SparkSession"]:
         raise Fault(causes[-1] if causes else f"Spark failed: {str(error).splitlines()[0]}") from None
 
 
-def _cores(session: "SparkSession") -> int:
+def _cores(session: SparkSession) -> int:
     """Executors count only once they have joined, which a first job waits for."""
     reminder = threading.Timer(_PATIENCE, note, ["waiting for the cluster to give this job an executor"])
     reminder.start()
@@ -131,7 +131,7 @@ def _cores(session: "SparkSession") -> int:
     return int(session.sparkContext.defaultParallelism)
 
 
-def _print(found: "DataFrame", writer: Writer) -> None:
+def _print(found: DataFrame, writer: Writer) -> None:
     results = found.selectExpr("kind = 'began' as open", "unix_micros(time) as time", "name", "id", "record")
     if writer.shows_order:
         results = results.orderBy("open", "time")

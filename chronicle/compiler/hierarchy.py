@@ -99,7 +99,7 @@ def _reads_of_own_past(rule: m.Rule) -> list[m.Pattern]:
     return patterns
 
 
-def _refuse_cycles(graph: "nx.DiGraph[m.Rule]") -> None:
+def _refuse_cycles(graph: nx.DiGraph[m.Rule]) -> None:
     if nx.is_directed_acyclic_graph(graph):
         return
     edges = [edge[:2] for edge in reversed(nx.find_cycle(graph))]

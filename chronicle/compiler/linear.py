@@ -15,7 +15,7 @@ class Linear:
     variables: dict[str, int] = field(default_factory=dict)
     constant: int = 0
 
-    def plus(self, other: "Linear", sign: int) -> "Linear":
+    def plus(self, other: Linear, sign: int) -> Linear:
         points, variables = _add(self.points, other.points, sign), _add(self.variables, other.variables, sign)
         return Linear(points, variables, self.constant + sign * other.constant)
 

@@ -189,7 +189,7 @@ class Rule(Node):
     name: str
     fingerprint: str = field(default="", kw_only=True)  # changes with anything that can change its results
     text: str = field(default="", kw_only=True)  # its own part of that
-    reads: list["Rule"] = field(default_factory=list, kw_only=True)
+    reads: list[Rule] = field(default_factory=list, kw_only=True)
     horizon: int = field(default=0, kw_only=True)
     delay: int = field(default=0, kw_only=True)
 
@@ -197,7 +197,7 @@ class Rule(Node):
     def file(self) -> str:
         return self.place.file
 
-    def bodies(self) -> list["Chronicle"]:
+    def bodies(self) -> list[Chronicle]:
         raise NotImplementedError
 
     def patterns(self) -> Iterator[Pattern]:
@@ -227,7 +227,7 @@ class Chronicle(Rule):
     ambiguous: bool = False  # two choices can take the same set of events
     recursive: bool = False  # a block that reads its own state
     settles: int = 0  # how long after its time a choice can be undecided; `merge` adds to this in `delay`
-    shortcut: "Chronicle | None" = None  # a block with the same effect on its state, that stops at one choice
+    shortcut: Chronicle | None = None  # a block with the same effect on its state, that stops at one choice
 
     @property
     def thinned(self) -> bool:
@@ -250,7 +250,7 @@ class Chronicle(Rule):
         """The index of the first event that fixes a time point."""
         return next(index for index, event in enumerate(self.events) if point in (event.point, event.start))
 
-    def bodies(self) -> list["Chronicle"]:
+    def bodies(self) -> list[Chronicle]:
         return [self]
 
     def nodes(self) -> list[Node]:

@@ -111,7 +111,7 @@ class Network:
         return distance
 
 
-def _graph(constraints: list[Constraint]) -> "nx.DiGraph[str]":
+def _graph(constraints: list[Constraint]) -> nx.DiGraph[str]:
     graph: nx.DiGraph[str] = nx.DiGraph()
     for edge in sorted(constraints, key=lambda edge: -edge.bound):  # the tightest comes last, and stays
         graph.add_edge(edge.earlier, edge.later, weight=edge.bound, constraint=edge)

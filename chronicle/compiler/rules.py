@@ -80,7 +80,7 @@ class Rules:
         stateful = any(not isinstance(rule, m.Chronicle) or rule.thinned for rule in self.ordered)
         return stateful or any(side.source for side in sides)
 
-    def only(self, wanted: Iterable[m.Rule]) -> "Rules":
+    def only(self, wanted: Iterable[m.Rule]) -> Rules:
         """The wanted rules, and those that they read."""
         kept = set(wanted)
         for rule in reversed(self.ordered):
@@ -88,7 +88,7 @@ class Rules:
                 kept.update(rule.reads)
         return replace(self, ordered=[rule for rule in self.ordered if rule in kept])
 
-    def changed_since(self, old: "Rules") -> "Rules":
+    def changed_since(self, old: Rules) -> Rules:
         """The rules that cannot go on from the state of `old` (their names are `fresh`), and those that they read."""
         known = {rule.fingerprint for rule in old.ordered}
         changed = [rule for rule in self.ordered if rule.fingerprint not in known]

@@ -163,6 +163,6 @@ def _schedule(side: s.Side) -> Schedule | None:
 def check_zone(name: str, place: Place) -> None:
     try:
         ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         fix = did_you_mean(name, available_timezones(), 'zones are named like "Europe/Paris"')
         raise fault(place, f"there is no time zone '{name}'", fix) from None

@@ -1,12 +1,9 @@
 """Things to do at a time."""
 
 from heapq import heappop, heappush
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Agenda(Generic[T]):
+class Agenda[T]:
     """A priority queue. Deadlines mostly come in order, and those that do bypass the heap."""
 
     def __init__(self) -> None:

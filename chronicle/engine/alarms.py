@@ -30,7 +30,7 @@ class Alarm:
         self.armed = False
         self.due = 0
 
-    def arm(self, due: int, alarms: "Agenda[Alarm]") -> None:
+    def arm(self, due: int, alarms: Agenda[Alarm]) -> None:
         if not self.armed or due < self.due:
             self.armed, self.due = True, due
             alarms.add(due, self)

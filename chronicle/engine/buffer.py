@@ -19,7 +19,7 @@ class Entry:
         self.side = side  # which side of an `or` matched
         self.skip = 0  # how many entries from here on are known to be consumed
 
-    def copy(self) -> "Entry":
+    def copy(self) -> Entry:
         entry = Entry(self.time, self.event, self.values, self.side)
         entry.start = self.start
         return entry

@@ -158,7 +158,7 @@ class Call(Expression):
         try:
             binary = len(arguments) == 2
             result = self.function(arguments[0], arguments[1]) if binary else self.function(*arguments)
-        except (ArithmeticError, ValueError):
+        except ArithmeticError, ValueError:
             return None
         if isinstance(result, bool):
             return TRUE if result else FALSE

@@ -27,7 +27,7 @@ class Budget:
     instances: int = 10_000_000  # open at once
     output: int = 2_000_000  # recognitions, in one push
 
-    def times(self, factor: float) -> "Budget":
+    def times(self, factor: float) -> Budget:
         return Budget(int(self.work * factor), int(self.instances * factor), int(self.output * factor))
 
 

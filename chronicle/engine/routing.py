@@ -18,7 +18,7 @@ def arguments(event: Event) -> list[object] | None:
 class Path:
     """A dotted name inside an object. Any dot may be a step into another object, or part of a key."""
 
-    def __init__(self, name: str, known: "dict[str, Path] | None" = None) -> None:
+    def __init__(self, name: str, known: dict[str, Path] | None = None) -> None:
         known = {} if known is None else known
         self.name = name
         self.inner: list[tuple[str, Path]] = []

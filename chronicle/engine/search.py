@@ -29,7 +29,7 @@ _SHORT: Final = 12  # a log this short is read without an index
 class Instance(Entry):
     """A node of the tree: its parent, and one more event. While it waits, `time` is its deadline."""
 
-    def __init__(self, parent: "Instance | None", entry: Entry) -> None:
+    def __init__(self, parent: Instance | None, entry: Entry) -> None:
         super().__init__(0, NOTHING.event, NOTHING.values, 0)
         self.parent = parent
         self.entry = entry

@@ -95,7 +95,7 @@ class Source:
             follower.fresh += entries
         return entries
 
-    def leader(self) -> "Source":
+    def leader(self) -> Source:
         return self.twin or self
 
     def spelling(self, entry: Entry, position: int) -> object:

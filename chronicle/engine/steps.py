@@ -28,7 +28,7 @@ class Tie:
 
 
 class Step(Window):
-    def __init__(self, index: int, parts: Parts, earlier: "list[Step]", known: set[str]) -> None:
+    def __init__(self, index: int, parts: Parts, earlier: list[Step], known: set[str]) -> None:
         super().__init__()
         chronicle, filled = parts.chronicle, [step.index for step in earlier]
         event, pattern = chronicle.events[index], chronicle.events[index].pattern

@@ -40,5 +40,5 @@ def _read(year: str, month: str, day: str) -> date | None:
     try:
         century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as strptime's %y
         return date(century + int(year), _MONTH_NUMBERS.get(month) or int(month), int(day))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None

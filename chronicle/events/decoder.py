@@ -133,6 +133,7 @@ class Decoder:
                     events.append(Document(name, time, seq, dated, fields.copy() if shared else fields))
                 else:
                     events.append(Shaped(name, time, seq, dated, shape, record))
+            batch.times.append(time)
             if dated:
                 batch.dated = True
             if time < earliest:

@@ -116,8 +116,9 @@ class Batch:
     def __init__(self, events: list[Event] | None = None) -> None:
         self.events: list[Event] = events or []
         self.count = len(self.events)
-        self.earliest = min([event.time for event in self.events], default=FOREVER)
-        self.latest = max([event.time for event in self.events], default=-FOREVER)
+        self.times = [event.time for event in self.events]  # in order of arrival
+        self.earliest = min(self.times, default=FOREVER)
+        self.latest = max(self.times, default=-FOREVER)
         self.dated = bool(self.events) and self.events[0].dated
         self.stamped = False  # some event had no time, and was given one
         self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why

@@ -47,7 +47,7 @@ def zone_named(name: str) -> tzinfo:
 
     try:
         return ZoneInfo(name)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise EventError(f"{quoted(name)} is not a time zone; write it like Europe/Paris or +01:00") from None
 
 
@@ -96,7 +96,7 @@ class TimeReader:
             return self._text(str(value))
         raise EventError(f"cannot read {quoted(value)} as a time")
 
-    def settled_by(self, value: object) -> "TimeReader":
+    def settled_by(self, value: object) -> TimeReader:
         """A reader that keeps only the orders of day and month under which `value` is a date."""
         possible = readings(_CLOCK.sub(" ", value.upper(), 1)) if isinstance(value, str) else {}
         orders = self.orders.intersection(possible)
@@ -148,7 +148,7 @@ class TimeReader:
                 moment = datetime.strptime(f"{YEAR_IF_NONE} {shortened}", f"%Y {format}")
             else:
                 moment = datetime.strptime(shortened, format)
-        except (ValueError, re.error):
+        except ValueError, re.error:
             raise EventError(f"the time {quoted(text)} does not fit --time-format {format!r}") from None
         if self.lacks_year:
             moment = self._in_its_year(moment, text)

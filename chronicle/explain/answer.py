@@ -29,7 +29,7 @@ class Statement:
     detail: str = ""
     events: list[Sighting] = field(default_factory=list)
     window: tuple[Spelt | None, Spelt | None] | None = None  # where it looked; None for an open end
-    because: list["Explanation"] = field(default_factory=list)  # of the rules that it reads
+    because: list[Explanation] = field(default_factory=list)  # of the rules that it reads
 
 
 @dataclass

@@ -27,7 +27,7 @@ Key = tuple[object, ...]
 class Open:
     """An instance with `depth` events. From `opens` to `deadline` comes its next event, or else its recognition."""
 
-    def __init__(self, follower: "Follower", node: Entry | Choice, depth: int) -> None:
+    def __init__(self, follower: Follower, node: Entry | Choice, depth: int) -> None:
         scope = follower.scope
         self.follower = follower
         self.node = node

@@ -42,7 +42,7 @@ class Node(Struct, omit_defaults=True):
     question: Annotated[int, Meta(ge=-1, lt=len(QUESTIONS))] = -1
     cut: int = 0  # a duration is answered by whether it is above this
     symbol: str = ""  # if it is set, the question is whether this is among the last `cut` events
-    children: dict[str, "Node"] = {}
+    children: dict[str, Node] = {}
 
 
 class Tree(Struct):
@@ -127,14 +127,14 @@ class Model(Struct, tag_field="format", tag="chronicle-forecast-1"):
         Path(path).write_bytes(self.dumps())
 
     @staticmethod
-    def loads(text: bytes | str) -> "Model":
+    def loads(text: bytes | str) -> Model:
         try:
             return msgspec.json.decode(text, type=Model)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ModelError(f"this is not a forecast model: {error}") from None
 
     @staticmethod
-    def load(path: str | Path) -> "Model":
+    def load(path: str | Path) -> Model:
         try:
             return Model.loads(Path(path).read_bytes())
         except ModelError as error:

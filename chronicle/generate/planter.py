@@ -22,7 +22,7 @@ class Happening:
     fields: Record
     start: int | None = None
 
-    def moved(self, by: int) -> "Happening":
+    def moved(self, by: int) -> Happening:
         return replace(self, time=self.time + by, start=None if self.start is None else self.start + by)
 
 

@@ -22,14 +22,14 @@ Buttons = NDArray[np.int8]
 _LARGEST = 1e18
 
 
-class ChestsEnv(Env[Observation, Buttons]):
+class ChestsEnv(Env[Observation, Buttons]):  # type: ignore[misc]
     """A step shows one event. A right press earns 1 and opens the chest; a wrong or missed one costs 1.
 
     Without `rules`, the game has `chests` random patterns of `events` events, drawn from `patterns`.
     Each is planted `chances` times. The game ends when all are open, or is cut off with the stream.
     """
 
-    metadata: ClassVar[dict[str, Any]] = {"render_modes": []}  # type: ignore[misc]
+    metadata: ClassVar[dict[str, Any]] = {"render_modes": []}
 
     def __init__(
         self,

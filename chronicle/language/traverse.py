@@ -2,14 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from copy import copy
-from typing import Any, TypeVar
+from typing import Any
 
 from chronicle.language.syntax import Node, Variable
 
-N = TypeVar("N", bound=Node)
 
-
-def find(kind: type[N], *roots: object) -> Iterator[N]:
+def find[N: Node](kind: type[N], *roots: object) -> Iterator[N]:
     """Every node of that kind in the trees, outermost first."""
     stack = list(reversed(roots))
     while stack:

@@ -38,7 +38,7 @@ class Gap(_Part, frozen=True):
     low: int | None
     high: int | None
 
-    def reversed(self) -> "Gap":
+    def reversed(self) -> Gap:
         """The same limits, from the other end."""
         return Gap(self.later, self.earlier, self.high and -self.high, self.low and -self.low)
 
@@ -105,16 +105,16 @@ class Draft(_Part, frozen=True):
             for one in self.literals
         )
 
-    def adding(self, *literals: Literal, step: Step | None = None) -> "Draft":
+    def adding(self, *literals: Literal, step: Step | None = None) -> Draft:
         """A new literal takes the place of one about the same thing."""
         subjects = set(map(subject, literals))
         kept = [one for one in self.literals if subject(one) not in subjects]
         return replace(self, steps=self.steps + ((step,) if step else ()), literals=(*kept, *literals))
 
-    def without(self, literal: Literal) -> "Draft":
+    def without(self, literal: Literal) -> Draft:
         return replace(self, literals=tuple(one for one in self.literals if one != literal))
 
-    def without_step(self, index: int) -> "Draft":
+    def without_step(self, index: int) -> Draft:
         def moved(step: int) -> int:
             return step - (step > index)
 

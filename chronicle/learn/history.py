@@ -40,7 +40,7 @@ class Setting:
 class Track:
     """The events of one symbol. A place is an index into them."""
 
-    def __init__(self, history: "History", rows: Integers) -> None:
+    def __init__(self, history: History, rows: Integers) -> None:
         self.rows = rows
         self.ticks, self.keys, self.times = history.ticks[rows], history.keys[rows], history.times[rows]
 

@@ -50,7 +50,7 @@ def _spelt(name: str, fields: list[str]) -> str:
     return ".".join(path_of(name, fields) or [name])
 
 
-def key_named(stream: "Stream", key: str | Sequence[str]) -> tuple[str, ...]:
+def key_named(stream: Stream, key: str | Sequence[str]) -> tuple[str, ...]:
     """The key's fields, in the events' own letter case."""
     fields = _fields(stream.events())
     return tuple(dict.fromkeys(_spelt(name, fields) for name in ([key] if isinstance(key, str) else key)))
@@ -68,7 +68,7 @@ def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
     return spelt
 
 
-def keyed(stream: "Stream", key: Sequence[str], notes: list[str]) -> Keyed:
+def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
     """The events that have the key."""
     if not stream.count:
         raise EventError("there are no events to learn from")
@@ -87,7 +87,7 @@ class Labelled:
 
     def __init__(
         self,
-        stream: "Stream",
+        stream: Stream,
         labels: Any,
         label_field: str | None,
         key: str | Sequence[str] | None,
@@ -114,7 +114,7 @@ class Labelled:
             fix = did_you_mean(name, names, f"the rules are {_shown(names[:12])}")
             self.notes.append(f"no rule is named {quoted(name)}; {fix}")
 
-    def _shared(self, file: LabelFile, stream: "Stream", rules: Rules | None) -> list[str]:
+    def _shared(self, file: LabelFile, stream: Stream, rules: Rules | None) -> list[str]:
         columns = [one for one in file.others() if not spelling_of(one, ("value", "time", "type"))]
         fields = _fields(stream.events())
         shared = [one for one in columns if path_of(one, fields)]
@@ -154,7 +154,7 @@ class Labelled:
                 "no label lies in the time of the events; are both in the same unit and time zone?"
             )
 
-    def check(self, stream: "Stream") -> None:
+    def check(self, stream: Stream) -> None:
         """Note the episodes that no rule could find in these events."""
         for key in dict.fromkeys(self.keys[concept.name] for concept in self.labels):
             episodes, readers = self._episodes(key), [FieldReader(name) for name in key]

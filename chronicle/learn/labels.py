@@ -84,7 +84,7 @@ def label_of(recognition: Recognition) -> Record:
 class LabelFile:
     """Rows with `chronicle` or `state`, `start`, `end` and the key, from any file or table."""
 
-    def __init__(self, source: Any, events: "Stream") -> None:
+    def __init__(self, source: Any, events: Stream) -> None:
         from chronicle.readers import read_records
         from chronicle.readers.block import Dialect
 

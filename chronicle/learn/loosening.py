@@ -41,7 +41,7 @@ def _bridged(sample: Sample, index: int) -> Draft:
     for other in tied[1:]:
         if not _connected(draft.without_step(index)):
             delays = (sample.time(other) - sample.time(tied[0]))[sample.right]
-            low, high = refinements.finite(sample, 1)(delays.min(), delays.max())
+            low, high = refinements.finite(sample, 1)(int(delays.min()), int(delays.max()))
             draft = draft.adding(Gap(tied[0], other, round(low), round(high)))
     return draft
 

@@ -81,7 +81,7 @@ class RuleFile:
             try:
                 if chronicle_text(summary.name, summary.draft, style).split() == entry.text.split():
                     return summary
-            except (LookupError, ValueError):
+            except LookupError, ValueError:
                 continue  # an edited summary
         rule = next((one for one in rules.chronicles if one.name == entry.name), None)
         return Summary(rule.name, draft) if rule and (draft := _as_written(entry.text, rule, style)) else None

@@ -75,7 +75,7 @@ class Sample:
 
     @cached_property
     def _signed_shares(self) -> Reals:
-        return np.where(self.right, 1 / self.right.sum(), -1 / max(1, (~self.right).sum()))
+        return np.where(self.right, 1 / self.right.sum(), -1 / max(1, int((~self.right).sum())))
 
     @property
     def time_steps(self) -> list[float]:

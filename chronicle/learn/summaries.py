@@ -49,7 +49,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
         text = msgspec.json.encode(self).decode()
         return "// summary " + "".join(one if one.isprintable() else f"\\u{ord(one):04x}" for one in text)
 
-    def joined(self, newer: "Summary") -> "Summary":
+    def joined(self, newer: Summary) -> Summary:
         """Of the examples of both. The newer draft has the same steps, and perhaps more."""
         facts = {subject(one): one for one in self.facts}
         facts |= {subject(one): united(one, facts.get(subject(one), one)) for one in newer.facts}
@@ -133,7 +133,7 @@ def summarize(name: str, sample: Sample, episodes: int) -> Summary:
     return Summary(name, sample.draft, episodes, (*facts.values(), *_fields(sample)), tuple(company))
 
 
-def _extent(values: "np.typing.NDArray[np.number]") -> list[float]:
+def _extent(values: np.typing.NDArray[np.number]) -> list[float]:
     ordered, skipped = np.sort(values), int(len(values) * _RARE / 2)
     return [ordered[skipped].item(), ordered[-1 - skipped].item()]
 

@@ -113,7 +113,7 @@ class Measure:
         allowed[:, :-1] &= ">" in self.sides
         evidence = np.where(allowed, groups.evidence(episodes, mistakes), -np.inf)
         low, high = np.unravel_index(evidence.argmax(), evidence.shape)
-        return float(evidence[low, high]), edges[low], edges[high]
+        return float(evidence[low, high]), float(edges[int(low)]), float(edges[int(high)])
 
     def densest(self) -> tuple[float, float] | None:
         """The narrowest limits within which nine episodes in ten have a value."""

@@ -28,9 +28,7 @@ class Dialect:
     decimal: str | None = None  # "comma" or "point"
     layout: Callable[[Sequence[str]], Layout] | None = None
     notes: list[str] = field(default_factory=list)  # readers add what the user should know
-    skim: "Callable[[bytes, Sequence[int]], Documents | None] | None" = (
-        None  # a quicker way through JSON Lines
-    )
+    skim: Callable[[bytes, Sequence[int]], Documents | None] | None = None  # a quicker way through JSON Lines
 
 
 class Block:
@@ -41,7 +39,7 @@ class Block:
     def records(self) -> list[Any]:
         raise NotImplementedError
 
-    def named_for(self, fields: Sequence[str]) -> "Block":
+    def named_for(self, fields: Sequence[str]) -> Block:
         """The block with each column that is one of `fields`, but for letter case, spelt as that field."""
         return self
 

@@ -26,7 +26,7 @@ def parse_body(
     try:
         value = msgspec.json.decode(data)
         records = value if isinstance(value, list) else [value]
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return _items_apart(data) or _parse_text(data, media_type, list(fields), decoder or Decoder())
     if is_shallow(data):
         return records
@@ -37,7 +37,7 @@ def _items_apart(data: bytes) -> list[Any]:
     """The items of an array that is JSON but for some bad bytes, which must not cost the other items."""
     try:
         items = LENIENT.decode(data.decode(errors="surrogateescape")) if data.startswith(b"[") else []
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return []
     return list(map(_checked, items))
 

@@ -69,7 +69,7 @@ class Columns(Block):
             return records
         return [{self._renamed.get(name, name): value for name, value in row.items()} for row in records]
 
-    def named_for(self, fields: Sequence[str]) -> "Columns":
+    def named_for(self, fields: Sequence[str]) -> Columns:
         names = self.rows.schema.names
         self._renamed = {
             name: field for field in fields if (name := spelling_of(field, names)) not in (None, *fields)

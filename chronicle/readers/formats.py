@@ -75,7 +75,7 @@ def _may_be_trace(line: str) -> bool:
 def _is_json(line: str) -> bool:
     try:
         json.loads(line)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
     return True
 

@@ -57,7 +57,7 @@ class _Scanner:
         data, line = text[start:end].encode(), self.line + text.count("\n", 0, start)
         try:
             items = _items(b"[%b{}]" % data)[:-1]
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         self.rest, self.line = text[end:], line + data.count(b"\n")
         lines = b"\0".join([*items, b""]).translate(_ONE_A_LINE)

@@ -51,7 +51,7 @@ class ObjectReader:
         """None unless `data` is only a JSON array of objects or a run of them, and all is well with it."""
         try:
             objects = self.parse(data) if shaped else _DICTS.parse(data)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(objects.records)
         return objects if flat or is_shallow(data) else None

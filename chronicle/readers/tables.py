@@ -42,7 +42,7 @@ def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[Block]:
     frame = frame.assign(**{name: frame[name].dt.start_time for name in periods})  # Arrow would number them
     try:
         table = pa.Table.from_pandas(frame, preserve_index=False)
-    except (pa.ArrowException, OverflowError, TypeError, UnicodeError):  # such as a column that mixes types
+    except pa.ArrowException, OverflowError, TypeError, UnicodeError:  # such as a column that mixes types
         records = frame.astype(object).where(frame.notna(), None).to_dict("records")
         return iter([Documents(records, range(1, len(records) + 1))])
     return read_table(table, dialect)
@@ -56,7 +56,7 @@ def _blocks(batches: Iterable[pa.RecordBatch], dialect: Dialect) -> Iterator[Blo
     cells, first = Cells(), 1
     for batch in batches:
         names = unique_names(batch.schema.names, dialect.notes)
-        rows = pa.record_batch(list(map(_readable, names, batch.columns)), names)
+        rows = pa.record_batch(list(map(_readable, names, batch.columns, strict=False)), names)
         yield Columns(rows, cells, range(first, first + len(rows)))
         first += len(rows)
 

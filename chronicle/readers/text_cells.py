@@ -126,5 +126,5 @@ def _arguments(text: str) -> object:
     """The cell of a column `args`, which holds positional arguments as a JSON array."""
     try:
         return msgspec.json.decode(text, type=list[str | int | float | bool | None])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return cell(text)

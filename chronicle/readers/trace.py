@@ -61,7 +61,7 @@ def _form(rest: bytes) -> bytes | None:
         return None  # it may be the time's clock
     try:
         text = msgspec.json.encode(parse_line(f"0 {rest.decode()}"))
-    except (EventError, UnicodeError):
+    except EventError, UnicodeError:
         return None
     return text.replace(b"%", b"%%").replace(b',"time":0', b',"time":%b', 1)
 

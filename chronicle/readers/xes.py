@@ -40,7 +40,7 @@ class _Log:
             raise BadFile(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
         except BadFile:
             raise
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             self._refuse("the XML declares an encoding that cannot be read; name it with --encoding")
         done = len(self._events) if len(self._path) <= 1 else self._whole
         events, self._events, self._whole = self._events[:done], self._events[done:], 0

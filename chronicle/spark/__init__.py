@@ -19,7 +19,7 @@ __all__ = ["recognize"]
 
 def recognize(
     rules: Rules,
-    events: "DataFrame",
+    events: DataFrame,
     until: object = None,
     *,
     lateness: float | str | timedelta = "5s",
@@ -27,7 +27,7 @@ def recognize(
     skip_bad: bool | None = None,
     budget: Budget | None = None,
     **field_options: Any,
-) -> "DataFrame":
+) -> DataFrame:
     """The results in a DataFrame of events, as one of `kind`, `name`, `args`, `time`, `id` and `record`.
 
     `until` is for a batch, as in `chronicle.recognize`. `lateness` is for a stream: how far behind the latest

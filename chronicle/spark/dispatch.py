@@ -101,7 +101,7 @@ class Dispatcher:
         router, label = Router(rows, payload, types), Events("json", intake.dated, types)
         if isinstance(payload, ColumnPayload):
             label.cells = "text" if isinstance(payload.cells, TextCells) else "typed"
-            cells = map(payload.cells.spelt, payload.names, rows.columns[TYPE + 1 :])
+            cells = map(payload.cells.spelt, payload.names, rows.columns[TYPE + 1 :], strict=False)
             rows = pa.record_batch([*rows.columns[: TYPE + 1], *cells], rows.schema.names)
         homeless = np.ones(len(rows), bool)
         for team in self._layout.teams:

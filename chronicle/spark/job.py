@@ -36,7 +36,7 @@ class Job:
     @staticmethod
     def of(
         rules: Rules, shards: int, until: object = None, lateness: float | str | timedelta = 0, **options: Any
-    ) -> "Job":
+    ) -> Job:
         """Raises here, on the driver, what would otherwise fail every task."""
         decoder = Decoder(rules.unit, **options.get("fields", {}))
         Engine(rules, decoder)

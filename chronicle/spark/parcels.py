@@ -35,7 +35,7 @@ class Bounds(msgspec.Struct, tag=True):
     dated: bool = False
     orders: frozenset[str] = ORDERS  # of day and month, that its dates allow
 
-    def include(self, other: "Bounds") -> None:
+    def include(self, other: Bounds) -> None:
         self.earliest = min(self.earliest, other.earliest)
         self.latest = max(self.latest, other.latest)
         self.clock = max(self.clock, other.clock)
@@ -83,4 +83,4 @@ def to_arrow(parcels: list[Parcel]) -> pa.RecordBatch:
 
 def from_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[Parcel]:
     for batch in batches:
-        yield from map(Parcel, *[column.to_pylist() for column in batch.columns])
+        yield from map(Parcel, *[column.to_pylist() for column in batch.columns], strict=False)

@@ -1,16 +1,12 @@
 """Pairs what was expected with what was found."""
 
 from collections.abc import Callable
-from typing import TypeVar
 
 from networkx import Graph
 from networkx.algorithms.bipartite import hopcroft_karp_matching
 
-E = TypeVar("E")
-F = TypeVar("F")
 
-
-def pair_up(expected: list[E], found: list[F], fits: Callable[[E, F], bool]) -> tuple[list[E], list[F]]:
+def pair_up[E, F](expected: list[E], found: list[F], fits: Callable[[E, F], bool]) -> tuple[list[E], list[F]]:
     """What is left of each side after as many pairs as possible are made.
 
     First come, first served would let a vague expectation take the only result that fits a precise one.

@@ -24,7 +24,7 @@ class Uncertainty:
             raise ValueError(f"the threshold is a probability from 0 to 1, not {self.threshold}")
 
     @staticmethod
-    def of(field: str | None, threshold: float | None) -> "Uncertainty | None":
+    def of(field: str | None, threshold: float | None) -> Uncertainty | None:
         if field is None and threshold is not None:
             raise ValueError("a threshold needs a probability field")
         return None if field is None else Uncertainty(field, 0.5 if threshold is None else threshold)

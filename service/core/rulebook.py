@@ -50,11 +50,11 @@ class Rulebook:
             fields |= {field.name for field, term in slots if field.name and read.intersection(names([term]))}
         return fields
 
-    def edited(self, edits: Edits) -> "Rulebook":
+    def edited(self, edits: Edits) -> Rulebook:
         sources = {key: text for key, text in {**self.sources, **edits}.items() if text is not None}
         return Rulebook(sources, self._time_unit)
 
-    def overridden(self, file: str, text: str) -> "Rulebook":
+    def overridden(self, file: str, text: str) -> Rulebook:
         """With `text` as that file, and without the other files' declarations of what it declares."""
         declared = {_declared(node) for node in parse(text, file, Findings())}
         edits: Edits = {("rules", file): text}

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
-from typing import Any, Final, TypeVar
+from typing import Any, Final
 
 from .. import logs
 from ..refusal import Refusal
@@ -18,8 +18,6 @@ from . import resting, revision
 from .ledger import Ledger
 from .retention import Retention
 from .rulebook import Rulebook
-
-T = TypeVar("T")
 
 _TICK: Final = 0.05  # seconds between looks at the clock; also the longest that a commit gathers jobs
 _UPKEEP: Final = 1.0  # seconds between purges, and between saves of a clock that runs through silence
@@ -43,7 +41,7 @@ class Status:
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Ledger], Any]
-    answer: "asyncio.Future[Any]"
+    answer: asyncio.Future[Any]
     writes: bool
     outcome: Any = None  # its result, or its refusal
 
@@ -74,10 +72,10 @@ class Writer:
         await self._loop.run_in_executor(self._thread, self._begin, first)
         self._thread.submit(self._run)
 
-    def write(self, work: Callable[[Ledger], T]) -> "asyncio.Future[T]":
+    def write[T](self, work: Callable[[Ledger], T]) -> asyncio.Future[T]:
         return self._submit(work, writes=True)
 
-    def read(self, work: Callable[[Ledger], T]) -> "asyncio.Future[T]":
+    def read[T](self, work: Callable[[Ledger], T]) -> asyncio.Future[T]:
         """Look into the live engine, once the revisions that are owed have been made."""
         return self._submit(work, writes=False)
 
@@ -89,7 +87,7 @@ class Writer:
         self._jobs.put(None)
         await asyncio.to_thread(self._thread.shutdown)
 
-    def _submit(self, work: Callable[[Ledger], T], writes: bool) -> "asyncio.Future[T]":
+    def _submit[T](self, work: Callable[[Ledger], T], writes: bool) -> asyncio.Future[T]:
         answer = self._loop.create_future()
         self._jobs.put(_Job(work, answer, writes))
         return answer

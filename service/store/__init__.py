@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
-from typing import TypeVar
 
 from chronicle.events.time import FOREVER
 
@@ -17,8 +16,6 @@ from .log import Log
 from .output import Output
 from .receipts import Receipts
 from .sources import Sources
-
-T = TypeVar("T")
 
 
 class Store:
@@ -44,7 +41,7 @@ class Store:
     def read_ids(self) -> Ids:
         return Ids(self._db)
 
-    def fact(self, name: str, type: type[T]) -> T | None:
+    def fact[T](self, name: str, type: type[T]) -> T | None:
         return facts.read(self._db, name, type)
 
     def set_fact(self, name: str, value: object) -> None:

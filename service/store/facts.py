@@ -1,16 +1,13 @@
 """Single values, by name."""
 
 import sqlite3
-from typing import TypeVar
 
 from msgspec import json
 
 from .blobs import sealed, unsealed
 
-T = TypeVar("T")
 
-
-def read(db: sqlite3.Connection, name: str, type: type[T]) -> T | None:
+def read[T](db: sqlite3.Connection, name: str, type: type[T]) -> T | None:
     row = db.execute("SELECT value FROM facts WHERE name = ?", (name,)).fetchone()
     return json.decode(unsealed(row[0]), type=type) if row else None
 

@@ -21,6 +21,7 @@ from . import cloudevents
 from .bodies import records_in
 
 OPTIONS: Final = {
+    "source": "Who sends the events. Each source has a clock of its own.",
     "time_field": "The time's field; repeat it if date and time are apart.",
     "time_format": "How times are spelt, as for strptime.",
     "timezone": "The zone of times without an offset.",
@@ -45,6 +46,7 @@ class Reading:
         if "type_field" in given:
             options.pop("type", None)
         options |= {name: values if name == "time_field" else values[-1] for name, values in given.items()}
+        self.source: str = options.pop("source", "http")
         id_field = options.pop("id_field", None)  # the store remembers ids, so the decoder must not
         self._identifier = Decoder(id_field=id_field) if id_field else None
         self._own = settings.decoder

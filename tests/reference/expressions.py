@@ -148,5 +148,5 @@ def aggregate(function, values):
 def attempt(function, *args):
     try:
         return function(*args)
-    except (ArithmeticError, ValueError, IndexError):
+    except ArithmeticError, ValueError, IndexError:
         return None

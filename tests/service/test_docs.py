@@ -12,7 +12,7 @@ def abridges(shown, whole):
     if isinstance(shown, dict):
         return all(name in whole and abridges(value, whole[name]) for name, value in shown.items())
     if isinstance(shown, list):
-        return len(shown) == len(whole) and all(map(abridges, shown, whole))
+        return len(shown) == len(whole) and all(map(abridges, shown, whole, strict=False))
     return shown == whole
 
 

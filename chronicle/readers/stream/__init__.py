@@ -58,7 +58,7 @@ class Stream:
     @staticmethod
     def of(
         events: Any, unit: int, encoding: str | None = None, decimal: str | None = None, **fields: Any
-    ) -> "Stream":
+    ) -> Stream:
         """The `events` of a Python call, under its options. `fields` are the decoder's."""
         if isinstance(events, Stream):
             return events

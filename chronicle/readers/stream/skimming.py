@@ -65,7 +65,7 @@ class Skimmer:
             if not lines.isascii():
                 lines.decode()  # skipping does not check for UTF-8
             fields, count = self._skimmed(lines)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return None
         return Skimmed(fields, places, texts) if count == len(texts) else None
 

@@ -22,14 +22,14 @@ class Stretch:
         """That of each part, one after another."""
         return pa.concat_arrays([rows.column(index) for rows in self.parts.values()])
 
-    def only(self, mask: pa.Array) -> "Stretch":
+    def only(self, mask: pa.Array) -> Stretch:
         parts, start = {}, 0
         for intake, rows in self.parts.items():
             parts[intake] = kept(rows, mask.slice(start, len(rows)))
             start += len(rows)
         return replace(self, parts=parts)
 
-    def gathered(self, following: Iterator["Stretch"], size: int) -> "Stretch":
+    def gathered(self, following: Iterator[Stretch], size: int) -> Stretch:
         """This and as many of the `following` as it takes to have `size` bytes."""
         stretches = [self]
         while (size := size - _bytes(stretches[-1].parts.values())) > 0 and (one := next(following, None)):

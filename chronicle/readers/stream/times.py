@@ -79,7 +79,7 @@ def _in_arrow(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool] | N
             way(probe, reader)  # Arrow is slow to fail on a whole column
             times = way(column, reader)
             return None if pc.min(times).as_py() == -LIMIT else (times, dated)  # that is NumPy's NaT
-        except (pa.ArrowException, OverflowError):
+        except pa.ArrowException, OverflowError:
             continue
     return None
 

@@ -106,7 +106,7 @@ class View:
         values = self.values(path)
         try:
             column = pa.array(values, pa.string())
-        except (pa.ArrowException, UnicodeError):
+        except pa.ArrowException, UnicodeError:
             column = pa.array([type_name(value) for value in values], pa.string())
         encoded = column.dictionary_encode()
         return encoded.dictionary.to_pylist(), encoded.indices
@@ -173,7 +173,7 @@ class DocumentView(View):
             kinds, values = {str}, [value if type(value) is str else None for value in values]
         try:
             return pa.array(values, _ARROW_TYPES[kinds.pop()])
-        except (pa.ArrowException, OverflowError, UnicodeError):
+        except pa.ArrowException, OverflowError, UnicodeError:
             return pa.nulls(len(self))
 
     def values(self, path: Path) -> list[Any]:
