@@ -29,9 +29,11 @@ WORKDIR /data
 VOLUME /data
 EXPOSE 8000
 # http.client ignores the proxy settings that a container often inherits.
+# Like the service, the check ignores the CHRONICLE_PORT=tcp://... that Kubernetes and Docker links set.
 HEALTHCHECK --interval=15s --timeout=5s --start-period=60s CMD ["python3", "-I", "-c", "\
 import http.client, os, sys; \
-service = http.client.HTTPConnection('127.0.0.1', int(os.environ['CHRONICLE_PORT']), timeout=4); \
+port = os.environ.get('CHRONICLE_PORT', '').strip(); \
+service = http.client.HTTPConnection('127.0.0.1', int(port) if port.isdecimal() else 8000, timeout=4); \
 service.request('GET', '/health'); \
 sys.exit(service.getresponse().status != 200)"]
 ENTRYPOINT ["chronicle"]

@@ -3,6 +3,8 @@ DEV := .venv
 INSTALLED := build/installed
 # The first runs the source in place. The second holds the compiled package, as a user would have it.
 
+LOWEST := build/lowest
+
 PYTHON ?= python3
 PORT ?= 8000
 LOCK := requirements.lock
@@ -21,7 +23,7 @@ ENGINE_TESTS := $(wildcard tests/engine tests/reference tests/language tests/cas
 PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
-.PHONY: run test lint test-installed test-source test-spark format lock bench bench-spark clean
+.PHONY: run test lint test-installed test-source test-lowest test-spark format lock bench bench-spark clean
 
 run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
@@ -40,6 +42,14 @@ test-installed: $(INSTALLED)/tools
 
 test-source: $(DEV)/tools
 	$(PYTEST_SOURCE) -n 2 tests/distribution/test_build.py $(ENGINE_TESTS)
+
+# The source, with the oldest version of each library that pyproject.toml allows. TESTS= names the tests.
+test-lowest: | $(UV)
+	$(UV) venv --quiet --clear --python $(DEV) $(LOWEST)
+	$(UV) pip compile --quiet --python $(LOWEST) --resolution lowest-direct pyproject.toml $(EXTRAS) \
+		--output-file $(LOWEST)/pins.txt
+	$(UV) pip install --quiet --compile-bytecode --python $(LOWEST) --constraints $(LOWEST)/pins.txt $(TOOLS) --editable .
+	TEST_BUILD=source $(LOWEST)/bin/pytest -q $(TESTS)
 
 # Needs Java 17 or later.
 test-spark: $(INSTALLED)/tools
