@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -12,6 +12,8 @@ from chronicle.events.time import FOREVER, SECOND
 
 from .core.writer import Commit, Status
 from .delivery.webhooks import Webhook
+
+type _Family = type[CounterMetricFamily | GaugeMetricFamily]
 
 _TOTALS = {
     "accepted": ("events", "Events accepted."),
@@ -77,18 +79,24 @@ class Metrics(Collector):
         yield GaugeMetricFamily("chronicle_store_bytes", "The store's size on disk.", store_size)
 
     def _deliveries(self, status: Status) -> Iterator[Metric]:
-        delivered = {hook.label: hook.delivered for hook in self._webhooks}
-        failures = {hook.label: hook.failures for hook in self._webhooks}
-        backlog = {hook.label: status.announced - hook.position for hook in self._webhooks}
-        yield _labelled(CounterMetricFamily, "webhook_deliveries", "Messages taken.", "webhook", delivered)
-        yield _labelled(CounterMetricFamily, "webhook_failures", "Attempts that failed.", "webhook", failures)
-        yield _labelled(
-            GaugeMetricFamily, "webhook_backlog", "Announcements to go through.", "webhook", backlog
+        def each(family: _Family, name: str, help: str, value: Callable[[Webhook], int]) -> Metric:
+            values = {hook.label: value(hook) for hook in self._webhooks}
+            return _labelled(family, f"webhook_{name}", help, "webhook", values)
+
+        counter, gauge = CounterMetricFamily, GaugeMetricFamily
+        yield each(counter, "deliveries", "Alerts taken.", lambda hook: hook.delivered)
+        yield each(counter, "failures", "Attempts that failed.", lambda hook: hook.failures)
+        yield each(counter, "dropped", "Refused alerts dropped for lack of room.", lambda hook: hook.dropped)
+        yield each(
+            gauge, "backlog", "Announcements to go through.", lambda hook: status.announced - hook.position
         )
+        yield each(gauge, "refused", "Alerts that are set aside.", lambda hook: hook.set_aside)
+        yield each(gauge, "stuck", "1 while alerts do not get through.", lambda hook: bool(hook.stuck))
+        yield each(gauge, "off", "1 while turned off by a 410.", lambda hook: bool(hook.off))
 
 
 def _labelled(
-    family: type[CounterMetricFamily | GaugeMetricFamily],
+    family: _Family,
     name: str,
     help: str,
     label: str,

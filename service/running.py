@@ -2,7 +2,7 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from time import monotonic
 from typing import Final
@@ -17,13 +17,15 @@ from .core.changes import Changed, change, read_ahead, runnable
 from .core.ledger import Ledger
 from .core.rulebook import Rulebook
 from .core.writer import Commit, Writer
-from .delivery import webhooks
+from .delivery import signing, slack, webhooks
+from .delivery.courier import Courier
 from .delivery.feed import Feed
 from .forecasting.lookout import Lookout
 from .metrics import Metrics
 from .refusal import Refusal
 from .settings import Settings
 from .store import Folder, Store, database
+from .store.deletion import ResultKind
 from .store.sources import Edits, Kind
 
 _SHORTEST_TURN: Final = 0.01  # seconds
@@ -42,13 +44,13 @@ class Service:
         self.lookout = Lookout(self.writer, self.query, settings)
         self._webhooks = webhooks.parse(settings.webhooks)
         self.metrics = Metrics(self._webhooks)
-        self._couriers: list[asyncio.Task[None]] = []
+        self.couriers = self._make_couriers()
+        self._delivering: list[asyncio.Task[None]] = []
         self._installing = asyncio.Lock()
 
     async def start(self, sources: dict[tuple[Kind, str], str]) -> None:
         def begin(ledger: Ledger) -> None:
-            for webhook in self._webhooks:
-                webhooks.resume(ledger, webhook)
+            webhooks.restore(self._webhooks, ledger.store.deliveries, ledger.progress.announced)
             startup.install(ledger, sources)
             for webhook in self._webhooks:
                 for name in sorted(set(webhook.names) - set(ledger.rules.names)):
@@ -60,9 +62,9 @@ class Service:
         except sqlite3.Error as error:
             raise database.unusable(self.folder.file, error) from None
         self.feed.grow_to(self.writer.status.announced)
-        for webhook in self._webhooks:
-            courier = webhooks.Courier(webhook, self.feed, self.writer, self.settings.webhook_secret)
-            self._couriers.append(asyncio.create_task(courier.run()))
+        if (secret := self.settings.webhook_secret) and not signing.base64_key(secret):
+            logs.warning("--webhook-secret is not base64, so receivers must use its UTF-8 bytes as the key")
+        self._delivering = [asyncio.create_task(courier.run()) for courier in self.couriers]
         self._looking = asyncio.create_task(self.lookout.run())
 
     async def close_feed(self) -> None:
@@ -75,12 +77,23 @@ class Service:
     async def stop(self) -> None:
         self._looking.cancel()
         self.feed.close()
-        if self._couriers:
-            _, busy = await asyncio.wait(self._couriers, timeout=1)
+        if self._delivering:
+            _, busy = await asyncio.wait(self._delivering, timeout=1)
             for courier in busy:
                 courier.cancel()
-            await asyncio.wait(self._couriers)
+            await asyncio.wait(self._delivering)
         await self.writer.stop()
+
+    def delivery_problems(self) -> list[str]:
+        """A sentence for each webhook that is stuck or turned off."""
+        return [webhook.problem for webhook in self._webhooks if webhook.problem]
+
+    async def delete_results(self, until: int, kinds: Sequence[ResultKind], names: Sequence[str]) -> int:
+        def delete(ledger: Ledger) -> int:
+            resting.wake(ledger)  # results that wait for a revision are meant too
+            return ledger.store.deletion.delete(until, kinds, names)
+
+        return await self.writer.write(delete)
 
     async def query[T](self, reading: Callable[[Store], T]) -> T:
         """Read the store as of one commit, once the revisions that are owed have been made."""
@@ -138,6 +151,14 @@ class Service:
         """A time as the events spell theirs; None for the time before any."""
         dated = self.writer.status.dated or self.settings.clock == "wall"
         return None if time <= -FOREVER // 2 else spell(time, self.settings.unit, dated)
+
+    def _make_couriers(self) -> list[Courier]:
+        paces = {hook.url: slack.Pace(slack.SECONDS_BETWEEN_POSTS) for hook in self._webhooks if hook.slack}
+        secret = self.settings.webhook_secret or ""
+        return [
+            Courier(hook, paces.get(hook.url) or slack.Pace(0), self.feed, self.folder, self.writer, secret)
+            for hook in self._webhooks
+        ]
 
     def _committed(self, commit: Commit) -> None:
         self.metrics.observe(commit)

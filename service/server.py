@@ -16,7 +16,7 @@ from typing import Any
 import uvicorn
 
 from . import logs
-from .delivery import webhooks
+from .delivery import signing, webhooks
 from .greeting import greeting
 from .refusal import Refusal
 from .running import Service
@@ -77,7 +77,7 @@ def configure(tokens: list[str | None], **given: Any) -> Settings:
     """Settings from the command line's values. Raises ValueError for a webhook or a secret that is wrong."""
     settings = Settings(tokens=Tokens(*tokens), **given)
     webhooks.parse(settings.webhooks)
-    webhooks.signing_key(settings.webhook_secret or "")
+    signing.signing_key(settings.webhook_secret or "")
     return settings
 
 

@@ -24,6 +24,8 @@ MAX_CONNECTIONS: Final = 4_096
 MAX_BACKTESTS: Final = 2
 MAX_PAGE: Final = 10_000
 MAX_REJECTED: Final = 10_000  # listed in one answer, and kept for GET /rejected
+MAX_REFUSED: Final = 10_000  # alerts set aside, for each webhook
+MAX_REFUSED_BYTES: Final = 256 * MEGABYTE
 MAX_RECOGNITIONS_ANSWERED: Final = 100
 IDEMPOTENCY_KEY_LIFE: Final = DAY
 
@@ -49,6 +51,7 @@ class Settings:
     lateness: int = 5 * SECOND
     retention: int = 7 * DAY
     grace: int = DAY  # how long history stays after it arrived, however old its times are
+    result_retention: int | None = None  # None keeps results until they are deleted
     tokens: Tokens = Tokens()
     webhooks: tuple[str, ...] = ()
     webhook_secret: str | None = None

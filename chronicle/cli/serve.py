@@ -1,5 +1,6 @@
 """`chronicle serve`: the HTTP service."""
 
+import os
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from importlib import import_module
@@ -15,6 +16,7 @@ from chronicle.events.time import UNITS
 from chronicle.loading import rule_files, rule_text
 
 CONTEXT = {"auto_envvar_prefix": "CHRONICLE"}
+_PORT = 8000
 
 
 class Clock(StrEnum):
@@ -27,12 +29,25 @@ def _option(panel: str, metavar: str | None, help: str, **more: Any) -> Any:
     return Option(metavar=metavar, help=help, rich_help_panel=panel, **more)
 
 
+def _port(given: str | int) -> int:
+    text = str(given).strip()
+    # Kubernetes sets this for a Service named chronicle. It is where clients call, not where to listen.
+    if text.startswith("tcp://") and text == os.environ.get("CHRONICLE_PORT"):
+        return _PORT
+    if not text.isdecimal() or int(text) > 65535:
+        raise BadParameter(f"a port is a number from 0 to 65535, not {text!r}")
+    return int(text)
+
+
 @dataclass
 class TimeOptions:
     clock: Annotated[Clock, _option("Time", None, "What moves the watermark.")] = Clock.auto
     lateness: Annotated[str, _option("Time", "DURATION", "How far the watermark trails the clock.")] = "5s"
     retention: Annotated[
         str | None, _option("Time", "DURATION", "How late an event may be, and how long it is kept (7d).")
+    ] = None
+    result_retention: Annotated[
+        str | None, _option("Time", "DURATION", "How long results are kept (until they are deleted).")
     ] = None
 
     def settings(self, unit: int) -> dict[str, object]:
@@ -42,13 +57,15 @@ class TimeOptions:
         }
         if self.retention is not None:
             given |= {"retention": duration(self.retention, unit, "--retention"), "grace": 0}
+        if self.result_retention is not None:
+            given["result_retention"] = duration(self.result_retention, unit, "--result-retention")
         return given
 
 
 @dataclass
 class AccessOptions:
     host: Annotated[str, _option("Access", None, "Any but loopback requires a token.")] = "127.0.0.1"
-    port: Annotated[int, _option("Access", None, "0 takes a free one.", min=0, max=65535)] = 8000
+    port: Annotated[int, _option("Access", "PORT", "0 takes a free one.", parser=_port)] = _PORT
     token: Annotated[str | None, _option("Access", None, "A bearer token that may do anything.")] = None
     ingest_token: Annotated[str | None, _option("Access", None, "One that may only post events.")] = None
     read_token: Annotated[str | None, _option("Access", None, "One that may only read.")] = None

@@ -1,4 +1,4 @@
-"""Deletes what no revision, rule change or retry can need any more."""
+"""Deletes what no revision, rule change or retry can need any more, and results past their retention."""
 
 import time
 from typing import Final
@@ -13,6 +13,7 @@ _SECONDS_AT_A_TIME: Final = 0.1
 class Retention:
     def __init__(self) -> None:
         self._purged: tuple[int, int] | None = None
+        self._needed_from = -FOREVER  # no revision or rule change reads the log before this time
         self._ids_swept = -FOREVER
 
     def purge(self, ledger: Ledger) -> None:
@@ -33,11 +34,21 @@ class Retention:
                 break
         if self._purged != (base, progress.known_from):
             # A revision redoes the rule changes that it crosses, and must find what they found.
-            before = min([progress.known_from, *store.log.changes(base).values()])
-            while store.log.purge(base, before):
-                if time.monotonic() > deadline:
-                    return
-            self._purged = base, progress.known_from
+            self._needed_from = min([progress.known_from, *store.log.changes(base).values()])
+            while (more := store.log.purge(base, self._needed_from)) and time.monotonic() < deadline:
+                pass
+            self._purged = None if more else (base, progress.known_from)
+        self._purge_results(ledger, base)
+
+    def _purge_results(self, ledger: Ledger, base: int) -> None:
+        """Results have their own share of time, so that trimming a busy log does not leave them none."""
+        deletion, deadline = ledger.store.deletion, time.monotonic() + _SECONDS_AT_A_TIME
+        if (kept := ledger.settings.result_retention) is not None:
+            while deletion.expire(ledger.progress.watermark - kept) and time.monotonic() < deadline:
+                pass
+        deadline += _SECONDS_AT_A_TIME
+        while deletion.purge(base, self._needed_from) and time.monotonic() < deadline:
+            pass
 
     def _drop_checkpoints(self, ledger: Ledger) -> int:
         """Drop those before the newest that can serve any revision, and return that one's position."""
@@ -51,6 +62,5 @@ class Retention:
         if base != oldest:
             store.checkpoints.remove(0, base.position - 1)
             store.sources.purge(base.position)
-            store.output.purge(oldest.position, base.position)
             ledger.progress.revisable = base.watermark
         return base.position

@@ -7,7 +7,7 @@ from typing import Final
 from ..store import Folder
 from ..store.output import Announcement
 
-_PAGE: Final = 500
+PAGE: Final = 500
 
 
 class Feed:
@@ -28,16 +28,21 @@ class Feed:
         self.closed = True
         self._grown.set()
 
-    async def next_page(self, after: int, patience: float) -> tuple[list[Announcement], int]:
-        """What follows the seq `after`, and the seq to go on from. Empty if nothing comes in time."""
+    async def next_page(
+        self, after: int, patience: float, *, undelivered: bool = False
+    ) -> tuple[list[Announcement], int]:
+        """What follows the seq `after`, and the seq to go on from. Empty if nothing comes in time.
+
+        With `undelivered`, the page also has the deleted results that are kept for webhooks.
+        """
         if self.last <= after:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._grown.wait(), patience)
         if (last := self.last) <= after:
             return [], after
-        page = await asyncio.to_thread(self._read, after)
+        page = await asyncio.to_thread(self._read, after, undelivered)
         return page, page[-1].seq if page else last
 
-    def _read(self, after: int) -> list[Announcement]:
+    def _read(self, after: int, undelivered: bool) -> list[Announcement]:
         with self._folder.reading() as store:
-            return store.output.after(after, _PAGE)
+            return (store.output.undelivered_after if undelivered else store.output.after)(after, PAGE)

@@ -1,14 +1,8 @@
-"""Webhooks: each gets the announcements that it asked for, in order, at least once."""
+"""Webhooks: what each asks for, and how it is doing."""
 
-import asyncio
-import base64
 import hashlib
-import hmac
-import time
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
 from urllib.parse import parse_qs
 
 import httpx
@@ -17,41 +11,62 @@ from msgspec import json
 from chronicle.events.values import canonical
 
 from .. import logs
-from ..core.ledger import Ledger
-from ..core.writer import Writer
-from ..refusal import Refusal
-from . import slack
-from .feed import Feed
-
-_TIMEOUT: Final = 30  # seconds for one attempt; Standard Webhooks asks for 15 to 30
-_FIRST_PAUSE: Final = 0.25
-_LONGEST_PAUSE: Final = 60
-_LONGEST_PAUSE_ASKED: Final = 3600
-_PAUSE_AFTER_FAULT: Final = 10
-_SAVE_EVERY: Final = 1.0  # seconds; a crash repeats the deliveries of at most this long
+from ..store.deliveries import Deliveries
+from ..store.output import Announcement
 
 
 @dataclass
 class Webhook:
+    number: int
     url: httpx.URL
-    label: str  # for logs and metrics: the path of a webhook's URL is often its password
-    key: str  # under which its position is stored
+    key: str  # under which the store knows it
     slack: bool
     names: list[str]
     meta: list[tuple[str, str]]
-    position: int = 0
+    after: int | None  # the seq after which it starts, if the store does not know it yet
+    position: int = 0  # the seq of the last announcement that it is done with
+    off: str = ""  # why it is turned off, if it is
+    stuck: str = ""  # why its alerts do not get through, if they do not
+    set_aside: int = 0  # alerts in the store now
+    # These count from the start of the service.
     delivered: int = 0
     failures: int = 0
+    dropped: int = 0
 
-    def wants(self, name: str, record: dict[str, Any]) -> bool:
+    @property
+    def host(self) -> str:
+        return self.url.netloc.decode()
+
+    @property
+    def label(self) -> str:
+        """For logs and metrics. It leaves out the URL's path, which is often the password."""
+        return f"{self.number}:{self.host}"
+
+    @property
+    def problem(self) -> str | None:
+        if self.off:
+            return (
+                f"webhook {self.label} is off ({self.off}); POST /webhooks/{self.number}/resume turns it on"
+            )
+        return f"webhook {self.label} is stuck ({self.stuck})" if self.stuck else None
+
+    def log_if_off(self) -> None:
+        if self.off:
+            logs.error("webhook is off", webhook=self.label, cause=self.off, position=self.position)
+
+    def wants(self, announcement: Announcement) -> bool:
         """Several values for one field of `meta` are alternatives."""
-        meta = record.get("meta") or {}
+        if self.names and announcement.name not in self.names:
+            return False
+        if not self.meta:
+            return True
+        meta = json.decode(announcement.record).get("meta") or {}
         matched = {field for field, value in self.meta if canonical(meta.get(field)) == canonical(value)}
-        return (not self.names or name in self.names) and matched == {field for field, _ in self.meta}
+        return matched == {field for field, _ in self.meta}
 
 
 def parse(specifications: Sequence[str]) -> list[Webhook]:
-    """Read `URL#format=slack&chronicle=NAME&meta=FIELD:VALUE`. Raises ValueError."""
+    """Read `URL#format=slack&chronicle=NAME&meta=FIELD:VALUE&after=SEQ`. Raises ValueError."""
     webhooks: list[Webhook] = []
     for number, specification in enumerate(specifications, 1):
         address, _, fragment = specification.partition("#")
@@ -66,117 +81,30 @@ def parse(specifications: Sequence[str]) -> list[Webhook]:
             raise ValueError(f"webhook {number}: there is no port {url.port}")
         shape = options.pop("format", ["slack" if url.host == "hooks.slack.com" else "json"])[-1]
         names, meta = options.pop("chronicle", []), [pair.partition(":") for pair in options.pop("meta", [])]
-        if options or shape not in ("json", "slack") or not all(value for _, _, value in meta):
+        after = options.pop("after", [None])[-1]
+        well_formed = all(value for _, _, value in meta) and (after is None or after.isdecimal())
+        if options or shape not in ("json", "slack") or not well_formed:
             raise ValueError(
-                f"webhook {number}: after # come format=json|slack, chronicle=NAME and meta=FIELD:VALUE, "
-                f"joined by &; not {fragment!r}"
+                f"webhook {number}: after # come format=json|slack, chronicle=NAME, meta=FIELD:VALUE and "
+                f"after=SEQ, joined by &; not {fragment!r}"
             )
         twins = sum(other.url == url for other in webhooks)
         key = f"webhook {hashlib.sha256(address.encode()).hexdigest()[:32]} {twins}"
         pairs = [(field, value) for field, _, value in meta]
-        webhooks.append(Webhook(url, f"{number}:{url.netloc.decode()}", key, shape == "slack", names, pairs))
+        start = None if after is None else int(after)
+        webhooks.append(Webhook(number, url, key, shape == "slack", names, pairs, start))
     return webhooks
 
 
-def signing_key(secret: str) -> bytes:
-    """As in Standard Webhooks, `whsec_` marks a key in base64. Raises ValueError."""
-    if not secret.startswith("whsec_"):
-        return secret.encode()
-    digits = secret.removeprefix("whsec_").strip().rstrip("=")
-    with suppress(ValueError):
-        if key := base64.b64decode(digits + "=" * (-len(digits) % 4), validate=True):
-            return key
-    raise ValueError("--webhook-secret starts with whsec_, so the rest must be a key in base64")
-
-
-def resume(ledger: Ledger, webhook: Webhook) -> None:
-    """A webhook that is new starts with what is announced from now on."""
-    position = ledger.store.fact(webhook.key, int)
-    webhook.position = ledger.progress.announced if position is None else position
-    ledger.store.set_fact(webhook.key, webhook.position)
-
-
-class _Failure(NamedTuple):
-    cause: str
-    pause: int = 0  # the seconds that the receiver asked for
-
-
-class Courier:
-    """Serves one webhook."""
-
-    def __init__(self, webhook: Webhook, feed: Feed, writer: Writer, secret: str | None) -> None:
-        self._webhook = webhook
-        self._feed = feed
-        self._writer = writer
-        self._key = signing_key(secret) if secret else None
-        self._saved, self._saved_at = webhook.position, 0.0
-
-    async def run(self) -> None:
-        """Until cancelled."""
-        try:
-            while not self._feed.closed:
-                try:
-                    async with httpx.AsyncClient(timeout=None) as client:
-                        while not self._feed.closed:
-                            await self._deliver_page(client)
-                except Exception as error:  # the store, or a proxy setting: alerts must not stop unnoticed
-                    self._webhook.failures += 1
-                    logs.error(f"cannot deliver: {error}", webhook=self._webhook.label)
-                    await asyncio.sleep(_PAUSE_AFTER_FAULT)
-        finally:
-            await self._save()
-
-    async def _deliver_page(self, client: httpx.AsyncClient) -> None:
-        webhook = self._webhook
-        page, end = await self._feed.next_page(webhook.position, patience=_SAVE_EVERY)
-        for announcement in page:
-            record = json.decode(announcement.record)
-            if webhook.wants(announcement.name, record):
-                kind = announcement.kind
-                body = slack.message(announcement, record) if webhook.slack else {"event": kind, **record}
-                await self._insist(client, f"{record['id']}-{announcement.seq}", json.encode(body))
-            webhook.position = announcement.seq
-            if time.monotonic() - self._saved_at >= _SAVE_EVERY:
-                await self._save()
-        webhook.position = end
-        await self._save()
-
-    async def _insist(self, client: httpx.AsyncClient, id: str, body: bytes) -> None:
-        pause = _FIRST_PAUSE
-        while failure := await self._attempt(client, id, body):
-            self._webhook.failures += 1
-            wait = max(pause, min(failure.pause, _LONGEST_PAUSE_ASKED))
-            logs.warning("webhook failed", webhook=self._webhook.label, cause=failure.cause, retry_in=wait)
-            await self._save()
-            await asyncio.sleep(wait)
-            pause = min(2 * pause, _LONGEST_PAUSE)
-        self._webhook.delivered += 1
-
-    async def _attempt(self, client: httpx.AsyncClient, id: str, body: bytes) -> _Failure | None:
-        """Why the receiver did not take the message, if it did not."""
-        now = str(int(time.time()))
-        headers = {"content-type": "application/json", "webhook-id": id, "webhook-timestamp": now}
-        if self._key:
-            signature = hmac.digest(self._key, f"{id}.{now}.".encode() + body, "sha256")
-            headers["webhook-signature"] = f"v1,{base64.b64encode(signature).decode()}"
-        try:
-            async with (
-                asyncio.timeout(_TIMEOUT),
-                client.stream("POST", self._webhook.url, content=body, headers=headers) as response,
-            ):
-                async for _ in response.aiter_raw():
-                    pass  # to the end, so that the connection can be used again
-        except (httpx.HTTPError, TimeoutError) as error:
-            return _Failure(type(error).__name__)
-        if response.is_success:
-            return None
-        asked = response.headers.get("retry-after", "")
-        return _Failure(f"status {response.status_code}", int(asked[:9]) if asked.isdecimal() else 0)
-
-    async def _save(self) -> None:
-        key, position = self._webhook.key, self._webhook.position
-        self._saved_at = time.monotonic()
-        if position != self._saved:
-            with suppress(Refusal):  # the store is failing; the worst that follows is a repeat
-                await self._writer.write(lambda ledger: ledger.store.set_fact(key, position))
-                self._saved = position
+def restore(webhooks: Sequence[Webhook], store: Deliveries, announced: int) -> None:
+    """Each goes on where it was. A new one starts with what is announced from now on, unless it says where."""
+    store.configure([webhook.key for webhook in webhooks])
+    for webhook in webhooks:
+        position = store.position(webhook.key)
+        if position is None:
+            position = announced if webhook.after is None else min(webhook.after, announced)
+            store.set_position(webhook.key, position)
+        webhook.position = position
+        webhook.off = store.off(webhook.key)
+        webhook.set_aside = store.count_refused(webhook.key)
+        webhook.log_if_off()

@@ -11,6 +11,8 @@ from chronicle.events.time import FOREVER
 from . import database, facts
 from .blobs import unsealed
 from .checkpoints import Checkpoints
+from .deletion import Deletion
+from .deliveries import Deliveries
 from .ids import Ids
 from .log import Log
 from .output import Output
@@ -27,6 +29,8 @@ class Store:
         self.sources = Sources(db)
         self.checkpoints = Checkpoints(db)
         self.output = Output(db)
+        self.deliveries = Deliveries(db)
+        self.deletion = Deletion(db, self.deliveries)
         self.receipts = Receipts(db)
 
     @contextmanager

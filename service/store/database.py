@@ -9,11 +9,21 @@ from typing import Final
 from chronicle.events.time import FOREVER, LIMIT
 
 FILE: Final = "chronicle.db"
-FORMAT: Final = 2
+FORMAT: Final = 3
 _APPLICATION: Final = int.from_bytes(b"CHRN")
 _CHECKED_AT_START: Final = 128 << 20  # reading all of a larger file would make recovery follow its size
 
-_NEW_IDS: Final = "CREATE TABLE new_ids (row INTEGER PRIMARY KEY, time INTEGER NOT NULL, ids BLOB NOT NULL);"
+_SINCE_FORMAT_3: Final = """
+CREATE INDEX output_by_time ON output (kind, instant) WHERE record IS NOT NULL;
+CREATE INDEX output_deleted ON output (instant) WHERE record IS NULL;
+CREATE TABLE undelivered (
+    seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, instant INTEGER NOT NULL,
+    record BLOB NOT NULL);
+CREATE TABLE refused (
+    webhook TEXT NOT NULL, made INTEGER NOT NULL, reason TEXT NOT NULL, retrying INTEGER NOT NULL,
+    seq INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, instant INTEGER NOT NULL,
+    record BLOB NOT NULL, UNIQUE (webhook, seq));
+"""
 # Blobs come last in their rows, so that reading the other columns does not load them.
 _SCHEMA: Final = f"""
 PRAGMA auto_vacuum = INCREMENTAL;
@@ -35,18 +45,18 @@ CREATE TABLE output (
     seq INTEGER PRIMARY KEY, kind TEXT NOT NULL, name TEXT NOT NULL, instant INTEGER NOT NULL, began INTEGER,
     position INTEGER NOT NULL, stands INTEGER NOT NULL, id TEXT NOT NULL, bindings BLOB, record BLOB);
 CREATE INDEX output_by_position ON output (position);
-CREATE INDEX output_by_time ON output (instant) WHERE kind = 'recognized';
 CREATE INDEX output_by_name ON output (name, instant);
 CREATE INDEX output_intervals ON output (instant, began) WHERE kind = 'ended';
 CREATE TABLE ids (id TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
-{_NEW_IDS}
+CREATE TABLE new_ids (row INTEGER PRIMARY KEY, time INTEGER NOT NULL, ids BLOB NOT NULL);
 CREATE TABLE answers (key TEXT UNIQUE, made INTEGER, request BLOB, status INTEGER, body BLOB);
 CREATE TABLE rejected (seq INTEGER PRIMARY KEY, made INTEGER, reason TEXT, event TEXT);
+{_SINCE_FORMAT_3}
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
 # What takes a store from each older format to the next. Blobs stay as they were written.
-_UPGRADES: Final = {1: f"DROP INDEX ids_by_time; {_NEW_IDS}"}
+_UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_3}"}
 _FOR_WRITING: Final = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
@@ -101,8 +111,9 @@ def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
     if db.execute("PRAGMA application_id").fetchone()[0] != _APPLICATION:
         raise StoreError(f"{path} is damaged, or is not a Chronicle store; it was left untouched")
     if (found := _format_of(db)) != FORMAT and found not in _UPGRADES:
+        age = "a newer" if found > FORMAT else "an older"
         raise StoreError(
-            f"{path} has format {found}, from a newer Chronicle; this one reads format {FORMAT}. "
+            f"{path} has format {found}, from {age} Chronicle; this one reads format {FORMAT}. "
             "It was left untouched"
         )
     if wholly or path.stat().st_size <= _CHECKED_AT_START:

@@ -78,12 +78,17 @@ class Output:
             " FROM output WHERE seq = ?",
             (seq, position, old_seq),
         )
+        # A webhook that has yet to get a deleted result must also get its retraction.
+        self._db.execute(
+            "INSERT INTO undelivered SELECT ?, 'retracted', name, instant, record FROM undelivered WHERE seq = ?",
+            (seq, old_seq),
+        )
 
     def amend(self, seq: int, finding: Finding) -> None:
         """Bring up to date a result that keeps its identity, such as one whose count has grown."""
         self._db.execute(
-            "UPDATE output SET position = ?, bindings = ?, record = iif(record IS NULL, NULL, ?)"
-            " WHERE seq = ?",
+            "UPDATE output SET position = ?, bindings = iif(record IS NULL, NULL, ?),"
+            " record = iif(record IS NULL, NULL, ?) WHERE seq = ?",
             (finding.position, finding.bindings, finding.record, seq),
         )
 
@@ -106,6 +111,14 @@ class Output:
 
     def after(self, seq: int, limit: int) -> list[Announcement]:
         return self._select("WHERE seq > ? AND record IS NOT NULL ORDER BY seq LIMIT ?", [seq, limit])
+
+    def undelivered_after(self, seq: int, limit: int) -> list[Announcement]:
+        """Like `after`, but with the results that were deleted before every webhook had them."""
+        clauses = (
+            "WHERE seq > ?1 AND record IS NOT NULL UNION ALL"
+            " SELECT seq, kind, name, instant, record FROM undelivered WHERE seq > ?1 ORDER BY seq LIMIT ?2"
+        )
+        return self._select(clauses, [seq, limit])
 
     def recognitions(self, search: Search) -> list[Announcement]:
         since, until = search.since, search.until
@@ -135,7 +148,7 @@ class Output:
         """The start and the record of the states that have ended, and held at some time of the search."""
         rows = self._db.execute(
             "SELECT began, record FROM output INDEXED BY output_intervals"
-            " WHERE kind = 'ended' AND instant > ?1 AND began <= ?2 AND stands"
+            " WHERE kind = 'ended' AND instant > ?1 AND began <= ?2 AND stands AND record IS NOT NULL"
             " AND (?3 = '[]' OR name IN (SELECT value FROM json_each(?3))) ORDER BY began, seq LIMIT ?4",
             (
                 to_column(search.since),
@@ -145,19 +158,6 @@ class Output:
             ),
         )
         return rows.fetchall()
-
-    def forget(self, until: int, names: Sequence[str]) -> int:
-        """Drop the records of old recognitions. Their ids stay until no revision can find them again."""
-        terms = "instant <= ?1 AND (?2 = '[]' OR name IN (SELECT value FROM json_each(?2)))"
-        values = to_column(until), json.encode(names).decode()
-        query = f"UPDATE output SET record = NULL, bindings = NULL WHERE record IS NOT NULL AND {terms} AND "
-        forgotten = self._db.execute(f"{query} kind = 'recognized' AND stands", values).rowcount
-        self._db.execute(f"{query} kind IN ('recognized', 'retracted')", values)
-        return forgotten
-
-    def purge(self, after: int, through: int) -> None:
-        query = "DELETE FROM output WHERE position > ? AND position <= ? AND record IS NULL"
-        self._db.execute(query, (after, through))
 
     def _select(self, clauses: str, values: list[object]) -> list[Announcement]:
         rows = self._db.execute(f"SELECT seq, kind, name, instant, record FROM output {clauses}", values)

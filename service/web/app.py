@@ -6,6 +6,7 @@ from typing import Any
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from ..refusal import Refusal
@@ -20,21 +21,27 @@ from .routes import (
     events,
     explanations,
     forecasts,
+    handshake,
     instances,
     monitoring,
     recognitions,
+    results,
     states,
     tables,
+    webhooks,
 )
 
 TOPICS = [
     events,
+    handshake,
     chronicles,
     tables,
     recognitions,
     instances,
     forecasts,
     states,
+    results,
+    webhooks,
     explanations,
     backtests,
     monitoring,
@@ -98,9 +105,18 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         detail = f"there is no {request.method} {request.url.path}; /openapi.json lists what there is"
         response = problem(Refusal(error.status_code, detail))
-        response.headers.update(error.headers or {})
+        if error.status_code == 405:
+            response.headers["Allow"] = ", ".join(_methods(request.scope["path"]))
         return response
     return problem(Refusal(500, "internal error; the service's log has the cause"))
+
+
+def _methods(path: str) -> list[str]:
+    """Starlette names only those of the first route that has the path, and each method has its own route."""
+    routes = [route for topic in TOPICS for route in topic.router.routes if isinstance(route, Route)]
+    return sorted(
+        {method for route in routes if route.path_regex.match(path) for method in route.methods or ()}
+    )
 
 
 def _fault(error: dict[str, Any]) -> str:

@@ -1,8 +1,9 @@
 """CloudEvents 1.0 over HTTP, in the binary, structured and batched modes."""
 
 import re
-from base64 import b64decode
+from base64 import b64decode, b64encode
 from contextlib import suppress
+from email.message import Message
 from typing import Any, Final
 from urllib.parse import unquote_to_bytes
 
@@ -10,21 +11,33 @@ from msgspec import DecodeError, json
 from starlette.datastructures import Headers
 
 from chronicle.events.decoder import EventError
+from chronicle.events.fields import TIME_FIELDS
 from chronicle.readers.body import parse_body
 
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _ESCAPED: Final = re.compile(r"\\(.)")
+_CHARSETS: Final = re.compile(r"utf-?(8|16|32)(-?[bl]e)?|(us-)?ascii|iso-8859-\d+|latin-?1|windows-125\d")
+_UNDECLARED: Final = ("", "application/x-www-form-urlencoded")  # the second is what curl sends unasked
+
+
+class _Binary(ValueError):
+    """The data is neither JSON nor text."""
 
 
 def from_binary_mode(headers: Headers, data: bytes) -> Any:
     """The structured form of an event whose attributes are headers. Raises EventError."""
     content_type = headers.get("content-type", "")
     if content_type.lower().startswith("application/cloudevents"):
-        return _value(data, content_type)  # a structured event may repeat its attributes as headers
+        return _json(data)  # a structured event may repeat its attributes as headers
     envelope = {name[3:]: _attribute(name, value) for name, value in headers.items() if name[:3] == "ce-"}
     if content_type:
         envelope["datacontenttype"] = content_type
-    return envelope | {"data": _value(data, content_type)} if data else envelope
+    if data:
+        try:
+            envelope["data"] = _value(data, content_type)
+        except _Binary:
+            envelope["data_base64"] = b64encode(data).decode()
+    return envelope
 
 
 def _attribute(header: str, value: str) -> str:
@@ -37,15 +50,32 @@ def _attribute(header: str, value: str) -> str:
 
 
 def _value(data: bytes, content_type: str) -> Any:
-    """JSON if it is that, and otherwise text."""
+    """JSON or text, as the content type says. Raises EventError for bad JSON; for binary data, `_Binary`."""
+    media_type = content_type.partition(";")[0].strip().lower()
+    if media_type.endswith(("/json", "+json")):
+        return _json(data)
+    if media_type in _UNDECLARED:
+        with suppress(EventError):
+            return _json(data)
+    header = Message()
+    header["content-type"] = content_type
+    charset = header.get_content_charset()
+    textual = (
+        media_type in _UNDECLARED or media_type.startswith("text/") or media_type.endswith(("/xml", "+xml"))
+    )
+    if (textual and not charset) or _CHARSETS.fullmatch(charset or ""):
+        with suppress(UnicodeError, LookupError):
+            return data.decode(charset or "utf-8")
+    raise _Binary
+
+
+def _json(data: bytes) -> Any:
     try:
         json.decode(data, type=object)
     except RecursionError:
         raise EventError("the event's data is nested too deeply") from None
     except (DecodeError, UnicodeDecodeError) as error:
-        if "json" in content_type.lower():
-            raise EventError(f"the event's data is not JSON: {error}") from None
-        return data.decode(errors="replace")
+        raise EventError(f"the event's data is not JSON: {error}") from None
     [wrapped] = parse_body(b'{"data":%b}' % data, "application/json")
     if isinstance(wrapped, EventError):
         raise wrapped
@@ -63,8 +93,13 @@ def opened(envelope: dict[str, Any]) -> tuple[Any, str | None]:
             return EventError(f"the CloudEvent has no {name}"), None
     attributes = {name: value for name, value in envelope.items() if value is not None}
     if "data_base64" in attributes and "data" not in attributes:
-        with suppress(EventError, TypeError, ValueError):  # what is not JSON stays in base64
-            attributes["data"] = _value(b64decode(attributes["data_base64"]), "application/json")
+        content_type = str(attributes.get("datacontenttype", "application/json"))
+        with suppress(EventError, TypeError, ValueError):  # what is neither JSON nor text stays in base64
+            attributes["data"] = _value(b64decode(attributes["data_base64"]), content_type)
     data = attributes.get("data")
+    fields = data if isinstance(data, dict) else {}
+    if "time" not in attributes:
+        # At the top, one of these would be taken for the event's time. They can still be read under `data`.
+        fields = {name: value for name, value in fields.items() if name.strip().casefold() not in TIME_FIELDS}
     identity = json.encode([envelope["source"], envelope["id"]]).decode()
-    return (data | attributes if isinstance(data, dict) else attributes), identity
+    return fields | attributes, identity

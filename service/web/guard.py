@@ -52,7 +52,7 @@ class Guard:
         scope["anonymous"] = "admin" not in roles and "read" not in roles
         if "admin" in roles or (reads and ("read" in roles or scope["path"][1:].partition("/")[0] in OPEN)):
             return
-        if "ingest" in roles and (scope["method"], scope["path"]) == ("POST", "/events"):
+        if "ingest" in roles and scope["path"] == "/events" and scope["method"] in ("POST", "OPTIONS"):
             return
         if roles:
             raise Refusal(403, f"this token may only {'read' if 'read' in roles else 'post events'}")

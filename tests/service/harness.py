@@ -144,6 +144,11 @@ class Server(httpx.Client):
     def found(self, **params):
         return [(one["chronicle"], *one["args"], one["time"]) for one in self.recognitions(**params)]
 
+    def logged(self, words):
+        """The first line of the log that has these words."""
+        lines = eventually(lambda: [line for line in self.log.read_text().splitlines() if words in line])
+        return json.loads(lines[0])
+
     def metrics(self):
         lines = [line.rpartition(" ") for line in self.get("/metrics").text.splitlines() if line[0] != "#"]
         return {name: float(value) for name, _, value in lines}
@@ -191,7 +196,10 @@ class Server(httpx.Client):
 
 
 class Receiver(ThreadingHTTPServer):
-    """Takes webhooks. It fails while `status` says so, and never answers on /stuck."""
+    """Takes webhooks. It fails while `status` says so, and never answers on /stuck.
+
+    For other answers, set `respond` to a function from a path and a body to a status, a text and headers.
+    """
 
     daemon_threads = True
 
@@ -199,6 +207,8 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Hook)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.status, self.refused, self.taken = 200, 0, []
+        self.respond = lambda path, body: (self.status, "", {})
+        self.arrivals = []  # the time of each request
         self.closing = threading.Event()
         threading.Thread(target=self.serve_forever, args=(0.02,), daemon=True).start()
 
@@ -213,7 +223,9 @@ class Receiver(ThreadingHTTPServer):
 
 class _Hook(BaseHTTPRequestHandler):
     def do_POST(self):
-        body, status = self.rfile.read(int(self.headers["content-length"])), self.server.status
+        body = self.rfile.read(int(self.headers["content-length"]))
+        self.server.arrivals.append(time.monotonic())
+        status, text, headers = self.server.respond(self.path, body)
         if self.path == "/stuck":
             self.server.closing.wait()
             return
@@ -222,7 +234,10 @@ class _Hook(BaseHTTPRequestHandler):
         else:
             self.server.refused += 1
         self.send_response(status)
+        for name, value in headers.items():
+            self.send_header(name, value)
         self.end_headers()
+        self.wfile.write(text.encode())
 
     def log_message(self, *_):
         pass

@@ -1,14 +1,14 @@
 """Queries, server-sent events and webhooks."""
 
-import base64
-import hmac
 import json
 import socket
-from http.server import BaseHTTPRequestHandler
+from datetime import UTC, datetime
 
 import pytest
+from standardwebhooks import Webhook
 
-from chronicle.service.delivery.webhooks import signing_key
+from chronicle.service.delivery import signing
+from chronicle.service.delivery.posting import retry_after
 
 from .harness import PAIR, UNANSWERED, event, eventually
 
@@ -76,11 +76,7 @@ def test_webhooks_get_all_they_asked_for_whatever_befalls(serve, receiver):
     assert receiver.bodies("/asks") == receiver.bodies("/all")[1:]
     assert receiver.bodies("/slack")[0]["text"].endswith("&lt;!channel&gt; shouts")
     for _, headers, body in receiver.taken:
-        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
-        assert (
-            headers["webhook-signature"]
-            == "v1," + base64.b64encode(hmac.digest(b"hush", signed, "sha256")).decode()
-        )
+        assert Webhook("hush").verify(body, dict(headers)) == json.loads(body)
 
     assert server.stop() == 0
     server.start()
@@ -107,8 +103,13 @@ def test_slack_is_told_a_states_value_and_which_end_is_retracted(serve, receiver
     server.clock(50)
     server.ok("DELETE", "/events/2")
     server.ok("DELETE", "/events/1")
-    eventually(lambda: len(receiver.taken) == 4)
-    assert [one["text"].removeprefix("pump[a&amp;b]:running ") for one in receiver.bodies("/slack")] == [
+
+    def alerts():
+        lines = [line for one in receiver.bodies("/slack") for line in one["text"].splitlines()]
+        return [line for line in lines if " alerts (seq " not in line]
+
+    eventually(lambda: len(alerts()) == 4)
+    assert [line.removeprefix("pump[a&amp;b]:running ") for line in alerts()] == [
         "started (time 1)",
         "ended (time 9)",
         "end retracted (time 9)",
@@ -116,33 +117,57 @@ def test_slack_is_told_a_states_value_and_which_end_is_retracted(serve, receiver
     ]
 
 
-class Busy(BaseHTTPRequestHandler):
-    def do_POST(self):
-        self.rfile.read(int(self.headers["content-length"]))
-        self.send_response(429)
-        self.send_header("Retry-After", "120")
-        self.end_headers()
-
-
-def logged(server, start):
-    lines = eventually(lambda: [line for line in server.log.read_text().splitlines() if start in line])
-    return json.loads(lines[0])
-
-
 def test_a_receiver_gets_the_pause_that_it_asks_for(serve, receiver):
-    receiver.RequestHandlerClass = Busy
+    receiver.respond = lambda *_: (429, "", {"Retry-After": "120"})
     server = serve("--webhook", receiver.url, rules=LOUD)
     server.send_events(event("shout", 1, k=1))
-    assert logged(server, "webhook failed")["retry_in"] == 120
+    assert server.logged("webhook failed")["retry_in"] == 120
+    assert server.ok("GET", "/webhooks")["webhooks"][0]["status"] == "stuck"
+    receiver.respond = lambda *_: (200, "", {})
+    server.ok("POST", "/webhooks/1/resume")
+    eventually(lambda: receiver.taken)
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"),
+    [
+        ("Sun, 01 Mar 2026 08:02:00 GMT", 120),
+        ("Sunday, 01-Mar-26 08:02:00 GMT", 120),
+        ("Sun Mar  1 08:02:00 2026", 120),
+        ("Sun, 01 Mar 2026 07:00:00 GMT", 0),
+        ("9" * 5000, 3600),
+        ("soon", 0),
+        ("", 0),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_retry_after_is_seconds_or_a_date(header, seconds):
+    assert retry_after(header, datetime(2026, 3, 1, 8, tzinfo=UTC).timestamp()) == seconds
 
 
 def test_a_webhook_that_cannot_be_served_says_so(serve, receiver, tmp_path):
     server = serve("--webhook", receiver.url, env={"SSL_CERT_FILE": str(tmp_path / "missing.pem")})
-    assert logged(server, "cannot deliver")["level"] == "error"
+    assert server.logged("cannot deliver")["level"] == "error"
 
 
-def test_a_secret_in_base64_is_read_whole_or_refused():
-    assert signing_key("whsec_aHVzaA==") == signing_key("whsec_aHVzaA") == signing_key("hush") == b"hush"
+@pytest.mark.parametrize(
+    "secret", ["whsec_aHVzaA==", "whsec_aHVzaA", "aHVzaA==", "aHVzaA", "hush", "0f" * 32]
+)
+def test_the_library_verifies_with_the_same_secret(secret):
+    headers = signing.headers(signing.signing_key(secret), "id", b'{"k": 1}')
+    assert Webhook(secret).verify(b'{"k": 1}', headers) == {"k": 1}
+
+
+def test_a_secret_that_is_not_base64_is_verified_as_bytes(serve, receiver):
+    secret = "my-own wörds"
+    server = serve("--webhook", receiver.url, "--webhook-secret", secret, rules=LOUD)
+    server.send_events(event("shout", 1, k=1))
+    [(_, headers, body)] = eventually(lambda: receiver.taken)
+    assert Webhook(secret.encode()).verify(body, dict(headers))["args"] == [1]
+    assert "UTF-8 bytes" in server.logged("not base64")["message"]
+
+
+def test_a_secret_marked_as_base64_must_be_that():
     for wrong in ("whsec_", "whsec_a", "whsec_my-own_words"):
         with pytest.raises(ValueError, match="--webhook-secret"):
-            signing_key(wrong)
+            signing.signing_key(wrong)

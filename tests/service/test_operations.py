@@ -11,10 +11,12 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+from typer import Typer
+from typer.testing import CliRunner
 
+from chronicle.cli import serve as serving
+from chronicle.cli.options import with_option_groups
 from chronicle.service.store import Folder, database
-from chronicle.service.store.blobs import sealed
-from chronicle.service.store.packing import unpack
 
 from .harness import MIXED, PAIR, UNANSWERED, command, event, eventually, pieces, stream, undisturbed
 
@@ -50,6 +52,8 @@ def test_answers_follow_the_schema_and_metrics_count(serve):
     checked("POST", "/backtests", content=MIXED)
     for route in ("/recognitions", "/instances", "/states", "/chronicles", "/tables", "/rejected", "/health"):
         checked("GET", route)
+    checked("GET", "/webhooks")
+    checked("DELETE", "/results", "/results?until=-1")
     metrics = server.metrics()
     counted = [metrics[f"chronicle_{name}_total"] for name in ("events", "late_events", "rejected_events")]
     assert counted == [101, 1, 1]
@@ -59,6 +63,9 @@ def test_answers_follow_the_schema_and_metrics_count(serve):
     assert 'chronicle_instances{chronicle="pair"}' in metrics
     assert metrics["chronicle_watermark_lag_seconds"] > 1e9 and metrics["chronicle_commit_seconds_count"] >= 5
     checked("DELETE", "/events/{seq}", "/events/1")
+    for path, methods in {"/chronicles/a.crs": "DELETE, GET, PUT", "/recognitions": "DELETE, GET"}.items():
+        refusal = server.patch(path)
+        assert (refusal.status_code, refusal.headers["allow"]) == (405, methods)
     assert server.get("/nowhere").json()["status"] == 404
 
     assert server.stop() == 0
@@ -136,7 +143,7 @@ def stored(tmp_path):
     return unpacked(FIXTURE, tmp_path)
 
 
-@pytest.mark.parametrize("format", range(1, database.FORMAT + 1))
+@pytest.mark.parametrize("format", range(2, database.FORMAT + 1))
 def test_a_store_of_each_format_goes_on(serve, tmp_path, format):
     unpacked(FIXTURE.with_name(f"format-{format}.db.gz"), tmp_path)
     server, events = serve("--id-field", "n"), stream(100)
@@ -148,9 +155,39 @@ def test_a_store_of_each_format_goes_on(serve, tmp_path, format):
     assert not [kind for _, kind, _ in server.announcements() if kind == "retracted"]
 
 
-def test_format_1_kept_posted_events_beside_their_unit():
-    batch = unpack(sealed(b'[1000000,[{"type":"a","time":2}]]'), 5, None)
-    assert [(one.type, one.time, one.seq) for one in batch.events] == [("a", 2_000_000, 5)]
+def contents(file):
+    with closing(sqlite3.connect(file)) as db:
+        [version] = db.execute("PRAGMA user_version").fetchone()
+        schema = sorted(db.execute("SELECT name, sql FROM sqlite_schema"))
+        return version, schema, [line for line in db.iterdump() if line.startswith("INSERT")]
+
+
+def test_an_upgrade_keeps_every_row_and_is_all_or_nothing(tmp_path, monkeypatch):
+    file = unpacked(FIXTURE.with_name("format-2.db.gz"), tmp_path)
+    before = contents(file)
+    with monkeypatch.context() as patch, closing(database.connect(file, write=True)) as db:
+        patch.setitem(database._UPGRADES, 2, database._UPGRADES[2] + "SELECT a_fault;")
+        with pytest.raises(sqlite3.OperationalError, match="a_fault"):
+            database.upgrade(db)
+    assert contents(file) == before
+    Folder(file.parent).close()
+    database.create(tmp_path / "new.db")
+    assert contents(file) == (*contents(tmp_path / "new.db")[:2], before[2])
+
+
+def test_the_port_that_kubernetes_injects_is_ignored(monkeypatch):
+    ports = []
+    monkeypatch.setattr("chronicle.service.server.serve", lambda settings, _: ports.append(settings.port))
+    app = Typer()
+    app.command(context_settings=serving.CONTEXT)(with_option_groups(serving.serve))
+
+    def exit_code(variable, *options):
+        return CliRunner().invoke(app, options, env={"CHRONICLE_PORT": variable}).exit_code
+
+    injected = "tcp://127.0.0.1:80"
+    assert [exit_code(injected), exit_code(injected, "--port", "81"), exit_code("82")] == [0, 0, 0]
+    assert ports == [8000, 81, 82]
+    assert [exit_code("http"), exit_code("65536"), exit_code(None, "--port", injected)] == [2, 2, 2]
 
 
 def newer(file):

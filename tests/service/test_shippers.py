@@ -4,6 +4,7 @@ import base64
 import gzip
 import json
 import re
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from pathlib import Path
 
@@ -125,3 +126,51 @@ def test_json_in_base64_is_a_cloudevents_data(server):
     batch = [{**ping(f"base64 {n}"), "data_base64": data} for n, data in enumerate([*encoded, "?a", 7])]
     answer = server.send_events(*batch)
     assert (answer["accepted"], [one["args"] for one in answer["recognitions"]]) == (4, [["s", 3]])
+
+
+def stored(server, **request):
+    """The event as a rule sees it."""
+    [recognition] = server.ok("POST", "/events", **request)["recognitions"]
+    return recognition["events"][0]
+
+
+@pytest.mark.parametrize(
+    ("content_type", "body", "kept"),
+    [
+        ("text/plain", b"1.10", {"data": "1.10"}),
+        ("text/plain; charset=ISO-8859-1", b"caf\xe9", {"data": "café"}),
+        ("application/xml", b"<a/>", {"data": "<a/>"}),
+        ("application/vnd.a+json", b"1.10", {"data": 1.1}),
+        ("application/octet-stream", b"123", {"data_base64": "MTIz"}),
+        ("image/png", b"\x89PNG\xff\x00", {"data_base64": "iVBOR/8A"}),
+        ("text/plain", b"\xff", {"data_base64": "/w=="}),
+    ],
+)
+def test_a_cloudevents_data_is_read_as_its_content_type_says(server, content_type, body, kept):
+    attributes = {**ping(f"{content_type} {body.hex()}"), "k": "k"}
+    event = stored(server, content=body, headers={**as_headers(attributes), "Content-Type": content_type})
+    assert {name: event[name] for name in ("data", "data_base64") if name in event} == kept
+    encoded = {"datacontenttype": content_type, "data_base64": base64.b64encode(body).decode()}
+    event = stored(server, json={**attributes, **encoded, "source": "/structured"})
+    assert event.get("data") == kept.get("data")
+
+
+def test_a_cloudevent_with_no_time_is_stamped_whatever_its_data_has(serve):
+    server = serve(rules="chronicle seen[?ts] { event(ping[data.ts=?ts, k=1], T) }")
+    data = {"k": 1, "ts": 5, "Time": 6, "date": "2001-01-01", "end": 7}
+    before = datetime.now(UTC) - timedelta(seconds=1)
+    event = stored(server, json={**ping("1"), "time": None, "data": data})
+    assert (datetime.fromisoformat(event["time"]) > before, event["data"]) == (True, data)
+
+
+def test_a_sender_of_cloudevents_is_allowed_if_it_may_post(serve):
+    server = serve("--ingest-token", "in", "--read-token", "out")
+
+    def handshake(token):
+        headers = {"WebHook-Request-Origin": "emitter.example.com", "Authorization": f"Bearer {token}"}
+        response = server.request("OPTIONS", "/events", headers=headers)
+        names = "webhook-allowed-origin", "webhook-allowed-rate", "allow"
+        return response.status_code, *map(response.headers.get, names)
+
+    assert handshake("in") == (200, "emitter.example.com", "*", "OPTIONS, POST")
+    assert [handshake("out"), handshake("none")] == [(403, None, None, None), (401, None, None, None)]

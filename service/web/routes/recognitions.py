@@ -11,8 +11,6 @@ from pydantic import Field
 
 from chronicle.events.time import FOREVER, LIMIT
 
-from ...core import resting
-from ...core.ledger import Ledger
 from ...delivery.feed import Feed
 from ...refusal import Refusal
 from ...settings import MAX_STREAMS
@@ -79,16 +77,9 @@ class DeleteQuery(schemas.Parameters):
 
 @router.delete("/recognitions", response_model=schemas.Forgotten)
 async def delete_recognitions(query: Annotated[DeleteQuery, Query()], service: Running) -> Response:
-    """Delete old recognitions for good. Nothing is announced."""
+    """Delete old recognitions for good. Nothing is announced, and webhooks still get those that they lack."""
     until = service.time("until", query.until)
-
-    def forget(ledger: Ledger) -> int:
-        resting.wake(ledger)
-        deleted = ledger.store.output.forget(until, query.chronicle)
-        ledger.store.output.purge(0, ledger.store.checkpoints.all()[0].position)
-        return deleted
-
-    return answer({"deleted": await service.writer.write(forget)})
+    return answer({"deleted": await service.delete_results(until, ["recognition"], query.chronicle)})
 
 
 class StreamQuery(schemas.Parameters):
