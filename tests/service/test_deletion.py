@@ -58,23 +58,25 @@ def test_results_expire_but_reach_their_webhook_and_then_leave_the_disk(serve, r
     server.send_events(
         *(event(type, 3 * n + i, k=1) for n in range(10) for i, type in enumerate(["shout", "up", "down"]))
     )
+    server.send_events(event("up", 24, k="lasting"))
     server.clock(45)
     eventually(lambda: server.found() == [("loud", 1, 27)])
-    assert intervals(server) == [(25, 26), (28, 29)]
+    assert intervals(server) == [(24, None), (25, 26), (28, 29)]
     server.send_events(event("noise", 0))
-    assert announced(server) == 30
+    assert announced(server) == 31
 
     def trickle(times=iter(range(1000, 10**6, 20))):  # noqa: B008
         server.send_events(*[event("tick", next(times))] * 300)  # enough work to call for checkpoints
         return rows(server, "SELECT name, record FROM output ORDER BY name") == [("loud", None), ("on", None)]
 
     eventually(trickle)
-    server.upload(RULES.replace("shout[k=?k], T)", "shout[k=?k], T) cooldown 1"), backfill=True)
-    assert announced(server) == 30
+    edited = RULES.replace("(shout[k=?k], T)", "(shout[k=?k], T) cooldown 1").replace("} }", "} expires 9d }")
+    server.upload(edited, backfill=True)
+    assert announced(server) == 31
     receiver.status = 200
     server.ok("POST", "/webhooks/1/resume")
     eventually(lambda: not rows(server, "SELECT seq FROM undelivered"))
-    assert [body["seq"] for body in receiver.bodies("/")] == list(range(1, 31))
+    assert [body["seq"] for body in receiver.bodies("/")] == list(range(1, 32))
 
 
 def test_a_deleted_row_stays_while_a_revision_or_a_backfill_could_find_it(tmp_path):
