@@ -7,6 +7,8 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from chronicle.batch.ending import finish, undecided
+from chronicle.batch.ending import last_watermark as last_watermark
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner
 from chronicle.engine import Budget
@@ -44,7 +46,8 @@ def recognize(
     """All recognitions and state intervals, in order of time.
 
     `events` is an iterable of dicts, a path, a pandas, Polars or Arrow table, or a list of those.
-    `until` is a time before which nothing else happened, or "oo". `field_options` are the decoder's.
+    `until` is a time before which nothing else happened, or "oo"; a `PendingWarning` tells of the results
+    that are left undecided. `field_options` are the decoder's.
     With `probability_field` events are uncertain, and results have a `probability` of at least `threshold` (0.5).
     """
     from chronicle.readers import Stream
@@ -91,12 +94,20 @@ class Run:
         for results in self.in_order():
             yield from results
 
-    def complete(self) -> list[Result]:
+    def results(self) -> list[Result]:
         """All the results. Raises Suspended if some are missing."""
         results = list(self)
         for name, reason in self.engine.suspended.items():
             raise Suspended(f"{name!r} was suspended: {reason}")
-        for note in self.engine.notes():
+        return results
+
+    def complete(self) -> list[Result]:
+        """The same for a caller in Python, who is warned of what they leave out."""
+        results = self.results()
+        for note in [
+            *map(UserWarning, self.engine.notes()),
+            *undecided(self.engine, '`until` (a time, or "oo")'),
+        ]:
             warnings.warn(note, stacklevel=3)
         return results
 
@@ -125,7 +136,7 @@ class Run:
             for batch in pieces(whole, self.rules):
                 yield self._ended(self.engine.push(batch, batch.latest))
         if self.stream.count:
-            yield self._ended(self.engine.push(Batch(), last_watermark(self.stream.latest, self.until)))
+            yield self._ended(finish(self.engine, self.until))
 
     def _ended(self, results: list[Result]) -> list[Result]:
         """Without the announcements that a state has begun."""
@@ -162,7 +173,3 @@ def standing(result: Result) -> tuple[Any, ...]:
         alternative = result.form.chronicle.alternative
         return (0, result.name, precedence(result.entries), repr(result.key()), alternative)
     return result.rank()
-
-
-def last_watermark(latest: int, until: int | None) -> int:
-    return latest + 1 if until is None else max(latest + 1, until)

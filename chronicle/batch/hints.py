@@ -1,6 +1,6 @@
 """What a user should know after a run: above all, why a pattern matched nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -8,22 +8,26 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
+from chronicle.batch.ending import undecided
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
 from chronicle.engine.inspection import Report
 from chronicle.engine.routing import Reader
+from chronicle.engine.source import spellings
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
-from chronicle.language.diagnostics import did_you_mean
+from chronicle.language.diagnostics import closest
 from chronicle.language.syntax import Anything, Constant, Term
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
 
 SAMPLE = 2000  # events of a type that are looked at to explain a pattern
-_PENDING_SHOWN = 5
+_MOST_OF_A_KIND = 10
+_WIDEST_PATTERN = 100
+_SUGGESTION = "did you mean"
 
 
 @dataclass
@@ -44,11 +48,27 @@ class Seen:
 def hints(rules: Rules, engine: Engine, seen: Seen) -> list[str]:
     if not seen.types:
         return ["there were no events"]
-    seen = Seen(seen.types, cache(seen.sample))
-    lines = [line for report in engine.report() for line in _of_rule(report, rules, seen)]
-    for type, count in engine.impostors.items():
-        lines.append(f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule")
-    return [*dict.fromkeys(lines), *_lookalikes(rules, seen), *_pending(engine)]
+    reports = [report for report in engine.report() if not report.suspended]
+    impostors = [
+        f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule"
+        for type, count in engine.impostors.items()
+    ]
+    kinds = [
+        *_of_patterns(reports, _Reasons(rules, seen)),
+        _of_values(reports),
+        impostors,
+        _lookalikes(rules, seen),
+    ]
+    return [*(note for kind in kinds for note in briefly(kind)), *map(str, undecided(engine))]
+
+
+def briefly(notes: Iterable[str]) -> list[str]:
+    """The first few notes of one kind, and how many more there are."""
+    distinct = list(dict.fromkeys(notes))
+    if len(distinct) <= _MOST_OF_A_KIND + 1:
+        return distinct
+    more = counted(len(distinct) - _MOST_OF_A_KIND, "more note")
+    return [*distinct[:_MOST_OF_A_KIND], f"{more} of that kind; --only NAME gives those of one rule"]
 
 
 def _lookalikes(rules: Rules, seen: Seen) -> Iterator[str]:
@@ -64,99 +84,144 @@ def _folded(text: str) -> str:
     return normalize("NFKC", text).casefold().strip(" .")
 
 
-def _pending(engine: Engine) -> list[str]:
-    """The chronicles that have all their events, and wait for a time that the input did not reach."""
-    pending = engine.pending()
-    if not pending:
-        return []
-    lines = [
-        f"{counted(len(pending), 'recognition')} pending, since the events end too early to tell; "
-        "--until TIME (or oo) says that nothing else happened"
-    ]
-    for instance in pending[:_PENDING_SHOWN]:
-        bindings = ", ".join(f"{name}={quoted(value)}" for name, value in instance["bindings"].items())
-        lines.append(f"  {instance['chronicle']}[{bindings}] is pending until {instance['deadline']}")
-    return ["\n".join(lines + ["  ..."] * (len(pending) > _PENDING_SHOWN))]
-
-
 def fields_read(rules: Rules) -> list[str]:
     """The names of the fields that patterns read from input events."""
     sides = [side for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides]
-    return list(dict.fromkeys(field.name for side in sides for field, _ in _slots(side) if field.name))
+    return list(dict.fromkeys(field.name for side in sides for field, _ in input_slots(side) if field.name))
 
 
-def _of_rule(report: Report, rules: Rules, seen: Seen) -> Iterator[str]:
-    for pattern, matched, lacking in report.patterns:
-        where = f"{pattern.place.file}:{pattern.place.line}: {pattern.place.one_line}"
-        reasons = [] if matched else [_reason(side, pattern, rules, seen) for side in pattern.sides]
-        if any(reasons):
-            yield f"{where} matched no event: {'; '.join(dict.fromkeys(filter(None, reasons)))}"
-        for field, count in lacking.items():
-            if matched or not any("has the field" in reason or "`args`" in reason for reason in reasons):
-                yield f"{where}: {counted(count, 'event')} of its type lacked {field!r}"
-    if report.unknown:
-        yield (
-            f"{report.name}: a condition could not be computed {counted(report.unknown, 'time')}, and so "
-            "failed (text or nothing where a number is needed, or a division by zero)"
-        )
-    if report.skipped:
-        yield f"{report.name}: aggregates skipped {counted(report.skipped, 'value')} where a number is needed"
+def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], list[str]]:
+    """Notes on the patterns that matched nothing, and on the events that they could not read. One for each cause."""
+    unmatched: defaultdict[str, list[m.Pattern]] = defaultdict(list)
+    unread: defaultdict[tuple[object, str], list[m.Pattern]] = defaultdict(list)
+    for pattern, matched, lacking in (one for report in reports for one in report.patterns):
+        causes = [] if matched else [reasons.of(side, pattern) for side in pattern.sides]
+        if any(causes):
+            unmatched["; ".join(dict.fromkeys(filter(None, causes)))].append(pattern)
+        if not any("has the field" in cause or "`args`" in cause for cause in causes):
+            for field, count in lacking.items():
+                if flaw := _flaw(field, pattern):
+                    types = tuple(side.type for side in pattern.sides)
+                    whose = "" if None in types else " of its type"
+                    unread[types, f"{counted(count, 'event')}{whose} {flaw}"].append(pattern)
+    likeliest_typos = sorted(unmatched, key=lambda cause: _SUGGESTION not in cause)
+    return (
+        [f"{_named(unmatched[cause])} matched no event: {cause}" for cause in likeliest_typos],
+        [f"{_named(patterns)}: {flaw}" for (_, flaw), patterns in unread.items()],
+    )
 
 
-def _reason(side: m.Selector, pattern: m.Pattern, rules: Rules, seen: Seen) -> str:
-    """The likeliest reason why `side` matched nothing; empty if the user never wrote it."""
-    if isinstance(side.source, m.Schedule):
-        return "the schedule never came due"
-    if side.type in rules.names:
-        return f"{side.type!r} gave no such result"
-    if isinstance(side.source, m.Attribute) and side.source.state:
-        return ""
-    if side.type is not None and side.type not in seen.types:
-        return f"no event has the type {side.type!r}; " + _offer(side.type, seen.types, "the types are")
-    events = seen.sample(side.type)
-    them = f"no {side.type or 'input'} event" + (f" of the first {SAMPLE:,}" if len(events) >= SAMPLE else "")
-    records = [dict(_flattened(event.record())) for event in events]
-    for field, term in _slots(side):
+def _named(patterns: list[m.Pattern]) -> str:
+    """The first, and how many others were written. The compiler copies some."""
+    place, others = patterns[0].place, len({repr(pattern.place) for pattern in patterns}) - 1
+    text = (
+        place.one_line if len(place.one_line) <= _WIDEST_PATTERN else f"{place.one_line[:_WIDEST_PATTERN]}..."
+    )
+    return f"{place.file}:{place.line}: {text}" + (
+        f" and {counted(others, 'other pattern')}" if others else ""
+    )
+
+
+def _flaw(field: str, pattern: m.Pattern) -> str | None:
+    """What was wrong with the events that the engine counted under `field`, in the rule's own terms."""
+    if any(field == read.name for side in pattern.sides for read, _ in input_slots(side)):
+        return f"lacked {field!r}"
+    # The engine also counts an attribute's first value, which has no `old` one. No event is at fault there.
+    return {
+        "args": "had too few or too many `args`, or an empty one",
+        "start": "had a start that is no time, or is after the end",
+    }.get(field)
+
+
+def _of_values(reports: list[Report]) -> Iterator[str]:
+    for report in reports:
+        if report.unknown:
+            yield (
+                f"{report.name}: a condition could not be computed {counted(report.unknown, 'time')}, and so "
+                "failed (text or nothing where a number is needed, or a division by zero)"
+            )
+        if report.skipped:
+            yield f"{report.name}: aggregates skipped {counted(report.skipped, 'value')} where a number is needed"
+
+
+class _Reasons:
+    """Finds why patterns matched nothing. A thousand rules ask about the same few fields, so each is read once."""
+
+    def __init__(self, rules: Rules, seen: Seen) -> None:
+        self.types = seen.types
+        self.names = set(rules.names)
+        self.emitted = {emit.type for chronicle in rules.chronicles for emit in chronicle.emits}
+        self.sample = cache(seen.sample)
+        self.values = cache(self._values)
+        self.fields = cache(self._fields)
+
+    def of(self, side: m.Selector, pattern: m.Pattern) -> str:
+        """The likeliest reason why `side` matched nothing; empty if the user never wrote it."""
+        if isinstance(side.source, m.Schedule):
+            return "no tick passed its `where`" if pattern.filters else "the schedule never came due"
+        if side.type in self.names:
+            return f"{side.type!r} gave no such result"
+        if isinstance(side.source, m.Attribute) and side.source.state:
+            return ""
+        if side.type in self.emitted:
+            return f"no rule emitted such a {side.type!r}"
+        if side.type is not None and side.type not in self.types:
+            return f"no event has the type {side.type!r}; " + _offer(side.type, self.types, "the types are")
+        for field, term in input_slots(side):
+            if problem := self._problem(side, field, term):
+                sampled = f" of the first {SAMPLE:,}" if len(self.sample(side.type)) >= SAMPLE else ""
+                return f"no {side.type or 'input'} event{sampled} {problem}"
+        if side.source:
+            return "the attribute never changed that way"
+        return "no event passed its `where`" if pattern.filters else "no one event has all these values"
+
+    def _problem(self, side: m.Selector, field: m.Field, term: Term | None) -> str | None:
         if field.name is None and field.position is None:
-            continue
-        values = [canonical(value) for value in map(Reader(field).read, events)]
-        if all(value is None for value in values) and not getattr(term, "optional", False):
-            if (missing := _missing(field, side, term, records)) is not None:
-                return f"{them} {missing}"
-        elif isinstance(term, Constant) and term.value not in values:
-            texts = Counter(str(printed(value)) for value in values if value is not None)
-            what = repr(field.name) if field.name else f"argument {(field.position or 0) + 1}"
-            return f"{them} has {term.place.text} as {what}; " + _offer(str(term.value), texts, "it has")
-    if side.source:
-        return "the attribute never changed that way"
-    return "no event passed its `where`" if pattern.filters else "no one event has all these values"
+            return None
+        if not (values := self.values(side.type, field)):
+            return None if getattr(term, "optional", False) else self._missing(side, field, term)
+        if not isinstance(term, Constant) or any(spelling in values for spelling in spellings(term)):
+            return None
+        texts = Counter({str(printed(value)): count for value, count in values.items()})
+        what = repr(field.name) if field.name else f"argument {(field.position or 0) + 1}"
+        return f"has {term.place.text} as {what}; " + _offer(str(term.value), texts, "it has")
+
+    def _missing(self, side: m.Selector, field: m.Field, term: Term | None) -> str | None:
+        names, arities = self.fields(side.type)
+        if field.name is not None:
+            if isinstance(term, Anything) and field.position is not None:
+                return None
+            if field.name in names:
+                return f"has the field {field.name!r} with a value in it"
+            return f"has the field {field.name!r}; " + _offer(field.name, names, "the fields are")
+        if not arities:
+            own = [name for name in names if name.lower() not in ("time", "type")]
+            example = f"{side.type}[{own[0] if own and own[0].isidentifier() else 'field'}=?x]"
+            return (
+                f"has `args` to read positions from; name the field, as in {example}, or declare a `message`"
+            )
+        if field.arity not in arities:
+            return f"has {field.arity} `args`; they have {' or '.join(map(str, arities))}"
+        return None if isinstance(term, Anything) else f"has a value as argument {(field.position or 0) + 1}"
+
+    def _values(self, type: str | None, field: m.Field) -> Counter[object]:
+        values = map(canonical, map(Reader(field).read, self.sample(type)))
+        return Counter(value for value in values if value is not None)
+
+    def _fields(self, type: str | None) -> tuple[Counter[str], list[int]]:
+        """The names of a type's fields, and the lengths of its `args`."""
+        records = [dict(_flattened(event.record())) for event in self.sample(type)]
+        arities = {len(args) for record in records if isinstance(args := record.get("args"), list)}
+        return Counter(name for record in records for name in record), sorted(arities)
 
 
-def _slots(side: m.Selector) -> list[tuple[m.Field, Term | None]]:
+def input_slots(side: m.Selector) -> list[tuple[m.Field, Term | None]]:
     """The fields that `side` reads from input events, each with what it asks of it."""
     if isinstance(side.source, m.Attribute):
         asked: dict[int | None, Term] = {field.position: term for field, term in side.slots}
         identity = [(field, asked.get(at)) for at, field in enumerate(side.source.identity or ())]
         return [*identity, (side.source.value, None)]
     return list(side.slots)
-
-
-def _missing(
-    field: m.Field, side: m.Selector, term: Term | None, records: list[dict[str, Any]]
-) -> str | None:
-    names = Counter(name for record in records for name in record)
-    if field.name is not None:
-        if isinstance(term, Anything) and field.position is not None:
-            return None
-        return f"has the field {field.name!r}; " + _offer(field.name, names, "the fields are")
-    arities = sorted({len(record["args"]) for record in records if isinstance(record.get("args"), list)})
-    if not arities:
-        own = [name for name in names if name.lower() not in ("time", "type")]
-        example = f"{side.type}[{own[0] if own and own[0].isidentifier() else 'field'}=?x]"
-        return f"has `args` to read positions from; name the field, as in {example}, or declare a `message`"
-    if field.arity not in arities:
-        return f"has {field.arity} `args`; they have {' or '.join(map(str, arities))}"
-    return None if isinstance(term, Anything) else f"has a value as argument {(field.position or 0) + 1}"
 
 
 def _flattened(record: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, object]]:
@@ -169,10 +234,6 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, 
 def _offer(word: str, known: Counter[str], otherwise: str) -> str:
     common = [name for name, _ in known.most_common(1000)]
     nested = [name for name in common if name.endswith(f".{word}")]
-    if close := (nested[0] if nested else _closest(word, common)):
-        return f"did you mean {quoted(close)}?"
+    if close := (nested[0] if nested else closest(word, common)):
+        return f"{_SUGGESTION} {quoted(close)}?"
     return f"{otherwise} {', '.join(map(quoted, common[:8]))}{', ...' if len(known) > 8 else ''}"
-
-
-def _closest(word: str, known: list[str]) -> str:
-    return (did_you_mean(word, known) or "").removeprefix("did you mean ").removesuffix("?")

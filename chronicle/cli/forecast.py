@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 import msgspec
 from typer import BadParameter, Option
 
-from chronicle.batch.hints import fields_read
+from chronicle.batch.hints import briefly, fields_read
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath
 from chronicle.cli.output import OutputOptions
 from chronicle.cli.pictures import check_destination
-from chronicle.cli.progress import note
+from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.events.time import spell_duration
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from chronicle.readers import Stream
 
 _PLOTS = (".png", ".svg", ".pdf")
+_A_STATE = "it is a state; forecast a chronicle that reads its change"
 _json = msgspec.json.Encoder(enc_hook=str)
 
 
@@ -42,7 +43,9 @@ class ModelOptions:
     model: Annotated[Path | None, _training("FILE", "Use a saved model instead of --train.")] = None
     save_model: Annotated[Path | None, _training("FILE", "Save the model, as JSON.")] = None
 
-    def obtain(self, rules: Rules, reading: EventOptions, until: str | None, plans: bool) -> Model:
+    def obtain(
+        self, rules: Rules, reading: EventOptions, until: str | None, plans: bool, noting: NoteOptions
+    ) -> Model:
         from chronicle.forecast import Settings, train
         from chronicle.forecast.training import how_far
 
@@ -59,9 +62,9 @@ class ModelOptions:
         history, settings = reading.stream(self.train, rules.unit), Settings(order=self.order)
         trials, plans = self.trials if self.tune else 0, plans or bool(self.save_model)
         model = train(rules, history, self.within, until, settings=settings, tune=trials, with_plans=plans)
-        note(*history.notes(fields_read(rules)))
+        noting.note(*history.notes(fields_read(rules)))
         for name, one in model.chronicles.items() if self.tune else []:
-            note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
+            noting.note(f"tuned {name!r} to {_json.encode(one.settings).decode()}")
         if self.save_model:
             model.save(self.save_model)
         return model
@@ -114,6 +117,7 @@ def forecast(
     ] = None,
     compiling: RuleOptions,
     reading: EventOptions,
+    noting: NoteOptions,
 ) -> None:
     """Forecast recognitions: after each event, how probable one is within some time, and when."""
     from chronicle.forecast import Forecaster
@@ -128,27 +132,30 @@ def forecast(
     choice = OutputOptions(only=only)
     compiled = choice.selected(compiling.load(rules))
     reading.until(until, compiled.unit)  # a wrong call is told before the work
-    wanted, model = choice.names(compiled), modelling.obtain(compiled, reading, until, plans)
+    wanted, model = choice.names(compiled), modelling.obtain(compiled, reading, until, plans, noting)
     model.chronicles = {name: one for name, one in model.chronicles.items() if name in wanted}
     stream = reading.stream(events, compiled.unit)
     forecaster = Forecaster(compiled, model, confidence=confidence, decoder=stream.decoder)
     if evaluate or plot:
-        _evaluate(compiled, stream, model, until, confidence, plot)
+        _evaluate(compiled, stream, model, until, confidence, plot, noting)
     else:
         for records in forecaster.run(stream.batches(), plans):
             _write(records)
-    note(*stream.notes(fields_read(compiled)))
-    for name in wanted:
-        if name in forecaster.reasons:
-            note(f"no forecast for {name!r}: {forecaster.reasons[name]}")
-        elif name not in forecaster.names:
-            note(f"no forecast for {name!r}: it is a state; forecast a chronicle that reads its change")
+    noting.note(*stream.notes(fields_read(compiled)))
+    reasons = {name: _A_STATE for name in wanted if name not in forecaster.names} | forecaster.reasons
+    noting.note(*briefly(f"no forecast for {name!r}: {reasons[name]}" for name in wanted if name in reasons))
     if forecaster.trackers.failures():
         raise Fault("the forecasts are incomplete")
 
 
 def _evaluate(
-    rules: Rules, stream: Stream, model: Model, until: str | None, confidence: float, plot: Path | None
+    rules: Rules,
+    stream: Stream,
+    model: Model,
+    until: str | None,
+    confidence: float,
+    plot: Path | None,
+    noting: NoteOptions,
 ) -> None:
     from chronicle.forecast import evaluate, plot_calibration
 
@@ -158,8 +165,8 @@ def _evaluate(
             _show(report)
     else:
         _write(reports)
-    for name in model.chronicles.keys() - {report["chronicle"] for report in reports}:
-        note(f"{name!r} has no forecast whose outcome these events tell")
+    unjudged = sorted(model.chronicles.keys() - {report["chronicle"] for report in reports})
+    noting.note(*briefly(f"{name!r} has no forecast whose outcome these events tell" for name in unjudged))
     if plot:
         plot_calibration(reports, plot)
 

@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.cli.options import Fault, RuleOptions, RulesPath
-from chronicle.cli.progress import Progress
+from chronicle.cli.progress import NoteOptions, Progress
 from chronicle.events.event import Record
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -44,6 +44,7 @@ def generate(
         str | None, Option(envvar="CHRONICLE_TOKEN", help="With --to: the service's token.")
     ] = None,
     compiling: RuleOptions,
+    noting: NoteOptions,
 ) -> None:
     """Make a seeded stream of planted chronicles, near misses and noise."""
     from chronicle import generate as generating
@@ -79,10 +80,9 @@ def generate(
     elif not output:
         sys.stdout.writelines(json.dumps(event) + "\n" for event in made.events)
     kept = "" if labels else " (--labels FILE writes them)"
-    print(
-        f"{len(made.events):,} events, {len(made.planted):,} planted, {len(made.labels):,} labels{kept}",
-        file=sys.stderr,
-    )
+    if not noting.quiet:
+        counts = f"{len(made.events):,} events, {len(made.planted):,} planted, {len(made.labels):,} labels"
+        print(f"{counts}{kept}", file=sys.stderr)
 
 
 def _write(path: Path, records: list[Record], as_csv: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import BadParameter, Option
 
 from chronicle.cli.options import EventOptions, EventPaths, Fault, TimeUnit, duration
-from chronicle.cli.progress import note
+from chronicle.cli.progress import NoteOptions
 from chronicle.events.time import UNITS
 
 
@@ -63,6 +63,7 @@ def learn(
         TimeUnit, Option(help="What a bare number counts, in rules and events.")
     ] = TimeUnit.s,
     reading: EventOptions,
+    noting: NoteOptions,
 ) -> None:
     """Print rules that explain the labels; with no labels, the frequent chronicles."""
     from chronicle import learn as learning
@@ -84,7 +85,7 @@ def learn(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     print(learnt.text, end="")
-    note(*stream.notes(), *learnt.notes)
+    noting.note(*stream.notes(), *learnt.notes)
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:

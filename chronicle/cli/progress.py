@@ -2,6 +2,10 @@
 
 import sys
 import time
+from dataclasses import dataclass
+from typing import Annotated
+
+from typer import Option
 
 
 class Progress:
@@ -20,3 +24,14 @@ class Progress:
 def note(*texts: str) -> None:
     for text in texts:
         print(f"note: {text}", file=sys.stderr)
+
+
+@dataclass
+class NoteOptions:
+    quiet: Annotated[bool, Option("--quiet", "-q", help="Print no notes; warnings and errors remain.")] = (
+        False
+    )
+
+    def note(self, *texts: str) -> None:
+        if not self.quiet:
+            note(*texts)

@@ -25,7 +25,7 @@ from chronicle.cli.options import (
     duration,
 )
 from chronicle.cli.output import OutputOptions, Writer
-from chronicle.cli.progress import note
+from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner, time_order
 from chronicle.engine import Budget
@@ -56,6 +56,7 @@ def run(
     events: EventPaths,
     *,
     printing: OutputOptions,
+    noting: NoteOptions,
     until: Until = None,
     follow: Annotated[bool, Option("--follow", help="Read a live pipe, and print results at once.")] = False,
     lateness: Annotated[
@@ -84,7 +85,7 @@ def run(
         if follow or report or uncertainty or running.planner():
             others = "--follow, --report, --plan or --probability-field"
             raise BadParameter(f"it cannot be combined with {others}", param_hint="--spark")
-        return run_on_spark(spark, compiled, events, reading, until, running.limits(), printing)
+        return run_on_spark(spark, compiled, events, reading, until, running.limits(), printing, noting)
     if report is not None:
         if follow or str(report) == "-":
             raise BadParameter("it needs a file, and events that end", param_hint="--report")
@@ -107,13 +108,13 @@ def run(
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:
             _print_results(job, writer, lambda results: None)
-            notes = _notes(job, compiled)
+            notes = [] if noting.quiet else _notes(job, compiled)
         else:
             notes = _print_and_report(
                 job, writer, report, f"{rules.name} on {', '.join(Path(one).name for one in events)}"
             )
         engine = job.engine
-    note(*notes, *engine.notes())
+    noting.note(*notes, *engine.notes())
     if engine.suspended:
         reasons = [f"{name!r} was suspended: {reason}" for name, reason in engine.suspended.items()]
         raise Fault("\n".join([*reasons, "the results are incomplete; tighten the rule, or raise --budget"]))

@@ -9,7 +9,7 @@ from typer import BadParameter, Option
 
 from chronicle.cli.learn import LabelOptions
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, RulesPath, Until
-from chronicle.cli.progress import note
+from chronicle.cli.progress import NoteOptions
 from chronicle.events.time import to_number
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ def score(
     format: Annotated[Format | None, Option(help="A table on a terminal, else jsonl.")] = None,
     compiling: RuleOptions,
     reading: EventOptions,
+    noting: NoteOptions,
 ) -> None:
     """Print the precision, recall and F1 of rules against labelled episodes."""
     from chronicle import learn
@@ -44,7 +45,7 @@ def score(
     reading.until(until, compiled.unit)  # a bad one is refused before the events are read
     stream = reading.stream(events, compiled.unit)
     try:
-        scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=note)
+        scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=noting.note)
     except Suspended as error:
         raise Fault(str(error)) from None
     records = [_record(name, one, compiled) for name, one in sorted(scores.items())]
@@ -52,7 +53,7 @@ def score(
         _print_table(records)
     else:
         print("\n".join(map(json.dumps, records)))
-    note(*stream.notes())
+    noting.note(*stream.notes())
 
 
 def _record(name: str, score: Score, rules: Rules) -> dict[str, Any]:

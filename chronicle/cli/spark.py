@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING, Any, cast
 import msgspec
 from typer import BadParameter
 
+from chronicle.batch.hints import briefly
 from chronicle.cli.options import EventOptions, Fault, FieldOptions
 from chronicle.cli.output import OutputOptions, Writer
-from chronicle.cli.progress import note
+from chronicle.cli.progress import NoteOptions, note
 from chronicle.compiler import Rules
 from chronicle.engine import Budget
 from chronicle.engine.results import Result
@@ -56,6 +57,7 @@ def run_on_spark(
     until: str | None,
     budget: Budget,
     printing: OutputOptions,
+    noting: NoteOptions,
 ) -> None:
     _check(master, paths)
     from chronicle.spark import frames
@@ -76,7 +78,7 @@ def run_on_spark(
         found = frames.recognized_in_files(job, session, list(map(os.path.abspath, paths))).persist()
         notes = _notes(found.where("name is null").collect())  # so a fault comes before any output
         _print(found.where("name is not null"), printing.writer(rules))
-    note(*notes)
+    noting.note(*notes)
 
 
 def _check(master: str, paths: list[str]) -> None:
@@ -153,10 +155,10 @@ def _notes(remarks: Iterable[Any]) -> list[str]:
     notes = [record for kind, record in said if kind == "note"]
     reports = [record for kind, record in said if kind == "report"]
     matched = {pattern for report in reports for pattern, did in report.items() if did}
-    notes += [
+    notes += briefly(
         f"{pattern} matched no event; a run without --spark, on a sample, tells why"
         for report in reports
         for pattern in report
         if pattern not in matched
-    ]
+    )
     return list(dict.fromkeys(notes)) if reports else ["there were no events"]

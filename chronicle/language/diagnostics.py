@@ -124,9 +124,38 @@ def in_order(diagnostics: list[Diagnostic]) -> list[Diagnostic]:
 
 
 def did_you_mean(word: str, known: Iterable[str], otherwise: str | None = None) -> str | None:
-    by_look = {_look(name): name for name in sorted(known) if name != word}
-    close = get_close_matches(_look(word), by_look, n=1)
-    return f"did you mean {by_look[close[0]]}?" if close else otherwise
+    close = closest(word, known)
+    return otherwise if close is None else f"did you mean {close}?"
+
+
+def closest(word: str, known: Iterable[str]) -> str | None:
+    """The name that `word` is a slip for. A wrong guess misleads, so sharing some letters is not enough."""
+    if not any(map(str.isalpha, word)):
+        return None  # a number near another is just another number
+    look, by_look = _look(word), {_look(name): name for name in sorted(known) if name != word}
+    return next((by_look[name] for name in get_close_matches(look, by_look) if _is_slip(look, name)), None)
+
+
+def _is_slip(word: str, name: str) -> bool:
+    shorter, longer = sorted((word, name), key=len)
+    if longer.startswith(shorter) and (shorter == word or len(shorter) > 3):
+        return True  # user for username, or the reverse; but not minute for min
+    if word[:1] != name[:1]:  # another first letter makes another word: power is not lower
+        return word[1:] != name[1:] and _edits(word, name) == 1
+    return _edits(word, name) <= (1 if len(longer) < 6 else 2)
+
+
+def _edits(one: str, other: str) -> int:
+    """How many letters must be added, dropped, replaced or swapped with the next."""
+    rows = [list(range(len(other) + 1))]
+    for i, letter in enumerate(one):
+        row = [i + 1]
+        for j, against in enumerate(other):
+            cost = min(row[j] + 1, rows[i][j + 1] + 1, rows[i][j] + (letter != against))
+            swapped = i and j and (letter, one[i - 1]) == (other[j - 1], against)
+            row.append(min(cost, rows[i - 1][j - 1] + 1) if swapped else cost)
+        rows.append(row)
+    return rows[-1][-1]
 
 
 def _look(word: str) -> str:

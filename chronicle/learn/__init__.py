@@ -6,6 +6,7 @@ recognizer (`trials`). What lies around its recognitions (`samples`) suggests ch
 for other keys, by how much they differ (`variety`). `course` is one whole run.
 """
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -35,6 +36,10 @@ class Learnt:
 
 def _silent(text: str) -> None:
     pass
+
+
+def _warn(text: str) -> None:
+    warnings.warn(text, stacklevel=3)
 
 
 def learn(
@@ -109,19 +114,27 @@ def score(
     *,
     label_field: str | None = None,
     until: object = None,
-    note: Callable[[str], None] = _silent,
+    note: Callable[[str], None] = _warn,
     **field_options: Any,
 ) -> dict[str, Score]:
-    """A score for each name in the labels."""
+    """A score for each name in the labels. `note` is told what may have lowered them."""
     from chronicle.batch import Run, until_in
+    from chronicle.batch.ending import undecided
+    from chronicle.learn.presence import last_seen
     from chronicle.readers import Stream
 
     stream = Stream.of(events, rules.unit, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)
     run = Run(rules, stream, until_in(stream, until))
-    scores = Scorer(rules, given.keys).scores(run.complete(), given.labels, stream.earliest, stream.latest)
+    results = run.results()
+    seen = {
+        state.name: last_seen(stream.events(), given.keys[state.name], state, rules)
+        for state in rules.states
+        if state.name in given.keys
+    }
+    scores = Scorer(rules, given.keys, seen).scores(results, given.labels, stream.earliest, stream.latest)
     given.check(stream)
-    for text in given.notes:
+    for text in [*given.notes, *map(str, undecided(run.engine))]:
         note(text)
     return {str(concept): one for concept, one in scores.items()}
 

@@ -104,7 +104,8 @@ class Course:
         if results is None:
             return None
         results = [one for one in results if concept.value is not None or one.instant >= part.first]
-        return Scorer(rules, {concept.name: self.setting.key}).scores(
+        seen = {key: event.time for key, event in part.events}
+        return Scorer(rules, {concept.name: self.setting.key}, {concept.name: seen}).scores(
             results, {concept: part.episodes}, part.first, part.last
         )[concept]
 

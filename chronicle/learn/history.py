@@ -58,6 +58,7 @@ class History:
     def __init__(self, events: Sequence[tuple[Key, Event]], watermark: int, setting: Setting) -> None:
         self.setting, self.watermark = setting, watermark
         self.in_time = [event for _, event in events]
+        self.last_seen = {key: event.time for key, event in events}
         self.key_codes = {key: at for at, key in enumerate(dict.fromkeys(key for key, _ in events))}
         keys = np.array([self.key_codes[key] for key, _ in events], dtype=np.int64)
         order = np.argsort(keys, kind="stable")

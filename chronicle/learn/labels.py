@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from chronicle.readers import Stream
 
 Key = tuple[object, ...]
+OPEN = LIMIT - 1  # the end of an episode that still holds
 _OWN_COLUMNS = ("chronicle", "state", "start", "end")
 
 
@@ -151,8 +152,8 @@ def _times(start: object, end: object, decoder: Decoder, lasting: bool) -> tuple
     """With no end, an episode is an instant, and a state still holds."""
     first = decoder.given_time(start)
     if canonical(end) is None:
-        return first, LIMIT - 1 if lasting else first
-    last = LIMIT - 1 if str(end).lower() in ("oo", "inf") else decoder.given_time(end)
+        return first, OPEN if lasting else first
+    last = OPEN if str(end).lower() in ("oo", "inf") else decoder.given_time(end)
     if last < first:
         raise EventError(f"it ends at {end}, before its start at {start}")
     return first, last

@@ -11,7 +11,7 @@ from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import EventError
 from chronicle.events.fields import spelling_of
 from chronicle.events.values import canonical
-from chronicle.learn.labels import Concept, Episode, Key, Labels, key_fields
+from chronicle.learn.labels import OPEN, Concept, Episode, Key, Labels, key_fields
 
 Spans = dict[Key, list[tuple[int, int]]]
 
@@ -95,8 +95,11 @@ def key_places(rule: m.Rule, key: Sequence[str]) -> list[int] | None:
 
 
 class Scorer:
-    def __init__(self, rules: Rules, keys: Mapping[str, Sequence[str]]) -> None:
-        """`keys` has the key's fields for each name."""
+    def __init__(
+        self, rules: Rules, keys: Mapping[str, Sequence[str]], seen: Mapping[str, Mapping[Key, int]]
+    ) -> None:
+        """For each name, `keys` has the key's fields. For each state, `seen` has the time of each key's last event."""
+        self.seen = seen
         self.keys = keys
         named = [rule for rule in (*rules.chronicles, *rules.states) if rule.name in keys]
         self.places = {rule: key_places(rule, keys[rule.name]) for rule in named}
@@ -133,8 +136,26 @@ class Scorer:
         self, concept: Concept, results: list[Result], episodes: list[Episode], first: int, last: int
     ) -> Score:
         held = [
-            Episode(self.key_of(one), one.began, last if one.ended is None else one.ended)
+            Episode(self.key_of(one), one.began, OPEN if one.ended is None else one.ended)
             for one in results
             if isinstance(one, StateInterval) and concept.value == canonical(one.value)
         ]
+        ends = _record_ends(self.seen[concept.name], [*held, *episodes])
+        held, episodes = _closed(held, ends), _closed(episodes, ends)
         return score_intervals(clipped(held, first, last), clipped(episodes, first, last))
+
+
+def _record_ends(seen: Mapping[Key, int], episodes: list[Episode]) -> dict[Key, int]:
+    """The last time at which anything is known of each key: its last event, or a later start or end."""
+    ends = dict(seen)
+    for one in episodes:
+        if one.key in ends:
+            ends[one.key] = max(ends[one.key], one.start if one.end == OPEN else one.end)
+    return ends
+
+
+def _closed(episodes: list[Episode], ends: Mapping[Key, int]) -> list[Episode]:
+    """What is still open ends with its key's record. That other keys go on says nothing of it."""
+    return [
+        Episode(one.key, one.start, ends.get(one.key, OPEN)) if one.end == OPEN else one for one in episodes
+    ]

@@ -32,9 +32,9 @@ def learn_state(
     for tolerance in _tolerances(history, spans):
         for text in _explanations(concept, history, spans, tolerance, progress):
             rules = history.compile(text)
-            scores = Scorer(rules, {concept.name: history.style.key}).scores(
-                history.recognize(rules) or [], {concept: episodes}, first, last
-            )
+            scores = Scorer(
+                rules, {concept.name: history.style.key}, {concept.name: history.last_seen}
+            ).scores(history.recognize(rules) or [], {concept: episodes}, first, last)
             if scores[concept].f1 > fit + 0.002:
                 best, fit = text, scores[concept].f1
         if fit >= _GOOD:

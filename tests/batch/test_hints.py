@@ -64,3 +64,59 @@ def test_another_spelling_of_a_type():
     assert hints_for("event(login, T)", events=events) == [
         "1 event of type 'Login ' did not count as 'login'"
     ]
+
+
+def notes_on(text, events):
+    rules, stream = chronicle.compile(text), Stream(events, Decoder())
+    run = Run(rules, stream)
+    list(run)
+    return hints(rules, run.engine, Seen.of(stream))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "chronicle c { event(door[id=?d].position:(shut, open), T) }",
+        "chronicle c { event(door[id=?d].position:(?was, open), T) }",
+        "state ajar[?d] = door[id=?d].position:open",
+    ],
+)
+def test_the_first_value_of_an_attribute_lacks_nothing(text):
+    events = [{"time": at, "type": "door", "id": 1, "position": to} for at, to in enumerate(["shut", "open"])]
+    assert notes_on(text, events) == []
+
+
+@pytest.mark.parametrize(
+    ("pattern", "odd", "note"),
+    [
+        ("a, (S, E)", {"start": 9}, "1 event of its type had a start that is no time, or is after the end"),
+        ("a[?x], T", {"args": [1, 2]}, "1 event of its type had too few or too many `args`, or an empty one"),
+        ("a[old=?x], T", {}, "1 event of its type lacked 'old'"),
+        ("*[old=?x], T", {}, "1 event lacked 'old'"),
+    ],
+)
+def test_an_event_that_was_passed_over_is_described_as_it_is(pattern, odd, note):
+    events = [{"time": 1, "type": "a", "args": [1], "old": 1}, {"time": 2, "type": "a", **odd}]
+    [said] = notes_on(f"chronicle c {{ event({pattern}) }}", events)
+    assert said.endswith(note)
+
+
+def test_an_emitted_type_is_not_sought_in_the_input():
+    text = """chronicle c { event(login[n=?n], T) ?n = 7 when recognized { emit event(page, T) } }
+              chronicle d { event(page, T) }"""
+    assert notes_on(text, EVENTS) == ["<rules>:2: page matched no event: no rule emitted such a 'page'"]
+
+
+def test_many_rules_get_few_notes_and_a_typo_comes_first():
+    bodies = [f"login[level=v{n}]" for n in range(30)] + ["alarm"] * 20 + ["login[usr=?u]"]
+    said = notes_on(
+        "\n".join(f"chronicle c{n} {{ event({one}, T) }}" for n, one in enumerate(bodies)), EVENTS
+    )
+    assert len(said) == 11
+    assert said[0].endswith("did you mean 'user'?")
+    assert said[-1].startswith("22 more notes of that kind")
+
+
+def test_one_cause_gets_one_note():
+    [said] = notes_on("\n".join(f"chronicle c{n} {{ event(alarm, T) }}" for n in range(3)), EVENTS)
+    assert said.startswith("<rules>:1: alarm and 2 other patterns matched no event: no event has the type")

@@ -187,3 +187,24 @@ def test_the_year_gives_weekdays_and_the_length_of_february(folder):
 def test_a_plain_log_is_told_what_it_needs(folder):
     (folder / "events.csv").write_text("Dec 29 00:00:20 host sshd[1]: Failed password for root\n" * 3)
     assert "plain log" in str(run().exception)
+
+
+def test_quiet_drops_the_notes_and_nothing_else():
+    plain, quiet = run(), run("--quiet")
+    assert "pending" in plain.stderr
+    assert (quiet.exit_code, quiet.stdout, quiet.stderr) == (0, plain.stdout, "")
+
+
+@pytest.mark.parametrize("command", ["score", "learn", "forecast", "generate"])
+def test_the_other_commands_that_print_notes_can_be_quiet(command, folder):
+    (folder / "labels.csv").write_text("chronicle,start,end,key\nanswered,1,5,x\n")
+    arguments = {
+        "score": "rules.crs events.csv --labels labels.csv",
+        "learn": "events.csv --key key",
+        "forecast": "rules.crs events.csv --train events.csv --within 10",
+        "generate": "rules.crs --count 1",
+    }[command].split()
+    app = application([command])
+    plain, quiet = (CliRunner().invoke(app, [command, *arguments, *more]) for more in ([], ["--quiet"]))
+    assert plain.stderr
+    assert (quiet.exit_code, quiet.stdout, quiet.stderr) == (0, plain.stdout, "")

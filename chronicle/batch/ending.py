@@ -1,0 +1,117 @@
+"""The end of the events: how far the watermark then goes, and what that leaves undecided."""
+
+from chronicle.batch.reach import Reach, has_schedule
+from chronicle.compiler import Rules
+from chronicle.compiler import model as m
+from chronicle.engine import Engine, Recognition, Result, StateInterval
+from chronicle.events.error import counted, quoted
+from chronicle.events.event import Batch, Record
+from chronicle.events.time import FOREVER, spell_bound
+from chronicle.uncertain import engine_for
+
+_SHOWN = 5
+
+
+class PendingWarning(UserWarning):
+    """The end of the events left results undecided. `pending` has those that can be listed."""
+
+    def __init__(self, message: str, pending: list[Record] | None = None) -> None:
+        super().__init__(message)
+        self.pending = pending or []
+
+
+def last_watermark(latest: int, until: int | None) -> int:
+    return latest + 1 if until is None else max(latest + 1, until)
+
+
+def last_watermarks(rules: Rules, latest: int, until: int | None) -> list[int]:
+    """Those to push after the last event. An endless one makes no ticks, so a finite one goes before it."""
+    last = last_watermark(latest, until)
+    return [Reach(rules, latest).last_tick + 1, last] if last >= FOREVER else [last]
+
+
+def finish(engine: Engine, until: int | None) -> list[Result]:
+    """What is decided by knowing that nothing else happened before `until`."""
+    watermarks = last_watermarks(engine.rules, engine.context.latest, until)
+    return [result for watermark in watermarks for result in engine.push(Batch(), watermark)]
+
+
+def undecided(engine: Engine, option: str = "--until TIME (or oo)") -> list[PendingWarning]:
+    """What to tell the user about an engine that gets no more events. `option` is how to say `until`."""
+    if engine.watermark >= FOREVER:
+        return _endless(engine)
+    if not (records := pending(engine)):
+        return []
+    noun = "result" if engine.rules.states else "recognition"
+    lines = [
+        f"{counted(len(records), noun)} pending, since the events end too early to tell; "
+        f"{option} says that nothing else happened"
+    ]
+    for record in records[:_SHOWN]:
+        bindings = ", ".join(f"{name}={quoted(value)}" for name, value in record["bindings"].items())
+        deadline = "" if record["deadline"] is None else f" until {record['deadline']}"
+        lines.append(f"  {record['chronicle']}[{bindings}] is pending{deadline}")
+    return [PendingWarning("\n".join(lines + ["  ..."] * (len(records) > _SHOWN)), records)]
+
+
+def _endless(engine: Engine) -> list[PendingWarning]:
+    context = engine.context
+    reach = Reach(engine.rules, context.latest)
+    endless = {rule.name for rule in reach.endless}
+    if not (names := [repr(name) for name in engine.rules.names if name in endless]):
+        return []
+    listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if names[_SHOWN:] else "")
+    stop = spell_bound(reach.last_tick, context.unit, context.dated)
+    advice = "give a time in place of oo for those after it"
+    return [
+        PendingWarning(f"`cron` could give results of {listed} for ever; its ticks stop at {stop}; {advice}")
+    ]
+
+
+def pending(engine: Engine) -> list[Record]:
+    """The results that wait only for the watermark, as records of open instances."""
+    instances = engine.pending()
+    if engine.watermark <= -FOREVER or not (engine.rules.states or has_schedule(engine.rules)):
+        return instances
+    # No instance stands for a change that a state has yet to apply, or for a tick that has yet to come.
+    # Those show when a copy of the engine is run to the end.
+    foreseen = _foreseen(engine)
+    changing = {result.name for _, result in foreseen if isinstance(result, StateInterval)}
+    records = [one for one in instances if one["chronicle"] not in changing]
+    listed = {repr((one["chronicle"], one["events"])) for one in records}
+    others = [_record(rule, result, engine) for rule, result in foreseen]
+    return records + [one for one in others if repr((one["chronicle"], one["events"])) not in listed]
+
+
+def _foreseen(engine: Engine) -> list[tuple[m.Rule, Result]]:
+    """What would still come out if nothing else happened, each with its rule."""
+    rules, context, watermark = engine.rules, engine.context, engine.watermark
+    uncertainty = getattr(engine, "uncertainty", None)
+    copy = engine_for(uncertainty, rules, context.decoder, context.budget, snapshots=[engine.snapshot()])
+    states, reach = {state.name: state for state in rules.states}, Reach(rules, context.latest)
+    foreseen: dict[object, tuple[m.Rule, Result]] = {}
+    for result in finish(copy, FOREVER):
+        rule: m.Rule = result.form.chronicle if isinstance(result, Recognition) else states[result.name]
+        if result.instant >= watermark and reach.last_result.get(rule, FOREVER) < result.instant:
+            continue  # ticks alone made it, for another rule's sake
+        if not isinstance(result, StateInterval):
+            foreseen[id(result)] = rule, result
+        elif result.ended is None or result.ended < watermark:  # else it holds at the watermark, as is shown
+            foreseen[repr((result.name, result.args, result.value, result.began))] = rule, result
+    return list(foreseen.values())
+
+
+def _record(rule: m.Rule, result: Result, engine: Engine) -> Record:
+    if isinstance(result, Recognition):
+        bindings, events = result.bindings, result.events
+    else:
+        named = zip(m.argument_names(rule), result["args"], strict=True)
+        bindings, events = {name: value for name, value in named if name}, []
+    deadline = spell_bound(result.instant + rule.delay, engine.context.unit, engine.context.dated)
+    return {
+        "chronicle": result.name,
+        "bindings": bindings,
+        "events": events,
+        "waiting_for": [],
+        "deadline": deadline,
+    }
