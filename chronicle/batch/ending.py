@@ -71,7 +71,8 @@ def _endless(engine: Engine) -> list[PendingWarning]:
 def pending(engine: Engine) -> list[Record]:
     """The results that wait only for the watermark, as records of open instances."""
     instances = engine.pending()
-    if engine.watermark <= -FOREVER or not (engine.rules.states or has_schedule(engine.rules)):
+    waiting = engine.watermark > -FOREVER and engine.context.deadlines.size
+    if not (waiting and (engine.rules.states or has_schedule(engine.rules))):
         return instances
     # No instance stands for a change that a state has yet to apply, or for a tick that has yet to come.
     # Those show when a copy of the engine is run to the end.

@@ -120,7 +120,7 @@ def score(
     """A score for each name in the labels. `note` is told what may have lowered them."""
     from chronicle.batch import Run, until_in
     from chronicle.batch.ending import undecided
-    from chronicle.learn.presence import last_seen
+    from chronicle.learn.presence import Presence
     from chronicle.readers import Stream
 
     stream = Stream.of(events, rules.unit, **field_options)
@@ -128,7 +128,7 @@ def score(
     run = Run(rules, stream, until_in(stream, until))
     results = run.results()
     seen = {
-        state.name: last_seen(stream.events(), given.keys[state.name], state, rules)
+        state.name: Presence(stream.events(), given.keys[state.name], state, rules).last_seen
         for state in rules.states
         if state.name in given.keys
     }

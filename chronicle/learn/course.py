@@ -105,7 +105,7 @@ class Course:
             return None
         results = [one for one in results if concept.value is not None or one.instant >= part.first]
         seen = {key: event.time for key, event in part.events}
-        return Scorer(rules, {concept.name: self.setting.key}, {concept.name: seen}).scores(
+        return Scorer(rules, {concept.name: self.setting.key}, {concept.name: seen.get}).scores(
             results, {concept: part.episodes}, part.first, part.last
         )[concept]
 

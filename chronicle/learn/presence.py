@@ -12,25 +12,38 @@ from chronicle.events.values import canonical
 from chronicle.learn.labels import FieldReader, Key
 from chronicle.learn.scoring import key_places
 
-
-def last_seen(events: Iterable[Event], key: Sequence[str], state: m.State, rules: Rules) -> dict[Key, int]:
-    """The time of each key's last event: one that has the key's fields, or from which the rules read the key."""
-    named, by_type = [FieldReader(name) for name in key], _readers(key, state, rules)
-    seen: dict[Key, int] = {}
-    for event in events:
-        seen[tuple([reader.read(event) for reader in named])] = event.time
-        for readers in by_type.get(event.type, ()):
-            seen[tuple([canonical(reader.read(event)) for reader in readers])] = event.time
-    return seen
+Places = tuple[int, ...]  # some of a key's fields
 
 
-def _readers(key: Sequence[str], state: m.State, rules: Rules) -> dict[str | None, list[list[Reader]]]:
+class Presence:
+    """An event is of a key if it has the key's fields, or if the state's rules read the key from it."""
+
+    def __init__(self, events: Iterable[Event], key: Sequence[str], state: m.State, rules: Rules) -> None:
+        self._whole = tuple(range(len(key)))
+        self._times: defaultdict[Places, dict[Key, int]] = defaultdict(dict)
+        named, by_type = [FieldReader(name) for name in key], _readers(key, state, rules)
+        for event in events:
+            self._times[self._whole][tuple([reader.read(event) for reader in named])] = event.time
+            for places, readers in by_type.get(event.type, ()):
+                self._times[places][tuple([canonical(one.read(event)) for one in readers])] = event.time
+
+    def last_seen(self, key: Key) -> int | None:
+        """Where no event has all of a key, as with a pair of people, the last event of a part counts."""
+        if key in self._times[self._whole]:
+            return self._times[self._whole][key]
+        times = [seen.get(tuple([key[at] for at in places])) for places, seen in self._times.items()]
+        return max((time for time in times if time is not None), default=None)
+
+
+def _readers(
+    key: Sequence[str], state: m.State, rules: Rules
+) -> dict[str | None, list[tuple[Places, list[Reader]]]]:
     """For each type, where the state and the rules below it read the variables of the key."""
     variables = [state.fields[place] for place in key_places(state, key) or ()]
     patterns = [pattern for rule in rules.only([state]).ordered for pattern in rule.patterns()]
     readers = defaultdict(list)
     for side in (side for pattern in patterns for side in pattern.sides):
         fields = {name: field for field, term in input_slots(side) if (name := m.name_of(term))}
-        if variables and all(name in fields for name in variables):
-            readers[side.type].append([Reader(fields[name]) for name in variables if name])
+        if read := {at: Reader(fields[name]) for at, name in enumerate(variables) if name in fields}:
+            readers[side.type].append((tuple(read), list(read.values())))
     return readers

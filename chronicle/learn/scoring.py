@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from chronicle.compiler import Rules
@@ -14,6 +14,7 @@ from chronicle.events.values import canonical
 from chronicle.learn.labels import OPEN, Concept, Episode, Key, Labels, key_fields
 
 Spans = dict[Key, list[tuple[int, int]]]
+LastSeen = Callable[[Key], int | None]  # the time of a key's last event
 
 
 @dataclass(frozen=True)
@@ -95,10 +96,8 @@ def key_places(rule: m.Rule, key: Sequence[str]) -> list[int] | None:
 
 
 class Scorer:
-    def __init__(
-        self, rules: Rules, keys: Mapping[str, Sequence[str]], seen: Mapping[str, Mapping[Key, int]]
-    ) -> None:
-        """For each name, `keys` has the key's fields. For each state, `seen` has the time of each key's last event."""
+    def __init__(self, rules: Rules, keys: Mapping[str, Sequence[str]], seen: Mapping[str, LastSeen]) -> None:
+        """`keys` has the key's fields for each name, and `seen` the keys' last events for each state."""
         self.seen = seen
         self.keys = keys
         named = [rule for rule in (*rules.chronicles, *rules.states) if rule.name in keys]
@@ -145,9 +144,9 @@ class Scorer:
         return score_intervals(clipped(held, first, last), clipped(episodes, first, last))
 
 
-def _record_ends(seen: Mapping[Key, int], episodes: list[Episode]) -> dict[Key, int]:
+def _record_ends(seen: LastSeen, episodes: list[Episode]) -> dict[Key, int]:
     """The last time at which anything is known of each key: its last event, or a later start or end."""
-    ends = dict(seen)
+    ends = {key: time for key in {one.key for one in episodes} if (time := seen(key)) is not None}
     for one in episodes:
         if one.key in ends:
             ends[one.key] = max(ends[one.key], one.start if one.end == OPEN else one.end)

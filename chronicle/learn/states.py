@@ -33,7 +33,7 @@ def learn_state(
         for text in _explanations(concept, history, spans, tolerance, progress):
             rules = history.compile(text)
             scores = Scorer(
-                rules, {concept.name: history.style.key}, {concept.name: history.last_seen}
+                rules, {concept.name: history.style.key}, {concept.name: history.last_seen.get}
             ).scores(history.recognize(rules) or [], {concept: episodes}, first, last)
             if scores[concept].f1 > fit + 0.002:
                 best, fit = text, scores[concept].f1

@@ -42,3 +42,11 @@ def test_intervals_that_are_pending_are_said_to_be():
     text = "state on[?k] { during { event(up[k=?k], S) event(*[k=?k], E) E - S in ]0, 500] } }"
     with pytest.warns(UserWarning, match="pending"):
         scored(text, [("a", 0, 540)])
+
+
+def test_a_pair_is_scored_until_the_last_event_of_either():
+    rules = chronicle.compile("state met[?a, ?b] { initiated { event(up[k=?a], T) event(down[k=?b], T) } }")
+    rows = [(0, "up", "a"), (0, "down", "b"), (30, "down", "b"), (1000, "up", "c")]
+    events = [{"time": time, "type": type, "k": key} for time, type, key in rows]
+    one = score(rules, events, [{"state": "met", "a": "a", "b": "b", "start": 0, "end": 15}])["met"]
+    assert (one.precision, one.recall) == (0.5, 1)
