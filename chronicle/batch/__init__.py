@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from chronicle.batch.ending import finish, undecided
 from chronicle.batch.ending import last_watermark as last_watermark
+from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner
 from chronicle.engine import Budget
@@ -102,13 +103,11 @@ class Run:
         return results
 
     def complete(self) -> list[Result]:
-        """The same for a caller in Python, who is warned of what they leave out."""
+        """The same for a caller in Python, who is warned of doubts in the input and of what is left out."""
         results = self.results()
-        for note in [
-            *map(UserWarning, self.engine.notes()),
-            *undecided(self.engine, '`until` (a time, or "oo")'),
-        ]:
-            warnings.warn(note, stacklevel=3)
+        notes = [*self.stream.notes(fields_read(self.rules)), *impostors(self.engine), *self.engine.notes()]
+        for warning in [*map(UserWarning, notes), *undecided(self.engine, '`until` (a time, or "oo")')]:
+            warnings.warn(warning, stacklevel=3)
         return results
 
     def in_order(self) -> Iterator[list[Result]]:

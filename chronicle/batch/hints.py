@@ -49,14 +49,10 @@ def hints(rules: Rules, engine: Engine, seen: Seen) -> list[str]:
     if not seen.types:
         return ["there were no events"]
     reports = [report for report in engine.report() if not report.suspended]
-    impostors = [
-        f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule"
-        for type, count in engine.impostors.items()
-    ]
     kinds = [
         *_of_patterns(reports, _Reasons(rules, seen)),
         _of_values(reports),
-        impostors,
+        impostors(engine),
         _lookalikes(rules, seen),
     ]
     return [*(note for kind in kinds for note in briefly(kind)), *map(str, undecided(engine))]
@@ -69,6 +65,11 @@ def briefly(notes: Iterable[str]) -> list[str]:
         return distinct
     more = counted(len(distinct) - _MOST_OF_A_KIND, "more note")
     return [*distinct[:_MOST_OF_A_KIND], f"{more} of that kind; --only NAME gives those of one rule"]
+
+
+def impostors(engine: Engine) -> Iterator[str]:
+    for type, count in engine.impostors.items():
+        yield f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule"
 
 
 def _lookalikes(rules: Rules, seen: Seen) -> Iterator[str]:

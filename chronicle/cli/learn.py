@@ -85,7 +85,7 @@ def learn(
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
     print(learnt.text, end="")
-    noting.note(*stream.notes(), *learnt.notes)
+    noting.note(*learnt.notes)
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:

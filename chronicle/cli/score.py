@@ -53,7 +53,6 @@ def score(
         _print_table(records)
     else:
         print("\n".join(map(json.dumps, records)))
-    noting.note(*stream.notes())
 
 
 def _record(name: str, score: Score, rules: Rules) -> dict[str, Any]:

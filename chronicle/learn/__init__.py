@@ -76,7 +76,7 @@ def learn(
     setting = Setting(stream.decoder, given.key, names, ignored, _duration(within, time_unit))
     course = Course(keyed, setting, RuleFile(revise), progress)
     course.take(given.labels)
-    return Learnt(course.file.text(), time_unit, course.scores, given.notes + course.notes)
+    return Learnt(course.file.text(), time_unit, course.scores, stream.notes() + given.notes + course.notes)
 
 
 def discover(
@@ -101,6 +101,7 @@ def discover(
     fields = inputs.key_named(stream, key or ())
     keyed = inputs.keyed(stream, fields, notes)
     ignored = frozenset(inputs.ignored(keyed, ignore, notes))
+    notes += stream.notes()
     setting = Setting(stream.decoder, fields, frozenset(), ignored, _duration(within, time_unit))
     text = discovered(History(keyed, stream.latest + 1, setting), support, most, progress)
     return Learnt(text, time_unit, {}, notes if text else [*notes, "no chronicle is frequent enough"])
@@ -134,7 +135,7 @@ def score(
     }
     scores = Scorer(rules, given.keys, seen).scores(results, given.labels, stream.earliest, stream.latest)
     given.check(stream)
-    for text in [*given.notes, *map(str, undecided(run.engine))]:
+    for text in [*stream.notes(), *given.notes, *map(str, undecided(run.engine))]:
         note(text)
     return {str(concept): one for concept, one in scores.items()}
 

@@ -110,3 +110,15 @@ def test_rules_that_could_tick_for_ever_are_named(text, times, stop):
     with pytest.warns(PendingWarning, match=f"of '(silent|c)' for ever; its ticks stop at {stop};"):
         found = recognized(text, [event(HOUR, "boot"), event(16 * HOUR, "order")], "oo")
     assert [one.time for one in found] == times
+
+
+@pytest.mark.parametrize(
+    ("events", "note"),
+    [
+        ([event(20260105, "a"), event(20260106, "a")], "if these times are dates"),
+        ([event(1, "a"), event(2, "c")], "1 input event of type 'c' left out"),
+    ],
+)
+def test_python_is_told_of_doubts_in_the_input(events, note):
+    with pytest.warns(UserWarning, match=note):
+        recognized("chronicle c { event(a, T) }", events)
