@@ -1,17 +1,17 @@
 """Compiles rule files, in passes: parse, simplify formulas, declare, resolve, tighten, schedule, order, lint."""
 
-from collections import defaultdict
 from collections.abc import Mapping
 from functools import partial
 
-from chronicle.compiler import lint
+from chronicle.compiler import alternatives, lint
 from chronicle.compiler import model as m
 from chronicle.compiler.declare import Declared, declare
 from chronicle.compiler.formulas import simplify_formulas
 from chronicle.compiler.hierarchy import order
+from chronicle.compiler.joins import mark_joins
 from chronicle.compiler.resolve import resolve
 from chronicle.compiler.rules import Rules, Tables, fingerprint
-from chronicle.compiler.schedule import may_share, schedule
+from chronicle.compiler.schedule import schedule
 from chronicle.compiler.selectors import state_fields
 from chronicle.compiler.states import define
 from chronicle.compiler.tables import fit_tables
@@ -25,11 +25,17 @@ __all__ = ["Rules", "Tables", "compile_files"]
 
 
 def compile_files(
-    files: Mapping[str, str], time_unit: str = "s", tables: Tables | None = None, *, fitted: bool = True
+    files: Mapping[str, str],
+    time_unit: str = "s",
+    tables: Tables | None = None,
+    *,
+    fitted: bool = True,
+    serials: Mapping[str, int] | None = None,
 ) -> Rules:
     """Compile the texts of files, by name, as one set of rules. Raises RuleError with every error found.
 
     If `fitted`, it is also an error that a table lacks a column which a rule looks up.
+    `serials` are those of the rules that these replace, and keep the ids of results as they were.
     """
     if time_unit not in UNITS:
         raise ValueError(f"the time unit is one of {', '.join(UNITS)}, not {time_unit!r}")
@@ -37,10 +43,9 @@ def compile_files(
     written = [node for name in sorted(files) for node in parse(files[name], name, findings)]
     declarations = simplify_formulas(written, findings)
     declared = declare(declarations, UNITS[time_unit], findings)
-    rules: list[m.Rule] = [
-        *_chronicles(declarations, declared, findings),
-        *_states(declarations, declared, findings),
-    ]
+    chronicles = _chronicles(declarations, declared, findings)
+    serials = alternatives.number(chronicles, serials or {})
+    rules: list[m.Rule] = [*chronicles, *_states(declarations, declared, findings)]
     with findings:
         rules = order(rules, findings)
     findings.stop_on_errors()
@@ -49,7 +54,7 @@ def compile_files(
             lint.lint_state(rule, findings)
         for body in rule.bodies():
             lint.lint_horizon(body, findings)
-    compiled = Rules(rules, declared.unit, tables or {}, in_order(findings.warnings), dict(files))
+    compiled = Rules(rules, declared.unit, tables or {}, in_order(findings.warnings), dict(files), serials)
     fingerprint(compiled)
     if fitted:
         fit_tables(compiled)
@@ -58,27 +63,13 @@ def compile_files(
 
 def _chronicles(declarations: list[s.Node], declared: Declared, findings: Findings) -> list[m.Chronicle]:
     chronicles = []
-    alternatives: dict[str, list[m.Chronicle]] = defaultdict(list)
     for node in declarations:
         if isinstance(node, s.Chronicle):
             with findings:
                 chronicle = _body(node, "chronicle", declared, findings)
                 chronicle.text = _text(node, declared)
-                _number(chronicle, alternatives[chronicle.name])
                 chronicles.append(chronicle)
     return chronicles
-
-
-def _number(chronicle: m.Chronicle, earlier: list[m.Chronicle]) -> None:
-    """Add it to the alternatives of its name."""
-    taken = {
-        other.twin
-        for other in earlier
-        if len(other.events) == len(chronicle.events)
-        and all(may_share(a.pattern, b.pattern) for a, b in zip(other.events, chronicle.events, strict=True))
-    }
-    chronicle.alternative, chronicle.twin = len(earlier), min(set(range(len(taken) + 1)) - taken)
-    earlier.append(chronicle)
 
 
 def _states(declarations: list[s.Node], declared: Declared, findings: Findings) -> list[m.State]:
@@ -103,6 +94,7 @@ def _body(node: s.Chronicle, kind: str, declared: Declared, findings: Findings) 
     own.stop_on_errors()
     tighten(chronicle, declared.unit)
     schedule(chronicle)
+    mark_joins(chronicle)
     if kind != "level":
         lint.lint_names(node, findings)
         lint.lint_missing(node, findings)

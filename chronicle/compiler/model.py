@@ -53,6 +53,7 @@ class Pattern(Node):
     sides: list[Selector]
     variables: list[str]
     keys: list[str] = field(default_factory=list)  # those that have their value before it is consulted
+    joins: set[str] = field(default_factory=set)  # those that take each element of a list in turn
     filters: list[Node] = field(default_factory=list)  # the parts of `where` that need only the event
     conditions: list[Node] = field(default_factory=list)  # the rest of `where`
     lag: int = 0  # its events before watermark - lag have all come
@@ -67,7 +68,7 @@ class Pattern(Node):
 
         def place(term: Term) -> object:
             return (
-                (self.variables.index(term.name), term.optional)
+                (self.variables.index(term.name), term.optional, term.name in self.joins)
                 if isinstance(term, Variable)
                 else term.place.text
             )
@@ -179,6 +180,7 @@ class Emit(Node):
 class Policy(Node):
     duration: int
     key: list[Term]
+    if_text: set[str] = field(default_factory=set)  # variables of the key that count only where they are text
 
 
 # Rules
@@ -210,7 +212,8 @@ class Chronicle(Rule):
     point: str | None
     kind: str = "chronicle"  # or the block of a state that it is: initiated, terminated, during or level
     alternative: int = 0  # its place among the chronicles of its name
-    twin: int = 0  # tells it only from those that could take the same events, so that ids survive a new one
+    twin: int = 0  # tells its fingerprint from those of alternatives that are written alike
+    serial: int = 0  # tells its results' ids from those of alternatives that could take the same events
     events: list[Occurrence] = field(default_factory=list)
     tests: list[Test] = field(default_factory=list)  # each after those that bind what it needs
     variables: list[str] = field(default_factory=list)  # the bound ones
@@ -249,6 +252,10 @@ class Chronicle(Rule):
     def fixing(self, point: str) -> int:
         """The index of the first event that fixes a time point."""
         return next(index for index, event in enumerate(self.events) if point in (event.point, event.start))
+
+    def first_binding(self, variable: str) -> int | None:
+        """The index of the first event that has the variable. Its spelling is the variable's."""
+        return next((at for at, event in enumerate(self.events) if variable in event.pattern.variables), None)
 
     def bodies(self) -> list[Chronicle]:
         return [self]

@@ -17,6 +17,7 @@ from chronicle.language import syntax as s
 from chronicle.language import traverse
 from chronicle.language.builder import INFINITIES
 from chronicle.language.diagnostics import Findings, did_you_mean, fault
+from chronicle.language.functions import GIVING_TEXT
 
 MOST_POINTS = 100
 MOST_STATEMENTS = 500
@@ -217,13 +218,29 @@ class _Resolver:
             raise fault(node.place, "`warmup` counts from the start of the whole stream", "drop `per`")
         for variable in node.key:
             self.scope.require(variable, self.scope.bound)
-        computed = [name for name, binder in self.binders.items() if isinstance(binder, s.Let)]
-        head = [
-            term for term in self.chronicle.head if set(m.names([term])) & (self.scope.bound - set(computed))
-        ]
         duration = linear(node.duration, self.unit)
         assert duration
-        setattr(self.chronicle, node.kind, m.Policy(node.place, duration.constant, [*node.key] or head))
+        policy = m.Policy(node.place, duration.constant, [*node.key])
+        # A measurement is no part of the key: it differs every time, and so nothing would ever be thinned.
+        for term in [] if node.key else self.chronicle.head:
+            if isinstance(term, s.Variable) and term.name in self.scope.bound:
+                value = self._definition(term)
+                if value is term or (isinstance(value, s.Operation) and value.operator in GIVING_TEXT):
+                    policy.key.append(term)
+                elif isinstance(value, s.Variable) or getattr(value, "function", "") in ("first", "last"):
+                    policy.key.append(
+                        term
+                    )  # a field's value may be a name or a reading: only the data can tell
+                    policy.if_text.add(term.name)
+        setattr(self.chronicle, node.kind, policy)
+
+    def _definition(self, variable: s.Variable) -> s.Node:
+        """What a `let` makes of it, through any others that only rename; or else the variable itself."""
+        value: s.Node = variable
+        for _ in self.binders:
+            if isinstance(value, s.Variable) and isinstance(let := self.binders.get(value.name), s.Let):
+                value = let.value
+        return value
 
     def _emit(self, node: s.Emit) -> m.Emit:
         side, *more = node.pattern.sides

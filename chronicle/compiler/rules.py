@@ -25,6 +25,7 @@ class Rules:
     tables: Tables
     warnings: list[Diagnostic]
     files: Mapping[str, str]  # the texts that they were compiled from, by name
+    serials: Mapping[str, int] = field(default_factory=dict)  # see `alternatives.number`
     fresh: set[str] = field(default_factory=set)  # see `changed_since`
 
     def __repr__(self) -> str:
@@ -97,20 +98,25 @@ class Rules:
 
 def fingerprint(rules: Rules) -> None:
     """Pass: name each rule's stored state by its words, so that comments, layout and file do not count."""
-    tables = {name: _digest(repr(rules.tables.get(name))) for name in rules.tables_needed}
+    tables = {name: digest(repr(rules.tables.get(name))) for name in rules.tables_needed}
     for rule in rules.ordered:
-        words = [word.strip(" \t") for word in _TOKEN.findall(rule.text) if word]
+        words = words_of(rule.text)
         upstream = sorted(read.fingerprint for read in rule.reads)
         inputs = [side.input for pattern in rule.patterns() for side in pattern.sides]
         identity = [rule.name, getattr(rule, "twin", 0), rules.unit, inputs]
-        rule.fingerprint = _digest(
+        rule.fingerprint = digest(
             repr([identity, words, upstream, [tables[name] for name in sorted(_tables(rule))]])
         )
+
+
+def words_of(text: str) -> list[str]:
+    """Without comments and layout."""
+    return [word.strip(" \t") for word in _TOKEN.findall(text) if word]
 
 
 def _tables(rule: m.Rule) -> set[str]:
     return {lookup.table for body in rule.bodies() for lookup in body.lookups()}
 
 
-def _digest(text: str) -> str:
+def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:24]

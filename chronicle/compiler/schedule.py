@@ -7,12 +7,14 @@ from chronicle.compiler.network import Moment
 from chronicle.compiler.tighten import origins
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import fault
+from chronicle.language.functions import OF_TEXT
 
 
 def schedule(chronicle: m.Chronicle) -> None:
     for test in chronicle.tests:
         variables, test.points = _needs(test, chronicle)
         test.needs = variables - test.binds
+        test.points |= _spelling_points(test, chronicle)
         test.waits = any(isinstance(node, (m.Count, m.Hold, m.Aggregate)) for node in m.walk(test))
     _order(chronicle)
     late = {name for test in chronicle.tests if test.waits for name in test.binds}
@@ -39,6 +41,14 @@ def _needs(statement: s.Node, chronicle: m.Chronicle) -> tuple[set[str], set[str
     variables.update(moment.variable for moment in moments if moment.variable)
     variables.update(origin[1:] for origin in sources if origin[0] == "?")
     return variables & set(chronicle.variables), {origin for origin in sources if origin[0] != "?"}
+
+
+def _spelling_points(test: m.Test, chronicle: m.Chronicle) -> set[str]:
+    """Events may join on "10.0" and 10. A text function sees the first event's, whatever the plan."""
+    calls = [node for node in m.walk(test) if isinstance(node, s.Operation) and node.operator in OF_TEXT]
+    read = {one.name for call in calls for one in call.operands if isinstance(one, s.Variable)}
+    binding = [[event for event in chronicle.events if name in event.pattern.variables] for name in read]
+    return {events[0].point for events in binding if len(events) > 1}
 
 
 def _order(chronicle: m.Chronicle) -> None:

@@ -1,5 +1,6 @@
 """Resolves one side of a pattern: which events it listens to, and where each of its terms is read."""
 
+import re
 from dataclasses import replace
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo, available_timezones
@@ -19,6 +20,16 @@ RESERVED = (
     "merged",
 )  # head variables of these names are read by position
 _OF_EVERY_RESULT = ("type", "time", "start", "args")
+_LIKE_A_SCHEDULE = re.compile(r"^\s*@|\*|^\s*\d[\d,/-]*\s+\d|\s.*\s")
+_NICKNAMES = {
+    "@hourly": "0 * * * *",
+    "@daily": "0 0 * * *",
+    "@midnight": "0 0 * * *",
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    "@yearly": "0 0 1 1 *",
+    "@annually": "0 0 1 1 *",
+}
 
 
 def event_selector(side: s.Side, declared: Declared) -> Selector:
@@ -142,8 +153,9 @@ def _schedule(side: s.Side) -> Schedule | None:
     """`cron` is an ordinary type too: only a schedule as its first argument makes it the clock's."""
     terms = [argument.term for argument in side.arguments if argument.field is None]
     texts = [str(term.value) for term in terms if isinstance(term, s.Constant)]
-    if side.path != ["cron"] or not texts or texts[0].count(" ") < 2:
+    if side.path != ["cron"] or not texts or not _LIKE_A_SCHEDULE.search(texts[0]):
         return None
+    texts[0] = _NICKNAMES.get(texts[0].strip().lower(), texts[0])
     from cronsim import CronSim, CronSimError
 
     if len(texts) != len(side.arguments) or len(texts) > 2:
@@ -151,9 +163,10 @@ def _schedule(side: s.Side) -> Schedule | None:
             side.place, "`cron` takes a schedule and a time zone", 'as in cron["0 2 * * *", "Europe/Paris"]'
         )
     try:
-        CronSim(texts[0], datetime(2000, 1, 1, tzinfo=UTC))
+        if next(CronSim(texts[0], datetime(2000, 1, 1, tzinfo=UTC)), None) is None:
+            raise CronSimError("it has no such day")
     except CronSimError as error:
-        fix = "a schedule is: minute hour day-of-month month day-of-week"
+        fix = f"a schedule is: minute hour day-of-month month day-of-week; or one of {', '.join(_NICKNAMES)}"
         raise fault(terms[0].place, f"this schedule cannot be read: {str(error).lower()}", fix) from None
     zone = texts[1] if texts[1:] else "UTC"
     check_zone(zone, terms[-1].place)

@@ -10,6 +10,7 @@ from sortedcontainers import SortedList
 
 from chronicle.engine.buffer import Buffer, Entry
 from chronicle.engine.expressions import Expression
+from chronicle.engine.lists import scalars
 from chronicle.engine.scope import Scope
 from chronicle.engine.watch import Watch
 from chronicle.events.values import number, whole
@@ -51,14 +52,21 @@ class Tally:
 
     def slide(self, series: list[Entry], first: int, last: int) -> None:
         for index in range(max(first, self.last), last):
-            self.count(series[index].values[self.position], 1)
+            self._add(series[index].values[self.position], 1)
         for index in range(first, min(last, self.first)):
-            self.count(series[index].values[self.position], 1)
+            self._add(series[index].values[self.position], 1)
         for index in range(self.first, min(first, self.last)):
-            self.count(series[index].values[self.position], -1)
+            self._add(series[index].values[self.position], -1)
         for index in range(max(last, self.first), self.last):
-            self.count(series[index].values[self.position], -1)
+            self._add(series[index].values[self.position], -1)
         self.first, self.last = first, last
+
+    def _add(self, value: object, sign: int) -> None:
+        if isinstance(value, tuple):
+            for element in scalars(value) or ([value] if value else []):
+                self.count(element, sign)
+        else:
+            self.count(value, sign)
 
     def count(self, value: object, sign: int) -> None:
         raise NotImplementedError
@@ -208,6 +216,7 @@ class NumberWatch(Watch):
     def absorb(self) -> list[Entry]:
         fresh = super().absorb()
         for entry in fresh:
-            if usable(entry.values[self.position]) is None:
+            value = entry.values[self.position]
+            if usable(value) is None and not any([usable(one) is not None for one in scalars(value)]):
                 self.source.scope.skipped += 1
         return fresh

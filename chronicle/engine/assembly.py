@@ -16,7 +16,13 @@ from chronicle.engine.scope import Clock, EventTime, Extreme, FreeTime, MovableS
 from chronicle.engine.source import Source, spellings
 from chronicle.engine.tables import Lookup
 from chronicle.engine.watch import Watch
+from chronicle.engine.written import Written
 from chronicle.language import syntax as s
+from chronicle.language.functions import GIVING_TEXT, OF_TEXT
+
+
+def _gives_text(node: s.Node) -> bool:
+    return isinstance(node, s.Variable) or (isinstance(node, s.Operation) and node.operator in GIVING_TEXT)
 
 
 class Assembly:
@@ -27,6 +33,8 @@ class Assembly:
         self.scope = scope
         self.slots: dict[str, int] = {}
         self.sources: list[Source] = []
+        self._source_of: dict[m.Pattern, Source] = {}
+        self._within: list[m.Pattern] = []  # those whose `where` is being built, innermost last
 
     def slot(self, name: str) -> int:
         if name not in self.slots:
@@ -36,7 +44,8 @@ class Assembly:
 
     def _matcher(self, pattern: m.Pattern, inbox: Inbox) -> Source:
         source = Source(pattern, [self.slot(name) for name in pattern.variables], self.scope, inbox)
-        source.filters = self.expressions(pattern.filters)
+        source.filters = self.where(pattern, pattern.filters)
+        self._source_of[pattern] = source
         return source
 
     def source(self, pattern: m.Pattern) -> Source:
@@ -45,8 +54,11 @@ class Assembly:
         self.sources.append(source)
         return source
 
-    def expressions(self, nodes: list[s.Node]) -> list[Expression]:
-        return [self.expression(node) for node in nodes]
+    def where(self, pattern: m.Pattern, nodes: list[s.Node]) -> list[Expression]:
+        self._within.append(pattern)
+        expressions = [self.expression(node) for node in nodes]
+        self._within.pop()
+        return expressions
 
     def expression(self, node: s.Node) -> Expression:
         context = self.intake.context
@@ -56,9 +68,30 @@ class Assembly:
             return Literal(node.value)
         if isinstance(node, m.Lookup):
             source = self._matcher(node.pattern, Inbox(0, []))
-            return Lookup(source, self.expressions(node.pattern.conditions), context.tables[node.table])
+            return Lookup(
+                source, self.where(node.pattern, node.pattern.conditions), context.tables[node.table]
+            )
         assert isinstance(node, s.Operation)
-        return operation(node.operator, self.expressions(node.operands), context.decoder, context.unit)
+        return self._operation(node, False)
+
+    def _operation(self, node: s.Operation, as_text: bool) -> Expression:
+        build, context = self._text if node.operator in OF_TEXT else self.expression, self.intake.context
+        operands = [build(operand) for operand in node.operands]
+        return operation(node.operator, operands, context.decoder, context.unit, as_text)
+
+    def _text(self, node: s.Node) -> Expression:
+        """An operand of a text function, which sees text as it was written."""
+        if isinstance(node, s.Operation) and node.operator in GIVING_TEXT:
+            return self._operation(node, True)
+        if not isinstance(node, s.Variable):
+            return self.expression(node)
+        for pattern in reversed(self._within):
+            if node.name in pattern.variables:
+                return Written(self.slot(node.name), node.name, pattern, -1, self._source_of)
+        return self._bound_text(node)
+
+    def _bound_text(self, variable: s.Variable) -> Expression:
+        return self.expression(variable)
 
 
 class Parts(Assembly):
@@ -98,7 +131,7 @@ class Parts(Assembly):
         source.starts = self.intake.context.decoder if event.start else None
         self.events.append(source)
         if event.anchor is not None:
-            conditions = self.expressions(event.pattern.conditions)
+            conditions = self.where(event.pattern, event.pattern.conditions)
             self.neighbours[index] = Neighbour(source, index, event.anchor, event.forward, conditions)
             self.reads.append(
                 (EventTime(index if event.forward else event.anchor, False, 0), event.pattern.lag + 1)
@@ -150,6 +183,20 @@ class Parts(Assembly):
         watch = self._watch(node, buffer, position if node.function in OF_NUMBERS else -1)
         return Aggregate(node.function, position, watch, buffer)
 
+    def _bound_text(self, variable: s.Variable) -> Expression:
+        chronicle, name = self.chronicle, variable.name
+        if (index := chronicle.first_binding(name)) is not None:
+            return Written(self.slot(name), name, chronicle.events[index].pattern, index, self._source_of)
+        for let in chronicle.tests:
+            if (
+                isinstance(let, m.Let)
+                and let.variable == name
+                and not let.waits
+                and _gives_text(let.expression)
+            ):
+                return self._text(let.expression)
+        return self.expression(variable)
+
     def _watch(self, node: m.Count | m.Hold | m.Aggregate, buffer: Buffer, numeric: int = -1) -> Watch:
         range, lag = node.range, node.pattern.lag
         back = -1 if isinstance(node, m.Hold) and node.before else 0
@@ -160,7 +207,7 @@ class Parts(Assembly):
         )
         span = (MovableSpan if moves_first or moves_last else Span)(first, last, range.after, range.through)
         self._depth += 1
-        conditions = self.expressions(node.pattern.conditions)
+        conditions = self.where(node.pattern, node.pattern.conditions)
         self._depth -= 1
         watch = (Watch if numeric < 0 else NumberWatch)(
             self.source(node.pattern), buffer, span, conditions, node.place
@@ -185,7 +232,9 @@ class Parts(Assembly):
         if isinstance(test, m.Condition):
             return Condition(self.expression(test.expression))
         if isinstance(test, m.Let):
-            return Let(self.slot(test.variable), self.expression(test.expression))
+            value = test.expression
+            optional = not isinstance(value, s.Operation) or value.operator == "lower"
+            return Let(self.slot(test.variable), self.expression(value), optional)
         assert isinstance(test, (m.Count, m.Hold))
         moves_last = moves(self.chronicle, test.range.last.point)
         free = origins(self.chronicle, (test.range.last if moves_last else test.range.first).point)

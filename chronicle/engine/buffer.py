@@ -6,6 +6,8 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.events.event import Event
 
+SIDES: Final = 1 << 20  # more than a pattern can have
+
 
 @mypyc_attr(acyclic=True)
 class Entry:
@@ -17,12 +19,18 @@ class Entry:
         self.event = event
         self.values = values  # a tuple of plain values costs the garbage collector nothing
         self.side = side  # which side of an `or` matched
+        # From 1 on, if lists let the event match in several ways. Choices may then take the same events.
+        self.variant = 0
         self.skip = 0  # how many entries from here on are known to be consumed
 
     def copy(self) -> Entry:
         entry = Entry(self.time, self.event, self.values, self.side)
-        entry.start = self.start
+        entry.start, entry.variant = self.start, self.variant
         return entry
+
+    def role(self) -> int:
+        """Its side and its variant, as one number."""
+        return self.side + self.variant * SIDES
 
     def key(self, positions: list[int]) -> object:
         count = len(positions)

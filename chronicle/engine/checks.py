@@ -22,8 +22,10 @@ class Condition(Check):
 
 
 class Let(Check):
-    def __init__(self, slot: int, expression: Expression) -> None:
+    def __init__(self, slot: int, expression: Expression, optional: bool) -> None:
+        """An `optional` one only renames or recases a field, and so may be missing as the field is."""
         self.slot = slot
+        self.optional = optional
         self.expression = expression
 
     def passes(self, scope: Scope) -> bool:
@@ -31,7 +33,7 @@ class Let(Check):
         scope.values[self.slot] = None if value is MISSING else value
         if value is None:
             scope.unknown += 1
-        return value is not None
+        return value is not None and (self.optional or value is not MISSING)
 
 
 class Count(Check):

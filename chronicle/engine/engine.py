@@ -19,6 +19,7 @@ from mypy_extensions import mypyc_attr
 from chronicle.compiler import model as m
 from chronicle.compiler.plan import Planner
 from chronicle.compiler.rules import Rules
+from chronicle.engine.activity import LONGEST_GAP
 from chronicle.engine.alarms import ring
 from chronicle.engine.inspection import Inspector, Report, report
 from chronicle.engine.intake import Budget, Context
@@ -63,10 +64,12 @@ class Engine:
         plans: Planner | None = None,
         snapshots: Sequence[Snapshot] = (),
         known_from: int | None = None,
+        longest_gap: int = LONGEST_GAP,
     ) -> None:
         """Each rule goes on from the first of `snapshots` that has it.
 
         For the others, a count or absence over a range that starts before `known_from` is unknown.
+        A gap between events that is longer than `longest_gap` is a break in the stream; see `activity.py`.
         """
         if missing := sorted(rules.tables_needed - set(rules.tables)):
             raise ValueError(f"the rules look up the table '{missing[0]}', which was not given")
@@ -75,6 +78,7 @@ class Engine:
         self.suspensions = 0
         self._untidied = 0  # events since buffers were last looked at
         self.context = Context(rules.unit, decoder or Decoder(rules.unit), rules.tables, budget or Budget())
+        self.context.activity.longest_gap = longest_gap
         self._impostors = _Impostors()
         for name in rules.names:
             self.context.router.for_input(name).join(self._impostors)
@@ -109,7 +113,9 @@ class Engine:
             context.dated = batch.dated if batch.earliest < context.earliest else context.dated
             context.earliest = min(context.earliest, batch.earliest)
             context.latest = max(context.latest, batch.latest)
+            context.activity.add(batch, self.watermark)
             context.router.deliver(batch.events)
+        context.activity.move(self.watermark, watermark)
         self.watermark = max(self.watermark, watermark)
         ring(context.deadlines, self.watermark)
         self._untidied += batch.count
@@ -178,6 +184,7 @@ class Engine:
             "format": _FORMAT,
             "watermark": self.watermark,
             "stream": stream,
+            "activity": context.activity.save(),
             "events": packer.events,
             "rules": stages,
         }
@@ -188,6 +195,10 @@ class Engine:
         self.watermark = max([snapshot["watermark"] for snapshot in snapshots])
         self.context.earliest, _, self.context.dated = min([snapshot["stream"] for snapshot in snapshots])
         self.context.latest = max([snapshot["stream"][1] for snapshot in snapshots])
+        for snapshot in snapshots:
+            earliest, latest, _ = snapshot["stream"]  # all that a snapshot in a store of format 2 says
+            unbroken = [[[earliest, latest]] if earliest <= latest else [], []]
+            self.context.activity.restore(snapshot.get("activity", unbroken))
         unpackers = [Unpacker(snapshot["events"]) for snapshot in snapshots]
         for stage in self.stages:
             for snapshot, unpacker in zip(snapshots, unpackers, strict=True):

@@ -1,9 +1,14 @@
-"""Evaluates expressions. Values are canonical, and None is SQL's unknown."""
+"""Evaluates expressions. Values are canonical, and None is SQL's unknown.
+
+A missing optional field is not unknown: what is computed from it is missing too, and a test on it is false.
+A test on a list holds if it holds for some element, and any other function gives the list of its results.
+"""
 
 import math
 from collections.abc import Callable
 from typing import Any, Final
 
+from chronicle.engine.lists import combinations, scalars
 from chronicle.engine.scope import Clock, Scope
 from chronicle.events.values import FALSE, TRUE, number, whole
 
@@ -21,7 +26,9 @@ def truth(value: object) -> int:
     """1, 0, or -1 for unknown."""
     if isinstance(value, str):
         return 1 if value == TRUE else 0 if value == FALSE else -1
-    return -1
+    if isinstance(value, tuple):
+        return int(TRUE in value)
+    return 0 if value is MISSING else -1
 
 
 def all_hold(conditions: list[Expression], scope: Scope) -> bool:
@@ -31,6 +38,11 @@ def all_hold(conditions: list[Expression], scope: Scope) -> bool:
             scope.unknown -= outcome
             return False
     return True
+
+
+def _any(outcomes: list[object]) -> object:
+    """Of a test on each element of a list. It is unknown only if it is so for them all."""
+    return TRUE if TRUE in outcomes else FALSE if FALSE in outcomes or not outcomes else None
 
 
 class Literal(Expression):
@@ -99,10 +111,17 @@ class Equality(Expression):
         left, right = self.left.value(scope), self.right.value(scope)
         if left is None or right is None:
             return None
+        same = self._same(left, right)
+        if not same and (isinstance(left, tuple) or isinstance(right, tuple)):
+            pairs = combinations([scalars(left), scalars(right)])
+            same = any([self._same(one, other) for one, other in pairs])
+            same = same or (isinstance(right, tuple) and left in right)  # an object among others
+        return TRUE if same == self.equal else FALSE
+
+    def _same(self, left: object, right: object) -> bool:
         if self.numeric:
             left, right = number(left), number(right)
-        same = left is not None and left is not MISSING and bool(left == right)
-        return TRUE if same == self.equal else FALSE
+        return left is not None and left is not MISSING and bool(left == right)
 
 
 class Less(Expression):
@@ -113,9 +132,16 @@ class Less(Expression):
 
     def value(self, scope: Scope) -> object:
         one, other = self.left.value(scope), self.right.value(scope)
+        if isinstance(one, tuple) or isinstance(other, tuple):
+            return _any([self._compare(a, b) for a, b in combinations([scalars(one), scalars(other)])])
+        return self._compare(one, other)
+
+    def _compare(self, one: object, other: object) -> object:
         left: Any = number(one)
         right: Any = number(other)
         if left is None or right is None:
+            if one is MISSING or other is MISSING:
+                return FALSE
             if not (isinstance(one, str) and isinstance(other, str)):
                 return None
             left, right = one, other
@@ -132,29 +158,66 @@ class Member(Expression):
         item = self.item.value(scope)
         if item is None:
             return None
-        return TRUE if item in self.members or (self.numeric and number(item) in self.members) else FALSE
+        found = any([self._has(one) for one in scalars(item)]) if isinstance(item, tuple) else self._has(item)
+        return TRUE if found else FALSE
+
+    def _has(self, item: object) -> bool:
+        return item in self.members or (self.numeric and number(item) in self.members)
+
+
+class Negation(Expression):
+    def __init__(self, operand: Expression) -> None:
+        self.operand = operand
+
+    def value(self, scope: Scope) -> object:
+        outcome = truth(self.operand.value(scope))
+        return None if outcome < 0 else FALSE if outcome else TRUE
 
 
 class Call(Expression):
     """A function of operands that `read` has made into numbers or texts. What it cannot compute is unknown."""
 
     def __init__(
-        self, function: Callable[..., object], read: Callable[[object], object], operands: list[Expression]
+        self,
+        function: Callable[..., object],
+        read: Callable[[object], object],
+        operands: list[Expression],
+        is_test: bool = False,
     ) -> None:
         self.function = function
         self.read = read
         self.numeric = read is number  # then the call can be compiled
         self.operands = operands
+        self.is_test = is_test
+        self.values: list[object] = [None] * len(operands)
         self.arguments: list[object] = [None] * len(operands)
 
     def value(self, scope: Scope) -> object:
-        arguments, known = self.arguments, True
-        for at in range(len(arguments)):
-            value = self.operands[at].value(scope)
-            arguments[at] = value = number(value) if self.numeric else self.read(value)
-            known = known and value is not None
-        if not known:
+        values = self.values
+        for at in range(len(values)):
+            values[at] = self.operands[at].value(scope)
+        result = self._apply(values)
+        return self._of_loose_values() if result is None else result
+
+    def _of_loose_values(self) -> object:
+        if any([value is MISSING for value in self.values]):
+            return FALSE if self.is_test else MISSING
+        if not any([isinstance(value, tuple) for value in self.values]):
             return None
+        results = [self._apply(list(one)) for one in combinations([scalars(value) for value in self.values])]
+        if self.is_test:
+            return _any(results)
+        if not results:
+            return MISSING
+        known = [result for result in results if result is not None]
+        return tuple(known) if len(known) > 1 else known[0] if known else None
+
+    def _apply(self, values: list[object]) -> object:
+        arguments = self.arguments
+        for at in range(len(arguments)):
+            arguments[at] = value = number(values[at]) if self.numeric else self.read(values[at])
+            if value is None:
+                return None
         try:
             binary = len(arguments) == 2
             result = self.function(arguments[0], arguments[1]) if binary else self.function(*arguments)

@@ -1,17 +1,19 @@
 """How a chronicle's terms get their values in a choice of events: canonical, or as the events spell them."""
 
-from chronicle.compiler.model import names
+from chronicle.compiler.model import name_of, names
 from chronicle.compiler.selectors import RESERVED
 from chronicle.engine.assembly import Parts
 from chronicle.engine.buffer import Entry
-from chronicle.events.values import printed
+from chronicle.events.values import number, printed
 from chronicle.language.syntax import Constant, Term, Variable
 
 
 class Terms:
     """Gives a list of terms, such as a head, its canonical values in a choice of events."""
 
-    def __init__(self, terms: list[Term], slots: dict[str, int]) -> None:
+    def __init__(self, terms: list[Term], slots: dict[str, int], if_text: set[str] | None = None) -> None:
+        """The variables `if_text` are left empty where they hold a number."""
+        self._if_text = [at for at, term in enumerate(terms) if name_of(term) in (if_text or set())]
         self.slots = [slots.get(term.name, -1) if isinstance(term, Variable) else -1 for term in terms]
         self._variables = [at for at, slot in enumerate(self.slots) if slot >= 0]
         self._head: list[object] = [term.value if isinstance(term, Constant) else None for term in terms]
@@ -20,6 +22,9 @@ class Terms:
         head = self._head
         for at in self._variables:
             head[at] = values[self.slots[at]]
+        for at in self._if_text:
+            if number(head[at]) is not None:
+                head[at] = None
         return tuple(head)
 
 
@@ -31,7 +36,8 @@ class Printer:
         events = parts.chronicle.events
         self.constant = printed(term.value) if isinstance(term, Constant) else None
         self.slot = parts.slots[name] if name in parts.chronicle.variables else -1
-        self.event = next((at for at, event in enumerate(events) if name in event.pattern.variables), -1)
+        first = parts.chronicle.first_binding(name)
+        self.event = -1 if first is None else first
         self.source = parts.events[self.event]
         self.position = events[self.event].pattern.variables.index(name) if self.event >= 0 else -1
 
@@ -51,7 +57,7 @@ class Form:
     def __init__(self, parts: Parts) -> None:
         self.chronicle = chronicle = parts.chronicle
         self.name = chronicle.name
-        self.twin = chronicle.twin
+        self.serial = chronicle.serial
         self.meta = chronicle.meta
         self.unit = parts.intake.context.unit
         self.counted = [watch.place for watch in parts.counted]
@@ -60,4 +66,7 @@ class Form:
         self.fields = [name for name in names(chronicle.head) if name not in RESERVED]
         self.args = [Printer(term, parts) for term in chronicle.head]
         self.variables = {name: Printer(Variable(chronicle.place, name), parts) for name in self.slots}
+        texts = [emit.place.one_line for emit in chronicle.emits]
+        order = sorted(range(len(texts)), key=texts.__getitem__)
+        self.emit_ranks = [(at,) if order[at] == at else (at, order.index(at)) for at in range(len(texts))]
         self.emits = [[Printer(term, parts) for _, term in emit.slots] for emit in chronicle.emits]

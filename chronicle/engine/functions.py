@@ -19,16 +19,20 @@ from chronicle.engine.expressions import (
     Less,
     Literal,
     Member,
-    truth,
+    Negation,
 )
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import from_number, to_datetime
 from chronicle.events.values import canonical, number
+from chronicle.language.functions import GIVING_TEXT, PREDICATES
 
 _EARTH_RADIUS_KM: Final = 6371.0088
 
 
-def operation(name: str, operands: list[Expression], decoder: Decoder, unit: int) -> Expression:
+def operation(
+    name: str, operands: list[Expression], decoder: Decoder, unit: int, as_text: bool = False
+) -> Expression:
+    """With `as_text`, another text function reads the result, so "10.0" must not become a number."""
     if name in ("and", "or"):
         return Junction(int(name == "or"), operands)
     if name == "holds":
@@ -43,12 +47,16 @@ def operation(name: str, operands: list[Expression], decoder: Decoder, unit: int
         return Member(operands[0], set(settings) - {MISSING})
     if name in _OF_NUMBERS:
         return Call(_OF_NUMBERS[name], number, operands)
+    if name == "not":
+        return Negation(operands[0])
+    if name == "in_list":  # a field with one value is a list of one, as log shippers send it
+        return Equality(operands[0], operands[1], True, False)
     if name in _OF_TEXTS:
-        return Call(_OF_TEXTS[name], _text, operands)
-    if name in ("not", "in_list"):
-        return Call(_not if name == "not" else _in_list, _itself, operands)
+        return Call(_OF_TEXTS[name], _text, operands, True)
     function, read = _configured(name, settings, decoder, unit)
-    call = Call(function, read, operands[:1])
+    if name in GIVING_TEXT and not as_text:
+        function = partial(_canonical_result, function)
+    call = Call(function, read, operands[:1], name in PREDICATES)
     constant = operands[0].constant if isinstance(operands[0], Literal) else None
     folded = name in ("to_units", "to_nanoseconds") and isinstance(constant, (int, float))
     return Literal(canonical(function(constant))) if folded else call
@@ -62,6 +70,8 @@ def _configured(
         return partial(_to_units, unit), number
     if name == "to_nanoseconds":
         return partial(_to_nanoseconds, unit), number
+    if name == "lower":
+        return str.lower, _text
     if name == "time":
         return decoder.time, _present
     if name == "weekday":
@@ -77,12 +87,12 @@ def _configured(
     return partial(_matches if name == "matches" else _extract, re2.compile(settings[0])), _utf8
 
 
-def _itself(value: object) -> object:
-    return value
+def _canonical_result(function: Callable[..., object], text: object) -> object:
+    return canonical(function(text))
 
 
 def _present(value: object) -> object:
-    return None if value is MISSING else value
+    return None if value is MISSING or isinstance(value, tuple) else value
 
 
 def _text(value: object) -> object:
@@ -95,16 +105,6 @@ def _utf8(value: object) -> object:
     """RE2 works on bytes; given text, its wrapper converts every offset back, which is slow."""
     text = _text(value)
     return text.encode(errors="replace") if isinstance(text, str) else None
-
-
-def _not(value: object) -> object:
-    outcome = truth(value)
-    return None if outcome < 0 else outcome == 0
-
-
-def _in_list(item: object, items: object) -> bool:
-    """A field with one value is a list of one, as log shippers send it."""
-    return item is not MISSING and (item in items if isinstance(items, tuple) else item == items)
 
 
 def _to_units(unit: int, time: Any) -> object:
@@ -135,7 +135,7 @@ def _matches(regex: Any, text: bytes) -> bool:
 
 def _extract(regex: Any, text: bytes) -> object:
     found = regex.search(text)
-    return canonical(found.group(1).decode()) if found and found.group(1) else None
+    return found.group(1).decode() if found and found.group(1) else None
 
 
 def _round(value: Any, digits: Any = 0) -> object:
@@ -156,10 +156,6 @@ def _haversine_km(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> float:
     return 2 * _EARTH_RADIUS_KM * math.asin(math.sqrt(min(1.0, chord)))
 
 
-def _lower(text: str) -> object:
-    return canonical(text.lower())
-
-
 _OF_NUMBERS: Final[dict[str, Callable[..., object]]] = {
     "+": operator.add,
     "-": operator.sub,
@@ -176,7 +172,6 @@ _OF_NUMBERS: Final[dict[str, Callable[..., object]]] = {
     "haversine_km": _haversine_km,
 }
 _OF_TEXTS: Final[dict[str, Callable[..., object]]] = {
-    "lower": _lower,
     "contains": operator.contains,
     "startswith": str.startswith,
     "endswith": str.endswith,

@@ -85,8 +85,9 @@ class Hold(Check):
         return value
 
     def _is_expected(self, scope: Scope, value: object) -> bool:
-        for expected in self.expected:  # noqa: SIM110 (a loop compiles to faster code)
-            if expected.value(scope) == value:
+        for expected in self.expected:
+            wanted = expected.value(scope)
+            if wanted == value or (isinstance(value, tuple) and wanted in value):
                 return True
         return False
 

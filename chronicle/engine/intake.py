@@ -1,13 +1,17 @@
 """Connects the patterns of a rule to what they listen to: the router, or an attribute or schedule of its own."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from itertools import islice
+from typing import Any, Final
 from zoneinfo import ZoneInfo
 
 from chronicle.compiler.model import Attribute, Schedule
 from chronicle.compiler.rules import Tables
+from chronicle.engine.activity import LONGEST_GAP, Activity
 from chronicle.engine.agenda import Agenda
 from chronicle.engine.alarms import Alarm, Inbox
+from chronicle.engine.lists import combinations, elements
 from chronicle.engine.made import Change, Made
 from chronicle.engine.routing import Listener, Reader, Route, Router, arguments
 from chronicle.engine.scope import OverBudget
@@ -17,6 +21,9 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
 from chronicle.events.time import FOREVER, LIMIT, SECOND, from_datetime, spell, to_datetime
 from chronicle.events.values import canonical, printed
+
+# A monthly report that was missed twice leaves a long gap too, and those ticks are wanted.
+_TICKS_IN_A_BREAK: Final = 3
 
 
 @dataclass(frozen=True)
@@ -47,6 +54,11 @@ class Context:
         self.earliest = FOREVER  # of all the events so far
         self.latest = -FOREVER
         self.dated = False
+        self.activity = Activity(LONGEST_GAP)
+
+    def age_at(self, time: int) -> int:
+        """How long the stream had been running then, since its start or its last break."""
+        return time - max(self.earliest, self.activity.resumed_by(time))
 
 
 class Feed(Listener):
@@ -98,6 +110,13 @@ class Settings(Feed):
             if self.identity is None
             else [reader.read(event) for reader in self.identity]
         )
+        if any([isinstance(argument, list) for argument in args]):
+            for one in combinations([elements(argument) for argument in args]):
+                self._change(event, list(one), True)
+        else:
+            self._change(event, args, False)
+
+    def _change(self, event: Event, args: list[object], listed: bool) -> None:
         identity = tuple([canonical(argument) for argument in args])
         written = self.value.read(event)
         new = canonical(written)
@@ -106,7 +125,9 @@ class Settings(Feed):
             self.lacking[reader.name or "args"] = self.lacking.get(reader.name or "args", 0) + 1
         elif (old := self.values.get(identity)) != new:
             self.values[identity] = new
-            self.route.send(Change(event, args, printed(old), written))
+            change = Change(event, args, printed(old), written)
+            change.listed = listed
+            self.route.send(change)
 
     def due(self) -> int | None:
         return self.waiting.first() + 1 if self.waiting.size else None
@@ -130,7 +151,7 @@ class Ticks(Feed):
         self.schedule = schedule
         self.context = context
         self.next: int | None = None
-        self.following: Any = None
+        self.following: Iterator[int] | None = None
 
     def release(self, watermark: int) -> None:
         context = self.context
@@ -139,6 +160,11 @@ class Ticks(Feed):
         limit = context.latest + 1 if watermark >= FOREVER else watermark
         count = 0
         while self.next is not None and self.next < limit:
+            if (end := context.activity.end_of_break(self.next)) is not None and self._is_many(
+                self.next, end
+            ):
+                self.start_at(end)
+                continue
             if (count := count + 1) > context.budget.output:
                 raise OverBudget("output")
             time, args = self.next, [self.schedule.expression, self.schedule.zone]
@@ -147,16 +173,24 @@ class Ticks(Feed):
             self.next = self._after(time)
 
     def start_at(self, time: int) -> None:
+        self.following = None
         self.next = self._after(time - 1)
+
+    def _is_many(self, first: int, end: int) -> bool:
+        """Whether too many ticks lie from the `first` up to the `end` of a break."""
+        return next(islice(self._ticks_after(first), _TICKS_IN_A_BREAK - 1, None), FOREVER) < end
 
     def _after(self, time: int) -> int:
         if self.following is None:
-            from cronsim import CronSim
+            self.following = self._ticks_after(time)
+        return FOREVER if time > LIMIT else next(self.following, FOREVER)
 
-            moment = to_datetime(time - time % SECOND).astimezone(ZoneInfo(self.schedule.zone))
-            self.following = CronSim(self.schedule.expression, moment)
-        tick = next(self.following, None)
-        return FOREVER if tick is None or time > LIMIT else from_datetime(tick)
+    def _ticks_after(self, time: int) -> Iterator[int]:
+        from cronsim import CronSim
+
+        moment = to_datetime(time - time % SECOND).astimezone(ZoneInfo(self.schedule.zone))
+        # From the second pass of an hour that repeats, CronSim would go back into the first.
+        return (tick for tick in map(from_datetime, CronSim(self.schedule.expression, moment)) if tick > time)
 
     def due(self) -> int | None:
         return -FOREVER if self.next is None else self.next + 1

@@ -70,13 +70,16 @@ class Judge(Outlet):
     def complete(self) -> None:
         scope = self.scope
         due = self.due()
-        if self.at_once and due <= scope.watermark:
+        ambiguous = self.ambiguous
+        for entry in scope.entries:
+            ambiguous = ambiguous or entry.variant > 0
+        if self.at_once and not ambiguous and due <= scope.watermark:
             self.examine(0)
             return
         if self.agenda.size + len(self.born) >= self.room:
             raise OverBudget("instances")
         choice = Choice(scope.entries, scope.values, due)
-        if self.ambiguous:
+        if ambiguous:
             scope.spend(10)
             self.born.append(choice)
         else:

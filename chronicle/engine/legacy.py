@@ -76,6 +76,7 @@ def is_attribute(name: str) -> bool:
 def begin(heir: Engine, legacy: Legacy, time: int, stream: Context) -> None:
     """Start an empty engine at `time`, in the middle of a stream."""
     heir.context.earliest, heir.context.dated = stream.earliest, stream.dated
+    heir.context.activity.breaks = [one for one in stream.activity.breaks if one[1] <= time]
     for stage in heir.stages:
         for ticks in stage.intake.feeds:
             if isinstance(ticks, Ticks) and stream.earliest < time:

@@ -32,7 +32,13 @@ def alike(one: Engine, other: Engine) -> bool:
 
 
 def _beginning(engine: Engine) -> object:
-    return engine.watermark, engine.context.earliest, engine.context.dated
+    """How long the stream has run matters only until the last `warmup` is over."""
+    context, watermark = engine.context, engine.watermark
+    warmups = [body.warmup.duration for rule in engine.rules.ordered for body in rule.bodies() if body.warmup]
+    horizon = watermark - engine.rules.history
+    age = min(context.age_at(horizon), max(warmups)) if warmups else 0
+    breaks = [one for one in context.activity.breaks if one[1] > horizon]
+    return watermark, context.dated, age, breaks, [last for _, last in context.activity.spans]
 
 
 def _essence(stage: Stage, watermark: int, namer: Packer) -> object:

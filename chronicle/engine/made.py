@@ -47,6 +47,7 @@ class Change(Event):
         self.args = args
         self.old = old
         self.new = new
+        self.listed = False  # its cause named several attributes in a list
 
     def get(self, name: str) -> object:
         return self.args if name == "args" else self.new if name == "new" else self.old

@@ -36,7 +36,7 @@ class Episodes:
 
     def __init__(self, policy: Policy, form: Form) -> None:
         self.gap = policy.duration
-        self.key = Terms(policy.key, form.slots)
+        self.key = Terms(policy.key, form.slots, policy.if_text)
         self.patience = form.chronicle.delay
         self.open: dict[object, list[Recognition]] = {}
         self.agenda: Agenda[Recognition] = Agenda()
@@ -75,7 +75,8 @@ class Thinner:
         self.settles = chronicle.settles
         self.warmup = chronicle.warmup.duration if chronicle.warmup else None
         self.cooldown = chronicle.cooldown.duration if chronicle.cooldown else 0
-        self.cooldown_key = Terms(chronicle.cooldown.key if chronicle.cooldown else [], form.slots)
+        policy = chronicle.cooldown
+        self.cooldown_key = Terms(policy.key, form.slots, policy.if_text) if policy else Terms([], form.slots)
         self.consume = chronicle.consume
         self.horizon = chronicle.horizon
         self.episodes = Episodes(chronicle.merge, form) if chronicle.merge else None
@@ -86,7 +87,7 @@ class Thinner:
 
     def cools(self, values: list[object], time: int) -> bool:
         """Whether `warmup` or `cooldown` drops a recognition with these values."""
-        if self.warmup is not None and time < self.context.earliest + self.warmup:
+        if self.warmup is not None and self.context.age_at(time) < self.warmup:
             return True
         return self.cooldown > 0 and time < self.cooling.until.get(self.cooldown_key.of(values), time)
 

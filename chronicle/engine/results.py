@@ -1,6 +1,5 @@
 """What comes out of the engine: results, of which recognitions are one kind."""
 
-import hashlib
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -8,6 +7,7 @@ from mypy_extensions import mypyc_attr
 from chronicle.compiler.resolve import PLACEHOLDER
 from chronicle.engine.buffer import Entry
 from chronicle.engine.form import Form
+from chronicle.engine.identity import RECOGNITION, identity_of
 from chronicle.engine.made import Made, input_seqs
 from chronicle.events.event import Event, Record
 from chronicle.events.time import spell
@@ -38,7 +38,7 @@ class Result:
         raise NotImplementedError
 
     def identity(self) -> str:
-        return hashlib.blake2b(ascii(self.rank()).encode(), digest_size=12).hexdigest()
+        return identity_of(self.rank())
 
     @property
     def event_seqs(self) -> list[int]:
@@ -150,15 +150,7 @@ class Recognition(Result):
 
     def rank(self) -> tuple[Any, ...]:
         orders = tuple([entry.event.order() for entry in self.entries])
-        return (
-            1,
-            self.name,
-            self.form.twin,
-            orders,
-            self.instant,
-            repr(self.key()),
-            self.merged,
-        )
+        return (RECOGNITION, self.name, self.form.serial, orders, self.instant, repr(self.key()), self.merged)
 
     def as_event(self) -> Made:
         fields: Record = {"type": self.name, "time": self.time, "start": self.start}
@@ -178,7 +170,7 @@ class Recognition(Result):
                 fields[field.name] = value
             else:
                 fields.setdefault("args", []).append(value)
-        return self._made(emit.type, time, time, fields, (*self.rank(), index))
+        return self._made(emit.type, time, time, fields, (*self.rank(), *self.form.emit_ranks[index]))
 
     def _made(self, type: str, time: int, start: int, fields: Record, rank: tuple[Any, ...]) -> Made:
         made = Made(type, time, start, self.entries[0].event.dated, fields, rank)
@@ -195,5 +187,5 @@ def precedence(entries: list[Entry]) -> tuple[Any, ...]:
     return (
         [event.time for event in events],
         [event.order() for event in events],
-        [entry.side for entry in entries],
+        [entry.side for entry in entries] + [entry.variant for entry in entries],
     )

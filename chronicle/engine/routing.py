@@ -4,7 +4,8 @@ import sys
 from functools import lru_cache
 
 from chronicle.compiler.model import Field
-from chronicle.events.event import Event
+from chronicle.engine.lists import distinct_values, elements
+from chronicle.events.event import TYPE_SEPARATOR, Event, types_of
 from chronicle.events.values import canonical
 
 
@@ -28,6 +29,8 @@ class Path:
             self.inner.append((name[:at], known[rest]))
 
     def read(self, value: object) -> object:
+        if isinstance(value, list):
+            return [one for item in value for one in elements(self.read(item))] or None
         if not isinstance(value, dict):
             return None
         found = value.get(self.name)
@@ -105,8 +108,13 @@ class Route:
         for listener in self.listeners:
             listener.hear(event)
         for switch in self.switches:
-            value = canonical(switch.reader.read(event))
-            if value is None:
+            written = switch.reader.read(event)
+            value = canonical(written)
+            if isinstance(written, list):
+                wanting = [one for item in distinct_values(written) for one in switch.cases.get(item, [])]
+                for listener in {one: None for one in wanting}:
+                    listener.hear(event)
+            elif value is None:
                 self.lacking[switch.reader.field] += 1
             elif (listeners := switch.cases.get(value)) is not None:
                 for listener in listeners:
@@ -132,5 +140,9 @@ class Router:
             route = inputs.get(event.type)
             if route is not None:
                 route.send(event)
+            elif TYPE_SEPARATOR in event.type:
+                for type in types_of(event.type):
+                    if (route := inputs.get(type)) is not None:
+                        route.send(event)
             if any_input is not None:
                 any_input.send(event)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chronicle.engine.buffer import Entry
+from chronicle.engine.buffer import SIDES, Entry
 from chronicle.engine.made import Change, Made
 from chronicle.events.event import Document, Event
 
@@ -50,7 +50,8 @@ class Packer:
 
     def entries(self, entries: list[Entry]) -> list[list[Any]]:
         return [
-            [self.event(entry.event), entry.values, entry.side, entry.time - entry.start] for entry in entries
+            [self.event(entry.event), entry.values, entry.role(), entry.time - entry.start]
+            for entry in entries
         ]
 
 
@@ -71,9 +72,10 @@ class Unpacker:
 
     def entries(self, packed: list[list[Any]]) -> list[Entry]:
         entries = []
-        for reference, values, side, length in packed:
+        for reference, values, role, length in packed:
             event = self.events[reference]
-            entry = Entry(event.time, event, frozen(values), side)
+            entry = Entry(event.time, event, frozen(values), role % SIDES)
+            entry.variant = role // SIDES
             entry.start -= length
             entries.append(entry)
         return entries

@@ -6,9 +6,10 @@ from chronicle.compiler.model import Field, Pattern, Selector, is_optional
 from chronicle.engine.alarms import Inbox
 from chronicle.engine.buffer import NO_ENTRIES, Entry, put_in_order
 from chronicle.engine.expressions import Expression, all_hold
+from chronicle.engine.lists import combinations, distinct_values, elements
 from chronicle.engine.made import Change, Made
 from chronicle.engine.routing import Listener, Reader, Route, arguments, reader_of
-from chronicle.engine.scope import Scope
+from chronicle.engine.scope import NOTHING, Scope
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
 from chronicle.events.values import canonical
@@ -52,8 +53,11 @@ class Source:
         self.followers: list[Source] = []
         self.matched = 0
         self.bad_starts = 0
+        self.has_variants = False
+        self.loaded = NOTHING
 
     def load(self, entry: Entry) -> None:
+        self.loaded = entry
         values = self.scope.values
         for position in range(len(self.slots)):
             values[self.slots[position]] = entry.values[position]
@@ -102,7 +106,10 @@ class Source:
         """A variable's value as the event has it."""
         for probe in self.sides[entry.side].probes:
             if probe.position == position:
-                return probe.reader.read(entry.event)
+                written, value = probe.reader.read(entry.event), entry.values[position]
+                if isinstance(written, list) and canonical(written) != value:
+                    return next((one for one in elements(written) if canonical(one) == value), None)
+                return written
         return None
 
     def lacking(self) -> dict[str, int]:
@@ -127,6 +134,7 @@ class Side(Listener):
         self.index = index
         self.selector = selector
         self.arity = selector.arity or 0
+        self.type = selector.type
         self.values: list[object] = [None] * len(source.pattern.variables)
         self.probes: list[Probe] = []
         seen: set[str] = set()
@@ -159,7 +167,11 @@ class Side(Listener):
                 return
         values = self.values
         for probe in self.checked:
-            value = canonical(probe.reader.read(event))
+            written = probe.reader.read(event)
+            value = canonical(written)
+            if isinstance(written, list):
+                self._hear_lists(event)
+                return
             if value is None and (probe.repeated or not probe.optional):
                 probe.lacking += 1
                 return
@@ -170,4 +182,35 @@ class Side(Listener):
                 values[probe.position] = value
             elif probe.accepted is not None and value not in probe.accepted:
                 return
-        self.source.accept(Entry(event.time, event, tuple(values), self.index))
+        self._accept(event, tuple(values), 0)
+
+    def _hear_lists(self, event: Event) -> None:
+        """A variable that joins takes each element in turn, and any other takes the whole list."""
+        pattern = self.source.pattern
+        repeated = [probe.position for probe in self.checked if probe.repeated]
+        choices: list[list[object]] = [[None] for _ in pattern.variables]
+        for probe in self.checked:
+            written, at = probe.reader.read(event), probe.position
+            found = distinct_values(written)
+            if at >= 0 and at not in repeated and pattern.variables[at] not in pattern.joins:
+                found = [] if (whole := canonical(written)) is None else [whole]
+            if not found and (probe.repeated or not probe.optional):
+                probe.lacking += 1
+                return
+            if probe.repeated:
+                offered = set(found)
+                choices[at] = [value for value in choices[at] if value in offered]
+            elif at >= 0:
+                choices[at] = found or [None]
+            elif probe.accepted is not None and set(found).isdisjoint(probe.accepted):
+                return
+        several = max([len(some) for some in choices], default=0) > 1
+        for number, values in enumerate(combinations(choices), 1):
+            self._accept(event, values, number if several else 0)
+
+    def _accept(self, event: Event, values: tuple[object, ...], variant: int) -> None:
+        entry = Entry(event.time, event, values, self.index)
+        several_types = self.type is not None and event.type != self.type
+        if variant or several_types or (isinstance(event, Change) and event.listed):
+            entry.variant, self.source.has_variants = variant or 1, True
+        self.source.accept(entry)

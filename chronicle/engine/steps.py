@@ -1,6 +1,7 @@
 """Lays a plan out as steps: for each event, its window, its key, and the checks that it makes possible."""
 
 from chronicle.compiler import model as m
+from chronicle.compiler.joins import equated
 from chronicle.compiler.plan import Order
 from chronicle.compiler.schedule import may_share
 from chronicle.engine.assembly import Parts
@@ -10,7 +11,6 @@ from chronicle.engine.narrowing import Absence, Steadiness, Window, narrowings
 from chronicle.engine.scope import Scope
 from chronicle.engine.source import Source
 from chronicle.events.time import INFINITY
-from chronicle.language.syntax import Operation, Variable
 
 
 class Tie:
@@ -49,6 +49,7 @@ class Step(Window):
         self.start_ties = _ties(chronicle, filled, event.start) if event.start else []
         if event.start:
             self.start_ties.append(Tie(index, False, *chronicle.network.window(event.point, event.start)))
+        self.filled = filled
         self.rivals = [at for at in filled if may_share(chronicle.events[at].pattern, pattern)]
         self.absences: list[Absence] = []
         self.holds: list[Steadiness] = []
@@ -87,7 +88,7 @@ class Step(Window):
 
     def take(self, entry: Entry, scope: Scope) -> bool:
         """Put an entry of the right key and window in the scope, and tell whether the instance lives on."""
-        for rival in self.rivals:
+        for rival in self.filled if entry.variant else self.rivals:  # an event of two types can fill any
             if same_event(scope.entries[rival], entry):
                 return False
         scope.entries[self.index] = entry
@@ -136,8 +137,7 @@ def lay_out(parts: Parts, order: Order) -> list[Step]:
 def _equated(chronicle: m.Chronicle, own: list[str], known: set[str]) -> list[tuple[str, str]]:
     """Joins that are written as conditions, `?a = ?b`: each of an event's new variables, and the known one."""
     conditions = [test.expression for test in chronicle.tests if isinstance(test, m.Condition)]
-    sides = [one.operands for one in conditions if isinstance(one, Operation) and one.operator == "="]
-    pairs = [(a.name, b.name) for a, b in sides if isinstance(a, Variable) and isinstance(b, Variable)]
+    pairs = [pair for condition in conditions if (pair := equated(condition))]
     return [
         (a, b)
         for pair in pairs

@@ -29,18 +29,19 @@ class Watch:
 
     def absorb(self) -> list[Entry]:
         fresh = self.source.drain()
-        self.buffer.add(self._once_each(fresh) if self.alternatives and not self.conditions else fresh)
+        repeats = (self.alternatives or self.source.has_variants) and not self.conditions
+        self.buffer.add(self._once_each(fresh) if repeats else fresh)
         return fresh
 
     def _once_each(self, entries: list[Entry]) -> list[Entry]:
-        """An event that matches two sides of an `or` counts once for a key."""
+        """An event that matches in several ways counts once for a key."""
         kept: list[Entry] = []
-        keys: list[object] = []
+        keys: set[object] = set()
         for entry in entries:
             if kept and not same_event(kept[-1], entry):
-                keys = []
+                keys = set()
             if (key := entry.key(self.key_positions)) not in keys:
-                keys.append(key)
+                keys.add(key)
                 kept.append(entry)
         return kept
 

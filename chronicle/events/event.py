@@ -1,7 +1,7 @@
 """The event, and the batch in which events travel."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
@@ -10,6 +10,18 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 
 Record = dict[str, Any]
+
+TYPE_SEPARATOR: Final = "\x1f"  # joins the types of an event whose type field holds a list
+
+
+def types_of(type: str) -> list[str]:
+    """The types that an event has: one, unless its type field held a list."""
+    return type.split(TYPE_SEPARATOR)
+
+
+def is_wanted(type: str, wanted: frozenset[str]) -> bool:
+    """Whether any of an event's types is `wanted`."""
+    return type in wanted or (TYPE_SEPARATOR in type and not wanted.isdisjoint(types_of(type)))
 
 
 @mypyc_attr(acyclic=True)
@@ -122,6 +134,8 @@ class Batch:
         self.dated = bool(self.events) and self.events[0].dated
         self.stamped = False  # some event had no time, and was given one
         self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why
+        # The first of those whose day and month cannot be told apart. It puts the whole source in doubt.
+        self.ambiguous: tuple[int, str] | None = None
 
     def drop_before(self, time: int) -> list[Event]:
         """Take out the events before `time`, and give them. Only a stream's very first time need be exact."""

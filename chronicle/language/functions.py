@@ -24,6 +24,8 @@ SIGNATURES = {
     "weekday": "ic?",
 }
 PREDICATES = {"contains", "startswith", "endswith", "cidr", "matches"}
+GIVING_TEXT = {"lower", "extract"}
+OF_TEXT = PREDICATES | GIVING_TEXT
 
 _STATEMENTS = ["event", "noevent", "occurs", "hold", "next", "previous", "allen"]
 _AGGREGATES = ["lookup", "count", "sum", "avg", "distinct", "stddev", "median", "first", "last"]
@@ -38,5 +40,6 @@ def check_function(name: str, place: Place) -> None:
         raise fault(place, f"`{name}` is a statement, and cannot be part of a condition", instead)
     if name not in SIGNATURES:
         known = [*SIGNATURES, *_STATEMENTS, *_AGGREGATES]
-        fix = f"did you mean {_SYNONYMS[name]}?" if name in _SYNONYMS else did_you_mean(name, known)
+        fix = did_you_mean(name, known, f"the functions are {', '.join(SIGNATURES)}")
+        fix = f"did you mean {_SYNONYMS[name]}?" if name in _SYNONYMS else fix
         raise fault(place, f"there is no predicate or function '{name}' here", fix)

@@ -107,5 +107,5 @@ def _slices(batch: Batch, watermark: int) -> Iterator[tuple[Batch, int]]:
         end = start + _SLICE
         part = Batch(events[start:end])
         if not start:
-            part.earliest, part.latest = batch.earliest, batch.latest
+            part.earliest, part.latest, part.times = batch.earliest, batch.latest, batch.times
         yield part, min(watermark, events[end].time) if end < len(events) else watermark

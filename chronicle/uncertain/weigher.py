@@ -51,7 +51,7 @@ class Weigher:
     def _nearest(self, index: int, event: m.Occurrence) -> Verdict:
         parts = self.matcher.parts
         assert event.anchor is not None
-        conditions = parts.expressions(event.pattern.conditions)
+        conditions = parts.where(event.pattern, event.pattern.conditions)
         for watch in parts.watches:
             if watch.source.pattern.sides is event.pattern.sides:
                 watch.source.starts = parts.events[index].starts

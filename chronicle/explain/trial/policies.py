@@ -45,7 +45,7 @@ class Policies:
         body, time = self.body, attempt.instant
         assert time is not None
         verdicts = []
-        if body.warmup and time < self.recording.context.earliest + body.warmup.duration:
+        if body.warmup and self.recording.context.age_at(time) < body.warmup.duration:
             verdicts.append(Verdict(body.warmup.place, "failed", Thinning("warmup"), DROPPED))
         if body.cooldown:
             series = self._by_key.get(key(body.cooldown, attempt.values), [])

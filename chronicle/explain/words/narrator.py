@@ -196,7 +196,7 @@ class Narrator:
     def _thinning(self, thinning: Thinning, attempt: Attempt) -> str:
         phrases, time, rival = self.phrases, attempt.instant or 0, thinning.rival
         if thinning.policy == "warmup":
-            age = phrases.duration(time - self.examiner.recording.context.earliest)
+            age = phrases.duration(self.examiner.recording.context.age_at(time))
             return f"dropped by `warmup`: the stream was only {age} old"
         if rival is None:
             earlier = "dropped by `cooldown`, after a recognition older than the events that were examined"
