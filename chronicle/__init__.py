@@ -11,12 +11,14 @@ if TYPE_CHECKING:
     from chronicle.events.error import EventError
     from chronicle.language.diagnostics import RuleError
     from chronicle.loading import compile, load
-    from chronicle.recognizer import LateEventWarning, Recognizer, SuspensionWarning
+    from chronicle.runtime.ending import PendingWarning
+    from chronicle.runtime.recognizer import LateEventWarning, Recognizer, SuspensionWarning
 
 __all__ = [
     "Budget",
     "EventError",
     "LateEventWarning",
+    "PendingWarning",
     "Recognition",
     "Recognizer",
     "RuleError",
@@ -32,13 +34,14 @@ __all__ = [
 # Names are imported when first used, so that each command starts with only what it needs.
 _MODULES = {
     "batch": ["recognize"],
+    "runtime.ending": ["PendingWarning"],
     "batch.timeline": ["state_probabilities"],
     "compiler": ["Rules"],
     "engine": ["Budget", "Recognition", "StateInterval"],
     "events.error": ["EventError"],
     "language.diagnostics": ["RuleError"],
     "loading": ["compile", "load"],
-    "recognizer": ["LateEventWarning", "Recognizer", "SuspensionWarning"],
+    "runtime.recognizer": ["LateEventWarning", "Recognizer", "SuspensionWarning"],
 }
 
 

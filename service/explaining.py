@@ -11,7 +11,7 @@ from chronicle.events.time import FOREVER, INFINITY, SECOND
 from chronicle.explain.question import History, Question, named, resumable_from
 
 from .core import history
-from .core.ledger import Progress
+from .core.progress import Progress
 from .refusal import Refusal
 from .settings import Settings
 from .store import Store
@@ -63,7 +63,17 @@ def history_for(
 
     known_from = max(start.since, progress.known_from)
     options = settings.budget, settings.uncertainty, known_from if known_from > -FOREVER else None
-    return History(rules, settings.decoder, steps, seen, *options, start.since, enough, start.snapshots)
+    return History(
+        rules,
+        settings.decoder,
+        steps,
+        seen,
+        *options,
+        start.since,
+        enough,
+        start.snapshots,
+        settings.longest_gap,
+    )
 
 
 def _around(question: Question, rules: Rules) -> tuple[int, int]:
@@ -92,3 +102,4 @@ def _join(joined: Batch, batch: Batch) -> None:
     joined.earliest, joined.latest = min(joined.earliest, batch.earliest), max(joined.latest, batch.latest)
     joined.count += batch.count
     joined.events += batch.events
+    joined.times += batch.times

@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Final, Literal
+from typing import Final
 
 from chronicle.engine import Budget
 from chronicle.events.decoder import Decoder
-from chronicle.events.time import SECOND, UNITS
+from chronicle.events.time import DURATIONS, SECOND, UNITS
+from chronicle.runtime.clock import ClockMode
 from chronicle.uncertain import Uncertainty
 
 DAY: Final = 86_400 * SECOND
@@ -28,8 +29,7 @@ MAX_REFUSED: Final = 10_000  # alerts set aside, for each webhook
 MAX_REFUSED_BYTES: Final = 256 * MEGABYTE
 MAX_RECOGNITIONS_ANSWERED: Final = 100
 IDEMPOTENCY_KEY_LIFE: Final = DAY
-
-ClockMode = Literal["auto", "events", "wall"]
+LOG_KEPT_FOR_SUSPENDED: Final = 30 * DAY  # beyond the retention, so that the rule can catch up
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,9 @@ class Settings:
     time_unit: str = "s"
     clock: ClockMode = "auto"
     lateness: int = 5 * SECOND
-    retention: int = 7 * DAY
-    grace: int = DAY  # how long history stays after it arrived, however old its times are
+    max_lateness: int = 120 * SECOND
+    grace: int = 30 * SECOND  # after a start, for the backlogs of live sources
+    retention: int = 7 * DAY  # behind the watermark, and since arrival
     result_retention: int | None = None  # None keeps results until they are deleted
     tokens: Tokens = Tokens()
     webhooks: tuple[str, ...] = ()
@@ -62,6 +63,11 @@ class Settings:
     @property
     def unit(self) -> int:
         return UNITS[self.time_unit]
+
+    @property
+    def longest_gap(self) -> int:
+        """A longer gap between events is a break in the stream."""
+        return max(self.retention, DURATIONS["h"])
 
     @property
     def decoder(self) -> Decoder:

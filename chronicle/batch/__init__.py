@@ -7,8 +7,6 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
-from chronicle.batch.ending import finish, undecided
-from chronicle.batch.ending import last_watermark as last_watermark
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
 from chronicle.compiler.plan import Planner
@@ -18,6 +16,7 @@ from chronicle.engine.results import Recognition, Result, precedence
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
+from chronicle.runtime.ending import finish, undecided
 from chronicle.uncertain import Uncertainty, engine_for
 
 if TYPE_CHECKING:
@@ -151,7 +150,7 @@ def pieces(whole: Batch, rules: Rules) -> Iterator[Batch]:
     for start in range(0, last, size):
         piece = Batch()
         piece.events, piece.count, piece.dated = events[start : start + size], size, whole.dated
-        piece.earliest, piece.latest = whole.earliest, piece.events[-1].time
+        piece.earliest, piece.latest, piece.times = whole.earliest, piece.events[-1].time, whole.times
         whole.earliest = piece.latest
         yield piece
     whole.events, whole.count = events[last:], whole.count - last

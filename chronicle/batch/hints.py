@@ -8,7 +8,6 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
-from chronicle.batch.ending import undecided
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine
@@ -20,6 +19,7 @@ from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
 from chronicle.language.diagnostics import closest
 from chronicle.language.syntax import Anything, Constant, Term
+from chronicle.runtime.ending import undecided
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream

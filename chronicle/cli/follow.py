@@ -3,16 +3,18 @@
 import sys
 from collections import Counter, defaultdict
 
-from chronicle.batch import last_watermark, until_time
+from chronicle.batch import until_time
 from chronicle.batch.hints import SAMPLE, Seen, fields_read, hints
 from chronicle.cli.options import EventOptions
 from chronicle.cli.output import Writer
 from chronicle.compiler import Rules
 from chronicle.engine import Engine
 from chronicle.events.error import EventError, counted
-from chronicle.events.event import Batch, Event
+from chronicle.events.event import Event
 from chronicle.readers.block import Dialect
 from chronicle.readers.live import Feed
+from chronicle.runtime.clock import Clock
+from chronicle.runtime.ending import finish
 
 _MOST_TYPES = 10_000  # that are remembered for the hints
 
@@ -22,7 +24,7 @@ def follow_pipes(
     engine: Engine,
     paths: list[str],
     reading: EventOptions,
-    lateness: int,
+    clock: Clock,
     until: str | None,
     writer: Writer,
 ) -> list[str]:
@@ -37,7 +39,7 @@ def follow_pipes(
 
     decoder = engine.context.decoder
     dialect = Dialect(reading.encoding, reading.decimal, decoder.layout)
-    feed = Feed(paths, decoder, dialect, lateness, fields_read(rules), report)
+    feed = Feed(paths, decoder, dialect, clock, fields_read(rules), report)
     types: Counter[str] = Counter()
     samples: defaultdict[str | None, list[Event]] = defaultdict(list)
     try:
@@ -50,8 +52,7 @@ def follow_pipes(
                         samples[event.type].append(event)
             writer.write(engine.push(batch, feed.watermark))
         if feed.count:
-            last = last_watermark(feed.latest, None if until is None else until_time(decoder, until))
-            writer.write(engine.push(Batch(), max(feed.watermark, last)))
+            writer.write(finish(engine, None if until is None else until_time(decoder, until)))
     except KeyboardInterrupt:
         pass
     writer.close()

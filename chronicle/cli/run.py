@@ -62,6 +62,9 @@ def run(
     lateness: Annotated[
         str, Option(metavar="DURATION", help="With --follow: how far out of order events may come.")
     ] = "5s",
+    max_lateness: Annotated[
+        str, Option(metavar="DURATION", help="With --follow: the widest spread of delays that is waited for.")
+    ] = "2min",
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page with a timeline of the run.")
     ] = None,
@@ -92,13 +95,16 @@ def run(
         pictures.check_destination(report, ".html", "--report")
     if follow:
         from chronicle.cli.follow import follow_pipes
+        from chronicle.runtime.clock import Clock
+        from chronicle.runtime.source import Lateness
 
         engine = engine_for(
             uncertainty, compiled, reading.decoder(compiled.unit), running.limits(), running.planner()
         )
-        allowed = duration(lateness, compiled.unit, "--lateness")
+        margin = duration(lateness, compiled.unit, "--lateness")
+        clock = Clock("auto", Lateness(margin, duration(max_lateness, compiled.unit, "--max-lateness")))
         notes = follow_pipes(
-            compiled, engine, events, reading, allowed, until, printing.writer(compiled, bool(uncertainty))
+            compiled, engine, events, reading, clock, until, printing.writer(compiled, bool(uncertainty))
         )
     else:
         stream = reading.stream(events, compiled.unit)

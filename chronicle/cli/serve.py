@@ -43,9 +43,13 @@ def _port(given: str | int) -> int:
 class TimeOptions:
     clock: Annotated[Clock, _option("Time", None, "What moves the watermark.")] = Clock.auto
     lateness: Annotated[str, _option("Time", "DURATION", "How far the watermark trails the clock.")] = "5s"
-    retention: Annotated[
-        str | None, _option("Time", "DURATION", "How late an event may be, and how long it is kept (7d).")
-    ] = None
+    max_lateness: Annotated[
+        str, _option("Time", "DURATION", "The widest spread of a source's delays that is waited for.")
+    ] = "2min"
+    grace: Annotated[str, _option("Time", "DURATION", "How long a start waits for backlogs.")] = "30s"
+    retention: Annotated[str, _option("Time", "DURATION", "How long events are kept, and can be judged.")] = (
+        "7d"
+    )
     result_retention: Annotated[
         str | None, _option("Time", "DURATION", "How long results are kept (until they are deleted).")
     ] = None
@@ -54,9 +58,10 @@ class TimeOptions:
         given: dict[str, object] = {
             "clock": self.clock.value,
             "lateness": duration(self.lateness, unit, "--lateness"),
+            "max_lateness": duration(self.max_lateness, unit, "--max-lateness"),
+            "grace": duration(self.grace, unit, "--grace"),
+            "retention": duration(self.retention, unit, "--retention"),
         }
-        if self.retention is not None:
-            given |= {"retention": duration(self.retention, unit, "--retention"), "grace": 0}
         if self.result_retention is not None:
             given["result_retention"] = duration(self.result_retention, unit, "--result-retention")
         return given

@@ -9,7 +9,7 @@ those parts for each statement's verdict. `words` adds the figures.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from chronicle.batch import last_watermark, pieces, until_in
+from chronicle.batch import pieces, until_in
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.engine import Budget
@@ -18,6 +18,7 @@ from chronicle.explain.answer import Account, Explanation, Statement
 from chronicle.explain.hierarchy import answer_question
 from chronicle.explain.question import History, Question, QuestionError, ask
 from chronicle.readers import Stream
+from chronicle.runtime.ending import last_watermarks
 from chronicle.uncertain import Uncertainty
 
 __all__ = ["Account", "Explanation", "QuestionError", "Statement", "explain"]
@@ -62,7 +63,7 @@ def explain_stream(
         for whole in stream.batches(types):
             yield from ((batch, batch.latest) for batch in pieces(whole, rules))
         if stream.count:
-            yield Batch(), last_watermark(stream.latest, until)
+            yield from ((Batch(), last) for last in last_watermarks(rules, stream.latest, until))
 
     history = History(rules, stream.decoder, steps, stream.types, budget, uncertainty)
     explanation = answer_question(lambda _: history, question)

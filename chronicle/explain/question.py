@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Budget, Snapshot
+from chronicle.engine.activity import LONGEST_GAP
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
@@ -47,6 +48,7 @@ class History:
     since: int = -FOREVER  # `steps` may leave out the events before this
     enough: int = FOREVER  # the events from this on are needed only to see an interval end
     snapshots: Sequence[Snapshot] = ()  # from which `steps` go on
+    longest_gap: int = LONGEST_GAP
 
 
 def ask(rules: Rules, name: str | None, where: Mapping[str, object], at: int | None, limit: int) -> Question:

@@ -181,5 +181,12 @@ def has(recognition: Recognition, where: Values) -> bool:
 
 def _engine(rules: Rules, history: History) -> Engine:
     uncertainty = history.uncertainty and replace(history.uncertainty, revealing=True)
-    options = history.decoder, history.budget, None, history.snapshots, history.known_from
+    options = (
+        history.decoder,
+        history.budget,
+        None,
+        history.snapshots,
+        history.known_from,
+        history.longest_gap,
+    )
     return engine_for(uncertainty, rules, *options)

@@ -16,7 +16,9 @@ from chronicle.forecast.plans import NONE, Contest, contests, posterior
 from chronicle.forecast.predictor import Predictor
 from chronicle.forecast.situation import Situation
 from chronicle.forecast.training import reasons, usable
-from chronicle.recognizer import LateEventWarning, Reception, Time
+from chronicle.runtime.clock import Clock
+from chronicle.runtime.recognizer import LateEventWarning, Reception, Time, nanoseconds
+from chronicle.runtime.source import Lateness
 
 _NEXT_SHOWN: Final = 3
 
@@ -40,7 +42,8 @@ class Forecaster:
     ) -> None:
         self.model = model
         self.unit = rules.unit
-        self._reception = Reception(rules.unit, None, lateness, fields)
+        clock = Clock("auto", Lateness(nanoseconds(lateness, rules.unit)))
+        self._reception = Reception(rules.unit, None, clock, fields)
         self.decoder = decoder or self._reception.decoder
         self._reasons = reasons(rules, model)
         self.names = usable(rules, model)

@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Final
 
-from chronicle.batch import last_watermark
 from chronicle.compiler import Rules
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER
 from chronicle.forecast.situation import Situation
 from chronicle.forecast.tracker import Tracker
+from chronicle.runtime.ending import last_watermarks
 
 MOST_EXAMPLES: Final = 500_000  # of one chronicle; of a longer history the newest are used
 _SLICE: Final = 4096  # events whose instances are held at once
@@ -27,6 +27,7 @@ class Trackers:
     def __init__(
         self, rules: Rules, names: Iterable[str], within: int, decoder: Decoder, training: bool = False
     ) -> None:
+        self.rules = rules
         self.all = {name: Tracker(rules, name, within, decoder, training) for name in names}
         self.watermark = -FOREVER
         self.dated = False
@@ -51,7 +52,8 @@ class Trackers:
         for batch in batches:
             latest = max(latest, batch.latest)
             yield from self.push(batch.events, latest)
-        yield from self.push([], last_watermark(latest, until))
+        for watermark in last_watermarks(self.rules, latest, until):
+            yield from self.push([], watermark)
 
     def skim(self, events: list[Event], watermark: int) -> None:
         """Take events whose own situations nobody wants."""

@@ -12,7 +12,7 @@ from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
 from chronicle.forecast.situation import Situation
 from chronicle.forecast.validation import covering_shares, doubts, splits
-from chronicle.recognizer import nanoseconds
+from chronicle.runtime.recognizer import nanoseconds
 
 FEWEST_EXAMPLES: Final = 30
 FEWEST_RECOGNIZED: Final = 5  # examples that were followed by a recognition

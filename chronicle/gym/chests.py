@@ -14,7 +14,7 @@ from chronicle.generate import generate
 from chronicle.gym.patterns import random_rules
 from chronicle.language.syntax import Constant
 from chronicle.learn.labels import FieldReader
-from chronicle.recognizer import Recognizer
+from chronicle.runtime.recognizer import Recognizer
 
 Observation = dict[str, Any]
 Buttons = NDArray[np.int8]

@@ -120,9 +120,9 @@ def score(
 ) -> dict[str, Score]:
     """A score for each name in the labels. `note` is told what may have lowered them."""
     from chronicle.batch import Run, until_in
-    from chronicle.batch.ending import undecided
     from chronicle.learn.presence import Presence
     from chronicle.readers import Stream
+    from chronicle.runtime.ending import undecided
 
     stream = Stream.of(events, rules.unit, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)

@@ -23,6 +23,7 @@ def recognize(
     until: object = None,
     *,
     lateness: float | str | timedelta = "5s",
+    max_lateness: float | str | timedelta = "2min",
     shards: int | None = None,
     skip_bad: bool | None = None,
     budget: Budget | None = None,
@@ -30,8 +31,8 @@ def recognize(
 ) -> DataFrame:
     """The results in a DataFrame of events, as one of `kind`, `name`, `args`, `time`, `id` and `record`.
 
-    `until` is for a batch, as in `chronicle.recognize`. `lateness` is for a stream: how far behind the latest
-    event the watermark stays. With `skip_bad`, which is a stream's default, a bad row comes out as `rejected`
+    `until` is for a batch, as in `chronicle.recognize`. `lateness` and `max_lateness` are for a stream, as in
+    a `Recognizer`. With `skip_bad`, which is a stream's default, a bad row comes out as `rejected`
     and does not stop the job. `field_options` are the decoder's.
     """
     from chronicle.spark import frames
@@ -46,6 +47,7 @@ def recognize(
         frames.default_shards(events) if shards is None else shards,
         until,
         lateness,
+        max_lateness,
         fields=field_options,
         skip_bad=events.isStreaming if skip_bad is None else skip_bad,
         budget=budget or Budget(),

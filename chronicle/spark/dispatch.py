@@ -5,10 +5,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from chronicle.batch.hints import fields_read
 from chronicle.events.error import EventError
-from chronicle.events.time import LIMIT, SECOND
+from chronicle.events.time import DURATIONS
 from chronicle.readers import read_records
 from chronicle.readers.block import Dialect
 from chronicle.readers.source import File, Source, Table
@@ -21,7 +22,7 @@ from chronicle.spark.parcels import ROW_BITS, Bounds, Events, Parcel, Remarks, p
 from chronicle.spark.routing import Router
 
 GATHERED_BYTES = 4 << 20  # of rows, before they are dealt out
-_AHEAD = 60 * SECOND  # an event further ahead of the wall clock moves no watermark
+_SAMPLED = 256  # times
 
 
 class _BadRow(EventError):
@@ -58,8 +59,7 @@ class Dispatcher:
         self._census = _Census(job.skip_bad)
         self._home = partition % max(len(self._layout.shards), 1)
         self._place = partition << ROW_BITS
-        self._plausible = LIMIT - 1 if now is None else now + _AHEAD
-        self._bounds = Bounds()
+        self._bounds = Bounds(now=now)
 
     def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[Parcel]]:
         for rows in _gathered(batches):
@@ -88,9 +88,8 @@ class Dispatcher:
     def _dealt(self, intake: Intake, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[Parcel]]:
         for rows in _gathered(blocks):
             times = rows.column(TIME).to_numpy()
-            clock = times[times <= self._plausible].max(initial=-LIMIT)
-            bounds = Bounds(int(times.min()), int(times.max()), int(clock), intake.dated, intake.times.orders)
-            self._bounds.include(bounds)
+            span = int(times.min()), int(times.max())
+            self._bounds.include(Bounds(*span, _sample(times), None, intake.dated, intake.times.orders))
             if parcels := list(self._parcels(intake, rows)):
                 yield parcels
             self._place += len(rows)
@@ -116,6 +115,16 @@ class Dispatcher:
         if self._census.counts and self._layout.shards:
             one = parcel(0, self._place, self._bounds)
             yield [one._replace(shard=shard) for shard in range(len(self._layout.shards))]
+
+
+def _sample(times: NDArray[np.int64]) -> list[int]:
+    """In order of arrival: an even spread, the greatest, one of each month, and the last two."""
+    order = np.argsort(times, kind="stable")
+    _, months = np.unique(times // (30 * DURATIONS["d"]), return_index=True)
+    spread = order[:: max(1, len(times) // _SAMPLED)]
+    chosen = np.concatenate([spread, order[-32:], months, np.arange(len(times))[-2:]])
+    sample: list[int] = times[np.unique(chosen)].tolist()
+    return sample
 
 
 def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

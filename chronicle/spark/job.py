@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass, field
-from datetime import timedelta
 from typing import Any
 
 from chronicle.batch import until_time
@@ -10,7 +9,8 @@ from chronicle.compiler import Rules, Tables, compile_files
 from chronicle.engine import Budget, Engine
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import UNITS
-from chronicle.recognizer import nanoseconds
+from chronicle.runtime.recognizer import Duration, lateness_of
+from chronicle.runtime.source import Lateness
 from chronicle.spark.layout import Layout
 
 _MOST_LAYOUTS = 8
@@ -25,7 +25,7 @@ class Job:
     fingerprints: tuple[str, ...]  # of the rules to run
     shards: int
     until: int | None = None
-    lateness: int = 0
+    lateness: Lateness = field(default_factory=Lateness)
     fields: dict[str, Any] = field(default_factory=dict)  # the decoder's options
     encoding: str | None = None
     decimal: str | None = None
@@ -35,12 +35,17 @@ class Job:
 
     @staticmethod
     def of(
-        rules: Rules, shards: int, until: object = None, lateness: float | str | timedelta = 0, **options: Any
+        rules: Rules,
+        shards: int,
+        until: object = None,
+        lateness: Duration = 0,
+        max_lateness: Duration = "2min",
+        **options: Any,
     ) -> Job:
         """Raises here, on the driver, what would otherwise fail every task."""
         decoder = Decoder(rules.unit, **options.get("fields", {}))
         Engine(rules, decoder)
-        allowed = nanoseconds(lateness, rules.unit)
+        allowed = lateness_of(lateness, max_lateness, rules.unit)
         if shards < 1:
             raise ValueError("`shards` must be at least 1")
         last = None if until is None else until_time(decoder, until)

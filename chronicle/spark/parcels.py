@@ -31,14 +31,16 @@ class Bounds(msgspec.Struct, tag=True):
 
     earliest: int = FOREVER
     latest: int = -FOREVER
-    clock: int = -FOREVER  # the latest time that is not far ahead of the wall clock
+    times: list[int] = []  # a sample, for the clock and for finding gaps
+    now: int | None = None  # the wall clock, in a stream
     dated: bool = False
     orders: frozenset[str] = ORDERS  # of day and month, that its dates allow
 
     def include(self, other: Bounds) -> None:
         self.earliest = min(self.earliest, other.earliest)
         self.latest = max(self.latest, other.latest)
-        self.clock = max(self.clock, other.clock)
+        self.times += other.times
+        self.now = other.now or self.now
         self.dated |= other.dated
         if len(other.orders) < len(self.orders):
             self.orders = other.orders

@@ -9,7 +9,9 @@ from numpy.typing import NDArray
 
 from chronicle.compiler.model import Field
 from chronicle.compiler.split import Way
+from chronicle.engine.lists import elements
 from chronicle.engine.routing import Reader
+from chronicle.events.event import types_of
 from chronicle.events.fields import spelling_of
 from chronicle.events.rows import looked_up
 from chronicle.readers.stream.intake import TYPE
@@ -53,18 +55,30 @@ class Router:
                 yield indexes[near], (slices[near] + step) % team.size
         for field in {field for fields in team.split.routes.values() for field in fields if field}:
             if len(indexes := self._routed_by(team, field)):
-                yield indexes, self._holders(team, field, indexes)
+                yield from self._holders(team, field, indexes)
 
     def _routed_by(self, team: Team, field: Field | None) -> Numbers:
         routes = team.split.routes
-        wanted = [field in routes.get(type, ()) or field in routes.get(None, ()) for type in self._types]
+        wanted = [
+            any(field in routes.get(one, ()) for one in (*types_of(type), None)) for type in self._types
+        ]
         return np.flatnonzero(np.array(wanted)[self._codes])
 
-    def _holders(self, team: Team, field: Field, indexes: Numbers) -> Numbers:
+    def _holders(self, team: Team, field: Field, indexes: Numbers) -> Iterator[tuple[Numbers, Numbers]]:
         if team.size == 1:
-            return np.zeros_like(indexes)
+            yield indexes, np.zeros_like(indexes)
+            return
         values, codes = self._distinct(field, indexes) or self._read(field, indexes)
-        return np.array([team.holder(value) for value in values], np.int64)[codes]
+        yield indexes, np.array([team.holder(value) for value in values], np.int64)[codes]
+        # A list joins by its elements, so it goes to their shards too.
+        lists = {
+            code: set(map(team.holder, elements(one)))
+            for code, one in enumerate(values)
+            if isinstance(one, list)
+        }
+        for shard in set().union(*lists.values()):
+            rows = indexes[np.isin(codes, [code for code, shards in lists.items() if shard in shards])]
+            yield rows, np.full_like(rows, shard)
 
     def _distinct(self, field: Field, indexes: Numbers) -> tuple[list[Any], Numbers] | None:
         """The field's values and each row's among them, if one plain column has a value for every row."""

@@ -4,14 +4,20 @@ import json
 import zlib
 from collections.abc import Iterable, Iterator
 
-from chronicle.batch import Suspended, last_watermark, pieces
+import msgspec
+
+from chronicle.batch import Suspended, pieces
 from chronicle.batch.sieve import sieve_for
 from chronicle.engine import Engine
 from chronicle.engine.intervals import StateInterval
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
 from chronicle.events.spelling import TimeReader
+from chronicle.events.time import FOREVER
 from chronicle.readers.stream import Sieve
+from chronicle.runtime.clock import Clock
+from chronicle.runtime.ending import last_watermarks
+from chronicle.runtime.source import Source
 from chronicle.spark import rows
 from chronicle.spark.arrivals import Arrivals
 from chronicle.spark.job import Job
@@ -33,6 +39,7 @@ class Shard:
         self._number = number
         self._team = job.layout().shards[number]
         self._turn: int = state.get("turn", 0)
+        self._sources = msgspec.convert(state.get("sources", {}), dict[str, Source])
         self._decoder = job.decoder()
         self._engine = Engine(self._team.rules, self._decoder, job.budget, None, state.get("snapshots", ()))
 
@@ -42,7 +49,8 @@ class Shard:
         yield from _passed_on(arrivals)
         if arrivals.bounds.earliest <= arrivals.bounds.latest:
             sieve = sieve_for(self._team.rules, arrivals)
-            results = self._results(arrivals, last_watermark(arrivals.bounds.latest, self._job.until), sieve)
+            watermarks = last_watermarks(self._job.layout().rules, arrivals.bounds.latest, self._job.until)
+            results = self._results(arrivals, watermarks, sieve)
             yield from self._owned(
                 one for one in results if not isinstance(one, StateInterval) or one.ended is not None
             )
@@ -55,13 +63,19 @@ class Shard:
         arrivals = self._arrivals(sorted(parcels, key=lambda parcel: parcel.place))
         self._turn += 1
         yield from _passed_on(arrivals)
-        yield from self._owned(self._results(arrivals, arrivals.bounds.clock - self._job.lateness, None))
+        yield from self._owned(self._results(arrivals, [self._watermark(arrivals.bounds)], None))
+
+    def _watermark(self, bounds: Bounds) -> int:
+        """Every shard keeps a clock, and all agree because they hear of the same times."""
+        clock = Clock("events" if bounds.now is None else "auto", self._job.lateness, self._sources)
+        clock.observe("stream", _covering(bounds, -FOREVER), bounds.now or 0)
+        self._sources = clock.sources
+        return clock.watermark(bounds.now or 0)
 
     def save(self) -> bytes:
         state = {"stamp": self._job.stamp(), "shards": self._job.shards, "turn": self._turn}
-        return zlib.compress(
-            json.dumps({**state, "snapshots": [self._engine.snapshot()]}, default=str).encode(), 1
-        )
+        state |= {"sources": msgspec.to_builtins(self._sources), "snapshots": [self._engine.snapshot()]}
+        return zlib.compress(json.dumps(state, default=str).encode(), 1)
 
     def _arrivals(self, parcels: Iterable[Parcel]) -> Arrivals:
         times = self._decoder.times
@@ -71,13 +85,14 @@ class Shard:
         )
         return arrivals
 
-    def _results(self, arrivals: Arrivals, watermark: int, sieve: Sieve | None) -> Iterator[Result]:
+    def _results(self, arrivals: Arrivals, watermarks: list[int], sieve: Sieve | None) -> Iterator[Result]:
         engine = self._engine
         yield from engine.push(_covering(arrivals.bounds, engine.watermark), engine.watermark)
         for whole in arrivals.batches(None, sieve):
             for batch in pieces(whole, engine.rules):
-                yield from engine.push(batch, min(batch.latest, watermark))
-        yield from engine.push(Batch(), watermark)
+                yield from engine.push(batch, min(batch.latest, watermarks[0]))
+        for watermark in watermarks:
+            yield from engine.push(Batch(), watermark)
         for name, reason in engine.suspended.items():
             raise Suspended(f"{name!r} was suspended: {reason}")
 
@@ -98,8 +113,9 @@ class Shard:
 def _covering(bounds: Bounds, watermark: int) -> Batch:
     """A batch with no events, which tells the engine when the whole stream starts and ends."""
     batch = Batch()
-    batch.count = int(bounds.latest >= max(bounds.earliest, watermark))
+    batch.count = len(bounds.times) if bounds.latest >= max(bounds.earliest, watermark) else 0
     batch.earliest, batch.latest, batch.dated = max(bounds.earliest, watermark), bounds.latest, bounds.dated
+    batch.times = bounds.times
     return batch
 
 

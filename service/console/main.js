@@ -9,10 +9,12 @@ import { explainView } from "./views/explain.js";
 import { instancesView } from "./views/instances.js";
 import { recognitionsView } from "./views/recognitions.js";
 import { rulesView } from "./views/rules.js";
+import { sourcesView } from "./views/sources.js";
 import { statesView } from "./views/states.js";
 
 const PAUSE = 1000;
 const REJECTED_KEPT = 200;
+const PROBLEMS_SHOWN = 5;
 
 const views = new Map([
   ["Recognitions", recognitionsView()],
@@ -21,6 +23,7 @@ const views = new Map([
   ["Explain", explainView()],
   ["Rules", rulesView()],
   ["Events", eventsView()],
+  ["Sources", sourcesView()],
 ].map(([title, view]) => [title.toLowerCase(), { ...view, link: h("a", { href: `#${title.toLowerCase()}` }, title) }]));
 
 const service = { health: {}, files: [], chronicles: [], states: [], rejected: [] };
@@ -60,7 +63,7 @@ async function update() {
 }
 
 function showStatus(failure) {
-  const { watermark, events, suspended = {} } = service.health;
+  const { watermark, events, suspended = {}, problems = [] } = service.health;
   const unseen = service.rejected.filter(({ seq }) => seq > Number(sessionStorage.getItem("seen")));
   const figures = [counted(events ?? 0, "event"), watermark != null && `watermark ${moment(watermark)}`];
   fill(document.querySelector("#status"),
@@ -69,6 +72,8 @@ function showStatus(failure) {
     failure && h("p", {}, h("b", {}, "The service does not answer: "), failure.message),
     Object.entries(suspended).map(([name, reason]) =>
       h("p", {}, h("b", {}, `${name} is suspended: `), reason, ". ", h("a", { href: `#rules?${new URLSearchParams({ name })}` }, "Edit it"))),
+    problems.filter((text) => !Object.keys(suspended).some((name) => text.startsWith(`${name} is suspended`)))
+      .slice(0, PROBLEMS_SHOWN).map((text) => h("p", { class: "mild" }, h("b", {}, "Degraded: "), text, ".")),
     unseen.length > 0 && h("p", { class: "mild" },
       h("b", {}, `${counted(unseen.length, "event")}${unseen.length < REJECTED_KEPT ? "" : " or more"} rejected: `),
       unseen.at(-1).reason, ". ", h("a", { href: "#events" }, "Show")));

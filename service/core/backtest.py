@@ -15,7 +15,8 @@ from ..store.output import Search
 from . import history
 from .changes import described, runnable
 from .engines import new_engine
-from .ledger import Progress, record_of
+from .findings import record_of
+from .progress import Progress
 from .rulebook import Rulebook
 
 

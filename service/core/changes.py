@@ -8,19 +8,19 @@ from msgspec import structs
 from chronicle import RuleError, Rules
 from chronicle.compiler.model import Rule
 from chronicle.compiler.tables import fit_tables
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, spell
 from chronicle.language.diagnostics import Diagnostic
 from chronicle.uncertain.refusals import refuse_inexact
 
 from .. import logs
 from ..refusal import Refusal
-from ..settings import Settings
+from ..settings import DAY, Settings
 from ..store.log import Change
 from ..store.output import Finding
 from ..store.sources import Edits
 from . import inheritance, revision
 from .ledger import Ledger
-from .rulebook import Rulebook
+from .rulebook import SERIALS, Rulebook
 from .warming import Warming
 
 READ_AT_ONCE = 100_000  # events, while ingest waits
@@ -63,15 +63,36 @@ def change(
     entry = ledger.append(
         progress.watermark, change=structs.replace(warming.change, announce_from=starts, continued=continued)
     )
-    ledger.store.sources.edit(entry.position, edits)
+    ledger.store.sources.edit(entry.position, edits | {SERIALS: after.sources.get(SERIALS)})
+    _settle_if_replaced(ledger, before.rules, after.rules)
+    _say_what_was_missed(ledger, starts)
     ledger.warmings.keep(entry.position, warming)
     results = ledger.head.switch(after, entry, ledger.warmings)
     ledger.note_overlap()
     ledger.note_suspensions(min(starts.values(), default=progress.watermark))
     announced += ledger.announce(results)
+    announced += revision.revise(ledger)
     ledger.checkpoint(force=True)
     logs.info("rules changed", sources=[name for _, name in edits], restarted=sorted(starts))
     return Changed(before, after, announced)
+
+
+def _settle_if_replaced(ledger: Ledger, before: Rules, after: Rules) -> None:
+    """A rewind moves a change back with the watermark, which would retract what the old rules announced."""
+    progress = ledger.progress
+    if before.changed_since(after).fresh:
+        progress.settled = progress.watermark
+        if progress.watermark < progress.provisional_until:
+            ledger.owe(progress.watermark, progress.position)
+
+
+def _say_what_was_missed(ledger: Ledger, starts: dict[str, int]) -> None:
+    progress = ledger.progress
+    for name in starts.keys() & progress.suspended_at.keys():
+        if progress.suspended_at[name] < progress.revisable:
+            until = spell(progress.revisable, ledger.settings.unit, progress.dated)
+            text = f"{name} was suspended for longer than the log was kept, and may have missed results before {until}"
+            ledger.give_notice(f"missed {name}", text, DAY)
 
 
 def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, seconds: float) -> bool:
@@ -89,7 +110,7 @@ def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, second
 
 def _warming(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Warming:
     known_from = ledger.progress.known_from
-    earliest = min(starts.values(), default=ledger.progress.watermark)
+    earliest = min([ledger.progress.watermark, *starts.values()])
     warm_from = -FOREVER if changed.remembers else earliest - changed.history
     handover = Change(max(warm_from, known_from), known_from, starts)
     if changed.remembers and known_from > -FOREVER and not ledger.settings.uncertainty:
@@ -129,11 +150,16 @@ def described(diagnostic: Diagnostic) -> dict[str, object]:
 
 
 def _first_instant(ledger: Ledger, name: str, changed: Rules, backfill: bool | None) -> int:
-    if backfill or (backfill is None and ledger.clock.history and name not in ledger.rules.names):
+    if backfill or (
+        backfill is None and ledger.clock.is_history(ledger.now) and name not in ledger.rules.names
+    ):
         return -FOREVER
     if name in ledger.progress.suspended_at:
         return ledger.progress.suspended_at[name] - max(ledger.rules.delay, changed.delay)
-    return ledger.progress.watermark
+    if name in ledger.rules.names or ledger.store.output.latest(name) > -FOREVER:
+        return ledger.progress.watermark
+    # A slow source may hold the watermark far back, and what the others sent since would be stale alerts.
+    return max(ledger.progress.watermark, ledger.progress.newest - ledger.settings.lateness)
 
 
 def _refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:

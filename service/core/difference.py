@@ -4,9 +4,11 @@ from typing import Final
 from zlib import crc32
 
 from chronicle.engine.results import Result
+from chronicle.events.time import FOREVER
 
-from ..store.output import Finding
-from .ledger import Ledger, finding_of
+from ..store.output import PROVISIONAL, Finding
+from .findings import finding_of
+from .ledger import Ledger
 
 _AT_A_TIME: Final = 1000  # results
 
@@ -25,7 +27,7 @@ class Difference:
         self._compared = position
 
     def add(self, results: list[Result], position: int) -> None:
-        self._uncompared += [finding_of(result, position) for result in results]
+        self._uncompared += [finding_of(result, position, self._ledger.id_of(result)) for result in results]
         if len(self._uncompared) >= _AT_A_TIME:
             self.compare_through(position)
 
@@ -46,10 +48,22 @@ class Difference:
     def announce(self) -> list[tuple[int, Finding]]:
         """Retract what was not found again, and publish what is new."""
         ledger, progress = self._ledger, self._ledger.progress
-        new = [finding for finding in self._unannounced.values() if not self._output.has(finding)]
+        self.compare_through(PROVISIONAL)
+        self._keep_provisional()
+        new = [finding for finding in self._unannounced.values() if not self._output.place_of(finding)]
         for seq, name, _, _ in sorted(self._unfound.values()):
             if name not in progress.suspended_at:  # a suspended chronicle has not said that they are wrong
                 progress.announced += 1
                 self._output.retract(seq, progress.announced, progress.position)
                 ledger.tally["retracted", name] += 1
         return ledger.publish(new)
+
+    def _keep_provisional(self) -> None:
+        """After a rewind, a result stands if it would be found again with no further event."""
+        ledger, progress = self._ledger, self._ledger.progress
+        kept = set()
+        if self._unfound and progress.watermark < progress.provisional_until:
+            kept = self._unfound.keys() & map(ledger.id_of, ledger.head.foresee(progress.provisional_until))
+        self._output.make_provisional([self._unfound.pop(id)[0] for id in kept])
+        if not kept:
+            progress.provisional_until = -FOREVER

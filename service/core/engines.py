@@ -12,4 +12,5 @@ from ..settings import Settings
 
 def new_engine(rules: Rules, settings: Settings, snapshots: list[Any], known_from: int = -FOREVER) -> Engine:
     known = known_from if known_from > -FOREVER else None
-    return engine_for(settings.uncertainty, rules, settings.decoder, settings.budget, None, snapshots, known)
+    options = settings.decoder, settings.budget, None, snapshots, known, settings.longest_gap
+    return engine_for(settings.uncertainty, rules, *options)

@@ -30,6 +30,7 @@ def steps(
         batch = _on_time(entry, max(since, entry.floor), wanted(), retracted)
         while waiting is not None and waiting.time < entry.watermark:
             batch.events.append(waiting)
+            batch.times.append(waiting.time)
             batch.count += 1
             batch.latest = max(batch.latest, waiting.time)
             if waiting.time < batch.earliest:

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from msgspec import Raw, json
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.shape import Shape
-from chronicle.events.time import spell
+from chronicle.events.time import DURATIONS, spell
 from chronicle.uncertain.odds import Odds
 
 from ..refusal import Refusal
@@ -18,11 +18,12 @@ from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
 from ..store import packing
 from ..store.output import Finding, numbered
 from ..store.receipts import Answer
-from . import resting, revision
-from .ledger import Ledger
+from . import resting, revision, rewinding
+from .ledger import DEFAULT_SOURCE, Ledger
 from .rulebook import Rulebook
 
 _LONGEST_KEPT = 10_000  # characters of a rejected event
+_DEGRADED_FOR: Final = DURATIONS["h"]  # after an event that was too old
 
 
 class Content(NamedTuple):
@@ -43,6 +44,7 @@ class Post:
     digest: bytes = b""  # of the request, if it has a key
     columns: bool = False  # the body is not JSON, but a table
     brief: bool = False  # the client cannot take a long answer
+    source: str = DEFAULT_SOURCE
 
 
 def take(ledger: Ledger, post: Post) -> Answer:
@@ -56,7 +58,7 @@ def take(ledger: Ledger, post: Post) -> Answer:
     except EventError as error:
         raise Refusal(422, str(error), accepted=0, rejected=[{"index": 0, "reason": str(error)}]) from None
     answer = _answer(ledger, content, post)
-    if post.key is not None:
+    if post.key is not None and answer.status == 200:  # a refusal changed nothing, and its cause may go
         receipts.add_answer(post.key, post.digest, answer)
     return answer
 
@@ -65,22 +67,33 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
     records, first_seq = content.records, ledger.progress.next_seq
     batch, packed = _admitted(ledger, content, post)
     accepted, rejected = batch.count, batch.rejected
-    ahead = late = 0
+    ahead = late = too_old = 0
     announced: list[tuple[int, Finding]] = []
     if accepted:
         ledger.progress.dated = batch.dated
-        ahead = ledger.clock.observe(batch)
-        late, announced = ledger.take(batch, packed, post.columns)
-        if late or ledger.resting:
+        # Stamped events are on time by definition, and so say nothing of their sender's clock.
+        ahead = ledger.observe(f"{post.source} (stamped)" if batch.stamped else post.source, batch)
+        if batch.earliest < ledger.progress.watermark:
+            announced += rewinding.wait_for_slowest(ledger)
+        provisional = ledger.progress.watermark < ledger.progress.provisional_until
+        late, too_old, found = ledger.take(batch, packed, post.columns)
+        announced += found
+        if late or provisional or ledger.resting:
             announced += revision.revise_if_cheap(ledger)
         announced += resting.rest_or_wake(ledger)
-    counts = {"accepted": accepted, "duplicates": len(records) - accepted - len(rejected), "late": late}
+    if too_old:
+        limit = spell(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
+        text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
+        ledger.give_notice("too old", text, _DEGRADED_FOR)
+    duplicates = len(records) - accepted - len(rejected)
+    counts = {"accepted": accepted, "duplicates": duplicates, "late": late, "too_old": too_old}
     for name, count in counts.items():
         if count:
             ledger.tally[name, ""] += count
     body = {
         **counts,
         "ahead": ahead,
+        "stamped": accepted if batch.stamped else 0,
         "first_seq": first_seq if accepted else None,
         "rejected": _keep_rejected(ledger, records, rejected) if rejected else [],
         **recognitions_among(announced),
@@ -93,6 +106,13 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
     return Answer(200, json.encode(body))
 
 
+def counts_only(answer: Answer) -> Answer:
+    """For a client that may not read: a recognition holds other producers' events."""
+    if b'"recognitions":[{' not in answer.body:
+        return answer
+    return Answer(answer.status, json.encode(json.decode(answer.body) | {"recognitions": []}))
+
+
 def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
     """The part of an answer that says what a request brought about."""
     recognitions = [pair for pair in announced if pair[1].kind == "recognized"]
@@ -103,27 +123,28 @@ def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
 def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
     """The events to accept, and their form in the log. Most batches need no look at each event."""
     (records, shape, ids, text), progress = content, ledger.progress
-    oldest, doubted = revision.oldest_revisable(ledger), ledger.settings.uncertainty is not None
+    doubted = ledger.settings.uncertainty is not None
     decode = partial(post.decoder.decode, records, progress.next_seq, shared=False, shape=shape)
     named = list(filter(None, ids or ()))
     distinct = set(named)
     seen = ledger.ids.seen(distinct, progress.revisable) if named else set()
     if post.preamble and not (seen or len(distinct) < len(named) or doubted or post.columns):
-        batch = decode(ledger.rules.types, ledger.clock.stamp(), late_before=progress.watermark)
-        if not (batch.rejected or batch.stamped) and batch.earliest >= oldest:
+        batch = decode(ledger.rules.types, late_before=progress.watermark)
+        if not batch.rejected:
             if named:
                 ledger.ids.add(named, batch.latest)
-            packed = packing.as_posted(post.preamble, text or json.encode(records))
-            return decode() if ledger.clock.doubts(batch.latest) else batch, packed
-    batch = decode(None, ledger.clock.stamp())
-    if named or doubted or batch.earliest < oldest:
+            return batch, packing.as_posted(post.preamble, text or json.encode(records))
+    batch = decode(None)
+    if not (batch.count or post.columns):  # JSON in which no event has a time happens as it arrives
+        batch = decode(None, ledger.now // 1000 * 1000)
+    if named or doubted:
         batch = _screened(ledger, batch, ids or [None] * len(records), seen)
     return batch, packing.decoded(batch.events, post.columns)
 
 
 def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str]) -> Batch:
-    """`batch` without the events seen before, too old to revise for or of no probability, numbered anew."""
-    oldest, reasons = revision.oldest_revisable(ledger), dict(batch.rejected)
+    """`batch` without the events seen before or of no probability, numbered anew."""
+    reasons = dict(batch.rejected)
     uncertainty = ledger.settings.uncertainty
     faults = dict(Odds(uncertainty.field).faults(batch.events)) if uncertainty else {}
     kept: list[Event] = []
@@ -135,17 +156,13 @@ def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str
         if event in faults:
             reasons[index] = faults[event]
             continue
-        if event.time < oldest:
-            limit = spell(oldest, ledger.settings.unit, event.dated)
-            reasons[index] = f"the event is older than --retention allows: nothing before {limit} is taken"
-            continue
         if id is not None:
             seen.add(id)
             new_ids.append(id)
         event.seq = ledger.progress.next_seq + len(kept)
         kept.append(event)
     screened = Batch(kept)
-    screened.rejected = sorted(reasons.items())
+    screened.rejected, screened.stamped = sorted(reasons.items()), batch.stamped
     if new_ids:
         ledger.ids.add(new_ids, screened.latest)
     return screened
@@ -154,11 +171,6 @@ def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str
 def _keep_rejected(ledger: Ledger, records: list[Any], rejected: list[tuple[int, str]]) -> list[Any]:
     ledger.tally["rejected", ""] += len(rejected)
     listed = rejected[:MAX_REJECTED]
-    if ledger.clock.history:
-        note = "; it is not stamped on arrival, because the service is being fed history"
-        listed = [
-            (index, why + note if why.startswith("the event has no time;") else why) for index, why in listed
-        ]
     texts = (json.encode(records[index], enc_hook=str).decode()[:_LONGEST_KEPT] for index, _ in listed)
     ledger.store.receipts.add_rejected(zip([reason for _, reason in listed], texts, strict=True))
     return [{"index": index, "reason": reason} for index, reason in listed]

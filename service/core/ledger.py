@@ -1,57 +1,46 @@
 """The live engine and the store, which change together. Only the writer's thread may touch a ledger."""
 
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Final, NamedTuple
 
-from msgspec import Raw, Struct, field, json
+from msgspec import Raw, json
 
 from chronicle import Rules
 from chronicle.engine import Engine
-from chronicle.engine.intervals import StateInterval
+from chronicle.engine.identity import format_2_identities
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, SECOND
+from chronicle.runtime.clock import Clock
+from chronicle.runtime.source import Lateness, Source
 
 from .. import logs
 from ..settings import Settings
 from ..store import Store
 from ..store.checkpoints import Checkpoint
-from ..store.database import StoreError, to_column
+from ..store.database import StoreError
 from ..store.log import Change, Entry
-from ..store.output import Finding, searchable
-from .clock import Clock, Reading
+from ..store.output import PROVISIONAL, Finding
+from .findings import finding_of
 from .pacing import USUAL_WORK, Allowance, Checkpointer, Strain
+from .progress import Debt, Notice, Progress
 from .replay import Replay
 from .rulebook import Rulebook
 from .warming import Warmings
 
+DEFAULT_SOURCE: Final = "http"
+
 _KIND_AND_NAME = attrgetter("kind", "name")
+_LONGEST_TICK: Final = 5 * SECOND  # a longer pause was spent not listening, as when the machine sleeps
 
 
-class Debt(Struct):
-    """A revision that is owed: the results may be wrong from this time, or this entry, on."""
-
-    time: int
-    position: int
-    next_seq: int  # when it arose
-
-
-class Progress(Struct):
-    """All that recovery cannot get from the log. It is stored with every commit."""
-
-    position: int = 0  # of the log's last entry
-    next_seq: int = 1
-    announced: int = 0  # the seq of the output's last record
-    watermark: int = -FOREVER
-    dated: bool = False  # times are spelt as dates
-    clock: Reading = field(default_factory=Reading)
-    debt: Debt | None = None
-    rests_at: int | None = None  # the engine has been given nothing since this position; see `resting.py`
-    revisable: int = -FOREVER  # the oldest checkpoint's watermark
-    known_from: int = -FOREVER  # events before this time count as purged
-    suspended_at: dict[str, int] = field(default_factory=dict)
+class Taken(NamedTuple):
+    late: int
+    too_old: int  # those of the late events that the log can no longer judge
+    announced: list[tuple[int, Finding]]
 
 
 class Ledger:
@@ -61,7 +50,11 @@ class Ledger:
         self.settings = settings
         self.progress = store.fact("progress", Progress) or Progress()
         _refuse_other_uncertainty(store, settings, self.progress)
-        self.clock = Clock(settings, self.progress.clock)
+        self.now = time.time_ns()  # every request that came before this has been taken
+        self.clock = Clock(
+            settings.clock, Lateness(settings.lateness, settings.max_lateness), store.clocks.all()
+        )
+        self.unsaved_sources: set[str] = set()
         self.tally: Counter[tuple[str, str]] = Counter()  # for the metrics, since the last commit
         self.ids = store.read_ids()
         self.allowance = Allowance()
@@ -77,7 +70,21 @@ class Ledger:
             self.engine.push(Batch(), self.progress.watermark)
         self._overlap: dict[str, int] = {}
         self.note_overlap()
+        self._stored_ids: tuple[object, set[str]] = None, set()  # many results can share an instant
         self._saved = b""
+        self._logged = self.progress.watermark  # about that of the last entry
+        self._upgrade_format_2()
+        self.clock.resume(self.now, settings.grace)
+
+    def _upgrade_format_2(self) -> None:
+        at = self.progress
+        if at.clock is not None and at.clock.newest is not None:
+            self.clock.sources[DEFAULT_SOURCE] = Source.that_reached(at.clock.newest, at.clock.live, self.now)
+            self.unsaved_sources.add(DEFAULT_SOURCE)
+            at.newest = at.clock.newest
+        if at.clock is not None:
+            at.clock, at.settled = None, at.watermark
+            at.old_ids_until = self.store.output.latest_of_all()
 
     @property
     def engine(self) -> Engine:
@@ -91,23 +98,53 @@ class Ledger:
     def resting(self) -> bool:
         return self.progress.rests_at is not None
 
-    def take(self, batch: Batch, packed: bytes, columns: bool) -> tuple[int, list[tuple[int, Finding]]]:
-        """Log a batch, and give the engine all but its late events. Returns their count, and what is announced."""
-        floor, earliest = self.progress.watermark, batch.earliest
-        if late := batch.drop_before(floor):
-            self.store.log.add_late(late, columns)
-            self.owe(earliest, self.progress.position + 1)
-        results = self._push(batch, self.clock.watermark())
+    def listen(self, now: int) -> None:
+        """The wall clock has come to `now`."""
+        if now - self.now > _LONGEST_TICK:
+            self.clock.resume(now, min(now - self.now, self.settings.grace))
+        self.now = now
+
+    def observe(self, source: str, batch: Batch) -> int:
+        """Have the clock follow a batch. Returns how many of its events lie too far ahead to be believed."""
+        sources = self.clock.sources
+        # A source that is new, or turns live, can displace another or make it live.
+        known = sources.get(source)
+        others = {} if known and known.live else {name: one.live for name, one in sources.items()}
+        ahead = self.clock.observe(source, batch, self.now, self.rules.types)
+        changed = [name for name, live in others.items() if name not in sources or sources[name].live != live]
+        self.unsaved_sources.update([source, *changed])
+        self.progress.newest = max(self.progress.newest, self.clock.sources[source].newest)
+        return ahead
+
+    def take(self, batch: Batch, packed: bytes, columns: bool) -> Taken:
+        """Log a batch, and give the engine all but its late events."""
+        at = self.progress
+        floor, earliest = at.watermark, batch.earliest
+        late = batch.drop_before(floor)
+        if judged := [event for event in late if event.time >= at.revisable]:
+            self.store.log.add_late(judged, columns)
+            self.owe(min(event.time for event in judged), at.position + 1)
+        if max(floor, earliest) < at.provisional_until:  # it may spoil what was announced before a rewind
+            self.owe(floor, at.position + 1)
+        results = self._push(batch, self.clock.watermark(self.now))
         self.append(floor, batch.count, batch.latest, packed=packed)
-        return len(late), self.announce(results)
+        return Taken(len(late), len(late) - len(judged), self.announce(results))
 
     def advance(self, watermark: int) -> list[tuple[int, Finding]]:
-        """Let time pass. That needs an entry only if it has results: the next one moves as far anyway."""
+        """Let time pass. That seldom needs an entry unless it has results: the next one moves as far anyway."""
         floor = self.progress.watermark
         results = self._push(Batch(), watermark) if watermark > floor else []
-        if results:
+        # A replay must not cross a long silence in one step, or it would take it for a break in the stream.
+        if results or self.progress.watermark - self._logged > self.settings.longest_gap // 8:
             self.append(floor)
         return self.announce(results)
+
+    def give_notice(self, subject: str, text: str, duration: int) -> None:
+        """Keep `/health` degraded for a while."""
+        notices = {name: one for name, one in self.progress.notices.items() if self.now < one.until}
+        if subject not in notices:
+            logs.warning(text)
+        self.progress.notices = notices | {subject: Notice(text, self.now + duration)}
 
     def append(
         self,
@@ -122,17 +159,35 @@ class Ledger:
         entry = Entry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
         self.store.log.append(entry)
         at.next_seq += size
+        self._logged = at.watermark
         return entry
 
     def announce(self, results: Sequence[Result], position: int | None = None) -> list[tuple[int, Finding]]:
         """Add an entry's results to the output; by default, they are the last one's."""
         if not results:
             return []
-        overlap, known, position = self._overlap, self.store.output.has, position or self.progress.position
-        findings = [finding_of(result, position) for result in results]
+        overlap, position = self._overlap, position or self.progress.position
+        findings = [finding_of(result, position, self.id_of(result)) for result in results]
         return self.publish(
-            [f for f in findings if f.instant > overlap.get(f.name, -FOREVER) or not known(f)]
+            [f for f in findings if f.instant > overlap.get(f.name, -FOREVER) or not self._confirm(f)]
         )
+
+    def _confirm(self, finding: Finding) -> bool:
+        """Whether it was announced before. If that was provisional, it is so no longer."""
+        place = self.store.output.place_of(finding)
+        if place and place[1] == PROVISIONAL:
+            self.store.output.amend(place[0], finding)
+        return place is not None
+
+    def id_of(self, result: Result) -> str:
+        """A result that is stored already keeps the id that it was given."""
+        id = result.identity()
+        if result.instant <= self.progress.old_ids_until:
+            if self._stored_ids[0] != (where := (result.name, result.instant)):
+                self._stored_ids = where, self.store.output.ids_at(*where)
+            if (stored := self._stored_ids[1]) and id not in stored:
+                return next((old for old in format_2_identities(result.rank()) if old in stored), id)
+        return id
 
     def publish(self, findings: list[Finding]) -> list[tuple[int, Finding]]:
         first_seq = self.progress.announced + 1
@@ -157,7 +212,7 @@ class Ledger:
         return debt.next_seq - self.start_of(debt).next_seq
 
     def note_overlap(self) -> None:
-        """A changed rule may find again what its predecessor announced, but only up to these instants."""
+        """After a change of rules or a rewind, announced results may be found again, up to these instants."""
         self._overlap = {name: self.store.output.latest(name) for name in self.rules.names}
 
     def note_suspensions(self, since: int | Mapping[str, int]) -> None:
@@ -174,6 +229,9 @@ class Ledger:
         if (progress := json.encode(self.progress)) != self._saved:
             self.store.set_fact("progress", Raw(progress))
             self._saved = progress
+        while self.unsaved_sources:
+            name = self.unsaved_sources.pop()
+            self.store.clocks.save(name, self.clock.sources.get(name))
 
     def checkpoint(self, *, force: bool = False) -> None:
         """Only a state that owes nothing may be a checkpoint: a replay takes it as the truth."""
@@ -204,23 +262,3 @@ def _refuse_other_uncertainty(store: Store, settings: Settings, progress: Progre
         raise StoreError(
             f"the store in {settings.data} was made {how}; start it so, or choose another --data"
         )
-
-
-def record_of(result: Result) -> dict[str, Any]:
-    record = result.record()
-    record["id"] = result.identity()
-    if not isinstance(result, StateInterval):
-        record["event_seqs"] = result.event_seqs
-    return record
-
-
-def finding_of(result: Result, position: int) -> Finding:
-    record = record_of(result)
-    id, instant = record["id"], to_column(result.instant)
-    if isinstance(result, StateInterval):
-        began = to_column(result.began)
-        if result.ended is None:
-            return Finding("started", result.name, instant, began, position, id, None, json.encode(record))
-        return Finding("ended", result.name, instant, began, position, id, None, json.encode(record))
-    bindings = searchable(record["bindings"])
-    return Finding("recognized", result.name, instant, None, position, id, bindings, json.encode(record))

@@ -50,6 +50,11 @@ class Replay:
             self.suspended_at = {name: self.suspended_at.get(name, floor) for name in self.engine.suspended}
             yield entry.position, entry.first_seq + entry.size, results
 
+    def foresee(self, watermark: int) -> list[Result]:
+        """What it would find if the watermark moved on. It stays where it is."""
+        copy = new_engine(self.rulebook.rules, self._settings, _as_stored([self.engine.snapshot()]))
+        return copy.push(Batch(), watermark)
+
     def agrees_with(self, checkpoint: Checkpoint) -> bool:
         """Whether it has come to the state that an earlier run had, at the same position of the log."""
         if self._settings.uncertainty or self.engine.watermark > checkpoint.watermark:

@@ -5,6 +5,7 @@ from typing import Final
 
 from chronicle.events.time import FOREVER, INFINITY
 
+from ..settings import LOG_KEPT_FOR_SUSPENDED
 from .ledger import Ledger
 
 _SECONDS_AT_A_TIME: Final = 0.1
@@ -56,9 +57,15 @@ class Retention:
         # A rule that is changed is exact from a horizon after the oldest checkpoint, which it inherits from.
         run_in = ledger.rules.history if ledger.rules.remembers and ledger.rules.history < INFINITY else 0
         limit = ledger.progress.watermark - max(settings.retention, run_in)
-        arrived = time.time_ns() - settings.grace
+        arrived = ledger.now - settings.retention
         oldest, *later = store.checkpoints.all()
-        base = max((c for c in later if c.watermark <= limit and c.made <= arrived), default=oldest)
+        expired = [c for c in later if c.watermark <= limit and c.made <= arrived]
+        if ledger.progress.suspended_at:
+            needed = min(ledger.progress.suspended_at.values()) - ledger.rules.delay - run_in
+            expired = [
+                c for c in expired if c.watermark < needed or c.made <= arrived - LOG_KEPT_FOR_SUSPENDED
+            ]
+        base = max(expired, default=oldest)
         if base != oldest:
             store.checkpoints.remove(0, base.position - 1)
             store.sources.purge(base.position)

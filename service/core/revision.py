@@ -7,39 +7,16 @@ from typing import Final
 
 from chronicle.events.time import FOREVER
 
-from ..refusal import Refusal
 from ..store.checkpoints import Checkpoint
 from ..store.output import Finding
 from .difference import Difference
-from .ledger import Debt, Ledger
+from .ledger import Ledger
 from .pacing import USUAL_WORK, Effort
+from .progress import Debt
 from .replay import Replay
 
 _CHEAP: Final = 100_000  # events to replay
 WORTH_A_LEAP = 100_000  # events not replayed; comparing two engines costs about as much as five checkpoints
-
-
-def retract(ledger: Ledger, seq: int) -> None:
-    """Take an event back. Doing so twice is no fault."""
-    log, progress = ledger.store.log, ledger.progress
-    if not 0 < seq < progress.next_seq:
-        raise Refusal(404, f"there is no event {seq}")
-    if entry := log.entry_of(seq):
-        event = entry.batch().events[seq - entry.first_seq]
-        if seq in log.retracted(event.time):
-            return
-        if (
-            event.time >= oldest_revisable(ledger)
-            and entry.position > ledger.store.checkpoints.all()[0].position
-        ):
-            log.retract(event)
-            ledger.owe(event.time, entry.position)
-            return
-    raise Refusal(410, f"event {seq} is older than the retention, so it can no longer be retracted")
-
-
-def oldest_revisable(ledger: Ledger) -> int:
-    return max(ledger.progress.watermark - ledger.settings.retention, ledger.progress.revisable)
 
 
 def is_due(ledger: Ledger) -> bool:
@@ -107,7 +84,6 @@ def _replay(
         ledger.checkpointer.offer(head.engine, position, next_seq, 2 if position == foothold else USUAL_WORK)
     for old in doubted:
         checkpoints.remove(old.position, old.position)
-    difference.compare_through(ledger.progress.position)
     return None
 
 

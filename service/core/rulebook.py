@@ -1,7 +1,7 @@
 """The rule files and tables that are installed at one position of the log."""
 
 from functools import cached_property
-from typing import Any
+from typing import Any, Final
 
 from msgspec import json
 
@@ -15,6 +15,9 @@ from chronicle.language.diagnostics import Findings
 from chronicle.language.parser import parse
 
 from ..store.sources import Edits, Kind
+
+# The numbers of the alternatives before the last edit. The compiler keeps them, and so the ids of results.
+SERIALS: Final[tuple[Kind, str]] = ("serials", "")
 
 
 class Rulebook:
@@ -32,7 +35,8 @@ class Rulebook:
     @cached_property
     def rules(self) -> Rules:
         """Raises RuleError. Tables are fitted only at an upload, so that what is stored always opens."""
-        return compile_files(self.files, self._time_unit, self.tables, fitted=False)
+        serials = json.decode(self.sources.get(SERIALS, "{}"))
+        return compile_files(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
 
     @cached_property
     def fields(self) -> list[str]:
@@ -52,6 +56,8 @@ class Rulebook:
 
     def edited(self, edits: Edits) -> Rulebook:
         sources = {key: text for key, text in {**self.sources, **edits}.items() if text is not None}
+        if sources != self.sources and (self.rules.serials or SERIALS in sources):
+            sources[SERIALS] = json.encode(self.rules.serials).decode()
         return Rulebook(sources, self._time_unit)
 
     def overridden(self, file: str, text: str) -> Rulebook:

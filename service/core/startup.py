@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from ..store.database import StoreError
 from ..store.sources import Edits, Kind
+from . import revision
 from .changes import change
 from .ledger import Ledger, uncertainty_options
 
@@ -33,9 +34,24 @@ def install(ledger: Ledger, sources: dict[tuple[Kind, str], str]) -> None:
         gone = [key for key in before if key[0] == "rules" and key not in sources]
         installed = ledger.head.rulebook.sources
         edits |= {key: None for key in gone if before.pop(key) == _digest(installed.get(key))}
+    _retry_suspended(ledger)
     change(ledger, edits)
     ledger.store.set_fact("uncertainty", uncertainty_options(ledger.settings))
     ledger.store.set_fact("given", Given(unit, [(*key, digest) for key, digest in (before | now).items()]))
+
+
+def _retry_suspended(ledger: Ledger) -> None:
+    """Under a higher budget, replay from before each suspension."""
+    progress, budget = ledger.progress, ledger.settings.budget.work
+    if progress.suspended_at and budget > progress.budget:
+        oldest = ledger.store.checkpoints.all()[0]
+        since = min(progress.suspended_at.values()) - 1
+        if since >= oldest.watermark:
+            ledger.owe(since, progress.position + 1)
+        else:
+            ledger.owe(oldest.watermark, oldest.position + 1)
+        revision.revise(ledger)
+    progress.budget = budget
 
 
 def _digest(text: str | None) -> str:

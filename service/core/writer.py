@@ -14,7 +14,7 @@ from .. import logs
 from ..refusal import Refusal
 from ..settings import Settings
 from ..store import Store
-from . import resting, revision
+from . import health, resting, revision
 from .ledger import Ledger
 from .retention import Retention
 from .rulebook import Rulebook
@@ -35,6 +35,8 @@ class Status:
     announced: int
     revising: bool
     suspended: dict[str, str]
+    sources: list[health.SourceReport]
+    problems: list[str]
     failure: str | None = None  # why the last commit failed
 
 
@@ -43,6 +45,7 @@ class _Job:
     work: Callable[[Ledger], Any]
     answer: asyncio.Future[Any]
     writes: bool
+    submitted: int  # by the wall clock
     outcome: Any = None  # its result, or its refusal
 
 
@@ -89,7 +92,7 @@ class Writer:
 
     def _submit[T](self, work: Callable[[Ledger], T], writes: bool) -> asyncio.Future[T]:
         answer = self._loop.create_future()
-        self._jobs.put(_Job(work, answer, writes))
+        self._jobs.put(_Job(work, answer, writes, time.time_ns()))
         return answer
 
     def _begin(self, first: Callable[[Ledger], object]) -> None:
@@ -139,6 +142,7 @@ class Writer:
         began, position = time.monotonic(), ledger.progress.position
         with store.transaction():
             for job in jobs:
+                ledger.listen(job.submitted)
                 _perform(job, ledger)
                 if gather and time.monotonic() - began < _TICK and (another := self._next(0)):
                     jobs.append(another)
@@ -165,8 +169,9 @@ class Writer:
     def _keep_time(self, ledger: Ledger) -> None:
         if time.monotonic() - self._ticked >= _TICK:
             self._ticked = time.monotonic()
-            ledger.clock.tick()
-            ledger.advance(ledger.clock.watermark())
+            if self._jobs.empty():  # events that wait in the queue are not late, so time must not pass them
+                ledger.listen(time.time_ns())
+            ledger.advance(ledger.clock.watermark(ledger.now))
         awaited = self._queries and self._jobs.empty() and time.monotonic() - self._worked > 4 * _TICK
         if awaited or revision.is_due(ledger):
             revision.revise(ledger)
@@ -220,14 +225,16 @@ def _perform(job: _Job, ledger: Ledger) -> None:
 
 
 def _status_of(ledger: Ledger) -> Status:
-    at = ledger.progress
+    at, sources = ledger.progress, health.sources(ledger)
     return Status(
         ledger.head.rulebook,
         at.watermark,
         at.dated,
-        ledger.clock.history,
+        ledger.clock.is_history(ledger.now),
         at.next_seq - 1,
         at.announced,
         at.debt is not None,
         dict(ledger.engine.suspended),
+        sources,
+        health.problems(ledger, sources),
     )

@@ -11,7 +11,7 @@ from chronicle.forecast import Forecaster, Model
 from chronicle.language.syntax import Variable
 
 from ..core import history
-from ..core.ledger import Progress
+from ..core.progress import Progress
 from ..settings import Settings
 from ..store import Store
 from .training import batches
@@ -44,6 +44,7 @@ class Outlook:
         self.forecasts: list[Record] = []  # the most probable first
         self._disordered = False  # an event has come out of order, and yet in time
         self._position: int | None = None  # of the last entry that it has taken
+        self._watermark = -FOREVER
         self._replayed = 0  # events, when it last started again
         self._retracted: set[int] = set()
         self._heads = {chronicle.name: chronicle.head for chronicle in rules.chronicles}
@@ -61,14 +62,14 @@ class Outlook:
     def catch_up(self, store: Store) -> None:
         progress = store.fact("progress", Progress) or Progress()
         retracted = store.log.retracted(progress.known_from)
-        events = self._new_events(store, progress.position) if retracted <= self._retracted else None
+        events = self._new_events(store, progress) if retracted <= self._retracted else None
         if events == [] and self._clock(progress) <= self.now:
             return
         self._position = None  # should this fail, the next call starts again
         if events is None:
             self._start_again(store, progress)
         self.forecaster.trackers.skim(events or [], self._clock(progress) + 1)
-        self._position, self._retracted = progress.position, retracted
+        self._position, self._watermark, self._retracted = progress.position, progress.watermark, retracted
         self.forecasts = [self._with_bindings(one) for one in self.forecaster.current()]
         self.forecasts.sort(key=lambda forecast: -forecast["probability"])
 
@@ -76,15 +77,14 @@ class Outlook:
         """Unless it waits: the time of the newest event, or the watermark once that has passed it."""
         if self._disordered and self._replayed > max(_FEW, self._settings.lateness // _LAG_AN_EVENT):
             return progress.watermark - 1
-        newest = -FOREVER if progress.clock.newest is None else progress.clock.newest
-        return max(progress.watermark, min(newest, progress.watermark + self._settings.lateness))
+        return max(progress.watermark, min(progress.newest, progress.watermark + self._settings.lateness))
 
-    def _new_events(self, store: Store, position: int) -> list[Event] | None:
+    def _new_events(self, store: Store, progress: Progress) -> list[Event] | None:
         """None if the forecaster cannot simply go on with them."""
-        if self._position is None:
+        if self._position is None or progress.watermark < self._watermark:  # a rewind
             return None
         events: list[Event] = []
-        for entry in store.log.entries(self._position, position, -FOREVER):
+        for entry in store.log.entries(self._position, progress.position, -FOREVER):
             batch = entry.batch()
             events += batch.events
             self._disordered |= entry.floor <= batch.earliest <= self.now

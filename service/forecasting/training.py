@@ -13,7 +13,7 @@ from chronicle.forecast.history import read_history
 from chronicle.forecast.training import fit
 
 from ..core import history
-from ..core.ledger import Progress
+from ..core.progress import Progress
 from ..refusal import Refusal
 from ..store import Store
 

@@ -11,6 +11,7 @@ from chronicle.events.time import FOREVER
 from . import database, facts
 from .blobs import unsealed
 from .checkpoints import Checkpoints
+from .clocks import Clocks
 from .deletion import Deletion
 from .deliveries import Deliveries
 from .ids import Ids
@@ -28,6 +29,7 @@ class Store:
         self.log = Log(db)
         self.sources = Sources(db)
         self.checkpoints = Checkpoints(db)
+        self.clocks = Clocks(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db)
         self.deletion = Deletion(db, self.deliveries)

@@ -73,18 +73,46 @@ class Log:
         )
         return map(_entry, rows)
 
-    def entry_of(self, seq: int) -> Entry | None:
-        """The entry that holds an event. Seqs grow with positions, so this needs no index."""
+    def entries_of(self, first: int, last: int) -> Iterator[Entry]:
+        """The entries that hold the events from one seq through another. Seqs grow with positions."""
 
         def first_seq(position: int) -> Any:
             query = "SELECT first_seq FROM log WHERE position >= ? ORDER BY position LIMIT 1"
             return self._db.execute(query, (position,)).fetchone()[0]
 
-        [last] = self._db.execute("SELECT coalesce(max(position), -1) FROM log").fetchone()
-        position = bisect_right(range(last + 1), seq, key=first_seq) - 1
-        row = self._db.execute("SELECT * FROM log WHERE position = ?", (position,)).fetchone()
-        entry = _entry(row) if row else None
-        return entry if entry and seq < entry.first_seq + entry.size else None
+        [end] = self._db.execute("SELECT coalesce(max(position), -1) FROM log").fetchone()
+        ends = [bisect_right(range(end + 1), seq, key=first_seq) - 1 for seq in (first, last)]
+        return map(_entry, self._db.execute("SELECT * FROM log WHERE position BETWEEN ? AND ?", ends))
+
+    def latest_standing(self) -> int:
+        """The time of the latest event that has not been retracted."""
+        retracted, latest = self.retracted(-FOREVER), -FOREVER
+        query = "SELECT position, latest FROM log WHERE count ORDER BY latest DESC"
+        for position, at_most in self._db.execute(query):
+            if at_most <= latest:
+                break
+            [entry] = self.entries(position - 1, position, -FOREVER)
+            latest = max([latest, *(one.time for one in entry.batch().events if one.seq not in retracted)])
+        return latest
+
+    def rewind(self, after: int, watermark: int) -> None:
+        """Make the entries after a position what they would be, had the watermark never passed this one."""
+        values = after, to_column(watermark)
+        query = "SELECT * FROM log WHERE change IS NOT NULL AND position > ? AND watermark > ?"
+        for entry in map(_entry, self._db.execute(query, values).fetchall()):
+            change = entry.change
+            assert change
+            change.warm_from = max(change.known_from, change.warm_from - (entry.watermark - watermark))
+            change.announce_from |= {
+                name: min(change.announce_from[name], watermark) for name in change.continued
+            }
+            row = sealed(json.encode(change)), entry.position
+            self._db.execute("UPDATE log SET change = ? WHERE position = ?", row)
+        self._db.execute(
+            "UPDATE log SET watermark = ?2, floor = min(floor, ?2) WHERE position > ?1 AND watermark > ?2",
+            values,
+        )
+        self._db.execute("DELETE FROM late WHERE time >= ?", values[1:])
 
     def last_until(self, watermark: int, after: int) -> int | None:
         """The last position after the given one at which the log had not passed `watermark`."""
@@ -123,8 +151,8 @@ class Log:
         ).fetchone()
         return time, seq
 
-    def retract(self, event: Event) -> None:
-        self._db.execute("INSERT INTO retractions VALUES (?, ?)", (event.seq, event.time))
+    def retract(self, events: Sequence[Event]) -> None:
+        self._db.executemany("INSERT INTO retractions VALUES (?, ?)", [(one.seq, one.time) for one in events])
 
     def retracted(self, since: int) -> set[int]:
         rows = self._db.execute("SELECT seq FROM retractions WHERE time >= ?", (to_column(since),))

@@ -3,7 +3,7 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Final, Literal, NamedTuple
 
 from msgspec import Struct, json
 
@@ -13,6 +13,8 @@ from chronicle.events.values import canonical
 from .database import from_column, to_column
 
 Kind = Literal["recognized", "started", "ended", "retracted", "forecast"]
+
+PROVISIONAL: Final = 1 << 62  # the position of a result that the watermark, after a rewind, has yet to reach
 
 
 class Finding(Struct, gc=False):
@@ -92,9 +94,34 @@ class Output:
             (finding.position, finding.bindings, finding.record, seq),
         )
 
-    def has(self, finding: Finding) -> bool:
-        query = "SELECT 1 FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
-        return self._db.execute(query, (finding.name, finding.instant, finding.id)).fetchone() is not None
+    def make_provisional(self, seqs: Sequence[int]) -> None:
+        self._db.executemany(
+            "UPDATE output SET position = ? WHERE seq = ?", [(PROVISIONAL, seq) for seq in seqs]
+        )
+
+    def provisional_intervals(self) -> list[tuple[Kind, str, int, bytes]]:
+        """The kind, name, start and record of the provisional starts and ends of states."""
+        terms = "position = ? AND stands AND began IS NOT NULL AND record IS NOT NULL"
+        rows = self._db.execute(f"SELECT kind, name, began, record FROM output WHERE {terms}", (PROVISIONAL,))
+        return rows.fetchall()
+
+    def place_of(self, finding: Finding) -> tuple[int, int] | None:
+        """The seq and the position under which it stands, if it was announced."""
+        query = "SELECT seq, position FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
+        row: tuple[int, int] | None = self._db.execute(
+            query, (finding.name, finding.instant, finding.id)
+        ).fetchone()
+        return row
+
+    def ids_at(self, name: str, instant: int) -> set[str]:
+        rows = self._db.execute(
+            "SELECT id FROM output WHERE name = ? AND instant = ?", (name, to_column(instant))
+        )
+        return {id for [id] in rows}
+
+    def latest_of_all(self) -> int:
+        [instant] = self._db.execute("SELECT max(instant) FROM output").fetchone()
+        return -FOREVER if instant is None else from_column(instant)
 
     def latest(self, name: str) -> int:
         [instant] = self._db.execute("SELECT max(instant) FROM output WHERE name = ?", (name,)).fetchone()

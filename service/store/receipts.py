@@ -18,13 +18,14 @@ class Receipts:
         self._db = db
 
     def answer(self, key: str) -> tuple[bytes, Answer] | None:
-        """The digest of the request that first had this idempotency key, and its answer."""
-        row = self._db.execute("SELECT request, status, body FROM answers WHERE key = ?", (key,)).fetchone()
+        """The digest of the request that first took effect under this idempotency key, and its answer."""
+        query = "SELECT request, status, body FROM answers WHERE key = ? AND status = 200"
+        row = self._db.execute(query, (key,)).fetchone()
         return (row[0], Answer(*row[1:])) if row else None
 
     def add_answer(self, key: str, request: bytes, answer: Answer) -> None:
         self._db.execute(
-            "INSERT INTO answers VALUES (?, ?, ?, ?, ?)", (key, time.time_ns(), request, *answer)
+            "REPLACE INTO answers VALUES (?, ?, ?, ?, ?)", (key, time.time_ns(), request, *answer)
         )
 
     def rejected(self, after: int, limit: int) -> list[tuple[int, int, str, str]]:

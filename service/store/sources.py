@@ -5,7 +5,7 @@ from typing import Literal
 
 from .blobs import sealed, unsealed
 
-Kind = Literal["rules", "table"]
+Kind = Literal["rules", "table", "serials"]
 Edits = dict[tuple[Kind, str], str | None]  # a rule file's text or a table's rows as JSON; None removes it
 
 

@@ -26,6 +26,7 @@ from .routes import (
     monitoring,
     recognitions,
     results,
+    sources,
     states,
     tables,
     webhooks,
@@ -33,6 +34,7 @@ from .routes import (
 
 TOPICS = [
     events,
+    sources,
     handshake,
     chronicles,
     tables,

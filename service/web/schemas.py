@@ -83,7 +83,9 @@ class Receipt(Outcome):
     accepted: int
     duplicates: int
     late: int
-    ahead: int = Field(description="Accepted, but too far ahead of the wall clock to move the clock.")
+    too_old: int = Field(description="Late, and stored, but older than the log can judge.")
+    ahead: int = Field(description="Accepted, but so far ahead of the others that they moved no clock.")
+    stamped: int = Field(description="Given the time of their arrival.")
     first_seq: int | None
     rejected: list[Rejection]
 
@@ -102,6 +104,11 @@ class RejectedEvents(BaseModel):
 
 class Retraction(Outcome):
     retracted: int = Field(description="The event's seq.")
+
+
+class Retractions(Outcome):
+    retracted: int = Field(description="How many events.")
+    too_old: int = Field(description="How many could no longer be retracted.")
 
 
 class ClockMove(Parameters):
@@ -197,6 +204,7 @@ class Health(BaseModel):
     """Where tokens are in use, a caller that may not read gets only `status`."""
 
     status: Literal["ok", "degraded"]
+    problems: list[str] | None = Field(None, description="Why it is degraded.")
     watermark: Time | None = None
     clock: Literal["auto", "events", "wall"] | None = None
     history: bool | None = None

@@ -3,7 +3,7 @@
 import pytest
 
 import chronicle
-from chronicle.batch.ending import PendingWarning
+from chronicle.runtime.ending import PendingWarning
 
 HOUR, DAY = 3600, 86400
 DURING = "state rain[?k] { during { event(shower[k=?k], (S, E)) E - S <= 100 } }\n"

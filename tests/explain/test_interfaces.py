@@ -3,7 +3,7 @@
 import json
 
 from tests.service.conftest import serve  # noqa: F401
-from tests.service.harness import MIXED, UNANSWERED, command, event, eventually, stream
+from tests.service.harness import BRIEF_RETENTION, MIXED, UNANSWERED, command, event, eventually, stream
 
 
 def test_the_command(tmp_path):
@@ -62,11 +62,11 @@ def test_uncertain_events_are_explained_as_run_weighs_them(tmp_path, serve):  # 
 
 
 def test_the_route_knows_what_purged_events_did(serve):  # noqa: F811
-    rules = """chronicle leak { event(drip, T) hold(valve:shut, T) cooldown 1d }
+    rules = """chronicle leak { event(drip, T) hold(valve:shut, T) cooldown 86400 }
     state fitted { initiated { event(valve, T) } }
-    state wet { initiated { event(drip, T) hold(valve:shut, T) } expires 10d }
+    state wet { initiated { event(drip, T) hold(valve:shut, T) } expires 864000 }
     state faulty = fitted and wet"""
-    server = serve("--retention=100", rules=rules)
+    server = serve(*BRIEF_RETENTION, rules=rules)
     server.send_events(event("valve", 1, value="shut"))
     for time in (1000, 2000):
         server.send_events(event("other", time))

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 from .choices import choices
 from .rules import Event, Hold, Let
-from .terms import ANY, Point, Range, Var, every, variables
-from .values import canonical
+from .terms import ANY, Aggregate, Call, Op, Pattern, Point, Range, Var, every, variables
+from .values import canonical, number
 from .world import Scope
 
 
@@ -41,9 +41,28 @@ def story_end(body, scope):
     return max(map(scope.time, [Point("end"), *ends]))
 
 
+def joined(rule):
+    """The variables that take each element of a list in turn."""
+    patterns = [variables(pattern.sides) for pattern in every(Pattern, rule.body)]
+    patterns += [variables((hold.fact,)) for hold in every(Hold, rule.body)]
+    names = {
+        name for name in variables(tuple(every(Event, rule.body))) if sum(name in one for one in patterns) > 1
+    }
+    conditions = [*rule.body, *(event.pattern.where for event in every(Event, rule.body) if not event.anchor)]
+    while conditions:
+        match conditions.pop():
+            case Op(left, "and", right):
+                conditions += [left, right]
+            case Op(Var() as left, "=" | "==", Var() as right):
+                names |= {left.name, right.name}
+    is_block = rule.head.type in ("initiated", "terminated", "during")
+    return names | variables(rule.head.args[:-1] if is_block else ())
+
+
 def recognitions(rule, world):
     """Before any policy, in the order in which policies go through them."""
     found = []
+    world.joined = joined(rule)
     for scope in choices(rule.body, world, rule.at):
         time = scope.time(rule.at) if rule.at else story_end(rule.body, scope)
         args = fill(rule.head.args, scope.bound)
@@ -83,10 +102,28 @@ def thin(found, rule, world):
 def kin(one, others, policy):
     """Those of `others` that have the same key under `policy`."""
     body = one.rule.body
-    computed = {let.variable.name for let in every(Let, body)} - variables(tuple(every(Event, body)))
-    key = [policy.per] if policy.per else [v for v in every(Var, one.rule.head) if v.name not in computed]
-    own = canonical(fill(key, one.scope.bound))
-    return [other for other in others if canonical(fill(key, other.scope.bound)) == own]
+    measured = {let.variable.name for let in every(Let, body) if not gives_text(let.expression)}
+    computed = measured - variables(tuple(every(Event, body)))
+    picked = {let.variable.name for let in every(Let, body) if picks_a_value(let.expression)} & computed
+
+    def key(recognition):
+        bound = recognition.scope.bound
+        names = [v for v in every(Var, one.rule.head) if v.name not in computed]
+        texts = [bound[v.name] for v in every(Var, one.rule.head) if v.name in picked]
+        texts = [text if number(text) is None else None for text in texts]
+        return canonical(fill([policy.per], bound) if policy.per else fill(names, bound) + texts)
+
+    return [other for other in others if key(other) == key(one)]
+
+
+def picks_a_value(expression):
+    return isinstance(expression, Var) or (
+        isinstance(expression, Aggregate) and expression.function in ("first", "last")
+    )
+
+
+def gives_text(expression):
+    return isinstance(expression, Call) and expression.function in ("lower", "extract")
 
 
 def merge(found, policy):

@@ -7,10 +7,11 @@ import re
 import statistics
 from datetime import datetime
 from decimal import Decimal
+from itertools import product
 from zoneinfo import ZoneInfo
 
 from .terms import Aggregate, Call, Duration, In, Not, Op, Point, Var
-from .values import canonical, instant, joins, number, text
+from .values import canonical, elements, instant, joins, number, text
 
 
 def haversine_km(*degrees):
@@ -69,8 +70,32 @@ OVER_VALUES = {
 }
 
 
+TESTS = ("contains", "startswith", "endswith", "cidr", "matches", *ORDERS)
+
+
+def is_missing(expression, scope):
+    """Whether it is an optional field that is absent, or is computed from one."""
+    match expression:
+        case Var(name):
+            return canonical(scope.bound[name]) is None
+        case Op(left, op, right) if op in ON_NUMBERS:
+            return is_missing(left, scope) or is_missing(right, scope)
+        case Call(function, args) if function not in TESTS:
+            return any(is_missing(arg, scope) for arg in args)
+    return False
+
+
+def some(outcomes):
+    """A test on lists."""
+    return True if True in outcomes else None if set(outcomes) == {None} else False
+
+
 def evaluate(expression, scope):
     match expression:
+        case Op(left, op, right) if op in TESTS and (is_missing(left, scope) or is_missing(right, scope)):
+            return False
+        case Call(function, args) if function in TESTS and any(is_missing(arg, scope) for arg in args):
+            return False
         case Var(name):
             return scope.bound[name]
         case Point():
@@ -87,19 +112,23 @@ def evaluate(expression, scope):
         case Op(left, "!=", right):
             return negation(equal(left, right, scope))
         case Op(left, op, right) if op in ORDERS:
-            return ordered(ORDERS[op], evaluate(left, scope), evaluate(right, scope))
+            pairs = product(elements(evaluate(left, scope)), elements(evaluate(right, scope)))
+            return some([ordered(ORDERS[op], *pair) for pair in pairs])
         case Op(left, op, right):
             return call(op, [evaluate(left, scope), evaluate(right, scope)])
         case Call(function, args):
             return call(function, [evaluate(arg, scope) for arg in args])
         case In(item, Var(name), negated):
-            items = scope.bound[name] if isinstance(scope.bound[name], list) else [scope.bound[name]]
-            return any(joins(evaluate(item, scope), member) for member in items) != negated
+            return overlap(evaluate(item, scope), scope.bound[name]) != negated
         case In(item, among, negated):
-            return any(joins(evaluate(item, scope), member) for member in among) != negated
+            return overlap(evaluate(item, scope), list(among)) != negated
         case Aggregate(function, of, pattern, range):
             return aggregate(function, [of and found[of.name] for found in scope.within(pattern, range)])
     return expression
+
+
+def overlap(left, right):
+    return any(joins(*pair) for pair in product(elements(left), elements(right)))
 
 
 def negation(truth):
@@ -109,12 +138,13 @@ def negation(truth):
 def equal(left, right, scope):
     values = evaluate(left, scope), evaluate(right, scope)
     if any(
-        value is None and not isinstance(side, Var) for side, value in zip((left, right), values, strict=True)
+        value is None and not is_missing(side, scope)
+        for side, value in zip((left, right), values, strict=True)
     ):
         return None
     if is_numeric(left) or is_numeric(right):
-        return joins(*map(number, values))
-    return joins(*values)
+        return overlap(*([number(one) for one in elements(value)] for value in values))
+    return overlap(*values)
 
 
 def is_numeric(expression):
@@ -134,12 +164,17 @@ def ordered(compare, left, right):
 
 
 def call(function, args):
+    if any(isinstance(arg, list) for arg in args):
+        results = [call(function, list(one)) for one in product(*map(elements, args))]
+        return some(results) if function in TESTS else [one for one in results if one is not None] or None
     if function not in ON_TIMES:
         args = list(map(number if function in ON_NUMBERS else text, args))
     return None if None in args else attempt((ON_NUMBERS | ON_TEXT | ON_TIMES)[function], *args)
 
 
 def aggregate(function, values):
+    if function not in ("count", "first", "last"):
+        values = [element for value in values for element in elements(value)]
     if function in OVER_VALUES:
         return attempt(OVER_VALUES[function], values)
     return attempt(OVER_NUMBERS[function], [x for x in map(number, values) if x is not None])

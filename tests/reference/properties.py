@@ -7,6 +7,7 @@ from decimal import Decimal
 
 from chronicle import Recognizer
 from chronicle.events.time import INFINITY, SECOND
+from chronicle.runtime.reach import Reach
 
 from .choices import Crowded, free_points
 from .chronicles import Recognition
@@ -47,7 +48,15 @@ def late_within_the_lateness(scenario, random):
     results = [
         result for event in arrivals(scenario, random, lateness) for result in recognizer.feed([event])
     ]
-    agree(scenario.outcome(result.record() for result in results + recognizer.finish()), scenario.expected)
+    found = scenario.outcome(result.record() for result in results + recognizer.finish())
+    if not (every(Cron, scenario.rules) and scenario.events):
+        return agree(found, scenario.expected)
+    # `finish` lets schedules tick on for as long as a result can need them.
+    last_tick = Reach(recognizer.engine.rules, recognizer.engine.context.latest).last_tick
+    longer = replace(scenario, last_tick=Decimal(last_tick) / SECOND)
+    with suppress(Crowded):
+        if longer.expected != found and longer.is_settled:
+            agree(found, longer.expected)
 
 
 def spelt_as_the_first_event_has_it(scenario, random):

@@ -50,6 +50,7 @@ class Scenario:
     events: tuple  # records in order of time, each with an `id`
     step: Decimal  # every time and duration is a multiple of this many seconds
     tables: dict = field(default_factory=dict)
+    last_tick: Decimal | None = None  # if schedules go on after the last event
     backwards: bool = False  # write each rule before those that it reads
 
     @cached_property

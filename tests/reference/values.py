@@ -34,8 +34,12 @@ def number(value):
     return value if isinstance(value, Decimal) else None
 
 
+def elements(value):
+    return [item for item in value if canonical(item) is not None] if isinstance(value, list) else [value]
+
+
 def text(value):
-    value = canonical(value)
+    value = value if isinstance(value, str) and value else canonical(value)
     return f"{value.normalize():f}" if isinstance(value, Decimal) else value
 
 

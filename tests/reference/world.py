@@ -3,10 +3,11 @@
 import math
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import product
 
 from .expressions import evaluate
 from .terms import ANY, Atom, Change, Cron, Last, Var, variables
-from .values import canonical, instant, joins
+from .values import canonical, elements, instant, joins
 
 MESSAGES = {"m": ("k", "x")}
 
@@ -57,6 +58,27 @@ def fit(atom, fields, bound):
     return bound
 
 
+def opened(atom, fields, bound, joined):
+    """The fields once for each choice of elements from the lists that `atom` joins on or compares."""
+    terms = [term for _, term in atom.fields] or atom.args
+
+    def options(term, value):
+        whole = term is ANY or (
+            isinstance(term, Var) and term.name not in (*bound, *joined) and terms.count(term) == 1
+        )
+        return [value] if whole else elements(value)
+
+    args = fields.get("args") or [fields.get(name) for name in MESSAGES.get(atom.type, ())]
+    if atom.args and len(args) == len(terms):
+        return [fields | {"args": list(one)} for one in product(*map(options, terms, args, strict=True))]
+    if atom.args:
+        return [fields]
+    fields = dict(zip(MESSAGES.get(atom.type, ()), fields.get("args", ()), strict=False)) | fields
+    paths = [path for path, _ in atom.fields]
+    choices = product(*(options(term, read(fields, path)) for path, term in atom.fields))
+    return [fields | dict(zip(paths, one, strict=True)) for one in choices]
+
+
 def identity_terms(attribute):
     return attribute.atom.args or tuple(term for _, term in attribute.atom.fields)
 
@@ -66,6 +88,7 @@ class World:
 
     def __init__(self, scenario, ties):
         self.step, self.tables, self.ties = scenario.step, scenario.tables, ties
+        self.last_tick = scenario.last_tick
         self.events = []
         for index, record in enumerate(scenario.events):
             time = instant(record["time"])
@@ -77,6 +100,7 @@ class World:
         self.states = {}  # name -> arguments -> [(event, old value, new value)]
         self.ticks = {}
         self.made = 0
+        self.joined = set()  # the variables that join, in the rule at hand
 
     def make(self, type, time, start, fields):
         self.made += 1
@@ -85,12 +109,17 @@ class World:
     def of_type(self, type):
         if type is ANY:
             return self.inputs
-        return [e for e in self.events if e.type == type and not (e.is_input and type in self.rule_names)]
+        return [
+            e
+            for e in self.events
+            if type in elements(e.type) and not (e.is_input and type in self.rule_names)
+        ]
 
     def clock(self, cron):
         if cron not in self.ticks and self.inputs:
             period = 60 * cron.minutes
-            first, last = math.ceil(self.inputs[0].time / period), math.floor(self.inputs[-1].time / period)
+            end = self.inputs[-1].time if self.last_tick is None else self.last_tick
+            first, last = math.ceil(self.inputs[0].time / period), math.floor(end / period)
             times = [Decimal(n * period) for n in range(first, last + 1)]
             self.ticks[cron] = [self.make("cron", time, time, {}) for time in times]
         return self.ticks.get(cron, [])
@@ -138,7 +167,11 @@ class World:
             case Cron():
                 return [(tick, bound) for tick in self.clock(side)]
             case Atom():
-                return [(event, fit(side, event.fields, bound)) for event in self.of_type(side.type)]
+                return [
+                    (event, fit(side, fields, bound))
+                    for event in self.of_type(side.type)
+                    for fields in opened(side, event.fields, bound, self.joined)
+                ]
             case Change():
                 return [
                     (event, unify((side.old, side.new), values, found))

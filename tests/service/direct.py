@@ -1,13 +1,15 @@
 """The service without HTTP, so that a test can choose the moments of checkpoints, revisions and crashes."""
 
 import json
+import time
 from contextlib import closing, contextmanager
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.service.core import intake, resting, revision
+from chronicle.service.core import intake, resting, retraction, revision
 from chronicle.service.core.changes import change, read_ahead
 from chronicle.service.core.ledger import Ledger
+from chronicle.service.core.retention import Retention
 from chronicle.service.settings import DAY, Settings
 from chronicle.service.store import Folder
 from chronicle.service.store.packing import preamble
@@ -73,6 +75,14 @@ class Direct:
             self.ledger, intake.Post(lambda _: intake.Content(list(events)), Decoder(), plain)
         )
         return json.loads(answer.body)
+
+    def retract(self, seq):
+        retraction.retract(self.ledger, seq, seq)
+
+    def purge(self):
+        """As if all had arrived long ago."""
+        self.ledger.now = time.time_ns() + self.ledger.settings.retention
+        Retention().purge(self.ledger)
 
     def shake(self, rng):
         """None of this may change a result."""

@@ -14,6 +14,8 @@ import httpx
 
 THOROUGH = int(os.environ.get("CHRONICLE_TEST_SCALE", "1"))  # multiplies the seeds and the disturbances
 COMMAND = [sys.executable, "-m", "chronicle.cli"]
+# The retention counts from arrival too, so tests that wait for it count time in milliseconds.
+BRIEF_RETENTION = ("--time-unit=ms", "--lateness=5", "--retention=100")
 
 PAIR = "chronicle pair[?k] { event(a[k=?k], T0) event(b[k=?k], T1) T1 - T0 in [0, 60] }\n"
 UNANSWERED = "chronicle unanswered[?k] { event(ask[k=?k], T) noevent(reply[k=?k], (T, T + 30)) }\n"

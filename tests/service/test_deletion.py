@@ -6,7 +6,7 @@ from contextlib import closing
 from chronicle.service.store import Folder
 from chronicle.service.store.output import Finding
 
-from .harness import event, eventually
+from .harness import BRIEF_RETENTION, event, eventually
 
 RULES = """
 chronicle loud[?k] { event(shout[k=?k], T) }
@@ -54,7 +54,7 @@ def test_each_kind_is_deleted_with_its_retractions_and_not_announced_again(serve
 
 def test_results_expire_but_reach_their_webhook_and_then_leave_the_disk(serve, receiver):
     receiver.status = 503
-    server = serve("--result-retention=20", "--retention=100", f"--webhook={receiver.url}", rules=RULES)
+    server = serve("--result-retention=20", *BRIEF_RETENTION, f"--webhook={receiver.url}", rules=RULES)
     server.send_events(
         *(event(type, 3 * n + i, k=1) for n in range(10) for i, type in enumerate(["shout", "up", "down"]))
     )
@@ -93,4 +93,8 @@ def test_a_deleted_row_stays_while_a_revision_or_a_backfill_could_find_it(tmp_pa
         assert store.deletion.delete(9, ["forecast"], []) == 1
         assert store.deletion.delete(9, [], []) == 4
         store.deletion.purge(through=5, before=5)
-        assert [one.id for one in findings if store.output.has(one)] == ["revisable", "in the log", "latest"]
+        assert [one.id for one in findings if store.output.place_of(one)] == [
+            "revisable",
+            "in the log",
+            "latest",
+        ]

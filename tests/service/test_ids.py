@@ -8,7 +8,7 @@ import pytest
 from chronicle.events.time import SECOND
 from chronicle.service.store import Folder, ids
 
-from .harness import THOROUGH, event, eventually
+from .harness import BRIEF_RETENTION, THOROUGH, event, eventually
 
 
 @pytest.mark.parametrize("seed", range(10 * THOROUGH))
@@ -64,7 +64,7 @@ def test_a_retry_is_known_after_hundreds_of_thousands_of_ids_and_a_crash(serve):
 
 
 def test_an_id_is_forgotten_after_the_retention(serve):
-    server = serve("--id-field", "id", "--retention", "100")
+    server = serve("--id-field", "id", *BRIEF_RETENTION)
     server.send_events(event("x", 1, id="a"))
     assert server.send_events(event("x", 90, id="a"))["duplicates"] == 1
     times = iter(range(100, SECOND, 20))

@@ -12,7 +12,6 @@ from chronicle.compiler import compile_files
 from chronicle.events.time import SECOND
 from chronicle.service.core import history, rulebook, warming
 from chronicle.service.core.changes import change
-from chronicle.service.core.retention import Retention
 from tests.reference import generate
 
 from .direct import REMEMBERING, Direct, beside_a_calm_one
@@ -43,14 +42,14 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
     if not scenario.events:
         pytest.skip("no events")
     with beside_a_calm_one(tmp_path, scenario) as wild:
-        wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND), grace=0)
+        wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND))
         wild.ledger.settings = wild.settings
         edits = None
         for number, one in enumerate(scenario.events):
             wild.post(one)
             wild.shake(rng)
             wild.ledger.checkpoint(force=True)
-            Retention().purge(wild.ledger)
+            wild.purge()
             if not edits and rng.random() < 0.2:
                 edits = {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"}
             if edits and rng.random() < 0.5:
@@ -62,13 +61,13 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
 
 def test_changed_rules_remember_what_purged_events_set(tmp_path):
     with closing(Direct(tmp_path, SimpleNamespace(text=REMEMBERING, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
         service.post(event("up", 1, k=1), event("up", 1, k=2), event("pipe", 2, k=1, mode="open"))
         service.post(event("valve", 3, k=1, position="shut"), event("gate", 3, k=1, position="shut"))
         for one in (event("down", 200, k=2), event("tick", 400), event("tick", 600)):
             service.post(one)
             service.ledger.checkpoint(force=True)
-        Retention().purge(service.ledger)
+        service.purge()
         assert [one.type for one in history.events(service.store)] == ["tick", "tick"]
         change(service.ledger, {("rules", "rules.crs"): REMEMBERING.replace("?k", "?key")})
         service.post(event("push", 700, k=1), event("gate", 710, k=1, position="open"))
@@ -103,11 +102,11 @@ chronicle used[?a, ?b, ?v] { event(use[a=?a, b=?b], T) hold(link[?a, ?b]:?v, T) 
 )
 def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, found):
     with closing(Direct(tmp_path, SimpleNamespace(text=LINK, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
         for one in (event("up", 1, a=1, b=2), event("tick", 400), event("tick", 600)):
             service.post(one)
             service.ledger.checkpoint(force=True)
-        Retention().purge(service.ledger)
+        service.purge()
         change(service.ledger, {("rules", "rules.crs"): LINK.replace(old, new)})
         service.post(event("use", 700, a=1, b=2), event("use", 700, a=2, b=1))
         results = map(json.loads, service.finish(800 * SECOND))
@@ -126,13 +125,13 @@ chronicle entered[?k] { event(push[k=?k], T) hold(open[?k]:true, T) hold(silent[
 
 def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
     with closing(Direct(tmp_path, SimpleNamespace(text=IDLE, tables={}, step=0))) as service:
-        service.ledger.settings = replace(service.settings, retention=100 * SECOND, grace=0)
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
         service.post(event("beat", 1, k=1), event("gate", 2, k=1, position="shut"))
         for one in (event("tick", 200), event("tick", 400), event("gate", 600, k=1, position="open")):
             service.post(one)
             service.ledger.checkpoint(force=True)
         service.post(event("tick", 650))
-        Retention().purge(service.ledger)
+        service.purge()
         assert [one.type for one in history.events(service.store)] == ["tick", "gate", "tick"]
         change(service.ledger, {("rules", "rules.crs"): IDLE.replace("push", "shove")})
         service.post(event("shove", 700, k=1), event("tick", 750))

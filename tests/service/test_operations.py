@@ -18,7 +18,18 @@ from chronicle.cli import serve as serving
 from chronicle.cli.options import with_option_groups
 from chronicle.service.store import Folder, database
 
-from .harness import MIXED, PAIR, UNANSWERED, command, event, eventually, pieces, stream, undisturbed
+from .harness import (
+    BRIEF_RETENTION,
+    MIXED,
+    PAIR,
+    UNANSWERED,
+    command,
+    event,
+    eventually,
+    pieces,
+    stream,
+    undisturbed,
+)
 
 SAMPLES = Path(__file__).parents[2] / "samples"
 FIXTURE = Path(__file__).with_name(f"format-{database.FORMAT}.db.gz")
@@ -107,7 +118,7 @@ def test_a_restore_over_a_crashed_store(serve, tmp_path):
 
 
 def test_retention_frees_the_disk_and_purged_time_is_unknown(serve):
-    server = serve("--retention", "100", rules=PAIR)
+    server = serve(*BRIEF_RETENTION, rules=PAIR)
     server.send_events(event("a", 1, k=1), event("b", 2, k=1), event("seen", 3, k=1))
     rng = random.Random(1)  # for padding that does not compress
     for time in range(10, 50):

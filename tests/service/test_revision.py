@@ -53,10 +53,10 @@ def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
             seq = wild.post(one)
             decoys += [seq] * is_decoy
             if decoys and rng.random() < 0.2:
-                revision.retract(wild.ledger, decoys.pop(0))
+                wild.retract(decoys.pop(0))
             wild.shake(rng)
         for seq in decoys:
-            revision.retract(wild.ledger, seq)
+            wild.retract(seq)
         assert [one.record() for one in history.events(wild.store)] == list(scenario.events)
 
 
@@ -100,7 +100,7 @@ def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypat
             for number, (one, is_decoy) in enumerate(plan):
                 decoys += [service.post(one)][:is_decoy]
                 if decoys and number % 4 == 0:
-                    revision.retract(service.ledger, decoys.pop(0))
+                    service.retract(decoys.pop(0))
                 if number == len(plan) * 3 // 4:
                     service.install(new)
                 elif name == "at once":
@@ -146,7 +146,7 @@ def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
             wild.ledger.checkpoint(force=True)
         wild.post(*(one for one in scenario.events if time_of(one) in late))
         for seq in decoys:
-            revision.retract(wild.ledger, seq)
+            wild.retract(seq)
         revision.revise(wild.ledger)
 
 
@@ -272,6 +272,6 @@ def test_a_false_alert_is_retracted_and_comes_back(serve):
     assert server.send_events(event("ask", 50, k=2), event("ask", 1, k=3))["recognized"] == 2
     assert server.found() == [("unanswered", 3, 31), ("unanswered", 1, 40), ("unanswered", 2, 80)]
     assert [one["args"] for one in server.recognitions(after=3)] == [[3], [2]]
-    server.clock(8 * 86400)
-    assert "retention" in server.post("/events", json=event("reply", 20, k=1)).json()["detail"]
-    assert server.delete("/events/1").status_code == 410
+    server.clock(8 * 86400)  # past the retention, but the log can still judge it
+    assert server.send_events(event("reply", 20, k=1))["too_old"] == 0
+    assert server.found() == [("unanswered", 3, 31), ("unanswered", 2, 80)]

@@ -96,7 +96,10 @@ def test_headers_that_never_end_lose_their_connection(serve):
         "import runpy, chronicle.service.settings as settings; settings.MAX_HEADERS_WAIT = 0.3;"
         "runpy.run_module('chronicle.cli', run_name='__main__')"
     )
-    server, start = serve(program=[sys.executable, "-c", impatient]), b"GET /health HTTP/1.1\r\n"
+    server, start = (
+        serve(program=[sys.executable, "-c", impatient]),
+        b"GET /health HTTP/1.1\r\nHost: localhost\r\n",
+    )
     with ExitStack() as connections, server.following() as messages:
         clients = []
         for request in (b"", start, start + b"\r\n" + start, start + b"X: " + b"x" * MAX_HEADERS):

@@ -38,7 +38,7 @@ def stream_agrees(scenario, random, folder):
         path = write_lines(folder / "events.jsonl", events[first:last])
         rows += shuffling.step(job, shuffling.of_files(job, [path]), saved)
     if events:
-        watermark = Decoder(rules.unit).decode(events).latest - job.lateness
+        watermark = Decoder(rules.unit).decode(events).latest - job.lateness.margin
         in_order = sorted(events, key=driver.time_of)
         assert tally(records(rows)) == tally(in_one_process(rules, in_order, watermark))
     assert records(rows, "late") == []

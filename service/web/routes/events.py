@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from chronicle.events.time import LIMIT, spell
 
-from ...core import intake, resting, revision
+from ...core import intake, resting, retraction, revision
 from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...running import Service
@@ -25,6 +25,7 @@ from ..bodies import Body, media_type_of
 router = APIRouter(tags=["events"])
 
 _LONGEST_KEY: Final = 255
+_LONGEST_SOURCE: Final = 200
 _JSON: Final = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 _EVENT: Final = {
     "type": "object",
@@ -80,14 +81,40 @@ async def take_events(request: Request, service: Service) -> Response:
             columns=not (binary or _JSON.match(data)),
             # It reads 4 KB of an answer, and sends a batch again if there is more.
             brief=headers.get(b"user-agent", b"").startswith(b"Fluent-Bit"),
+            source=reading.source,
         )
-        status, body = await service.writer.write(lambda ledger: intake.take(ledger, post))
+        taken = await service.writer.write(lambda ledger: intake.take(ledger, post))
+    status, body = intake.counts_only(taken) if request.scope.get("anonymous") else taken
     return Response(body, status, media_type="application/json" if status == 200 else PROBLEM)
 
 
 @lru_cache(maxsize=64)
 def _reading(query: bytes, service: Service) -> posts.Reading:
-    return posts.Reading(query.decode(errors="replace"), service.settings)
+    reading = posts.Reading(query.decode(errors="replace"), service.settings)
+    if len(reading.source) > _LONGEST_SOURCE or not reading.source.isprintable():
+        raise Refusal(422, f"a source's name is up to {_LONGEST_SOURCE} printable characters")
+    return reading
+
+
+class RangeQuery(schemas.Parameters):
+    first: int = Field(alias="from", description="A request's `first_seq`.")
+    last: int = Field(alias="to", description="That of the last event to take back.")
+
+
+@router.delete(
+    "/events",
+    response_model=schemas.Retractions,
+    responses=described_as(NOT_FOUND="There is no such event.", GONE="All are older than the retention."),
+)
+async def retract_events(query: Annotated[RangeQuery, Query()], service: Running) -> Response:
+    """Take a mistaken request back, with its results and what it did to the clock."""
+    if query.first > query.last:
+        raise Refusal(422, "`from` must not be greater than `to`")
+    retracted, announced = await service.writer.write(
+        lambda ledger: retraction.undo_request(ledger, query.first, query.last)
+    )
+    counts = {"retracted": retracted.events, "too_old": retracted.too_old}
+    return answer(counts | intake.recognitions_among(announced))
 
 
 @router.delete(
@@ -99,7 +126,7 @@ async def retract_event(seq: int, service: Running) -> Response:
     """Take an event back, and revise the results."""
 
     def retract(ledger: Ledger) -> dict[str, Any]:
-        revision.retract(ledger, seq)
+        retraction.retract(ledger, seq, seq)
         return intake.recognitions_among(revision.revise_if_cheap(ledger))
 
     return answer({"retracted": seq, **await service.writer.write(retract)})
@@ -125,6 +152,7 @@ async def move_clock(request: Request, service: Running) -> Response:
     def advance(ledger: Ledger) -> dict[str, Any]:
         if ledger.progress.next_seq == 1:
             ledger.progress.dated = isinstance(move.time, str)
+        ledger.progress.settled = max(ledger.progress.settled, watermark)
         return intake.recognitions_among(resting.wake(ledger) + ledger.advance(watermark))
 
     outcome = await service.writer.write(advance)

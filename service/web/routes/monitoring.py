@@ -19,11 +19,13 @@ router = APIRouter(tags=["monitoring"])
     "/health", response_model=schemas.Health, responses=described_as(SERVICE_UNAVAILABLE="Commits fail.")
 )
 async def health(request: Request, service: Running) -> Response:
-    """Whether the service can take events. It is `degraded` while a chronicle is suspended."""
+    """Whether the service can take events. It is `degraded` while results may be missing or held up."""
     status, anonymous = service.writer.status, request.scope.get("anonymous")
     if status.failure:
         raise Refusal(503, "commits fail" if anonymous else status.failure)
+    problems = [*status.problems, *service.delivery_problems()]
     details = {
+        "problems": problems,
         "watermark": service.spell(status.watermark),
         "clock": service.settings.clock,
         "history": status.history,
@@ -32,7 +34,7 @@ async def health(request: Request, service: Running) -> Response:
         "revising": status.revising,
         "suspended": status.suspended,
     }
-    return answer({"status": "degraded" if status.suspended else "ok", **({} if anonymous else details)})
+    return answer({"status": "degraded" if problems else "ok", **({} if anonymous else details)})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

@@ -1,14 +1,15 @@
 """States: those that hold now, at a time, or at some time in a range."""
 
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
-from msgspec import Raw
+from msgspec import Raw, json
 from pydantic import Field
 
 from chronicle.events.time import FOREVER
 
-from ...core.ledger import Ledger, record_of
+from ...core.findings import record_of
+from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...store.output import Search
 from .. import schemas
@@ -36,12 +37,7 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     search = Search(query.state, since, service.time("until", query.at or query.until), limit=query.limit + 1)
 
     def look(ledger: Ledger) -> tuple[list[object], int]:
-        lasting = [state for state in ledger.engine.states() if state.began <= search.until]
-        lasting = [state for state in lasting if not search.names or state.name in search.names]
-        lasting.sort(key=lambda state: state.began)
-        found: list[tuple[int, object]] = [
-            (state.began, record_of(state)) for state in lasting[: search.limit]
-        ]
+        found = _lasting(ledger, search)
         found += [(began, Raw(record)) for began, record in ledger.store.output.intervals(search)]
         found.sort(key=lambda pair: pair[0])
         return [record for _, record in found], ledger.progress.watermark
@@ -49,3 +45,25 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     states, watermark = await service.writer.read(look)
     more = len(states) > query.limit
     return answer({"states": states[: query.limit], "more": more, "watermark": service.spell(watermark)})
+
+
+def _lasting(ledger: Ledger, search: Search) -> list[tuple[int, object]]:
+    """The start and record of those that hold now. After a rewind, what was announced is ahead of the engine."""
+
+    def wanted(name: str, began: int) -> bool:
+        return began <= search.until and (not search.names or name in search.names)
+
+    def subject(began: int, record: dict[str, Any]) -> bytes:
+        return json.encode([began, record["state"], record["args"], record["value"]])
+
+    ahead = [
+        (kind, began, json.decode(record))
+        for kind, name, began, record in ledger.store.output.provisional_intervals()
+        if wanted(name, began)
+    ]
+    ended = {subject(began, record) for kind, began, record in ahead if kind == "ended"}
+    states = [state for state in ledger.engine.states() if wanted(state.name, state.began)]
+    states.sort(key=lambda state: state.began)
+    lasting = [(state.began, record_of(state)) for state in states[: search.limit + len(ended)]]
+    lasting += [(began, record) for kind, began, record in ahead if kind == "started"]
+    return [(began, record) for began, record in lasting if not ended or subject(began, record) not in ended]

@@ -33,6 +33,7 @@ class Dice(Random):
             self.favoured = ["free", "absence", "hold"]
         self.seed(f"{seed} {attempt}")  # every attempt keeps the features, so the hard ones get their share
         self.dense = seed % 30 == 11  # windows so full that an engine would slide them, not recount
+        self.listing = seed % 6 == 1  # keys are sometimes lists
         self.step = Decimal(30 if "cron" in self.favoured else self.pick(1, 1, 1, "0.1"))
         self.events = {}  # derived types: name -> (variable or constant, kind) of each argument
         self.states = {}  # name -> (number of arguments, values)

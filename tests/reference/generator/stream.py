@@ -54,6 +54,8 @@ def stream(dice, rules):
 
 def fields(dice, type, keys, clock, time):
     k, j, x = dice.choice(keys), dice.choice(keys), dice.choice(NUMBERS)
+    if dice.listing and type in ("a", "b", "c-d", "m", "pos"):
+        k, j = (dice.pick(key, key, [key], ["p", "q"], ["q", key, "p"]) for key in (k, j))
     match type:
         case "v":
             return {"args": [k], "value": dice.choice(MODES)}

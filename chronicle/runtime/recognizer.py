@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime, timedelta
+from time import time_ns
 from typing import Any
 
 from chronicle.compiler import Rules
@@ -12,9 +13,13 @@ from chronicle.events.decoder import Decoder, EventError, as_list
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, from_number, spell
 from chronicle.language.literals import duration
+from chronicle.runtime.clock import Clock, ClockMode
+from chronicle.runtime.ending import last_watermarks, pending
+from chronicle.runtime.source import Lateness
 from chronicle.uncertain import Uncertainty, engine_for
 
 Time = int | float | str | datetime
+Duration = float | str | timedelta
 
 
 class LateEventWarning(UserWarning):
@@ -32,13 +37,13 @@ class Reception:
         self,
         unit: int,
         types: frozenset[str] | None,
-        lateness: float | str | timedelta,
+        clock: Clock,
         fields: dict[str, Any],
     ) -> None:
         self.decoder = Decoder(unit, **fields)
         self._rehearsal = Decoder(unit, **{**fields, "id_field": None}) if fields.get("id_field") else None
         self._types = types
-        self._lateness = nanoseconds(lateness, unit)
+        self._clock = clock
         self._accepted = 0
 
     def take(
@@ -46,6 +51,7 @@ class Reception:
         events: Iterable[Mapping[str, Any]],
         watermark: int,
         check: Callable[[Batch], None] | None = None,
+        source: str = "feed",
     ) -> tuple[Batch, int, list[Record]]:
         """The events in time, the watermark after them, and the late ones. `check` is what a push would refuse."""
         if hasattr(events, "columns"):
@@ -57,23 +63,27 @@ class Reception:
                 check(rehearsed)
         batch = _all_good(self.decoder.decode(records, self._accepted, self._types))
         self._accepted += batch.count
+        self._clock.observe(source, batch, now := time_ns(), self._types)
         late = [event.record() for event in batch.drop_before(watermark)]
-        return batch, batch.latest - self._lateness if batch.count else -FOREVER, late
+        return batch, self._clock.watermark(now), late
 
 
 class Recognizer:
     """Feed it events, and it gives recognitions, and the starts and ends of states, as they become certain.
 
-    After each call the watermark is the greatest time seen, minus `lateness`: a number of time
-    units, a duration such as "30s", or a timedelta. `fields` say where an event's time and type are.
+    The watermark follows the slowest source, by the same `clock` as the service's. `lateness` and `max_lateness`
+    are each a number of time units, a duration such as "30s", or a timedelta.
+    `fields` say where an event's time and type are.
     With `probability_field` events are uncertain, and results have a `probability` of at least `threshold` (0.5).
     """
 
     def __init__(
         self,
         rules: Rules,
-        lateness: float | str | timedelta = "5s",
+        lateness: Duration = "5s",
         *,
+        max_lateness: Duration = "2min",
+        clock: ClockMode = "auto",
         budget: Budget | None = None,
         plans: Planner | None = None,
         probability_field: str | None = None,
@@ -84,7 +94,8 @@ class Recognizer:
             raise TypeError(
                 "a recognizer takes compiled rules: chronicle.compile(text), or chronicle.load(path)"
             )
-        self._reception = Reception(rules.unit, rules.types, lateness, fields)
+        timing = Clock(clock, lateness_of(lateness, max_lateness, rules.unit))
+        self._reception = Reception(rules.unit, rules.types, timing, fields)
         self._decoder = self._reception.decoder
         self._suspensions = 0
         self._uncertainty = Uncertainty.of(probability_field, threshold)
@@ -92,10 +103,13 @@ class Recognizer:
         self.late: list[Record] = []  # those of the last call of `feed`
         self.late_count = 0
 
-    def feed(self, events: Iterable[Mapping[str, Any]]) -> list[Result]:
-        """Take events in any order. If one is bad, this raises EventError and takes none of them."""
+    def feed(self, events: Iterable[Mapping[str, Any]], source: str = "feed") -> list[Result]:
+        """Take events in any order. If one is bad, this raises EventError and takes none of them.
+
+        Time passes for a live source even if there are no events, so call it with none during a silence.
+        """
         check = self.engine.check if self._uncertainty else None
-        batch, watermark, self.late = self._reception.take(events, self.engine.watermark, check)
+        batch, watermark, self.late = self._reception.take(events, self.engine.watermark, check, source)
         self.late_count += len(self.late)
         results = self._push(batch, watermark)
         if self.late:
@@ -115,7 +129,8 @@ class Recognizer:
 
     def finish(self) -> list[Result]:
         """Say that no more events will come, which decides every absence."""
-        return self._push(Batch(), FOREVER)
+        watermarks = last_watermarks(self.engine.rules, self.engine.context.latest, FOREVER)
+        return [result for watermark in watermarks for result in self._push(Batch(), watermark)]
 
     def _push(self, batch: Batch, watermark: int) -> list[Result]:
         results = self.engine.push(batch, watermark)
@@ -142,8 +157,8 @@ class Recognizer:
         return self.engine.instances(limit)
 
     def pending(self) -> list[Record]:
-        """The instances that have all their events, and wait only for the watermark."""
-        return self.engine.pending()
+        """The recognitions, and the changes of states, that wait only for the watermark."""
+        return pending(self.engine)
 
     def states(self) -> list[StateInterval]:
         """Those that hold at the watermark."""
@@ -156,7 +171,11 @@ def _all_good(batch: Batch) -> Batch:
     return batch
 
 
-def nanoseconds(given: float | str | timedelta, unit: int) -> int:
+def lateness_of(margin: Duration, most: Duration, unit: int) -> Lateness:
+    return Lateness(nanoseconds(margin, unit), nanoseconds(most, unit))
+
+
+def nanoseconds(given: Duration, unit: int) -> int:
     if given in ("oo", float("inf")):
         return FOREVER
     if isinstance(given, timedelta):

@@ -1,12 +1,12 @@
 """The end of the events: how far the watermark then goes, and what that leaves undecided."""
 
-from chronicle.batch.reach import Reach, has_schedule
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine, Recognition, Result, StateInterval
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, spell_bound
+from chronicle.runtime.reach import Reach, has_schedule
 from chronicle.uncertain import engine_for
 
 _SHOWN = 5
@@ -20,13 +20,9 @@ class PendingWarning(UserWarning):
         self.pending = pending or []
 
 
-def last_watermark(latest: int, until: int | None) -> int:
-    return latest + 1 if until is None else max(latest + 1, until)
-
-
 def last_watermarks(rules: Rules, latest: int, until: int | None) -> list[int]:
     """Those to push after the last event. An endless one makes no ticks, so a finite one goes before it."""
-    last = last_watermark(latest, until)
+    last = latest + 1 if until is None else max(latest + 1, until)
     return [Reach(rules, latest).last_tick + 1, last] if last >= FOREVER else [last]
 
 

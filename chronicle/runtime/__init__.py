@@ -1,0 +1,10 @@
+"""What drives an engine over a live stream. The engine has no clock, so this package owns time.
+
+`clock` turns the arrivals of events into a watermark, for the service, `Recognizer`, `run --follow` and Spark.
+It follows each `source` apart, and asks three questions of it: how late its events come (`delay`), whether its
+times keep pace with the wall clock (`pace`), and whether a sudden later time can be believed (`jumps`).
+
+`recognizer` is the engine and a clock for Python. `ending` says what the end of any stream decides.
+
+No part of the clock reads the wall clock. The caller says what time it is, so a test can simulate hours in a moment.
+"""

@@ -1,0 +1,30 @@
+"""Turns the engine's results into what is stored and announced."""
+
+from typing import Any
+
+from msgspec import json
+
+from chronicle.engine.intervals import StateInterval
+from chronicle.engine.results import Result
+
+from ..store.database import to_column
+from ..store.output import Finding, searchable
+
+
+def record_of(result: Result, id: str | None = None) -> dict[str, Any]:
+    record = result.record()
+    record["id"] = id or result.identity()
+    if not isinstance(result, StateInterval):
+        record["event_seqs"] = result.event_seqs
+    return record
+
+
+def finding_of(result: Result, position: int, id: str) -> Finding:
+    record, instant = record_of(result, id), to_column(result.instant)
+    if isinstance(result, StateInterval):
+        began = to_column(result.began)
+        if result.ended is None:
+            return Finding("started", result.name, instant, began, position, id, None, json.encode(record))
+        return Finding("ended", result.name, instant, began, position, id, None, json.encode(record))
+    bindings = searchable(record["bindings"])
+    return Finding("recognized", result.name, instant, None, position, id, bindings, json.encode(record))

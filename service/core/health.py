@@ -1,0 +1,58 @@
+"""What an operator should know of the sources, and of whatever else keeps results from being right."""
+
+from typing import Final, NamedTuple
+
+from chronicle.events.time import FOREVER, SECOND
+
+from .ledger import Ledger
+
+_FAR_OFF: Final = 60 * SECOND
+
+
+class SourceReport(NamedTuple):
+    """Durations and times are in nanoseconds."""
+
+    name: str
+    state: str  # live, silent, catching up or history
+    events: int
+    heard: int  # by the wall clock
+    newest: int
+    progress: int
+    offset: int | None  # the wall clock less the time of its newest event, when that arrived
+    delay: int | None
+    holds_up: int  # how much further the watermark would be without it
+
+
+def sources(ledger: Ledger) -> list[SourceReport]:
+    clock, now = ledger.clock, ledger.now
+    awaited = clock.awaited(now)
+    ranked = sorted(awaited, key=awaited.__getitem__)
+    holding = {ranked[0]: awaited[ranked[1]] - awaited[ranked[0]]} if len(ranked) > 1 else {}
+    reports = []
+    for name, source in sorted(clock.sources.items()):
+        offset, delay = (source.offset, source.delay.at(now)) if source.delay else (None, None)
+        state = "history"
+        if source.delay:
+            behind = any(one.backlog and now < one.until for one in source.delay.outliers)
+            silent = source.is_silent(clock.listening_since, now)
+            state = "silent" if silent else "catching up" if behind else "live"
+        figures = source.events, source.heard, source.newest, source.progress(now), offset, delay
+        reports.append(SourceReport(name, state, *figures, holding.get(name, 0)))
+    return reports
+
+
+def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
+    now = ledger.now
+    found = [f"{name} is suspended: {reason}" for name, reason in ledger.engine.suspended.items()]
+    found += [notice.text for notice in ledger.progress.notices.values() if now < notice.until]
+    for one in reports:
+        if one.state == "silent":
+            found.append(f"the source {one.name!r} has been silent for {(now - one.heard) // SECOND} s")
+        if one.offset is not None and abs(one.offset) > _FAR_OFF:
+            side = "behind" if one.offset > 0 else "ahead of"
+            found.append(
+                f"the source {one.name!r} is {round(abs(one.offset) / SECOND)} s {side} the wall clock"
+            )
+        elif one.newest == -FOREVER and ledger.clock.sources[one.name].unconfirmed is not None:
+            found.append(f"the source {one.name!r} has sent only a time far ahead of the wall clock")
+    return found

@@ -1,0 +1,39 @@
+"""Sets the watermark back, when a slower source shows that less was complete than was thought.
+
+Revising each of that source's events would be slow, and would announce absences that its next event spoils.
+So the log is rewritten as if the watermark had never passed the new one, and the engine is rebuilt from it.
+The source's events are then on time.
+
+What was announced in the meantime is *provisional*: it stands until an event spoils it, and is not announced
+again when the watermark comes by. `difference.py` tells which results those are.
+"""
+
+from chronicle.events.time import FOREVER
+
+from ..store.output import Finding
+from . import revision
+from .ledger import Ledger
+from .warming import Warmings
+
+
+def wait_for_slowest(ledger: Ledger) -> list[tuple[int, Finding]]:
+    """Call it before taking events that lie behind the watermark. Returns what is announced."""
+    complete = ledger.clock.complete(ledger.now)
+    if ledger.clock.mode != "auto" or complete == -FOREVER:
+        return []
+    progress = ledger.progress
+    return rewind(ledger, complete, max(progress.watermark, progress.provisional_until))
+
+
+def rewind(ledger: Ledger, watermark: int, provisional_until: int) -> list[tuple[int, Finding]]:
+    progress, store = ledger.progress, ledger.store
+    watermark = max(watermark, progress.settled, progress.revisable)
+    if watermark >= progress.watermark:
+        return []
+    start = max(one.position for one in store.checkpoints.all() if one.watermark <= watermark)
+    store.checkpoints.remove(start + 1, progress.position)
+    store.log.rewind(start, watermark)
+    progress.watermark, progress.provisional_until = watermark, provisional_until
+    ledger.warmings = Warmings()
+    ledger.owe(watermark, progress.position + 1)
+    return revision.revise(ledger)

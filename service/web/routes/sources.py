@@ -1,0 +1,71 @@
+"""The sources of events, and their clocks."""
+
+from typing import Literal
+
+from fastapi import APIRouter, Response
+from pydantic import BaseModel, Field
+
+from chronicle.events.time import SECOND, spell
+
+from ...core.ledger import Ledger
+from ...refusal import Refusal
+from .. import schemas
+from ..answers import Running, answer, described_as
+
+router = APIRouter(tags=["sources"])
+
+
+class Source(BaseModel):
+    name: str
+    state: Literal["live", "silent", "catching up", "history"]
+    events: int
+    heard: str = Field(description="When its last events arrived.")
+    last_event: schemas.Time | None = Field(description="The time of its newest event that is believed.")
+    progress: schemas.Time | None = Field(description="It is taken to have sent all before this time.")
+    offset: float | None = Field(description="Seconds behind the wall clock; negative if it is ahead.")
+    delay: float | None = Field(description="The seconds that are waited for its slowest events.")
+    holds_up: float = Field(description="The seconds by which it keeps the watermark behind the others.")
+
+
+class Sources(BaseModel):
+    sources: list[Source]
+    watermark: schemas.Time | None
+
+
+@router.get("/sources", response_model=Sources)
+async def list_sources(service: Running) -> Response:
+    """Each source's delay, offset and last event, and how much it holds up."""
+    status = service.writer.status
+    sources = [
+        {
+            "name": one.name,
+            "state": one.state,
+            "events": one.events,
+            "heard": spell(one.heard, 1, True),
+            "last_event": service.spell(one.newest),
+            "progress": service.spell(one.progress),
+            "offset": _seconds(one.offset),
+            "delay": _seconds(one.delay),
+            "holds_up": _seconds(one.holds_up),
+        }
+        for one in status.sources
+    ]
+    return answer({"sources": sources, "watermark": service.spell(status.watermark)})
+
+
+def _seconds(duration: int | None) -> float | None:
+    return None if duration is None else round(duration / SECOND, 3)
+
+
+@router.delete(
+    "/sources/{name:path}", status_code=204, responses=described_as(NOT_FOUND="There is no such source.")
+)
+async def forget_source(name: str, service: Running) -> None:
+    """Stop waiting for a source that is gone for good. Its events stay."""
+
+    def forget(ledger: Ledger) -> None:
+        if ledger.clock.sources.pop(name, None) is None:
+            raise Refusal(404, f"there is no source {name!r}")
+        ledger.unsaved_sources.add(name)
+
+    await service.writer.write(forget)
