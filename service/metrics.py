@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -10,6 +10,7 @@ from prometheus_client.registry import Collector
 
 from chronicle.events.time import FOREVER, SECOND
 
+from .core.health import SourceReport
 from .core.writer import Commit, Status
 from .delivery.webhooks import Webhook
 
@@ -18,6 +19,7 @@ type _Family = type[CounterMetricFamily | GaugeMetricFamily]
 _TOTALS = {
     "accepted": ("events", "Events accepted."),
     "late": ("late_events", "Events accepted behind the watermark."),
+    "too_old": ("too_old_events", "Events stored, but older than the log can judge."),
     "duplicates": ("duplicate_events", "Events left out because their id had been seen."),
     "rejected": ("rejected_events", "Events rejected."),
     "revisions": ("revisions", "Replays for late or retracted events."),
@@ -52,6 +54,7 @@ class Metrics(Collector):
         self._current = [
             *self._counters(status),
             *self._gauges(status, store_size),
+            *self._sources(status),
             *self._deliveries(status),
         ]
         return generate_latest(self._registry)
@@ -78,6 +81,17 @@ class Metrics(Collector):
         yield GaugeMetricFamily("chronicle_failing", "1 while commits fail.", status.failure is not None)
         yield GaugeMetricFamily("chronicle_store_bytes", "The store's size on disk.", store_size)
 
+    def _sources(self, status: Status) -> Iterator[Metric]:
+        def each(name: str, help: str, duration: Callable[[SourceReport], int | None]) -> Metric:
+            known = {one.name: duration(one) for one in status.sources}
+            values = {name: value / SECOND for name, value in known.items() if value is not None}
+            return _labelled(GaugeMetricFamily, f"source_{name}_seconds", help, "source", values)
+
+        yield each("delay", "How far behind the wall clock a live source is complete.", lambda one: one.delay)
+        yield each("offset", "How far behind the wall clock its newest event came.", lambda one: one.offset)
+        yield each("silence", "Since its last events arrived.", lambda one: time.time_ns() - one.heard)
+        yield each("holds_up", "How far it keeps the watermark behind the others.", lambda one: one.holds_up)
+
     def _deliveries(self, status: Status) -> Iterator[Metric]:
         def each(family: _Family, name: str, help: str, value: Callable[[Webhook], int]) -> Metric:
             values = {hook.label: value(hook) for hook in self._webhooks}
@@ -100,7 +114,7 @@ def _labelled(
     name: str,
     help: str,
     label: str,
-    values: dict[str, int],
+    values: Mapping[str, float],
 ) -> Metric:
     metric = family(f"chronicle_{name}", help, labels=[label])
     for key, value in sorted(values.items()):

@@ -9,6 +9,7 @@ single   one event a request, from 32 clients
 empty    the same requests, to a route that does nothing
 queries  query and recovery times over ten million events and a million recognitions
 soak     memory over ten minutes of steady ingest, late events and queries
+shippers false alerts, delay and CPU for heartbeats through five shippers that are up to 58 s late
 """
 
 import json
@@ -20,6 +21,7 @@ from typing import Any
 
 from benchmarks.service import endurance, load, server
 from benchmarks.service.forms import ARRAY, FORMS
+from benchmarks.service.shippers import shippers
 
 # Events a request, and clients
 LOADS = dict.fromkeys(["batches", "late", "stored", "fed", *FORMS], (1000, 1)) | {
@@ -60,6 +62,8 @@ def main(mode: str = "", *arguments: str) -> None:
             figures = ingest(mode, Path(arguments[0]), Path(arguments[1]), Path(folder))
         elif mode in ("queries", "soak"):
             figures = getattr(endurance, mode)(Path(folder), *map(int, arguments))
+        elif mode == "shippers":
+            figures = shippers(Path(folder), *map(int, arguments))
         else:
             sys.exit(__doc__)
     print(json.dumps(figures))

@@ -15,6 +15,7 @@ Rank = tuple[Any, ...]
 
 RECOGNITION: Final = 1
 _MOST_ORDERS: Final = 720
+_MOST_EMITS: Final = 4
 
 
 def identity_of(rank: Rank) -> str:
@@ -41,7 +42,10 @@ def _reordered(rank: Rank) -> Iterator[Rank]:
     if rank[0] != RECOGNITION:
         yield rank
         return
-    for serial in range(rank[2], -1, -1):
+    emits: list[Rank] = (
+        [(place,) for place in dict.fromkeys([rank[7], *range(_MOST_EMITS)])] if rank[7:] else [()]
+    )
+    for serial, emit in product(range(rank[2], -1, -1), emits):
         for events in product(*[list(islice(_reordered(event), _MOST_ORDERS)) for event in rank[3]]):
             for order in permutations(events):
-                yield (RECOGNITION, rank[1], serial, order, *rank[4:8])
+                yield (RECOGNITION, rank[1], serial, order, *rank[4:7], *emit)

@@ -60,7 +60,9 @@ class Reader:
         for outer, path in self.inner:
             if (value := path.read(event.get(outer))) is not None:
                 return value
-        return event.type if self.name == "type" else None
+        if self.name != "type":
+            return None
+        return types_of(event.type) if TYPE_SEPARATOR in event.type else event.type
 
 
 @lru_cache(maxsize=1024)

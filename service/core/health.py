@@ -45,7 +45,7 @@ def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
     now = ledger.now
     found = [f"{name} is suspended: {reason}" for name, reason in ledger.engine.suspended.items()]
     found += [notice.text for notice in ledger.progress.notices.values() if now < notice.until]
-    for one in reports:
+    for one in reports if ledger.clock.mode == "auto" else []:
         if one.state == "silent":
             found.append(f"the source {one.name!r} has been silent for {(now - one.heard) // SECOND} s")
         if one.offset is not None and abs(one.offset) > _FAR_OFF:

@@ -1,5 +1,7 @@
 """The console, in a real browser against a real service."""
 
+import time
+
 from playwright.sync_api import expect
 
 from tests.service.harness import PAIR, UNANSWERED, event
@@ -125,3 +127,13 @@ def test_on_a_phone(serve, page):
     assert page.evaluate(
         "[...document.querySelectorAll('html, .card')].every(e => e.scrollWidth <= e.clientWidth)"
     )
+
+
+def test_sources_and_their_troubles(serve, page):
+    server = serve(rules=PAIR)
+    server.send_events(event("a", time.time() - 90, k=1), source=MARKUP)
+    server.send_events(event("a", time.time(), k=1), source="punctual")
+    page.goto(f"{server.base_url}#sources")
+    expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("all rules, by 1 min")
+    expect(page.get_by_role("alert").first).to_contain_text("s behind the wall clock")
+    assert page.locator("img").count() == 1

@@ -1,10 +1,12 @@
 """The clock against a real server and the real wall clock. `test_producers.py` has the rest, on a simulated one."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from .harness import UNANSWERED, event, eventually
+from .harness import PAIR, UNANSWERED, event, eventually
+from .simulation import SILENT, beat
 
 
 @pytest.mark.parametrize("mode", ["auto", "wall"])
@@ -45,3 +47,67 @@ def test_a_time_zone_reaches_every_time(serve):
     ]
     assert len(server.found(until="2026-03-01 10:00")) == 1
     assert server.clock("2026-03-01 20:00")["watermark"] == "2026-03-01T19:00:00Z"
+
+
+def sources(server):
+    return {one.pop("name"): one for one in server.ok("GET", "/sources")["sources"]}
+
+
+@pytest.mark.parametrize("late", [90, -3600, 3600])
+def test_a_feed_with_a_wrong_clock_dies_and_is_reported(serve, late):
+    server = serve("--lateness", "500ms", rules=SILENT.replace("25", "1"))
+    while not sources(server).get("plant", {}).get("offset"):
+        server.send_events(beat(last := round(time.time() - late, 3), "web"), source="plant")
+        time.sleep(0.2)
+    assert eventually(server.found)[-1] == ("silent", "web", pytest.approx(last + 1))
+    assert sources(server)["plant"]["offset"] == pytest.approx(late, abs=20)
+    assert server.metrics()['chronicle_source_offset_seconds{source="plant"}'] == pytest.approx(late, abs=20)
+    health = server.ok("GET", "/health")
+    assert (health["status"], "'plant'" in health["problems"][0]) == ("degraded", True)
+    server.ok("DELETE", "/sources/plant")
+    server.restart()
+    assert (server.ok("GET", "/health")["status"], sources(server)) == ("ok", {})
+    assert server.delete("/sources/plant").status_code == 404
+
+
+def test_a_slower_source_sets_the_watermark_back(serve):
+    state = "state up[?h] { initiated { event(beat[host=?h], T) } }"
+    server, now = serve("--lateness", "100ms", rules=SILENT + state), time.time()
+    server.send_events(beat(now, "near"), source="fast")
+    states = eventually(lambda: server.ok("GET", "/states")["states"])
+    assert server.send_events(beat(now - 58, "far"), source="slow")["late"] == 0
+    server.restart()
+    assert server.found() == []
+    assert server.ok("GET", "/health")["watermark"] < now - 25
+    assert states[0] in server.ok("GET", "/states")["states"]  # announced, and so it stands
+    assert sources(server)["slow"]["holds_up"] == pytest.approx(58, abs=20)
+
+
+def test_only_json_without_any_time_is_stamped(serve):
+    server = serve(rules=PAIR)
+    for body, cause in [
+        ("when,type,k\n1,a,1\n", "time"),
+        ("time,type,k\n,a,1\n", "'time' is empty"),
+        ("Dec 29 00:00:20 host sshd[1]: Failed password for root\n" * 3, "plain log"),
+    ]:
+        refused = server.post("/events", content=body)
+        assert (refused.status_code, cause in refused.json()["detail"]) == (422, True), refused.text
+    assert server.ok("POST", "/events", content="time,type,k\n1,a,1\n2,b,1\n")["recognized"] == 1
+    assert server.send_events({"type": "a", "k": 2})["stamped"] == 1
+    assert {name: one["state"] for name, one in sources(server).items()} == {
+        "http": "history",
+        "http (stamped)": "live",
+    }
+
+
+def test_a_mistaken_request_can_be_taken_back(serve):
+    server = serve(rules=PAIR + UNANSWERED)
+    server.send_events(event("ask", 10, k=1))
+    mistake = server.send_events(event("a", 1000, k=1), event("b", 1001, k=1))
+    assert mistake["recognized"] == 2
+    taken_back = server.ok("DELETE", "/events", params={"from": mistake["first_seq"], "to": 3})
+    assert (taken_back["retracted"], server.found(), server.ok("GET", "/health")["watermark"]) == (2, [], 5)
+    assert (
+        server.delete("/events?from=3&to=2").status_code == server.delete("/events?from=1").status_code == 422
+    )
+    assert server.delete("/events?from=1&to=4").status_code == 404
