@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from chronicle.compiler.model import Selector, is_optional
 from chronicle.engine.source import spellings
+from chronicle.events.event import types_of
 from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical
 from chronicle.language.syntax import Constant, Term, Variable
@@ -27,14 +28,17 @@ class Masks:
     def __init__(self, stretch: Stretch, type_codes: dict[str, int]) -> None:
         self._stretch = stretch
         self._times, self._types = stretch.column(TIME), stretch.column(TYPE)
-        self._type_codes = type_codes
+        self._type_codes: defaultdict[str | None, set[int]] = defaultdict(set)  # a row may have several types
+        for name, code in type_codes.items():
+            for type in types_of(name):
+                self._type_codes[type].add(code)
         self._codes: defaultdict[object, int] = defaultdict(count().__next__)  # of the canonical values
         self._fields: dict[str, pa.Array | None] = {}
         self._orders: dict[tuple[str | None, ...], _ByKey] = {}
         self._candidates: dict[Selector, pa.Array] = {}
 
     def of_types(self, types: Iterable[str | None]) -> pa.Array:
-        return _among(self._types, [self._type_codes[type] for type in types if type in self._type_codes])
+        return _among(self._types, [code for type in types for code in self._type_codes[type]])
 
     def is_exact(self, side: Selector) -> bool:
         """Whether the candidates of `side` are just the rows that match it."""
@@ -76,7 +80,10 @@ class Masks:
         """The rows in order of a variable that both sides have, if there is one."""
         ours, theirs = self._keys(side), self._keys(other)
         pairs = [(ours[name], theirs[name]) for name in ours if name in theirs]
-        usable = [(our, their) for our, their in pairs if our == their or side.type != other.type]
+        are_apart = self._type_codes[side.type].isdisjoint(self._type_codes[other.type])
+        usable = [
+            (our, their) for our, their in pairs if our == their or (are_apart and side.type != other.type)
+        ]
         our, their = usable[0] if usable else (None, None)
         way = (our,) if our == their else (our, their, side.type)
         if way not in self._orders:
@@ -100,10 +107,14 @@ class Masks:
         return [(name, term) for name, term in named if not is_optional(term) and self._can_read(name)]
 
     def _can_read(self, name: str) -> bool:
-        """Puts the code of each row's value in `_fields`. An event has a `type` even if its row has none."""
+        """Puts the code of each row's value in `_fields`. An event has a `type` even if its row has none.
+
+        A list matches by any of its elements, so no one code can stand for it.
+        """
         if name not in self._fields:
             parts = [intake.payload.field(stored(rows), name) for intake, rows in self._stretch.parts.items()]
-            codes = [self._coded(*part) for part in parts if part and name != "type"]
+            plain = [part for part in parts if part and name != "type" and _has_no_list(part[0])]
+            codes = [self._coded(*part) for part in plain]
             self._fields[name] = pa.concat_arrays(codes) if len(codes) == len(parts) else None
         return self._fields[name] is not None
 
@@ -138,6 +149,12 @@ class _ByKey:
             ahead = pc.subtract(partners[1:].take(so_far), self._places)
             hands.append(pc.less_equal(ahead, _int(most // self._tick + 1)))
         return reduce(pc.or_, hands, _all(False, len(marked))).take(self._inverse)
+
+
+def _has_no_list(values: list[object]) -> bool:
+    return not any(
+        issubclass(kind, (list, tuple)) or kind.__name__ == "ndarray" for kind in set(map(type, values))
+    )
 
 
 def _int(number: int) -> pa.Scalar:

@@ -30,7 +30,8 @@ _FIXED_COST = 5
 def sieve_for(rules: Rules, stream: Stream) -> Sieve | None:
     sieve = Sieve(rules, stream.census.codes)
     is_worthwhile = stream.count >= FEWEST_EVENTS and sieve.sides <= MOST_SIDES
-    return sieve if is_worthwhile and rules.types is not None and rules.chronicles else None
+    is_sound = not stream.has_mixed_dates  # or else the rules see other values than the rows hold
+    return sieve if is_worthwhile and is_sound and rules.types is not None and rules.chronicles else None
 
 
 class Sieve:

@@ -90,7 +90,9 @@ class FieldOptions:
     time_field: Annotated[
         list[str] | None, _reading("NAME", "The time's field; several if date and time are apart.")
     ] = None
-    time_format: Annotated[str | None, _reading("FORMAT", "How times are spelt, as for strptime.")] = None
+    time_format: Annotated[
+        str | None, _reading("FORMAT", "How times are written: strptime codes, epoch_ms, dmy, excel.")
+    ] = None
     timezone: Annotated[str | None, _reading("ZONE", "The zone of times without an offset (UTC).")] = None
     year: Annotated[str | None, _reading("YEAR", "That of the first date, if dates have none.", "--year")] = (
         None

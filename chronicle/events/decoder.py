@@ -1,17 +1,20 @@
 """Turns records into events: finds the time and the type, and says what is wrong with a bad one."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import UTC
 from typing import Any, Final, cast
 
 from mypy_extensions import i64
 
-from chronicle.events.error import EventError, quoted
-from chronicle.events.event import Batch, Document, Event, Record
-from chronicle.events.fields import Layout, value_at
+from chronicle.events.dates import ORDERS, orders_shown
+from chronicle.events.error import EventError, check_not_junk, quoted
+from chronicle.events.event import TYPE_SEPARATOR, Batch, Document, Event, Record, is_wanted
+from chronicle.events.fields import XES_TIME, XES_TYPE, Layout, path_of, value_at
+from chronicle.events.repeated_hour import RepeatedHour
 from chronicle.events.shape import Place, Shape, Shaped
-from chronicle.events.spelling import AmbiguousDate, TimeReader, is_time_of_day, zone_named
+from chronicle.events.spelling import AmbiguousDate, TimeReader, doubts_on_numbers, zone_named
 from chronicle.events.time import FOREVER, LIMIT, SECOND, spell
+from chronicle.events.time_choice import RECENT, SAMPLE, Survey, choose, joined, no_full_time
 from chronicle.events.values import canonical
 
 __all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
@@ -22,6 +25,8 @@ _YEARS: Final = frozenset([str(year) for year in range(1678, 2262)])
 
 
 class Decoder:
+    """The calls of `decode` continue one source, so what earlier records showed helps to read later ones."""
+
     def __init__(
         self,
         unit: int = SECOND,
@@ -43,13 +48,87 @@ class Decoder:
         self.id_field = id_field
         self.times = TimeReader(unit, time_format, zone, year=None if year is None else int(year))
         self.duplicates = 0  # events left out because their id had been seen
+        # Gives the orders of day and month that the input shows. It is asked only when a rule meets such a date.
+        self.find_orders: Callable[[], frozenset[str]] | None = None
+        self._unread_date = ""  # why the first date of unknown order that a rule asked for could not be read
+        self._stateless = False
         self._seen: set[object] = set()
         self._layouts: dict[tuple[Any, ...], Layout] = {}
-        self._plain = not (time_field or type_field or type or time_format or id_field)
+        self._plain = not (time_field or type_field or type or self.times.pattern or id_field)
+        self._plain_names: set[Any] = set()  # `time`, and names that are known to be no rival of it
+        self._durations: frozenset[str] = frozenset()
+        self._hour = RepeatedHour()
+        self._unsearched: list[Any] = []  # the last records, until their dates have been looked at
+
+    def stateless(self) -> Decoder:
+        """A copy that takes each call of `decode` as a whole file, and raises EventError for a file of junk.
+
+        It reads the same records the same way every time, as a replay needs.
+        """
+        other = self.copy()
+        other._stateless = True
+        return other
+
+    def copy(self, time_fields: Sequence[str] | None = None) -> Decoder:
+        """One with the same options for another source. The two share the ids that they have seen."""
+        fields = self.time_fields if time_fields is None else time_fields
+        other = Decoder(
+            self.unit,
+            fields,
+            self.type_field,
+            self.type,
+            self.times.format,
+            id_field=self.id_field,
+        )
+        other.times, other._seen, other._stateless = self.times.copy(), self._seen, self._stateless
+        other.times.counts_years = self.times.counts_years
+        return other
+
+    def for_fields(self, names: Sequence[Any]) -> Decoder:
+        """For one of several files, which may call its time otherwise: it keeps the time fields in `names`."""
+        if not self.time_fields or self.layout(names).time:
+            return self
+        parts = [part.strip() for name in self.time_fields for part in name.split(",")]
+        own = self.copy([part for part in parts if path_of(part, names)])
+        own.times = self.times
+        return own if own.layout(names).time else self
 
     def time(self, value: object) -> int:
-        """Nanoseconds for any spelling of a time."""
-        return self.times.read(value)[0]
+        """Nanoseconds for any spelling of a time, such as that in a field which a rule reads."""
+        return self.dated_time(value)[0]
+
+    def dated_time(self, value: object) -> tuple[int, bool]:
+        """The same, and whether `value` is a date rather than a number."""
+        try:
+            return self.times.read(value)
+        except AmbiguousDate:
+            self._learn_orders()
+        except EventError:
+            # The format is that of the events' own times. A date in another field may be written otherwise.
+            if (
+                self.times.pattern
+                and (reading := _plainly(self.times.without_pattern(), value))
+                and reading[1]
+            ):
+                return reading
+            raise
+        try:
+            return self.times.read(value)
+        except AmbiguousDate as error:
+            self._unread_date = self._unread_date or str(error)
+            raise
+
+    def notes(self) -> list[str]:
+        """What the user should know about the times read so far."""
+        unread = [f"a rule could not read a date: {self._unread_date}"] if self._unread_date else []
+        return unread + self._hour.notes()
+
+    def _learn_orders(self) -> None:
+        find, self.find_orders = self.find_orders, None
+        if find is not None:
+            self.times = self.times.narrowed(find())
+        elif self._unsearched:
+            self.times, self._unsearched = self.settled(self._unsearched), []
 
     def need_year(self, who: str) -> None:
         if self.times.guesses_year:
@@ -84,9 +163,25 @@ class Decoder:
         batch = Batch()
         events: list[Event] = batch.events
         times = self.times
-        unit: i64 = self.unit
-        bound, plain = times.small, self._plain and shape is None
+        if self._stateless and times.lacks_year:  # as in a file, January after December is in the next year
+            times = times.copy()
+            times.counts_years = True
+        unit: i64 = times.number_unit
+        bound, is_epoch, plain = times.small, times.is_epoch, self._plain and shape is None
         time_place, type_place = self._places(shape)
+        survey = self._survey_of(listed, shape)
+        durations = self._durations if survey is None else survey.durations
+        is_only_time = shape is not None and not self.layout(shape.slots).has_choice
+        starts_plain = (
+            shape is None and survey is None and not durations
+        )  # the first records have just `time`
+        plain_names = set() if durations else self._plain_names
+        if survey is not None and survey.passes_first:  # failing to read it would take longer than the rest
+            plain, time_place = False, None
+        hour = RepeatedHour() if self._stateless else self._hour
+        is_local = times.zone.utcoffset(None) is None or bool(times.repeated_days)  # clocks may go back
+        is_settled = False
+        recent: i64 = RECENT
         earliest: i64 = _LATEST
         latest: i64 = -_LATEST
         floor: i64 = min(max(late_before, -_LATEST), _LATEST)
@@ -99,35 +194,52 @@ class Decoder:
                 value = time_place.read(record)
             elif plain and type(record) is dict:
                 fields: Record = record
-                kind, value = fields.get("type"), fields.get("time")
-            time: i64
-            named = isinstance(kind, str) and len(kind) > 0
-            if type(value) is int and -bound < value < bound and named:
-                time, dated = value, False
-                time *= unit
-            elif named and value is not None and (reading := _plainly(times, value)) is not None:
-                time, dated = reading
-            else:
+                if starts_plain or (XES_TYPE not in fields and XES_TIME not in fields):
+                    kind, value = fields.get("type"), fields.get("time")
+            time: i64 = 0
+            dated = is_read = False
+            if isinstance(kind, str) and len(kind) > 0:
+                if type(value) is int and -bound < value < bound:
+                    time, dated, is_read = value, is_epoch, True
+                    time *= unit
+                    times.overlap = 0
+                elif value is not None and (reading := _plainly(times, value)) is not None:
+                    time, dated = reading
+                    is_read = True
+            # Anything but a full time may have to yield to another field, unless all times so far were small.
+            if is_read and not is_only_time and not (starts_plain and latest < recent):
+                is_full = time >= recent and (
+                    ":" in value if isinstance(value, str) else is_epoch or not dated
+                )
+                is_read = is_full or (shape is None and plain_names.issuperset(record))
+            if not is_read:
                 try:
                     record = fields = as_record(record) if shape is None else shape.record(record)
                     layout = self.layout(fields)
                     if stamp is not None and not (layout.time or self.time_fields):
                         record = fields = {**fields, "time": spell(stamp, self.unit, True)}
-                        time, dated, batch.stamped = stamp, True, True
+                        time, dated, batch.stamped, times.overlap = stamp, True, True, 0
                     else:
                         try:
-                            time, dated = times.read(self.time_in(fields, layout))
+                            time, dated = self.time_in(fields, layout, times, durations)
                         except AmbiguousDate:
-                            times = self.settled(listed, shape) if times is self.times else times
-                            time, dated = times.read(self.time_in(fields, layout))
+                            if not is_settled:
+                                times, is_settled = self.settled(listed, shape), True
+                            time, dated = self.time_in(fields, layout, times, durations)
                     kind = self.type_in(fields, layout)
                 except EventError as error:
                     batch.rejected.append((index, str(error)))
+                    if isinstance(error, AmbiguousDate) and batch.ambiguous is None:
+                        batch.ambiguous = batch.rejected[-1]
+                    if self._stateless:
+                        check_not_junk(len(batch.rejected), seq - first_seq, batch.rejected[0][1])
                     continue
                 if layout.id is not None and self.is_duplicate(self.id(fields)):
                     continue
-            if types is None or kind in types or time < floor:
-                name = cast(str, kind)
+            if is_local or times.overlap:
+                time, is_local = hour.resolve(time, times.overlap), True
+            name = cast(str, kind)
+            if types is None or name in types or time < floor or (not is_read and is_wanted(name, types)):
                 if shape is None or type(record) is dict:
                     fields = record
                     events.append(Document(name, time, seq, dated, fields.copy() if shared else fields))
@@ -144,15 +256,40 @@ class Decoder:
         batch.count = seq - first_seq
         if batch.count:
             batch.earliest, batch.latest = earliest, latest
+        if survey is not None:
+            batch.notes += survey.notes
+        if self._stateless:
+            batch.notes += hour.notes()
+            if batch.count and not batch.dated and latest < recent:
+                batch.notes += doubts_on_numbers(earliest, latest, self.unit)
+        else:
+            self.times, self._durations = times, durations
+            self._unsearched = listed if shape is None else []
         return batch
+
+    def _survey_of(self, records: list[Any], shape: Shape | None) -> Survey | None:
+        """None where there is nothing to learn, as when the records have one likely field."""
+        if self._durations or self.time_fields or (shape and not self.layout(shape.slots).has_choice):
+            return None
+        sample = records[:SAMPLE]
+        if shape is None:
+            sample = [one for one in sample if type(one) is dict and not self._plain_names.issuperset(one)]
+        return self.survey(_as_dicts(sample, shape)) if sample else None
+
+    def survey(self, records: Iterable[Any]) -> Survey:
+        laid_out = [(record, self.layout(record)) for record in records if isinstance(record, dict)]
+        # A reader of its own, since one that counts years must see each date once and in order.
+        return Survey([pair for pair in laid_out if pair[1].has_choice], self.times.copy())
 
     def _places(self, shape: Shape | None) -> tuple[Place | None, Place | None]:
         """The foremost time and type of a shape. A record that has good values there needs no other look."""
-        if shape is None or self.times.format or self.id_field:
+        if shape is None or self.times.pattern or self.id_field:
             return None, None
         layout = self.layout(shape.slots)
         type_place = Place(shape, layout.types[0]) if layout.types and not self.type else None
-        return Place(shape, layout.time[0]) if len(layout.time) == 1 else None, type_place
+        return Place(shape, layout.time[0]) if len(
+            layout.time
+        ) == 1 or layout.has_choice else None, type_place
 
     def layout(self, names: Iterable[Any]) -> Layout:
         """Where records with these field `names` keep their time, type and identity."""
@@ -161,21 +298,36 @@ class Decoder:
         if layout is None:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
+                self._plain_names.clear()
             layout = self._layouts[key] = Layout(key, self.time_fields, self.type_field, self.id_field)
+            if layout.time == [("time",)] and XES_TYPE not in key:
+                self._plain_names.update(key)
         return layout
 
-    def time_in(self, record: Record, layout: Layout) -> object:
-        """The record's time as it is spelt there."""
+    def time_in(
+        self, record: Record, layout: Layout, times: TimeReader, durations: frozenset[str] = frozenset()
+    ) -> tuple[int, bool]:
+        """The record's time, and whether it is written as a date."""
+        if not layout.has_choice:
+            time, dated = times.read(self._written_time(record, layout, times))
+            if durations and time < RECENT and layout.time[0][0] in durations:
+                raise no_full_time(layout.time[0][0])
+            return time, dated
+        chosen = choose(record, layout, times, durations)
+        try:
+            return times.read(chosen.value)
+        except AmbiguousDate as error:
+            raise AmbiguousDate(f"in {chosen.label}, {error}") from None
+
+    def _written_time(self, record: Record, layout: Layout, times: TimeReader) -> object:
+        if layout.has_choice:
+            return choose(record, layout, times, frozenset()).value
         if len(layout.time) > 1:
             parts = [value_at(record, path) for path in layout.time]
             if all([part is not None for part in parts]):
-                return " ".join([str(part) for part in parts])
-        elif layout.time:
-            value = value_at(record, layout.time[0])
-            if layout.date is not None and is_time_of_day(value):
-                return f"{value_at(record, layout.date) or ''} {value}"
-            if value is not None or (value := value_at(record, layout.end)) is not None:
-                return value
+                return joined(parts, times)
+        elif layout.time and (value := value_at(record, layout.time[0])) is not None:
+            return value
         raise layout.no_time()
 
     def type_in(self, record: Record, layout: Layout) -> str:
@@ -210,15 +362,22 @@ class Decoder:
         return False
 
     def settled(self, records: Iterable[Any], shape: Shape | None = None) -> TimeReader:
-        """A reader of times that knows what these records show about the order of day and month."""
-        times = TimeReader(self.unit, self.times.format, self.times.zone, self.times.orders, self.times.year)
-        for record in _as_dicts(records, shape):
+        """A reader of times that knows what these records show about the order of day and month.
+
+        Their own times come first, and then the dates in their other fields.
+        """
+        times = self.times.narrowed(ORDERS if self._stateless else self.times.shown)
+        dicts = [record for record in _as_dicts(records, shape) if isinstance(record, Mapping)]
+        trial = times.copy()
+        for record in dicts:
             try:
                 fields = as_record(record)
-                times = times.settled_by(self.time_in(fields, self.layout(fields)))
+                times = times.settled_by(self._written_time(fields, self.layout(fields), trial))
             except EventError:
                 continue  # decoding reports it
-        return times
+            if len(times.orders) == 1:
+                return times
+        return times.narrowed(orders_shown(dicts))
 
 
 def _plainly(times: TimeReader, value: object) -> tuple[int, bool] | None:
@@ -230,11 +389,14 @@ def _plainly(times: TimeReader, value: object) -> tuple[int, bool] | None:
 
 
 def type_name(value: object) -> str | None:
-    """The type that a field's value names, if it can name one."""
+    """The type that a field's value names, if it can name one. A list names all its elements."""
     if isinstance(value, str):
         return value or None
-    name = canonical(value)
-    return None if name is None or isinstance(name, tuple) else str(name)
+    if isinstance(value, (list, tuple)):
+        names = [name for item in value if (name := type_name(item)) is not None]
+        return TYPE_SEPARATOR.join(dict.fromkeys(TYPE_SEPARATOR.join(names).split(TYPE_SEPARATOR))) or None
+    plain = canonical(value)
+    return None if plain is None or isinstance(plain, tuple) else str(plain)
 
 
 def as_list(records: Iterable[Any]) -> list[Any]:

@@ -134,7 +134,8 @@ class Batch:
         self.dated = bool(self.events) and self.events[0].dated
         self.stamped = False  # some event had no time, and was given one
         self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why
-        # The first of those whose day and month cannot be told apart. It puts the whole source in doubt.
+        self.notes: list[str] = []  # on times that may have been meant otherwise
+        # The first bad record whose day and month cannot be told apart. It puts the whole source in doubt.
         self.ambiguous: tuple[int, str] | None = None
 
     def drop_before(self, time: int) -> list[Event]:

@@ -8,6 +8,8 @@ from chronicle.events.error import EventError, quoted
 TIME_FIELDS: Final = ("time", "timestamp", "@timestamp", "time:timestamp", "datetime", "ts", "date", "end")
 START_FIELDS: Final = ["start", "Start", "START"]  # a time is found in any letter case, so this must be too
 TYPE_FIELDS: Final = ("type", "event", "event_type", "activity", "concept:name")
+XES_TIME: Final = "time:timestamp"
+XES_TYPE: Final = "concept:name"
 
 Path = tuple[str, ...]  # a top-level field, and the keys below it
 
@@ -34,7 +36,12 @@ def value_at(record: dict[str, Any], path: Path | None) -> object:
 
 
 def value_below(value: object, keys: Path) -> object:
-    for key in keys:
+    """Below a list there is a value for each element: a list again, unless only one element has any."""
+    for depth, key in enumerate(keys):
+        if isinstance(value, list):
+            below = [value_below(item, keys[depth:]) for item in value]
+            found = [one for one in below if one is not None]
+            return found if len(found) > 1 else found[0] if found else None
         value = value.get(key) if isinstance(value, dict) else None
     return None if isinstance(value, str) and not value else value
 
@@ -48,17 +55,20 @@ class Layout:
         self.names = names
         self._time_fields = time_fields
         self._type_field = type_field
-        self.time = _named(time_fields, names) if time_fields else _named(TIME_FIELDS, names, True)[:1]
+        # The parts of the time if an option names them, and otherwise the fields that may hold it.
+        self.time = _named(time_fields, names) if time_fields else _likely(TIME_FIELDS, XES_TIME, names)
+        self.has_choice = len(self.time) > 1 and not time_fields
         self.date = None if time_fields else path_of("date", names)  # completes a time of day
         self.end = None if time_fields else path_of("end", names)  # stands in for an empty time
-        self.types = _named([type_field] if type_field else TYPE_FIELDS, names, True)
+        self.types = (
+            _named([type_field], names, True) if type_field else _likely(TYPE_FIELDS, XES_TYPE, names)
+        )
         self.id = path_of(id_field, names) if id_field else None
 
     def no_time(self) -> EventError:
         if self.time:
-            return EventError(
-                f"the event has no time: {_listed(['.'.join(at) for at in self.time])} is empty"
-            )
+            empty = [".".join(path) for path in (self.time[:1] if self.has_choice else self.time)]
+            return EventError(f"the event has no time: {_listed(empty)} is empty")
         if self._time_fields:
             return EventError(f"--time-field names {_listed(self._time_fields)}, but {self._has()}")
         if len(self.names) == 1 and len(str(self.names[0]).split()) > 4:
@@ -84,6 +94,13 @@ class Layout:
 
     def _has(self) -> str:
         return f"the fields are {_listed(self.names)}" if self.names else "there are no fields"
+
+
+def _likely(usual: Sequence[str], xes: str, names: Sequence[Any]) -> list[Path]:
+    """A format's own key comes first: that of XES, except in a CloudEvent, whose keys head the usual names."""
+    if xes in names and "specversion" not in names:
+        usual = [xes, *[name for name in usual if name != xes]]
+    return _named(usual, names, True)
 
 
 def _named(wanted: Sequence[str], names: Sequence[Any], optional: bool = False) -> list[Path]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.fields import Layout
 from chronicle.events.rows import field_of
@@ -48,6 +49,14 @@ class Block:
         entries = [*zip(self.places, self.records(), strict=True)]
         entries += [(place, EventError(cause)) for place, cause in self.bad]
         return sorted(entries, key=lambda entry: entry[0])
+
+    def event_entries(self, decoder: Decoder) -> list[tuple[int, Any]]:
+        """The same for a `decoder` that takes each record on its own."""
+        return self.entries()
+
+    def doubts(self, fields: Sequence[str]) -> list[str]:
+        """A note for each of `fields` whose values, up to this block, may have been meant otherwise."""
+        return []
 
 
 class Documents(Block):

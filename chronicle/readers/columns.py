@@ -9,6 +9,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.events.decoder import Decoder
 from chronicle.events.event import Record, Sheet
 from chronicle.events.fields import spelling_of
 from chronicle.events.rows import looked_up, records_of
@@ -30,9 +31,9 @@ class Cells:
         """The column as a reader of times should see it."""
         return column
 
-    def doubts(self) -> dict[str, str]:
-        """By column, a cell that may have been meant otherwise, and how such cells were read."""
-        return {}
+    def doubts(self, fields: Sequence[str]) -> list[str]:
+        """A note for each of `fields` whose cells may have been meant otherwise."""
+        return []
 
     def sheet(self, rows: pa.RecordBatch) -> Sheet:
         """`rows` as events read them. A rule may spell a column's name in another letter case."""
@@ -68,6 +69,23 @@ class Columns(Block):
         if not self._renamed:
             return records
         return [{self._renamed.get(name, name): value for name, value in row.items()} for row in records]
+
+    def event_entries(self, decoder: Decoder) -> list[tuple[int, Any]]:
+        """Without the empty rows.
+
+        A record leaves out its empty cells. But an empty time stays, as None, or else the decoder would
+        settle for any other likely field, such as a bare date. Only `end` is meant to stand in for it.
+        """
+        layout = decoder.layout([self._renamed.get(name, name) for name in self.rows.schema.names])
+        entries = [(place, record) for place, record in self.entries() if record]
+        for _, record in entries if layout.time else []:
+            is_empty = isinstance(record, dict) and layout.time[0][0] not in record
+            if is_empty and decoder.layout(record).time != [layout.end]:
+                record[layout.time[0][0]] = None
+        return entries
+
+    def doubts(self, fields: Sequence[str]) -> list[str]:
+        return self.cells.doubts(fields)
 
     def named_for(self, fields: Sequence[str]) -> Columns:
         names = self.rows.schema.names

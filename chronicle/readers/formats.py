@@ -22,7 +22,7 @@ _FOREIGN = {
 
 def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = False) -> Iterator[Block]:
     """The blocks of a text in any format. `is_delimited` says that its name or media type is CSV's."""
-    chunks = _as_utf8(chunks, dialect.encoding) if dialect.encoding else iter(chunks)
+    chunks = as_utf8(chunks, dialect.encoding) if dialect.encoding else iter(chunks)
     head = b""
     for chunk in chunks:
         head += chunk
@@ -80,7 +80,7 @@ def _is_json(line: str) -> bool:
     return True
 
 
-def _as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
+def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
     try:
         "".encode(encoding)  # refuses codecs that are not for text, such as hex
         yield from codecs.iterencode(codecs.iterdecode(chunks, encoding), "utf-8")

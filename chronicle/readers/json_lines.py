@@ -16,10 +16,13 @@ _LONGEST_INTEGER = 4300  # Python converts no longer one, so it stays text
 
 
 class _Lenient(json.JSONDecoder):
-    """Python and pandas write NaN, which is not JSON, for a missing number."""
+    """Python and pandas write NaN, which is not JSON, for a missing number.
+
+    Loggers that build JSON by hand leave tabs and other control characters in strings as they are.
+    """
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(parse_constant=lambda name: None if name == "NaN" else name, **options)
+        super().__init__(parse_constant=lambda name: None if name == "NaN" else name, strict=False, **options)
 
     def raw_decode(self, s: str, idx: int = 0) -> tuple[Any, int]:
         try:

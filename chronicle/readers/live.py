@@ -5,12 +5,14 @@ import time
 from collections.abc import Callable, Iterator
 from queue import Empty, Queue
 from threading import Thread
+from typing import Any
 
+from chronicle.events.dates import ORDERS
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER, spell
-from chronicle.readers.block import Block, Dialect, Documents
+from chronicle.readers.block import Block, Dialect
 from chronicle.readers.source import File
 from chronicle.runtime.clock import Clock
 
@@ -37,6 +39,9 @@ class Feed:
         self.count = 0  # of the events, with the late ones
         decoder.times.counts_years = True
         self._files = [File(path, live=True) for path in paths]
+        self._decoders: dict[File, Decoder] = {}  # each file has its own order of rows, and its own spelling
+        self._notes: dict[str, None] = {}
+        self._last_blocks: dict[File, Block] = {}
         self._dialect = dialect
         self._clock = clock
         self._fields = fields
@@ -71,6 +76,12 @@ class Feed:
             self.watermark = max(self.watermark, min(clock.watermark(now), unread))
             yield batch
             self._report_faults()
+        for file, block in self._last_blocks.items():
+            self._note(file, block.doubts(self._fields))
+        self._dialect.notes.extend([*self._notes, *self.decoder.notes()])
+
+    def _note(self, file: File, notes: list[str]) -> None:
+        self._notes |= dict.fromkeys(f"{file.name}: {note}" for note in notes)
 
     def _report_faults(self) -> None:
         faults, self._faults = self._faults, []
@@ -85,14 +96,27 @@ class Feed:
         except Exception as error:
             self._arrivals.put((file, error, 0))
 
+    def _decoded(self, file: File, records: list[Any]) -> Batch:
+        if len(self._files) == 1:
+            return self.decoder.decode(records, self.count)
+        if file not in self._decoders:
+            names = list({name: None for one in records if isinstance(one, dict) for name in one})
+            self._decoders[file] = self.decoder.copy().for_fields(names)
+        batch = (decoder := self._decoders[file]).decode(records, self.count)
+        self.decoder.duplicates = sum(one.duplicates for one in self._decoders.values())
+        others = [one.times.shown for one in self._decoders.values()]
+        self.decoder.find_orders = lambda: ORDERS.intersection(decoder.settled(records).orders, *others)
+        return batch
+
     def _on_time(self, file: File, block: Block, now: int) -> list[Event]:
-        entries = block.named_for(self._fields).entries()
-        if not isinstance(block, Documents):
-            entries = [(place, record) for place, record in entries if record]  # not the empty rows
-        records, times = [record for _, record in entries], self.decoder.times
-        if len(times.orders) > 1 and not (self.count or times.format):
-            self.decoder.times = self.decoder.settled(records)
-        batch = self.decoder.decode(records, self.count)
+        self._last_blocks[file] = block.named_for(self._fields)
+        if not (entries := block.event_entries(self._decoders.get(file, self.decoder))):
+            return []
+        records = [record for _, record in entries]
+        batch = self._decoded(file, records)
+        if batch.ambiguous:  # skipping these would drop good events
+            raise file.error(entries[batch.ambiguous[0]][0], batch.ambiguous[1])
+        self._note(file, batch.notes)
         self._clock.observe(file.name, batch, now)
         faults = [(index, "bad row", cause) for index, cause in batch.rejected]
         events = [event for event in batch.events if event.time >= self.watermark]

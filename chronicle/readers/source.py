@@ -9,10 +9,10 @@ import tempfile
 import weakref
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from io import BufferedReader
-from typing import IO, Any, cast
+from typing import Any, cast
 
 from chronicle.events.decoder import as_list
 from chronicle.events.error import EventError, quoted
@@ -47,7 +47,7 @@ class File(Source):
         self.path = os.fspath(path)
         self.name = "<stdin>" if self.path == "-" else self.path
         self.live = live
-        self._copy: IO[bytes] | None = None
+        self._copy: str | None = None
 
     def blocks(self, dialect: Dialect) -> Iterator[Block]:
         try:
@@ -78,12 +78,17 @@ class File(Source):
             file = open(sys.stdin.fileno() if self.path == "-" else self.path, "rb", closefd=self.path != "-")  # noqa: SIM115
             if self.live or (self.path != "-" and stat.S_ISREG(os.fstat(file.fileno()).st_mode)):
                 return file
-            with file:
-                self._copy = tempfile.NamedTemporaryFile(prefix="chronicle-")  # noqa: SIM115
-                weakref.finalize(self, self._copy.close)
-                shutil.copyfileobj(file, self._copy)
-                self._copy.flush()
-        return open(self._copy.name, "rb")
+            # The copy is closed before it is read, since Windows would not open it a second time.
+            with file, tempfile.NamedTemporaryFile(prefix="chronicle-", delete=False) as copy:
+                self._copy = copy.name
+                weakref.finalize(self, _remove, copy.name)
+                shutil.copyfileobj(file, copy)
+        return open(self._copy, "rb")
+
+
+def _remove(path: str) -> None:
+    with suppress(OSError):  # Windows refuses while a reader that was given up still has it open
+        os.remove(path)
 
 
 class Table(Source):

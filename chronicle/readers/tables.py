@@ -16,10 +16,31 @@ def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[Block]:
     from pyarrow import parquet
 
     try:
-        opened = parquet.ParquetFile(file, pre_buffer=False, page_checksum_verification=True)
-        yield from _blocks(opened.iter_batches(_rows_a_block(opened.schema_arrow)), dialect)
+        # In nanoseconds, an INT96 time such as 9999-12-31 would overflow without a word.
+        opened = parquet.ParquetFile(
+            file, pre_buffer=False, page_checksum_verification=True, coerce_int96_timestamp_unit="us"
+        )
+        schema = opened.schema_arrow
+        batches = opened.iter_batches(_rows_a_block(schema))
+        stored_as = [column.physical_type for column in opened.schema]
+        if "INT96" in stored_as:
+            in_utc = pa.schema(_int96_in_utc(pa.struct(schema), iter(stored_as)))
+            batches = (batch.cast(in_utc) for batch in batches)
+        yield from _blocks(batches, dialect)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise BadFile(f"cannot read it as Parquet: {' '.join(str(error).split())}") from None
+
+
+def _int96_in_utc(kind: pa.DataType, stored_as: Iterator[str]) -> pa.DataType:
+    """Spark's INT96 times are instants, but Arrow reads them as local. `stored_as` has a type for each leaf."""
+    kind = getattr(kind, "storage_type", kind)
+    if not kind.num_fields:
+        return pa.timestamp("us", "UTC") if next(stored_as, "") == "INT96" else kind
+    if pa.types.is_struct(kind):
+        return pa.struct([field.with_type(_int96_in_utc(field.type, stored_as)) for field in kind])
+    if pa.types.is_map(kind):
+        return pa.map_(_int96_in_utc(kind.key_type, stored_as), _int96_in_utc(kind.item_type, stored_as))
+    return pa.list_(_int96_in_utc(kind.value_type, stored_as))
 
 
 def read_table(table: Any, dialect: Dialect) -> Iterator[Block]:

@@ -1,7 +1,8 @@
 """Reads cells of text: trims them, and reads numbers, also those with decimal commas or grouped digits."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -9,9 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.error import quoted
+from chronicle.events.fields import START_FIELDS, spelling_of
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import Cells, integers, spread, text_of
+from chronicle.readers.grouped_times import GroupedTimes
+from chronicle.readers.nesting import is_shallow
 
 _SPACES = " '\u2019\u00a0\u202f"
 _WITH_COMMA = rf"^\s*[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+([eE][-+]?\d+)?)?\s*$"
@@ -29,9 +33,14 @@ class TextCells(Cells):
         self._signs: defaultdict[str, set[str]] = defaultdict(set)  # by column, what its cells show
         self._examples: dict[str, str] = {}  # by column, a number that has a comma
         self._pointed: dict[str, str] = {}  # by column, a number such as 1.234
+        self._times: defaultdict[str, GroupedTimes] = defaultdict(GroupedTimes)  # by column
 
     def survey(self, rows: pa.RecordBatch) -> None:
         """Learn from `rows` how the file writes numbers."""
+        if self._dialect.layout and not self._dialect.decimal:
+            layout = self._dialect.layout(rows.schema.names)
+            for name in {path[0] for path in layout.time}.union(START_FIELDS).intersection(layout.names):
+                self._times[name].survey(rows.column(name))
         for name, column in zip(rows.schema.names, rows.columns, strict=True):
             text = text_of(column)
             if b"," in text:
@@ -68,23 +77,33 @@ class TextCells(Cells):
         if (whole := _whole_numbers(column)) is not None:
             return integers(whole).tolist()
         encoded = column.dictionary_encode()
-        read = _reader_of(name)
         return spread(
-            [read(text.strip()) for text in self.spelt(name, encoded.dictionary).to_pylist()], encoded
+            [_cell(text.strip()) for text in self.spelt(name, encoded.dictionary).to_pylist()], encoded
         )
 
     def value(self, name: str, column: pa.Array, index: int) -> object:
         if self._decimal_mark(name):
             return super().value(name, column, index)
-        return _reader_of(name)(column[index].as_py().strip())
+        return _cell(column[index].as_py().strip())
 
-    def doubts(self) -> dict[str, str]:
+    def doubts(self, fields: Sequence[str]) -> list[str]:
         as_text = "were read as text; if they are numbers, say --decimal comma or --decimal point"
         doubts = {name: f"{quoted(text)} {as_text}" for name, text in self._examples.items()}
         if self._signs_of_file() == {"comma"} and self._separator != ",":
             as_decimal = "were read with a decimal point; if it groups digits, say --decimal comma"
             doubts = {name: f"{quoted(text)} {as_decimal}" for name, text in self._pointed.items()} | doubts
-        return {} if self._dialect.decimal else {k: v for k, v in doubts.items() if not self._decimal_mark(k)}
+        doubts = {
+            name: doubt
+            for name, doubt in doubts.items()
+            if spelling_of(name, fields) and not (self._dialect.decimal or self._decimal_mark(name))
+        }
+        for name, times in self._times.items():
+            if times.doubtful:
+                option = "--decimal comma" if "." in times.doubtful else "--decimal point"
+                doubts[name] = (
+                    f"{quoted(times.doubtful)} were read as fractions; if they are thousands, say {option}"
+                )
+        return [f"cells of {name!r} such as {doubt}" for name, doubt in doubts.items()]
 
     def _signs_of_file(self) -> set[str]:
         return set().union(*self._signs.values())
@@ -94,6 +113,8 @@ class TextCells(Cells):
             return (
                 self._dialect.decimal if name in self._examples or self._dialect.decimal == "comma" else None
             )
+        if name in self._times and (grouping := self._times[name].grouping):
+            return "comma" if grouping == "." else "point"
         if name not in self._examples:
             return None
         signs = self._signs[name] or self._signs_of_file()
@@ -118,13 +139,9 @@ def _whole_numbers(column: pa.Array) -> pa.Array | None:
     return column.cast(pa.int64())
 
 
-def _reader_of(name: str) -> Callable[[str], object]:
-    return _arguments if name.lower() == "args" else cell
-
-
-def _arguments(text: str) -> object:
-    """The cell of a column `args`, which holds positional arguments as a JSON array."""
-    try:
-        return msgspec.json.decode(text, type=list[str | int | float | bool | None])
-    except ValueError, RecursionError:
-        return cell(text)
+def _cell(text: str) -> object:
+    """A cell may hold a list, written in JSON."""
+    if text[:1] == "[" and is_shallow(data := text.encode()):
+        with suppress(ValueError, RecursionError):
+            return msgspec.json.decode(data)
+    return cell(text)

@@ -8,8 +8,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chronicle.batch.hints import fields_read
+from chronicle.compiler import Rules
 from chronicle.events.error import EventError
 from chronicle.events.time import DURATIONS
+from chronicle.language.syntax import Operation
 from chronicle.readers import read_records
 from chronicle.readers.block import Dialect
 from chronicle.readers.source import File, Source, Table
@@ -57,6 +59,7 @@ class Dispatcher:
         self._decoder = job.decoder()
         self._dialect = Dialect(job.encoding, job.decimal, self._decoder.layout)
         self._census = _Census(job.skip_bad)
+        self._reads_dates = _reads_dates(self._layout.rules)
         self._home = partition % max(len(self._layout.shards), 1)
         self._place = partition << ROW_BITS
         self._bounds = Bounds(now=now)
@@ -72,6 +75,7 @@ class Dispatcher:
         yield from self._closing()
 
     def files(self, paths: list[str]) -> Iterator[list[Parcel]]:
+        self._decoder.times.counts_years = True
         for path in paths:
             # What a comma in a number means is known only at the end of a file, so its rows wait on disk.
             intake, spool = self._intake(File(path)), Spool()
@@ -83,13 +87,14 @@ class Dispatcher:
         yield from self._closing()
 
     def _intake(self, source: Source) -> Intake:
-        return Intake(source, self._decoder, self._dialect, self._census)
+        return Intake(source, self._decoder, self._dialect, self._census, isinstance(source, File))
 
     def _dealt(self, intake: Intake, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[Parcel]]:
         for rows in _gathered(blocks):
             times = rows.column(TIME).to_numpy()
             span = int(times.min()), int(times.max())
-            self._bounds.include(Bounds(*span, _sample(times), None, intake.dated, intake.times.orders))
+            orders = intake.date_orders() if self._reads_dates else intake.times.orders
+            self._bounds.include(Bounds(*span, _sample(times), None, intake.dated, orders))
             if parcels := list(self._parcels(intake, rows)):
                 yield parcels
             self._place += len(rows)
@@ -115,6 +120,14 @@ class Dispatcher:
         if self._census.counts and self._layout.shards:
             one = parcel(0, self._place, self._bounds)
             yield [one._replace(shard=shard) for shard in range(len(self._layout.shards))]
+
+
+def _reads_dates(rules: Rules) -> bool:
+    """Whether the shards need the order of day and month: for an event's `start`, or for `time(...)`."""
+    bodies = [body for rule in rules.ordered for body in rule.bodies()]
+    return any(event.start for body in bodies for event in body.events) or any(
+        isinstance(node, Operation) and node.operator == "time" for body in bodies for node in body.nodes()
+    )
 
 
 def _sample(times: NDArray[np.int64]) -> list[int]:

@@ -1,6 +1,7 @@
 """Takes in one request's events: leaves out the bad and the repeated, logs the rest, and answers."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Final, NamedTuple
@@ -8,9 +9,11 @@ from typing import Any, Final, NamedTuple
 from msgspec import Raw, json
 
 from chronicle.events.decoder import Decoder, EventError
+from chronicle.events.error import Junk
 from chronicle.events.event import Batch, Event
 from chronicle.events.shape import Shape
 from chronicle.events.time import DURATIONS, spell
+from chronicle.readers.body import ParsedBody
 from chronicle.uncertain.odds import Odds
 
 from ..refusal import Refusal
@@ -18,11 +21,10 @@ from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
 from ..store import packing
 from ..store.output import Finding, numbered
 from ..store.receipts import Answer
-from . import resting, revision, rewinding
+from . import rejections, resting, revision, rewinding
 from .ledger import DEFAULT_SOURCE, Ledger
 from .rulebook import Rulebook
 
-_LONGEST_KEPT = 10_000  # characters of a rejected event
 _DEGRADED_FOR: Final = DURATIONS["h"]  # after an event that was too old
 
 
@@ -31,6 +33,9 @@ class Content(NamedTuple):
     shape: Shape | None = None
     ids: list[str | None] | None = None  # if any has one
     text: bytes | None = None  # the records as JSON, if the body is just that
+    body: ParsedBody | None = None  # knows each record's line
+    notes: Sequence[str] = ()
+    decoder: Decoder | None = None  # if the body showed how it is to be read, beyond the request's options
 
 
 @dataclass(slots=True)
@@ -55,17 +60,18 @@ def take(ledger: Ledger, post: Post) -> Answer:
         return earlier[1]
     try:
         content = post.read(ledger.head.rulebook)
-    except EventError as error:
-        raise Refusal(422, str(error), accepted=0, rejected=[{"index": 0, "reason": str(error)}]) from None
-    answer = _answer(ledger, content, post)
+        batch, packed = _admitted(ledger, content, post)
+    except EventError as error:  # what `run` would refuse the whole file for
+        reason = rejections.in_parameters(str(error))
+        raise Refusal(422, reason, accepted=0, rejected=[rejections.answered(0, str(error), None)]) from None
+    answer = _answer(ledger, content, post, batch, packed)
     if post.key is not None and answer.status == 200:  # a refusal changed nothing, and its cause may go
         receipts.add_answer(post.key, post.digest, answer)
     return answer
 
 
-def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
+def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: bytes) -> Answer:
     records, first_seq = content.records, ledger.progress.next_seq
-    batch, packed = _admitted(ledger, content, post)
     accepted, rejected = batch.count, batch.rejected
     ahead = late = too_old = 0
     announced: list[tuple[int, Finding]] = []
@@ -95,9 +101,11 @@ def _answer(ledger: Ledger, content: Content, post: Post) -> Answer:
         "ahead": ahead,
         "stamped": accepted if batch.stamped else 0,
         "first_seq": first_seq if accepted else None,
-        "rejected": _keep_rejected(ledger, records, rejected) if rejected else [],
+        "rejected": _keep_rejected(ledger, content, rejected) if rejected else [],
         **recognitions_among(announced),
     }
+    if notes := [*batch.notes, *content.notes]:
+        body["notes"] = list(map(rejections.in_parameters, notes))
     if post.brief:
         body |= {"rejected": body["rejected"][:1], "recognitions": []}
     if rejected and len(rejected) == len(records):
@@ -122,21 +130,32 @@ def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
 
 def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
     """The events to accept, and their form in the log. Most batches need no look at each event."""
-    (records, shape, ids, text), progress = content, ledger.progress
+    (records, shape, ids, text, *_), progress = content, ledger.progress
     doubted = ledger.settings.uncertainty is not None
-    decode = partial(post.decoder.decode, records, progress.next_seq, shared=False, shape=shape)
+    decode = partial(
+        (content.decoder or post.decoder).decode, records, progress.next_seq, shared=False, shape=shape
+    )
     named = list(filter(None, ids or ()))
     distinct = set(named)
     seen = ledger.ids.seen(distinct, progress.revisable) if named else set()
-    if post.preamble and not (seen or len(distinct) < len(named) or doubted or post.columns):
-        batch = decode(ledger.rules.types, late_before=progress.watermark)
-        if not batch.rejected:
-            if named:
-                ledger.ids.add(named, batch.latest)
-            return batch, packing.as_posted(post.preamble, text or json.encode(records))
-    batch = decode(None)
+    if post.preamble and not (
+        seen or len(distinct) < len(named) or doubted or post.columns or content.decoder
+    ):
+        with suppress(Junk):
+            batch = decode(ledger.rules.types, late_before=progress.watermark)
+            if not batch.rejected:
+                if named:
+                    ledger.ids.add(named, batch.latest)
+                return batch, packing.as_posted(post.preamble, text or json.encode(records))
+    batch = Batch()
+    with nullcontext() if post.columns else suppress(Junk):  # JSON may yet be stamped
+        batch = decode(None)
     if not (batch.count or post.columns):  # JSON in which no event has a time happens as it arrives
         batch = decode(None, ledger.now // 1000 * 1000)
+    if batch.ambiguous:  # the rows that could be read may have been read wrongly too
+        index, reason = batch.ambiguous
+        [origin] = content.body.origins([index]) if content.body else [None]
+        raise EventError(f"line {origin.line}: {reason}" if origin else reason)
     if named or doubted:
         batch = _screened(ledger, batch, ids or [None] * len(records), seen)
     return batch, packing.decoded(batch.events, post.columns)
@@ -162,15 +181,18 @@ def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str
         event.seq = ledger.progress.next_seq + len(kept)
         kept.append(event)
     screened = Batch(kept)
-    screened.rejected, screened.stamped = sorted(reasons.items()), batch.stamped
+    screened.rejected, screened.stamped, screened.notes = sorted(reasons.items()), batch.stamped, batch.notes
     if new_ids:
         ledger.ids.add(new_ids, screened.latest)
     return screened
 
 
-def _keep_rejected(ledger: Ledger, records: list[Any], rejected: list[tuple[int, str]]) -> list[Any]:
+def _keep_rejected(ledger: Ledger, content: Content, rejected: list[tuple[int, str]]) -> list[Any]:
     ledger.tally["rejected", ""] += len(rejected)
-    listed = rejected[:MAX_REJECTED]
-    texts = (json.encode(records[index], enc_hook=str).decode()[:_LONGEST_KEPT] for index, _ in listed)
-    ledger.store.receipts.add_rejected(zip([reason for _, reason in listed], texts, strict=True))
-    return [{"index": index, "reason": reason} for index, reason in listed]
+    indexes, reasons = zip(*rejected[:MAX_REJECTED], strict=True)
+    origins = content.body.origins(indexes) if content.body else [None] * len(indexes)
+    records = [content.records[index] for index in indexes]
+    if content.shape:
+        records = list(map(content.shape.record, records))
+    ledger.store.receipts.add_rejected(map(rejections.kept, records, reasons, origins, strict=True))
+    return list(map(rejections.answered, indexes, reasons, origins, strict=True))

@@ -8,7 +8,7 @@ import sqlite3
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import count, repeat
-from typing import Any
+from typing import Any, Final
 
 from msgspec import json
 
@@ -17,12 +17,17 @@ from chronicle.events.event import Batch, Document, Event, Row, Sheet
 from chronicle.events.fields import spelling_of
 from chronicle.readers.objects import ObjectReader
 
+from . import unversioned
 from .blobs import sealed, unsealed
+
+# A replay must give the times and types that the events had on arrival. So whoever changes how the decoder
+# finds them raises this number, and keeps a reader for the older entries, as `unversioned` is.
+_VERSION: Final = 2
 
 
 def preamble(unit: int, fields: dict[str, Any]) -> bytes:
     """`fields` are the options of a `Decoder` that only name fields."""
-    return json.encode({"unit": unit, **fields})
+    return json.encode({"version": _VERSION, "unit": unit, **fields})
 
 
 def as_posted(preamble: bytes, objects: bytes) -> bytes:
@@ -42,6 +47,10 @@ def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch
     text = unsealed(packed)
     if text.startswith(b"{"):
         first_line, _, body = text.partition(b"\n")
+        options = json.decode(first_line)
+        if "version" not in options:
+            objects = ObjectReader().parse(body).records  # a new reader has learnt no shape, and gives dicts
+            return unversioned.decode(objects, first_seq, types, **options)
         reader, decoder = _tools(first_line)
         records, shape = reader.parse(body)
         return decoder.decode(records, first_seq, types, shared=False, shape=shape)
@@ -52,13 +61,16 @@ def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch
             sheet = repeat(sheet_of(records))
             return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
         case [int(unit), records]:  # as posted, in format 1
-            return Decoder(unit).decode(records, first_seq, types, shared=False)
+            return unversioned.decode(records, first_seq, types, unit)
     raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
 
 
 @lru_cache(maxsize=64)
 def _tools(preamble: bytes) -> tuple[ObjectReader, Decoder]:
-    return ObjectReader(), Decoder(**json.decode(preamble))
+    options = json.decode(preamble)
+    if options.pop("version") != _VERSION:
+        raise sqlite3.DatabaseError("the log was written by a later version of Chronicle")
+    return ObjectReader(), Decoder(**options).stateless()
 
 
 def sheet_of(records: list[dict[str, Any]]) -> Sheet:

@@ -12,7 +12,8 @@ from fastapi import Request
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.loading import rule_text
-from chronicle.readers.body import parse_body
+from chronicle.readers.body import ParsedBody, read_body
+from chronicle.readers.lines import NOT_UTF8
 
 from ..refusal import Refusal
 from ..settings import MAX_BODY_PAUSE, MAX_BYTES_IN_FLIGHT, MAX_RULE_FILE, MEGABYTE
@@ -105,13 +106,21 @@ def refuse_if_ruleless(text: str) -> None:
         raise Refusal(422, f"the body holds no rule; {_CURL}")
 
 
-def records_in(
-    data: bytes, media_type: str, fields: Sequence[str] = (), decoder: Decoder | None = None
-) -> list[Any]:
+def records_in(data: bytes, media_type: str) -> list[Any]:
+    """The rows of a table, whose route has no options. Raises EventError."""
+    try:
+        return parsed(data, media_type, (), Decoder()).records
+    except EventError as error:
+        raise EventError(str(error).replace(NOT_UTF8, "the text is not UTF-8")) from None
+
+
+def parsed(
+    data: bytes, media_type: str, fields: Sequence[str], decoder: Decoder, decimal: str | None = None
+) -> ParsedBody:
     """Raises EventError, also for a lone line, which would pass for the header of an empty CSV file."""
-    records = parse_body(data, media_type, fields, decoder)
-    if records or _NOTHING.fullmatch(data) or (media_type == "text/csv" and data.endswith(b"\n")):
-        return records
+    body = read_body(data, media_type, fields, decoder, decimal)
+    if body.records or _NOTHING.fullmatch(data) or (media_type == "text/csv" and data.endswith(b"\n")):
+        return body
     raise EventError(f"the body holds no event or row; send JSON, JSON Lines, or CSV with a header; {_CURL}")
 
 

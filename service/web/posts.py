@@ -1,6 +1,5 @@
 """Turns the body and the options of `POST /events` into records and their ids."""
 
-from contextlib import suppress
 from typing import Any, Final
 from urllib.parse import parse_qs
 
@@ -8,8 +7,11 @@ from msgspec import json
 from starlette.datastructures import Headers
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.events.time import UNITS, spell
+from chronicle.events.shape import Shape
+from chronicle.events.time import UNITS
 from chronicle.language.diagnostics import did_you_mean
+from chronicle.readers.body import ParsedBody
+from chronicle.readers.formats import as_utf8
 from chronicle.readers.objects import ObjectReader
 
 from ..core.intake import Content
@@ -17,19 +19,21 @@ from ..core.rulebook import Rulebook
 from ..refusal import Refusal
 from ..settings import Settings
 from ..store import packing
-from . import cloudevents
-from .bodies import records_in
+from . import cloudevents, time_fields
+from .bodies import parsed
 
 OPTIONS: Final = {
     "source": "Who sends the events. Each source has a clock of its own.",
     "time_field": "The time's field; repeat it if date and time are apart.",
-    "time_format": "How times are spelt, as for strptime.",
+    "time_format": "How times are written: strptime codes, epoch_ms and the like, dmy, mdy, or excel.",
     "timezone": "The zone of times without an offset.",
     "year": "The year of dates that have none.",
     "time_unit": "What this request's numeric times count, if not the service's unit: s, ms, us or ns.",
     "type_field": "The type's field.",
     "type": "One type for all events.",
     "id_field": "An event whose value of this field was seen before is a duplicate.",
+    "decimal": "The decimal mark in CSV cells: comma or point.",
+    "encoding": "The body's encoding, if not UTF-8.",
 }
 _NAMING_FIELDS: Final = {"time_field", "type_field", "type"}
 
@@ -49,28 +53,37 @@ class Reading:
         self.source: str = options.pop("source", "http")
         id_field = options.pop("id_field", None)  # the store remembers ids, so the decoder must not
         self._identifier = Decoder(id_field=id_field) if id_field else None
+        self._encoding: str | None = options.pop("encoding", None)
+        self._decimal: str | None = options.pop("decimal", None)
+        if self._decimal not in (None, "comma", "point"):
+            raise Refusal(422, "decimal is comma or point")
+        # The service's --time-field is for all its sources, and some may use a usual name.
+        self._may_use_other_names = "time_field" in options and "time_field" not in given
         self._own = settings.decoder
         unit = UNITS.get(options.pop("time_unit", settings.time_unit))
         if unit is None:
             raise Refusal(422, f"time_unit is one of {', '.join(UNITS)}")
         self._objects = ObjectReader()
         self.preamble = packing.preamble(unit, options) if options.keys() <= _NAMING_FIELDS else None
-        self._respells = unit != settings.unit or "time_format" in options or "timezone" in options
+        self._changes_times = unit != settings.unit or "time_format" in options or "timezone" in options
         try:
-            self.decoder = Decoder(unit, **options)
+            self.decoder = Decoder(unit, **options).stateless()
         except EventError as error:
             raise Refusal(422, str(error)) from None
 
     def read(self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook) -> Content:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
+        if self._encoding:
+            data = b"".join(as_utf8([data], self._encoding))
         enveloped = bool(binary) or b'"specversion"' in data
         shape = text = None
         if binary:
-            records = [cloudevents.from_binary_mode(binary, data)]
-        elif objects := self._objects.read(data, shaped=not (enveloped or self._respells)):
-            (records, shape), text = objects, data
+            body = ParsedBody(b"", [cloudevents.from_binary_mode(binary, data)])
+        elif objects := self._objects.read(data, shaped=not (enveloped or self._changes_times)):
+            body, shape, text = ParsedBody(data, objects.records), objects.shape, data
         else:
-            records = records_in(data, media_type, rulebook.fields, self.decoder)
+            body = parsed(data, media_type, rulebook.fields, self.decoder, self._decimal)
+        records, notes = body.records, body.notes
         ids = _spelt(self._identifier.ids(records, shape)) if self._identifier else None
         if enveloped:
             ids = ids or [None] * len(records)
@@ -78,26 +91,23 @@ class Reading:
                 if cloudevents.is_envelope(record):
                     records[index], ids[index] = cloudevents.opened(record)
                     text = None
-        if self._respells:
-            text = None
-            for record in (record for record in records if isinstance(record, dict)):
-                own_time = {".".join(path) for path in self.decoder.layout(record).time}
-                for field in rulebook.time_fields - own_time:
-                    self._respell(record, field)
-        return Content(records, shape, ids, text)
+        decoder = (
+            self.decoder.for_fields(_names(records, shape)) if self._may_use_other_names else self.decoder
+        )
+        if self._changes_times or time_fields.any_in_digits(records, shape, rulebook.time_fields):
+            records, shape, text = list(map(shape.record, records)) if shape else records, None, None
+            decoder = decoder.copy()
+            if not decoder.times.pattern:
+                decoder.times = decoder.settled(records)
+            time_fields.rewrite(records, rulebook.time_fields, decoder, self._own)
+            notes = [*notes, *decoder.notes()]
+        return Content(records, shape, ids, text, body, notes, None if decoder is self.decoder else decoder)
 
-    def _respell(self, record: Any, field: str) -> None:
-        """A rule reads such a field when the request's options are long gone, so it must not need them."""
-        while isinstance(record, dict) and field not in record and "." in field:
-            outer, _, field = field.partition(".")
-            record = record.get(outer)
-        if isinstance(record, dict) and field in record:
-            with suppress(EventError):
-                time, dated = self.decoder.times.read(record[field])
-                with suppress(EventError):
-                    if self._own.time(record[field]) == time:
-                        return
-                record[field] = spell(time, self._own.unit, dated)
+
+def _names(records: list[Any], shape: Shape | None) -> list[str]:
+    """The fields of the first record. A shape may have others too, from earlier requests."""
+    first = shape.record(records[0]) if shape and records else next(iter(records), None)
+    return list(first) if isinstance(first, dict) else []
 
 
 def _spelt(ids: list[object]) -> list[str | None]:

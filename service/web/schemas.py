@@ -76,10 +76,13 @@ class Outcome(BaseModel):
 
 class Rejection(BaseModel):
     index: int
+    line: int | None = Field(description="Where the row starts in the body.")
     reason: str
+    text: str | None = Field(description="The row's first 200 characters.")
 
 
 class Receipt(Outcome):
+    notes: list[str] = Field([], description="On what may have been meant otherwise; absent if nothing.")
     accepted: int
     duplicates: int
     late: int

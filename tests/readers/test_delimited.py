@@ -99,7 +99,7 @@ BAD = {
     "2,a,x,y": "4 cells",
     '2,a,"open': "not closed",
     "2,a,caf\udce9": "--encoding",
-    "1773493500123,a,x": "--time-unit",
+    "1773493500123,a,x": "--time-format epoch_ms",
 }
 
 

@@ -3,8 +3,8 @@ import json
 
 import pytest
 
-from chronicle.events.decoder import EventError
-from chronicle.readers.body import parse_body
+from chronicle.events.decoder import Decoder, EventError
+from chronicle.readers.body import parse_body, read_body
 from chronicle.readers.trace import parse_line
 
 RECORDS = [
@@ -114,6 +114,6 @@ def test_a_body_keeps_bad_lines_in_their_place():
 
 
 def test_a_body_of_csv():
-    first, second = parse_body(b"time;type;USER\n1,5;a;007\n\n2;b\n", "text/csv", ["user"])
+    first, second = read_body(b"time;type;USER\n1,5;a;007\n\n2;b\n", "text/csv", ["user"], Decoder()).records
     assert first == {"time": 1.5, "type": "a", "user": "007"}
     assert "2 cells" in str(second)

@@ -18,6 +18,8 @@ from chronicle.events.decoder import Decoder, EventError
 from chronicle.readers import Stream, delimited, source
 from chronicle.readers.block import Dialect, Documents
 from chronicle.readers.live import Feed
+from chronicle.runtime.clock import Clock
+from chronicle.runtime.source import Lateness
 
 TRIES = int(os.environ.get("CHRONICLE_SCENARIOS", 300)) // 10
 RECORDS = [{"time": n * 7 % 20, "type": "ab"[n % 2], "of": {"key": f"é{n}"}, "n": [n / 4]} for n in range(12)]
@@ -151,7 +153,12 @@ def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
     def followed(path):
         decoder, faults = Decoder(), []
         feed = Feed(
-            [str(path)], decoder, Dialect(layout=decoder.layout), 0, [], lambda *fault: faults.append(fault)
+            [str(path)],
+            decoder,
+            Dialect(layout=decoder.layout),
+            Clock("auto", Lateness(0)),
+            [],
+            lambda *fault: faults.append(fault),
         )
         return sum(len(batch.events) for batch in feed) + len(faults)
 

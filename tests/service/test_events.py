@@ -231,3 +231,94 @@ def test_fluent_bit_gets_an_answer_that_fits_its_buffer(serve):
     response = server.post("/events", json=events, headers={"User-Agent": "Fluent-Bit"})
     assert (response.json()["accepted"], response.json()["recognized"]) == (400, 200)
     assert len(response.content) < 2048
+
+
+def post_csv(server, text, **params):
+    return server.post("/events", content=text, headers={"Content-Type": "text/csv"}, params=params)
+
+
+def test_ambiguous_dates_refuse_the_whole_body(server):
+    text, before = "time,type\n04/04/2026,x\n03/04/2026,x\n", server.send_events(event("x", 1))["first_seq"]
+    refusal = post_csv(server, text)
+    assert refusal.status_code == 422
+    assert refusal.json()["detail"].startswith("line 3: '03/04/2026' may be")
+    assert refusal.json()["detail"].endswith("?time_format=dmy or mdy")
+    assert post_csv(server, text + "13/04/2026,x\n").json()["first_seq"] == before + 1
+    assert post_csv(server, text).status_code == 422  # one request says nothing about the next
+    assert post_csv(server, text, time_format="mdy").json()["accepted"] == 2
+
+
+def test_the_body_settles_the_dates_that_rules_read(server):
+    server.upload("chronicle overdue { event(job[due=?d], (S, E)) E - S = 9d  E > time(?d) }", "jobs.crs")
+    job = event("job", "13/03/2026", start="04/03/2026", due="05/03/2026")
+    assert server.send_events(job)["recognized"] == 1
+    assert (
+        post_csv(server, "time,type,start,due\n03/13/2026,job,03/04/2026,03/05/2026\n").json()["recognized"]
+        == 1
+    )
+
+
+def test_a_comma_in_a_number_is_settled_by_an_option_or_noted(server):
+    server.upload("chronicle paid[?n] { event(pay[n=?n], T) }", "paid.crs")
+    text = 'time,type,n\n1,pay,"1,234"\n'
+    answers = [
+        post_csv(server, text, **how).json() for how in ({}, {"decimal": "point"}, {"decimal": "comma"})
+    ]
+    assert [answer["recognitions"][0]["args"] for answer in answers] == [["1,234"], [1234], [1.234]]
+    assert answers[0]["notes"][0].endswith("say ?decimal=comma or ?decimal=point")
+    assert "notes" not in answers[1]
+
+
+def test_an_encoding_can_be_named(server):
+    body = "time,type\n1,café\n".encode("cp1252")
+    assert "?encoding=" in post_csv(server, body).json()["detail"]
+    assert post_csv(server, body, encoding="cp1252").json()["accepted"] == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "line", "text"),
+    [
+        ("time,type\n\n1,x\n2,x,y\n", 4, "2,x,y"),
+        ("date,time,type\n2026-03-14,09:00,x\n2026-03-14,,x\n", 3, "2026-03-14,,x"),
+        ('{"type":"x","time":1}\n\n{oops\n', 3, "{oops"),
+        ('{"type":"x","time":1}\n{"time":2}', 2, '{"time":2}'),
+        ('[\n{"type":"x",\n"time":1},\n  {"time": 2}]', 4, '{"time": 2}'),
+    ],
+)
+def test_a_rejected_row_comes_back_with_its_line_and_text(server, body, line, text):
+    answer = server.ok("POST", "/events", content=body)
+    [rejected] = answer["rejected"]
+    assert (answer["accepted"], rejected["index"], rejected["line"], rejected["text"]) == (1, 1, line, text)
+    assert "--" not in rejected["reason"]
+
+
+def test_a_line_that_cannot_be_parsed_is_kept_as_its_text(server):
+    server.ok("POST", "/events", content=f"{A}\n{{oops")
+    assert server.ok("GET", "/rejected")["rejected"][-1]["event"] == "{oops"
+
+
+def test_a_control_character_costs_nothing(server):
+    body = '[{"type": "x", "time": 1, "note": "a\tb\x1b"}, {"type": "x", "time": 1}]'
+    assert server.ok("POST", "/events", content=body)["accepted"] == 2
+
+
+@pytest.mark.parametrize("line", ["{junk\n", '{"time":1}\n'])
+def test_a_body_of_junk_is_refused_as_a_whole(server, line):
+    refusal = server.post("/events", content=f"{A}\n{line * 12_000}")
+    assert (refusal.status_code, refusal.json()["accepted"]) == (422, 0)
+    assert "more than 10,000 rows are bad" in refusal.json()["detail"]
+
+
+def test_epoch_milliseconds_and_two_times(server, k):
+    events = [event("a", 1773478800000, k=k), event("b", 1773478820000, k=k, ts=1773478999000)]
+    answer = server.send_events(*events, time_format="epoch_ms")
+    assert answer["recognized"] == 1
+    assert answer["notes"][0].startswith("the time was taken from 'time', though 'ts'")
+
+
+def test_many_events_without_a_time_are_no_junk(serve):
+    assert serve().send_events(*[{"type": "x"}] * 12_000)["stamped"] == 12_000
+
+
+def test_a_spreadsheets_day_numbers_are_noted(server):
+    assert post_csv(server, "time,type\n46095.5,x\n").json()["notes"][0].endswith("?time_format=excel")

@@ -6,7 +6,7 @@ printed. The second merges the runs, and makes Python objects of only the rows t
 """
 
 import os
-import re
+from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
@@ -17,21 +17,22 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.events.dates import ORDERS
 from chronicle.events.decoder import Decoder
-from chronicle.events.error import EventError
-from chronicle.events.event import Batch, Event
+from chronicle.events.error import EventError, counted, quoted
+from chronicle.events.event import Batch, Event, types_of
 from chronicle.events.rows import looked_up
-from chronicle.events.time import DURATIONS, FOREVER, to_datetime, to_number
+from chronicle.events.spelling import doubts_on_numbers
+from chronicle.events.time import DURATIONS, FOREVER, spell, to_datetime
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
 from chronicle.readers.stream.intake import TYPE, Census, Intake
+from chronicle.readers.stream.iso_dates import rewrite_dates
 from chronicle.readers.stream.sorting import TIME, Run, Sorter, Spool, joined, merge
 from chronicle.readers.stream.stretch import Stretch, kept, stored
 
 Sieve = Callable[[Iterator[Stretch]], Iterator[Stretch]]
-
-_PACKED_DATE = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01])")
 
 
 class Stream:
@@ -49,9 +50,13 @@ class Stream:
         decoder.times.counts_years = True
         self.census = Census(skip_bad)
         self.dialect = Dialect(encoding, decimal, decoder.layout)
-        self.intakes = [Intake(source_of(one), decoder, self.dialect, self.census) for one in _each(sources)]
+        each = _each(sources)
+        self.intakes = [
+            Intake(source_of(one), decoder, self.dialect, self.census, len(each) > 1) for one in each
+        ]
         self.progress: Callable[[str], None] = lambda text: None  # told how far reading has come
         self.only: frozenset[str] | None = None  # set before reading if no other types will be asked for
+        self.has_mixed_dates = False  # some sources have days first, and others months
         self._spool = Spool()
         self._runs: list[tuple[Intake, Run]] | None = None
 
@@ -71,19 +76,38 @@ class Stream:
                 self._runs = [(intake, run) for intake in self.intakes for run in self._sorted(intake)]
             finally:
                 self.progress("")
+            self._check_time_fields()
+            self.decoder.find_orders = self._date_orders
+            shown = ORDERS.intersection(self.decoder.times.shown, *[one.times.orders for one in self.intakes])
+            self.has_mixed_dates = len(self.intakes) > 1 and not shown
             if self.census.skipped and not self.count:
                 raise EventError(f"no row could be read; the first: {self.census.first_skipped[0]}")
         return self._runs
 
+    def _check_time_fields(self) -> None:
+        """A source may call its time otherwise than --time-field does. If all do, the option is a slip."""
+        found = {name for intake in self.intakes for name in intake.time_column.decoder.time_fields}
+        if self.intakes and self.decoder.time_fields and not found:
+            names = ", ".join(map(quoted, self.decoder.time_fields))
+            raise EventError(f"--time-field names {names}, but no file has such a field")
+
+    def _date_orders(self) -> frozenset[str]:
+        """For the dates that rules read, such as `start`. Empty if the sources differ."""
+        return ORDERS.intersection(*[intake.date_orders() for intake in self.intakes])
+
     @property
     def count(self) -> int:
-        return self.types.total()
+        self.runs()
+        return self.census.counts.total()
 
     @property
     def types(self) -> Counter[str]:
-        """How many events there are of each type."""
+        """How many events there are of each type. One that has several types counts under each."""
         self.runs()
-        return +Counter({name: self.census.counts[code] for name, code in self.census.codes.items()})
+        types: Counter[str] = Counter()
+        for code, count in self.census.counts.items():
+            types.update(dict.fromkeys(types_of(self.census.names[code]), count))
+        return types
 
     @property
     def earliest(self) -> int:
@@ -102,11 +126,18 @@ class Stream:
             yield from batch.events
 
     def batches(self, types: frozenset[str] | None = None, sieve: Sieve | None = None) -> Iterator[Batch]:
-        """The events of the wanted `types` that pass the `sieve`, by time and then in the sources' order."""
+        """The events of the wanted `types` that pass the `sieve`, by time and then in the sources' order.
+
+        The batches' `times` are thinned to the first and the last of each day, among events of any type.
+        """
+        self.runs()
         stretches, seq = self.stretches(types), 0
+        times, start = self.census.days.bounds(), 0
         for stretch in sieve(stretches) if sieve else stretches:
             batch = Batch()
             batch.count, batch.earliest, batch.latest = stretch.count, stretch.earliest, stretch.latest
+            batch.times = times[start : (start := bisect_right(times, stretch.latest, start))]
+            batch.earliest = min([batch.earliest, *batch.times[:1]])
             batch.dated = self.dated
             for intake in filter(stretch.parts.__contains__, self.intakes):
                 batch.events += self._events(stretch.parts[intake], intake, seq + len(batch.events))
@@ -131,7 +162,10 @@ class Stream:
             return []
         types = looked_up(self.census.names, integers(rows.column(TYPE)).tolist())
         times = integers(rows.column(TIME)).tolist()
-        return intake.payload.events(stored(rows), types, times, seq, intake.dated)
+        events = intake.payload.events(stored(rows), types, times, seq, intake.dated)
+        if self.has_mixed_dates:
+            rewrite_dates(events, intake.date_orders())
+        return events
 
     def _interleave(self, events: list[Event], next_seq: int) -> None:
         """Sort the events of several sources. Their seqs follow, or ties would hang on where batches end."""
@@ -143,8 +177,15 @@ class Stream:
         """What the user should know about how the sources were read. `fields` are those that matter."""
         notes = list(dict.fromkeys(self.dialect.notes))
         notes += [doubt for intake in self.intakes for doubt in intake.doubts(fields)]
-        notes += self._doubts_on_times() if self.count else []
-        return notes + self.census.notes(self.decoder)
+        notes += [*self._doubts_on_times(), *self._strays()] if self.count else []
+        return notes + self.decoder.notes() + self.census.notes(self.decoder)
+
+    def _strays(self) -> Iterator[str]:
+        for day, distance in self.census.days.strays():
+            time, source, place = day.example
+            more = f", and so are {counted(day.rows - 1, 'more row')} of that day" * (day.rows > 1)
+            written, days = spell(time, self.decoder.unit, self.dated), distance // DURATIONS["d"]
+            yield str(source.error(place, f"the time {written} is {days:,} days from all the others{more}"))
 
     def _doubts_on_times(self) -> Iterator[str]:
         first, last, unit = self.earliest, self.latest, self.decoder.unit
@@ -154,20 +195,14 @@ class Stream:
             yield "the dates have no year, so February was given 29 days; name the year with --year"
         if self.decoder.times.guesses_year and self.decoder.times.zone.utcoffset(None) is None:
             yield "the dates have no year, so clocks change as in 2000; name the year with --year"
-        if self.dated:
-            return
-        if 36_526 * unit <= first <= last < 55_000 * unit and (first % unit or last % unit):  # 2000 to 2050
-            yield "if these times are a spreadsheet's day numbers, say --time-format excel"
-        if all(_PACKED_DATE.fullmatch(str(to_number(time, unit))) for time in (first, last)):
-            yield "if these times are dates, say --time-format %Y%m%d"
+        if not self.dated:
+            yield from doubts_on_numbers(first, last, unit)
 
     def _sorted(self, intake: Intake) -> list[Run]:
         sorter = Sorter(self._spool)
         for rows in intake.rows():
             sorter.add(rows if self.only is None else self._narrowed(rows, self.only))
             self.progress(f"read {self.census.counts.total():,} events")
-        if len(intake.times.orders) < len(self.decoder.times.orders):
-            self.decoder.times = intake.times  # rules read other dates, such as `start`, the same way
         return sorter.runs()
 
     def _narrowed(self, rows: pa.RecordBatch, types: frozenset[str]) -> pa.RecordBatch:

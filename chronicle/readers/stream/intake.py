@@ -7,18 +7,23 @@ from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.events.dates import ORDERS, orders_shown
 from chronicle.events.decoder import Decoder, as_record, type_name
 from chronicle.events.error import EventError, counted
-from chronicle.events.fields import Layout, spelling_of
-from chronicle.events.spelling import AmbiguousDate
+from chronicle.events.event import is_wanted
+from chronicle.events.fields import Layout
+from chronicle.events.spelling import AmbiguousDate, TimeReader
 from chronicle.readers.block import BadRow, Block, Dialect, Documents
 from chronicle.readers.source import File, Source
+from chronicle.readers.stream.days import Days
 from chronicle.readers.stream.skimming import Skimmer
-from chronicle.readers.stream.times import read_times, spelt_times
+from chronicle.readers.stream.sorting import TIME
+from chronicle.readers.stream.time_column import TimeColumn
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
 
 TYPE = 1  # the column of type codes, after that of times; the payload's columns follow
@@ -32,6 +37,7 @@ class Census:
     codes: dict[str, int] = field(default_factory=dict)  # of the types, numbered from 0
     names: list[str] = field(default_factory=list)  # of the types, by code
     counts: Counter[int] = field(default_factory=Counter)  # of the events, by type code
+    days: Days = field(default_factory=Days)
     skipped: int = 0
     first_skipped: list[EventError] = field(default_factory=list)
 
@@ -47,9 +53,7 @@ class Census:
 
     def among(self, types: frozenset[str], codes: pa.Array) -> pa.Array:
         """For each of `codes`, whether it is that of one of the `types`."""
-        flags = bytearray(len(self.names))
-        for name in types & self.codes.keys():
-            flags[self.codes[name]] = 1
+        flags = bytes(is_wanted(name, types) for name in self.names)
         return (
             pa.Array.from_buffers(pa.uint8(), len(flags), [None, pa.py_buffer(flags)])
             .take(codes)
@@ -71,15 +75,29 @@ class Census:
 
 
 class Intake:
-    def __init__(self, source: Source, decoder: Decoder, dialect: Dialect, census: Census) -> None:
+    """`is_one_of_several` lets the source lack a field that --time-field names, if it has a time of its own."""
+
+    def __init__(
+        self,
+        source: Source,
+        decoder: Decoder,
+        dialect: Dialect,
+        census: Census,
+        is_one_of_several: bool = False,
+    ) -> None:
         self.source = source
         self.decoder = decoder
         self.dialect = replace(dialect, skim=Skimmer(decoder))
         self.census = census
-        self.times = decoder.times
+        self.time_column = TimeColumn(decoder, is_one_of_several)
         self.dated = False
         self.payload = Payload()
-        self._settled = False
+        self._is_settled = False
+        self._orders: frozenset[str] | None = None
+
+    @property
+    def times(self) -> TimeReader:
+        return self.time_column.reader
 
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The good records in the source's order, each as a time, a type code and the payload."""
@@ -87,33 +105,46 @@ class Intake:
             view = view_of(block, self.payload, isinstance(self.source, File))
             self.payload = view.payload
             layout = self.decoder.layout(view.names)
-            times, types = self._times(view, layout), self._types(view, layout)
+            times, types = self.time_column.read(view), self._types(view, layout)
             bad = list(block.bad)
             if times.null_count or types.null_count:
-                times, types = self._mend(view, layout, times, types, bad)
+                times, types = self._mend(view, times, types, bad)
             for place, cause in sorted(bad):
                 self.census.reject(self.source.error(place, cause))
+            self.dated = self.time_column.dated
             names = ["time", "type", *[f".{name}" for name in view.stored.schema.names]]
-            rows = pa.record_batch([times, types, *view.stored.columns], names)
+            rows = pa.record_batch(
+                [self.time_column.resolved(view, times), types, *view.stored.columns], names
+            )
+            places = view.places
             if (kept := self._kept(view, layout, times)) is not None:
-                rows = rows.filter(kept)
+                rows, places = rows.filter(kept), list(compress(places, kept.to_pylist()))
             if len(rows):
                 self.census.count(rows.column(TYPE))
+                self.census.days.add(rows.column(TIME), self.source, places)
                 yield rows
 
     def doubts(self, fields: Sequence[str]) -> list[str]:
-        """A note for each of `fields` whose numbers may have been meant otherwise."""
-        doubts = self.payload.cells.doubts() if isinstance(self.payload, ColumnPayload) else {}
-        return [
-            f"{self.source.name}: cells of {name!r} such as {doubt}"
-            for name, doubt in doubts.items()
-            if spelling_of(name, fields)
-        ]
+        """Notes on times, and on the numbers in `fields`, that may have been meant otherwise."""
+        doubts = self.payload.cells.doubts(fields) if isinstance(self.payload, ColumnPayload) else []
+        return [f"{self.source.name}: {doubt}" for doubt in [*self.time_column.notes(), *doubts]]
 
-    def _times(self, view: View, layout: Layout) -> pa.Array:
-        times, dated = read_times(spelt_times(view, layout), self.times)
-        self.dated |= dated
-        return times
+    def date_orders(self) -> frozenset[str]:
+        """The orders of day and month that the source's dates allow. This reads it again, until they show one.
+
+        The rows' own times come first, and then the dates in other fields.
+        """
+        if self._orders is None:
+            reader, others = self.time_column.reader, ORDERS
+            for block in self.source.blocks(replace(self.dialect, notes=[])):
+                view = view_of(block, Payload(), False)
+                for written in self.time_column.written_days(view):
+                    reader = reader.settled_by(written)
+                if len(reader.orders) == 1:
+                    break
+                others &= orders_shown(view.possible_dates())
+            self._orders = reader.narrowed(others).orders
+        return self._orders
 
     def _types(self, view: View, layout: Layout) -> pa.Array:
         if self.decoder.type:
@@ -128,7 +159,7 @@ class Intake:
         return pa.nulls(len(view), pa.int32()) if codes is None else codes
 
     def _mend(
-        self, view: View, layout: Layout, times: pa.Array, types: pa.Array, bad: list[BadRow]
+        self, view: View, times: pa.Array, types: pa.Array, bad: list[BadRow]
     ) -> tuple[pa.Array, pa.Array]:
         """Have the decoder fill in the rows that lack a time or a type. A bad row's time stays null."""
         lacking = pc.or_(times.is_null(), types.is_null())
@@ -137,13 +168,14 @@ class Intake:
         for index, record in zip(indices.to_pylist(), view.records(indices), strict=True):
             place = view.places[index]
             try:
-                mended.append(self._decode(view, layout, record))
+                mended.append(self._decode(view, record))
             except AmbiguousDate as error:
-                if self._settled:  # skipping these would drop good events
+                if self._is_settled:  # skipping these would drop good events
                     raise self.source.error(place, error) from None
-                self._settle()
+                self._is_settled = True
+                self.time_column.reader = self.time_column.reader.narrowed(self.date_orders())
                 bad[:] = view.bad
-                return self._mend(view, layout, self._times(view, layout), types, bad)
+                return self._mend(view, self.time_column.read(view), types, bad)
             except EventError as error:
                 mended.append((None, None))
                 bad.append((place, str(error)))
@@ -154,15 +186,14 @@ class Intake:
             pc.replace_with_mask(types, lacking, pa.array([code for _, code in mended], pa.int32())),
         )
 
-    def _decode(self, view: View, layout: Layout, record: object) -> tuple[int | None, int | None]:
+    def _decode(self, view: View, record: object) -> tuple[int | None, int | None]:
         fields = as_record(record)
-        if not view.has_header:
-            layout = self.decoder.layout(fields)
-        elif not fields:
+        if view.has_header and not fields:
             return None, None  # an empty row
-        time, dated = self.times.read(self.decoder.time_in(fields, layout))
-        self.dated |= dated
-        return time, self.census.code(self.decoder.type_in(fields, layout))
+        layout = self.time_column.layout_of(view, fields)
+        return self.time_column.read_one(fields, layout), self.census.code(
+            self.decoder.type_in(fields, layout)
+        )
 
     def _kept(self, view: View, layout: Layout, times: pa.Array) -> pa.Array | None:
         """Which rows are neither bad nor duplicates; None if all."""
@@ -170,18 +201,6 @@ class Intake:
             return times.is_valid() if times.null_count else None
         rows = zip(times.is_valid().to_pylist(), view.values(layout.id), strict=True)
         return pa.array([good and not self.decoder.is_duplicate(id) for good, id in rows], pa.bool_())
-
-    def _settle(self) -> None:
-        """Read the source from its start until a date shows the order of day and month."""
-        self._settled = True
-        for block in self.source.blocks(replace(self.dialect, notes=[])):
-            view = view_of(block, Payload(), False)
-            spelt = spelt_times(view, self.decoder.layout(view.names))
-            if pa.types.is_string(spelt.type):
-                for day in pc.replace_substring_regex(spelt, r"\d?\d:\d\d:\d\d([.,]\d+)?", "0:00").unique():
-                    self.times = self.times.settled_by(day.as_py())
-            if len(self.times.orders) == 1:
-                return
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:

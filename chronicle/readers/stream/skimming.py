@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder
-from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS, path_of
+from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS, XES_TYPE, path_of
 from chronicle.readers.block import Documents
 from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.nesting import DEEPEST, are_shallow
@@ -42,7 +42,8 @@ class Skimmed(Documents):
 class Skimmer:
     """Reads what may be the time, the type or the identity.
 
-    Until it has met the names that no other can outrank, it knows every name, so that it notices a new one.
+    Until it has met the foremost names, it knows every name, so that it notices a new one. From then on
+    it watches only for their rivals, such as a `timestamp` beside a `time`.
     """
 
     def __init__(self, decoder: Decoder) -> None:
@@ -51,6 +52,10 @@ class Skimmer:
         self._fields = {*fields, *map(str.strip, fields)}
         self._foremost = {*(decoder.time_fields or TIME_FIELDS[:1]), decoder.type_field or TYPE_FIELDS[0]}
         self._foremost.update([decoder.id_field] if decoder.id_field else [])
+        self._rivals = [
+            *(() if decoder.time_fields else TIME_FIELDS),
+            *(() if decoder.type_field else [XES_TYPE]),
+        ]
         self._learn([])
 
     def __call__(self, lines: bytes, places: Sequence[int]) -> Skimmed | None:
@@ -98,6 +103,11 @@ class Skimmer:
         fields: list[Any] = [
             (f"field_{at}", Any if name in read else msgspec.Raw, msgspec.field(default=None, name=name))
             for at, name in enumerate(names)
+        ]
+        fields += [  # a value here is of the wrong type, which has the names learnt anew
+            (f"rival_{at}", None, msgspec.field(default=None, name=name))
+            for at, name in enumerate(self._rivals)
+            if is_final and name not in names
         ]
         row = msgspec.defstruct("Row", fields, forbid_unknown_fields=not is_final, gc=False)
         self._names, self._skim = names, msgspec.json.Decoder(row).decode_lines

@@ -9,15 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.error import EventError
-from chronicle.events.fields import Layout
 from chronicle.events.spelling import TimeReader
 from chronicle.events.time import LIMIT, SECOND, to_datetime
 from chronicle.readers.columns import text_of
-from chronicle.readers.stream.views import View
 
 _NAIVE = pa.timestamp("ns")
 _AWARE = pa.timestamp("ns", "UTC")
 _TIME_OF_DAY = r"^ *\d?\d:[0-5]\d(:[0-5]\d([.,]\d+)?)?( ?[AP]M)? ?(Z|[-+]\d\d:?\d\d)? *$"
+_SIX_DIGITS = r"^([01]\d|2[0-3])([0-5]\d)([0-5]\d)$"
 _MODEST_NUMBER = r"^-?(\d{1,19}(\.\d{1,18})?|\d(\.\d{1,17})?e\+1[0-8])$"
 _CLOCK = (
     r"^(?P<hour>.*?\b\d?\d:)(?P<minutes>[0-5]\d)"
@@ -25,24 +24,25 @@ _CLOCK = (
 )
 
 
-def spelt_times(view: View, layout: Layout) -> pa.Array:
-    """Each record's time as the decoder would put it together, or null."""
-    parts = [view.spelt(path) for path in layout.time]
-    if not parts or not len(view):
-        return pa.nulls(len(view))
-    if len(parts) > 1:
-        return _joined(parts)
-    (times,) = parts
-    if layout.date and pa.types.is_time(times.type):
-        return _joined([view.spelt(layout.date), times])
-    if layout.date and pa.types.is_string(times.type):
-        is_clock = pc.match_substring_regex(times, _TIME_OF_DAY)
-        if is_clock.true_count:
-            return pc.if_else(is_clock, _joined([view.spelt(layout.date), times]), times)
-    return times
+def with_day(times: pa.Array, days: pa.Array, reader: TimeReader) -> pa.Array:
+    """`times`, with the day put before each one that is a time of day."""
+    if pa.types.is_time(times.type):
+        return joined_columns([days, times])
+    if not pa.types.is_string(times.type):
+        return times
+    is_clock, clocks = pc.match_substring_regex(times, _TIME_OF_DAY), times
+    if (is_packed := pc.match_substring_regex(times, _SIX_DIGITS)).true_count:
+        if reader.pattern is None:
+            clocks = pc.replace_substring_regex(times, _SIX_DIGITS, r"\1:\2:\3")
+        if reader.pattern is None or "%H%M" in reader.pattern:
+            is_clock = pc.or_(is_clock, is_packed)
+    return pc.if_else(is_clock, joined_columns([days, clocks]), times) if is_clock.true_count else times
 
 
-def _joined(parts: list[pa.Array]) -> pa.Array:
+def joined_columns(parts: list[pa.Array]) -> pa.Array:
+    """Null where only the decoder can put the time together."""
+    if pa.types.is_integer(parts[-1].type):  # it may have lost leading zeros
+        return pa.nulls(len(parts[0]), pa.string())
     try:
         return pc.binary_join_element_wise(*[_trimmed(part.cast(pa.string())) for part in parts], " ")
     except pa.ArrowException:  # such as lists
@@ -89,25 +89,31 @@ def _ways(kind: pa.DataType, reader: TimeReader) -> list[tuple[Callable[[Any, Ti
         return [(_with_offset if getattr(kind, "tz", None) else _local, True)]
     if pa.types.is_duration(kind):
         return [(lambda column, _: column.cast(pa.duration("ns")).cast(pa.int64()), False)]
-    if pa.types.is_integer(kind) and not reader.format:
-        return [(_whole, False)]
+    if pa.types.is_integer(kind) and not reader.pattern:
+        return [(_whole, reader.is_epoch)]
     if not pa.types.is_string(kind):
         return []
-    if reader.format:
+    if reader.pattern:
         return [(_by_the_hour, True)]
-    return [(_whole, False), (_decimal, False), (_with_offset, True), (_local, True), (_by_the_hour, True)]
+    return [
+        (_whole, reader.is_epoch),
+        (_decimal, reader.is_epoch),
+        (_with_offset, True),
+        (_local, True),
+        (_by_the_hour, True),
+    ]
 
 
 def _whole(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pa.types.is_string(column.type) and b"x" in text_of(column).lower():
         raise pa.ArrowInvalid  # Arrow would read 0x10
-    return pc.multiply_checked(column.cast(pa.int64()), reader.unit)
+    return pc.multiply_checked(column.cast(pa.int64()), reader.number_unit)
 
 
 def _decimal(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pc.match_substring_regex(column, _MODEST_NUMBER).false_count:
         raise pa.ArrowInvalid  # Arrow lets a longer one overflow without a word
-    places = len(str(reader.unit)) - 1
+    places = len(str(reader.number_unit)) - 1
     if pc.any(
         pc.match_substring_regex(column, rf"\.\d{{{places + 1}}}")
     ).as_py():  # maybe finer than a nanosecond

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import as_record, type_name
 from chronicle.events.event import Event, Record
-from chronicle.events.fields import Path, spelling_of, value_at
+from chronicle.events.fields import Path, spelling_of, value_below
 from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
 from chronicle.readers.block import Block, Documents
 from chronicle.readers.columns import Cells, Columns, integers
@@ -17,6 +17,8 @@ from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.stream.skimming import Skimmed, as_lines, skim_field
 
 Encoded = tuple[list[Any], pa.Array]  # values, and for each row the index of its own
+
+DAY_OR_MONTH = r"\s*\d\d?\\?[-/.]\d"  # how such a date begins; JSON may escape a slash
 
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -114,6 +116,10 @@ class View:
     def records(self, indices: pa.Array) -> list[Any]:
         raise NotImplementedError
 
+    def possible_dates(self) -> list[Any]:
+        """Lists or dicts that have, somewhere in them, every date such as 03/04/2026 of the block."""
+        raise NotImplementedError
+
 
 class ColumnView(View):
     has_header = True
@@ -135,7 +141,7 @@ class ColumnView(View):
 
     def values(self, path: Path) -> list[Any]:
         values = self.cells.values(path[0], self.stored.column(path[0]))
-        return [value_at(value, path[1:]) for value in values] if path[1:] else values
+        return [value_below(value, path[1:]) for value in values] if path[1:] else values
 
     def distinct(self, path: Path) -> tuple[list[Any], pa.Array]:
         column = self.stored.column(path[0])
@@ -146,6 +152,17 @@ class ColumnView(View):
 
     def records(self, indices: pa.Array) -> list[Any]:
         return self.cells.records(self.stored.take(indices))
+
+    def possible_dates(self) -> list[Any]:
+        found = []
+        for name, column in zip(self.names, self.stored.columns, strict=True):
+            if pa.types.is_string(column.type):
+                found.append(
+                    column.filter(pc.match_substring_regex(column, f"^{DAY_OR_MONTH}")).unique().to_pylist()
+                )
+            elif pa.types.is_nested(column.type):
+                found.append(self.cells.values(name, column))
+        return found
 
 
 class DocumentView(View):
@@ -182,10 +199,16 @@ class DocumentView(View):
             if name != path[0] and spelling_of(path[0].strip(), [name]):
                 pairs = zip(values, self._block.field(name), strict=True)
                 values = [other if value is None else value for value, other in pairs]
-        return [value_at(value, path[1:]) for value in values] if path[1:] else values
+        return [value_below(value, path[1:]) for value in values] if path[1:] else values
 
     def records(self, indices: pa.Array) -> list[Any]:
         return looked_up(self._block.records(), indices.to_pylist())
+
+    def possible_dates(self) -> list[Any]:
+        if not isinstance(self._block, Skimmed):
+            return self._block.records()
+        texts = self._block.texts
+        return parse_lines(as_lines(texts.filter(pc.match_substring_regex(texts, f'"{DAY_OR_MONTH}'))))
 
 
 def view_of(block: Block, payload: Payload, is_file: bool) -> View:

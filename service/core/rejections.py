@@ -1,0 +1,32 @@
+"""Says why rows of a request were rejected, and keeps them for `GET /rejected`."""
+
+import re
+from typing import Any, Final
+
+from msgspec import json
+
+from chronicle.events.error import EventError
+from chronicle.readers.body import Origin
+
+_LONGEST_KEPT: Final = 10_000  # characters of a rejected event
+_LONGEST_ANSWERED: Final = 200  # so that an answer with thousands of them stays small
+_OPTION: Final = re.compile(
+    r"(?<= )--(time-field|time-format|timezone|year|type-field|type|decimal|encoding)\b"
+    r"( (?=epoch_|[dmy]{3}\b|comma|point|excel|%|'))?"
+)
+
+
+def in_parameters(message: str) -> str:
+    """The readers advise options of `run`, such as `--time-format dmy`. Here that is `?time_format=dmy`."""
+    return _OPTION.sub(lambda found: f"?{found[1].replace('-', '_')}=", f" {message}")[1:]
+
+
+def answered(index: int, reason: str, origin: Origin | None) -> dict[str, Any]:
+    line, text = (origin.line, origin.text[:_LONGEST_ANSWERED]) if origin else (None, None)
+    return {"index": index, "line": line, "reason": in_parameters(reason), "text": text}
+
+
+def kept(record: object, reason: str, origin: Origin | None) -> tuple[str, str]:
+    """The reason, and the event as JSON. A row that gave no record is kept as its text."""
+    event = origin.text if origin and isinstance(record, EventError) else record
+    return in_parameters(reason), json.encode(event, enc_hook=str).decode()[:_LONGEST_KEPT]
