@@ -13,7 +13,19 @@ HOT_MODULES = [
     *sorted(glob("chronicle/engine/[!_]*.py")),
     *(
         f"chronicle/events/{name}.py"
-        for name in ("day", "decoder", "event", "fields", "rows", "shape", "spelling", "time", "values")
+        for name in (
+            "day",
+            "decoder",
+            "event",
+            "fields",
+            "repeated_hour",
+            "rows",
+            "shape",
+            "spelling",
+            "time",
+            "time_choice",
+            "values",
+        )
     ),
     *(
         f"chronicle/forecast/{name}.py"

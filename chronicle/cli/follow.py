@@ -10,7 +10,7 @@ from chronicle.cli.output import Writer
 from chronicle.compiler import Rules
 from chronicle.engine import Engine
 from chronicle.events.error import EventError, counted
-from chronicle.events.event import Event
+from chronicle.events.event import Event, types_of
 from chronicle.readers.block import Dialect
 from chronicle.readers.live import Feed
 from chronicle.runtime.clock import Clock
@@ -44,12 +44,12 @@ def follow_pipes(
     samples: defaultdict[str | None, list[Event]] = defaultdict(list)
     try:
         for batch in feed:
-            for event in batch.events:
-                count, is_read = types.get(event.type, 0), rules.types is None or event.type in rules.types
+            for event, type in ((one, type) for one in batch.events for type in types_of(one.type)):
+                count, is_read = types.get(type, 0), rules.types is None or type in rules.types
                 if count or len(types) < _MOST_TYPES or (is_read and rules.types):
-                    types[event.type] = count + 1
+                    types[type] = count + 1
                     if is_read and count < SAMPLE:
-                        samples[event.type].append(event)
+                        samples[type].append(event)
             writer.write(engine.push(batch, feed.watermark))
         if feed.count:
             writer.write(finish(engine, None if until is None else until_time(decoder, until)))

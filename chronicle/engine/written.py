@@ -36,4 +36,6 @@ class Written(Expression):
 def _text_kept(written: object) -> object:
     if isinstance(written, list):
         return tuple([_text_kept(item) for item in written])
+    if isinstance(written, float) and repr(written).endswith(".0"):
+        return repr(written)
     return written if isinstance(written, str) and written else canonical(written)

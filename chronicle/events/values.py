@@ -95,7 +95,10 @@ def printed(value: object) -> object:
 
 def cell(text: str) -> object:
     """The value of a cell of text: a number or boolean if it spells one, None if it is empty."""
-    return printed(_canonical_text(text))
+    value = _canonical_text(text)
+    if isinstance(value, int) and text.endswith(".0") and len(text) < 16:
+        return float(value)  # as JSON has it, so that text functions see what was written
+    return printed(value)
 
 
 def number(value: object) -> object:

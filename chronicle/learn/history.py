@@ -11,7 +11,7 @@ from chronicle.compiler import Rules
 from chronicle.engine import Budget, Engine, Result
 from chronicle.engine.routing import arguments
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.events.event import Batch, Event
+from chronicle.events.event import Batch, Event, is_wanted, types_of
 from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import UNITS
 from chronicle.learn.columns import Column, Integers, column_of, field_names
@@ -110,7 +110,8 @@ class History:
     def _types(self) -> dict[str, Integers]:
         rows: dict[str, list[int]] = {}
         for row, event in enumerate(self.events):
-            rows.setdefault(event.type, []).append(row)
+            for type in types_of(event.type):
+                rows.setdefault(type, []).append(row)
         return {type: np.array(own) for type, own in rows.items() if can_spell(type)}
 
     @cached_property
@@ -165,7 +166,7 @@ def recognize(
     rules: Rules, events: list[Event], watermark: int, decoder: Decoder, budget: Budget | None = None
 ) -> list[Result] | None:
     engine, types, results = Engine(rules, decoder, budget), rules.types, []
-    events = events if types is None else [event for event in events if event.type in types]
+    events = events if types is None else [event for event in events if is_wanted(event.type, types)]
     for first in range(0, len(events), _BATCH):
         batch = Batch(events[first : first + _BATCH])
         results += engine.push(batch, batch.latest)

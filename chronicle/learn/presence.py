@@ -7,7 +7,7 @@ from chronicle.batch.hints import input_slots
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine.routing import Reader
-from chronicle.events.event import Event
+from chronicle.events.event import Event, types_of
 from chronicle.events.values import canonical
 from chronicle.learn.labels import FieldReader, Key
 from chronicle.learn.scoring import key_places
@@ -24,7 +24,7 @@ class Presence:
         named, by_type = [FieldReader(name) for name in key], _readers(key, state, rules)
         for event in events:
             self._times[self._whole][tuple([reader.read(event) for reader in named])] = event.time
-            for places, readers in by_type.get(event.type, ()):
+            for places, readers in (one for type in types_of(event.type) for one in by_type.get(type, ())):
                 self._times[places][tuple([canonical(one.read(event)) for one in readers])] = event.time
 
     def last_seen(self, key: Key) -> int | None:

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from chronicle.engine.intervals import StateInterval
 from chronicle.engine.results import Recognition, Result
+from chronicle.events.event import types_of
 from chronicle.pictures.axis import BINS, Axis
 from chronicle.readers import Stream
 from chronicle.readers.columns import integers
@@ -73,6 +74,7 @@ def event_bins(stream: Stream, axis: Axis) -> dict[str, Bins]:
             at = times[first] // axis.width
             last = bisect_left(times, (at + 1) * axis.width, first)
             for pair in pc.value_counts(types.slice(first, last - first)).to_pylist():
-                bins[names[pair["values"]]][axis.bin(at * axis.width)] += pair["counts"]
+                for type in types_of(names[pair["values"]]):
+                    bins[type][axis.bin(at * axis.width)] += pair["counts"]
             first = last
     return bins

@@ -14,7 +14,7 @@ from chronicle.events.event import Record, Sheet
 from chronicle.events.fields import spelling_of
 from chronicle.events.rows import looked_up, records_of
 from chronicle.events.time import SECOND, UNITS
-from chronicle.events.values import cell
+from chronicle.events.values import canonical, cell
 from chronicle.readers.block import BadRow, Block
 
 
@@ -103,8 +103,9 @@ def _values(column: pa.Array) -> list[Any]:
         return _nested(column)
     if pa.types.is_floating(kind):
         column = column.cast(pa.string()).cast(pa.float64()) if kind != pa.float64() else column
-        column = pc.if_else(pc.is_nan(column), None, column)
-    elif pa.types.is_duration(kind):
+        # pandas makes floats of integers that have gaps. Nobody wrote a port as 22.0.
+        return list(map(canonical, column.to_pylist()))
+    if pa.types.is_duration(kind):
         column = pc.divide(column.cast(pa.int64()).cast(pa.float64(), safe=False), SECOND / UNITS[kind.unit])
     elif pa.types.is_temporal(kind) and not pa.types.is_interval(kind):
         column = pc.replace_substring(column.cast(pa.string()), " ", "T")

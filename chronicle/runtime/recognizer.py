@@ -63,6 +63,8 @@ class Reception:
                 check(rehearsed)
         batch = _all_good(self.decoder.decode(records, self._accepted, self._types))
         self._accepted += batch.count
+        for note in batch.notes:
+            warnings.warn(note, stacklevel=3)
         self._clock.observe(source, batch, now := time_ns(), self._types)
         late = [event.record() for event in batch.drop_before(watermark)]
         return batch, self._clock.watermark(now), late

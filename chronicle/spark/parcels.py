@@ -42,8 +42,7 @@ class Bounds(msgspec.Struct, tag=True):
         self.times += other.times
         self.now = other.now or self.now
         self.dated |= other.dated
-        if len(other.orders) < len(self.orders):
-            self.orders = other.orders
+        self.orders &= other.orders
 
 
 class Remarks(msgspec.Struct, tag=True):

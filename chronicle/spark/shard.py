@@ -12,17 +12,18 @@ from chronicle.engine import Engine
 from chronicle.engine.intervals import StateInterval
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
-from chronicle.events.spelling import TimeReader
 from chronicle.events.time import FOREVER
 from chronicle.readers.stream import Sieve
 from chronicle.runtime.clock import Clock
-from chronicle.runtime.ending import last_watermarks
+from chronicle.runtime.ending import last_watermarks, undecided
 from chronicle.runtime.source import Source
 from chronicle.spark import rows
 from chronicle.spark.arrivals import Arrivals
 from chronicle.spark.job import Job
 from chronicle.spark.parcels import Bounds, Parcel
 from chronicle.spark.rows import Row
+
+_UNDECIDED = "the end of the events may leave results undecided; give a time with --until to decide them"
 
 
 class Shard:
@@ -56,6 +57,8 @@ class Shard:
             )
             yield from self._owned(self._engine.states())
         if self._job.printed:
+            if undecided(self._engine):
+                yield rows.of_remark("note", _UNDECIDED)
             yield rows.of_remark("report", self._report())
 
     def step(self, parcels: Iterable[Parcel]) -> Iterator[Row]:
@@ -80,9 +83,7 @@ class Shard:
     def _arrivals(self, parcels: Iterable[Parcel]) -> Arrivals:
         times = self._decoder.times
         arrivals = Arrivals(parcels, self._decoder, self._engine.watermark, self._turn)
-        self._decoder.times = TimeReader(
-            times.unit, times.format, times.zone, arrivals.bounds.orders, times.year
-        )
+        self._decoder.times = times.narrowed(arrivals.bounds.orders)
         return arrivals
 
     def _results(self, arrivals: Arrivals, watermarks: list[int], sieve: Sieve | None) -> Iterator[Result]:

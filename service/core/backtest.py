@@ -8,6 +8,7 @@ from chronicle.engine.intervals import StateInterval
 from chronicle.engine.results import Result
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
+from chronicle.runtime.ending import pending
 
 from ..settings import Settings
 from ..store import Store
@@ -58,7 +59,7 @@ def backtest(
         "recognized": sum(counts[name] for name in names - {state.name for state in rules.states}),
         "recognitions": [record_of(result) for result in shown if not isinstance(result, StateInterval)],
         "states": [record_of(state) for state in [*intervals, *lasting][: search.limit]],
-        "pending": sum(instance["chronicle"] in names for instance in engine.pending()),
+        "pending": sum(instance["chronicle"] in names for instance in pending(engine)),
         "suspended": engine.suspended,
         "warnings": [described(warning) for warning in together.warnings if warning.file == file],
     }

@@ -60,8 +60,6 @@ def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch
         case [kinds, times, dated, records, "columns"]:
             sheet = repeat(sheet_of(records))
             return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
-        case [int(unit), records]:  # as posted, in format 1
-            return unversioned.decode(records, first_seq, types, unit)
     raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
 
 

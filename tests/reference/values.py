@@ -39,6 +39,7 @@ def elements(value):
 
 
 def text(value):
+    value = str(value) if isinstance(value, float) else value
     value = value if isinstance(value, str) and value else canonical(value)
     return f"{value.normalize():f}" if isinstance(value, Decimal) else value
 

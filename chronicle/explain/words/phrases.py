@@ -8,7 +8,7 @@ from typing import Literal
 
 from chronicle.compiler import model as m
 from chronicle.engine.made import Change, Made
-from chronicle.events.event import Event
+from chronicle.events.event import Event, types_of
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
 from chronicle.events.time import DURATIONS, SECOND, UNITS, spell, spell_bound
 from chronicle.events.values import printed
@@ -123,6 +123,7 @@ def with_values(values: Mapping[str, object], word: str = "with") -> str:
 
 
 def named(type: str) -> str:
+    type = ", ".join(types_of(type))
     return f"`{type if type.isprintable() and len(type) <= _LONGEST_VALUE else value(type)}`"
 
 

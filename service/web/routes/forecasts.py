@@ -113,10 +113,13 @@ async def train_model(query: Annotated[Training, Query()], request: Request, ser
 
     def from_file(data: bytes) -> Model:
         try:
-            records, shape, *_ = reading.read(data, media_type_of(request), None, rulebook)
+            content = reading.read(data, media_type_of(request), None, rulebook)
+            batch = (content.decoder or reading.decoder).decode(content.records, shape=content.shape)
+            if batch.ambiguous:
+                raise EventError(batch.ambiguous[1])
         except EventError as error:
             raise Refusal(422, str(error)) from None
-        return trainer.from_batch(reading.decoder.decode(records, shape=shape))
+        return trainer.from_batch(batch)
 
     if _training.locked():
         raise Refusal(429, "a model is being trained; try again")
