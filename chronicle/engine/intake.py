@@ -190,7 +190,9 @@ class Ticks(Feed):
 
         moment = to_datetime(time - time % SECOND).astimezone(ZoneInfo(self.schedule.zone))
         # From the second pass of an hour that repeats, CronSim would go back into the first.
-        return (tick for tick in map(from_datetime, CronSim(self.schedule.expression, moment)) if tick > time)
+        for tick in CronSim(self.schedule.expression, moment):
+            if from_datetime(tick) > time:
+                yield from_datetime(tick)
 
     def due(self) -> int | None:
         return -FOREVER if self.next is None else self.next + 1
