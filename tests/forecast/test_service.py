@@ -100,7 +100,8 @@ def test_uncertain_events_are_weighed_revised_and_recovered(serve):  # noqa: F81
     answer = server.send_events(
         event("on", 1, k=1, p=0.8), event("off", 2, k=1, p=7), event("on", 3, k=1, p=0.5)
     )
-    assert answer["rejected"] == [{"index": 1, "reason": "'p' is a probability from 0 to 1, not 7"}]
+    reason, text = "'p' is a probability from 0 to 1, not 7", '{"type":"off","time":2,"k":1,"p":7}'
+    assert answer["rejected"] == [{"index": 1, "line": 1, "reason": reason, "text": text}]
     server.clock(4)
     server.restart()
     server.send_events(event("step", 5, k=1, p=0.5))

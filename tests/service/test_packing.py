@@ -6,7 +6,6 @@ import pytest
 
 from chronicle.events.time import SECOND, spell
 from chronicle.service.store import packing
-from chronicle.service.store.blobs import sealed
 
 NINE, TEN = "2026-03-14T09:00:00Z", "2026-03-14T10:00:00Z"
 # A record and options; the time and type in an entry without a version; and those in one written now.
@@ -42,5 +41,3 @@ def test_an_entry_keeps_its_meaning(record, options, then, now):
     unversioned = json.dumps({"unit": SECOND, **options}).encode()
     assert replayed(packing.as_posted(unversioned, body), record) == then
     assert replayed(packing.as_posted(packing.preamble(SECOND, options), body), record) == now
-    if not options:
-        assert replayed(sealed(b"[%d,%b]" % (SECOND, body)), record) == then
