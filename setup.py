@@ -9,8 +9,10 @@ from setuptools import Distribution, Extension, find_namespace_packages, setup
 from setuptools.errors import BaseError, CCompilerError
 
 FOLDERS = {"chronicle": "chronicle", "chronicle.grammar": "grammar", "chronicle.service": "service"}
+HOT_FOLDERS = ["evaluation", "matching", "persistence", "results", "routing", "scheduling", "states"]
 HOT_MODULES = [
     *sorted(glob("chronicle/engine/[!_]*.py")),
+    *(module for folder in HOT_FOLDERS for module in sorted(glob(f"chronicle/engine/{folder}/[!_]*.py"))),
     *(
         f"chronicle/events/{name}.py"
         for name in (

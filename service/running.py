@@ -8,7 +8,7 @@ from time import monotonic
 from typing import Final
 
 from chronicle.events.decoder import EventError
-from chronicle.events.time import FOREVER, spell
+from chronicle.events.time import FOREVER, format_time
 from chronicle.events.values import number
 
 from . import logs
@@ -20,7 +20,7 @@ from .core.writer import Commit, Writer
 from .delivery import signing, slack, webhooks
 from .delivery.courier import Courier
 from .delivery.feed import Feed
-from .forecasting.lookout import Lookout
+from .forecasting.alerts import ForecastAlerts
 from .metrics import Metrics
 from .refusal import Refusal
 from .settings import Settings
@@ -41,7 +41,7 @@ class Service:
         self.folder = folder
         self.feed = Feed(folder)
         self.writer = Writer(folder.writing, settings, self._committed)
-        self.lookout = Lookout(self.writer, self.query, settings)
+        self.forecast_alerts = ForecastAlerts(self.writer, self.query, settings)
         self._webhooks = webhooks.parse(settings.webhooks)
         self.metrics = Metrics(self._webhooks)
         self.couriers = self._make_couriers()
@@ -55,7 +55,7 @@ class Service:
             for webhook in self._webhooks:
                 for name in sorted(set(webhook.names) - set(ledger.rules.names)):
                     logs.warning("no rule has this name yet", webhook=webhook.label, chronicle=name)
-            self.lookout.resume(ledger.store)
+            self.forecast_alerts.resume(ledger.store)
 
         try:
             await self.writer.start(begin)
@@ -65,7 +65,7 @@ class Service:
         if (secret := self.settings.webhook_secret) and not signing.base64_key(secret):
             logs.warning("--webhook-secret is not base64, so receivers must use its UTF-8 bytes as the key")
         self._delivering = [asyncio.create_task(courier.run()) for courier in self.couriers]
-        self._looking = asyncio.create_task(self.lookout.run())
+        self._looking = asyncio.create_task(self.forecast_alerts.run())
 
     async def close_feed(self) -> None:
         """Results that wait for a revision go out first. If they cannot be stored, the next start finds them."""
@@ -147,10 +147,10 @@ class Service:
         except EventError as error:
             raise Refusal(422, f"{name}: {error}") from None
 
-    def spell(self, time: int) -> int | float | str | None:
+    def format_time(self, time: int) -> int | float | str | None:
         """A time as the events spell theirs; None for the time before any."""
         dated = self.writer.status.dated or self.settings.clock == "wall"
-        return None if time <= -FOREVER // 2 else spell(time, self.settings.unit, dated)
+        return None if time <= -FOREVER // 2 else format_time(time, self.settings.unit, dated)
 
     def _make_couriers(self) -> list[Courier]:
         paces = {hook.url: slack.Pace(slack.SECONDS_BETWEEN_POSTS) for hook in self._webhooks if hook.slack}

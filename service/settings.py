@@ -4,11 +4,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Final
 
-from chronicle.engine import Budget
+from chronicle.engine import Budget, Uncertainty
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import DURATIONS, SECOND, UNITS
 from chronicle.runtime.clock import ClockMode
-from chronicle.uncertain import Uncertainty
 
 DAY: Final = 86_400 * SECOND
 MEGABYTE: Final = 1 << 20

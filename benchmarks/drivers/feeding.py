@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 import chronicle
-from chronicle.compiler.plan import time_order
+from chronicle.compiler.planning.order import time_order
 
 BATCH = 1000
 MADE_AHEAD = 100  # batches: too many for the processor's cache, too few to hide our own peak memory

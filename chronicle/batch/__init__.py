@@ -9,15 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
-from chronicle.compiler.plan import Planner
-from chronicle.engine import Budget
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result, precedence
+from chronicle.compiler.planning.order import Planner
+from chronicle.engine import Budget, Recognition, Result, StateInterval, Uncertainty, engine_for, precedence
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import finish, undecided
-from chronicle.uncertain import Uncertainty, engine_for
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
@@ -88,7 +85,9 @@ class Run:
         self.stream = stream
         self.until = until
         self.engine = engine_for(uncertainty, rules, stream.decoder, budget, plans)
-        self._sieved = plans is None and uncertainty is None  # the engine checks each event's probability
+        self._prefiltered = (
+            plans is None and uncertainty is None
+        )  # the engine checks each event's probability
 
     def __iter__(self) -> Iterator[Result]:
         for results in self.in_order():
@@ -127,10 +126,10 @@ class Run:
         yield [*self.engine.states()]
 
     def _closed(self) -> Iterator[list[Result]]:
-        from chronicle.batch.sieve import sieve_for
+        from chronicle.batch.prefilter import prefilter_for
 
-        sieve = sieve_for(self.rules, self.stream) if self._sieved else None
-        for whole in self.stream.batches(self.rules.types, sieve):
+        prefilter = prefilter_for(self.rules, self.stream) if self._prefiltered else None
+        for whole in self.stream.batches(self.rules.types, prefilter):
             for batch in pieces(whole, self.rules):
                 yield self._ended(self.engine.push(batch, batch.latest))
         if self.stream.count:

@@ -10,10 +10,7 @@ from unicodedata import normalize
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Engine
-from chronicle.engine.inspection import Report
-from chronicle.engine.routing import Reader
-from chronicle.engine.source import spellings
+from chronicle.engine import Engine, FieldReader, Report, spellings
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
@@ -206,7 +203,7 @@ class _Reasons:
         return None if isinstance(term, Anything) else f"has a value as argument {(field.position or 0) + 1}"
 
     def _values(self, type: str | None, field: m.Field) -> Counter[object]:
-        values = map(canonical, map(Reader(field).read, self.sample(type)))
+        values = map(canonical, map(FieldReader(field).read, self.sample(type)))
         return Counter(value for value in values if value is not None)
 
     def _fields(self, type: str | None) -> tuple[Counter[str], list[int]]:

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.compiler.model import Selector, is_optional
-from chronicle.engine.source import spellings
+from chronicle.engine import spellings
 from chronicle.events.event import types_of
 from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical

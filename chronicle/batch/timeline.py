@@ -4,12 +4,12 @@ from typing import Any
 
 from chronicle.batch import Run, until_in
 from chronicle.compiler import Rules
+from chronicle.engine import Uncertainty
+from chronicle.engine.uncertain.states import UncertainState
+from chronicle.engine.uncertain.weighing import shown
 from chronicle.events.event import Record
-from chronicle.events.time import spell
+from chronicle.events.time import format_time
 from chronicle.readers import Stream
-from chronicle.uncertain import Uncertainty
-from chronicle.uncertain.states import UncertainState
-from chronicle.uncertain.weighing import shown
 
 
 def state_probabilities(
@@ -26,7 +26,7 @@ def state_probabilities(
         key, probability = repr((state, head)), shown(exact, 0.0) or 0.0
         if probability != latest.get(key, 0.0):
             latest[key] = probability
-            spelt = spell(time, rules.unit, run.stream.dated)
+            spelt = format_time(time, rules.unit, run.stream.dated)
             record = {"state": state, "args": head[:-1], "value": head[-1], "time": spelt}
             changes.append((time, record | {"probability": probability}))
 

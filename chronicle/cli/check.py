@@ -11,9 +11,9 @@ from typer import Option
 from chronicle.cli import pictures
 from chronicle.cli.options import RuleOptions, RulesPath
 from chronicle.compiler.model import Chronicle, Rule, State
-from chronicle.compiler.plan import best_order, greedy_orders
-from chronicle.compiler.split import Split, split
-from chronicle.events.time import spell_duration
+from chronicle.compiler.planning.order import best_order, greedy_orders
+from chronicle.compiler.planning.split import Split, split
+from chronicle.events.time import format_duration
 from chronicle.loading import load
 
 
@@ -42,7 +42,7 @@ def check(
 
 def _describe(rule: Rule, split: Split, unit: int) -> Iterator[str]:
     yield f"{'state' if isinstance(rule, State) else 'chronicle'} {rule.place.text}  ({rule.place})"
-    yield f"  horizon {spell_duration(rule.horizon, unit)}, delay {spell_duration(rule.delay, unit)}"
+    yield f"  horizon {format_duration(rule.horizon, unit)}, delay {format_duration(rule.delay, unit)}"
     if reads := sorted({read.name for read in rule.reads if not getattr(read, "hidden", False)}):
         yield f"  reads {', '.join(reads)}"
     yield f"  on Spark it {split.describe(rule, unit)}"

@@ -15,7 +15,7 @@ from chronicle.cli.pictures import check_destination
 from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
 from chronicle.events.event import Record
-from chronicle.events.time import spell_duration
+from chronicle.events.time import format_duration
 from chronicle.extras import need
 
 if TYPE_CHECKING:
@@ -78,7 +78,7 @@ def _saved(path: Path, within: int | None, unit: int, plans: bool) -> Model:
     except ModelError as error:
         raise Fault(str(error)) from None
     if within not in (None, model.within):
-        raise Fault(f"{path} forecasts within {spell_duration(model.within, unit)}; train another")
+        raise Fault(f"{path} forecasts within {format_duration(model.within, unit)}; train another")
     if plans and model.chronicles and not model.plans:
         raise Fault(f"{path} was trained without plans")
     return model

@@ -18,9 +18,9 @@ from chronicle.cli.progress import Progress
 
 if TYPE_CHECKING:
     from chronicle import Rules
+    from chronicle.engine import Uncertainty
     from chronicle.events.decoder import Decoder
     from chronicle.readers import Stream
-    from chronicle.uncertain import Uncertainty
 
 RulesPath = Annotated[Path, Argument(metavar="RULES", help="A .crs file, or a folder of them.")]
 EventPaths = Annotated[
@@ -152,7 +152,7 @@ class UncertaintyOptions:
     threshold: Annotated[float | None, _reading("P", "Hide results less probable than this (0.5).")] = None
 
     def uncertainty(self, skip_bad: bool = False) -> Uncertainty | None:
-        from chronicle.uncertain import Uncertainty
+        from chronicle.engine import Uncertainty
 
         try:
             given = Uncertainty.of(self.probability_field, self.threshold)

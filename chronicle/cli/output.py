@@ -14,7 +14,7 @@ import msgspec
 from typer import BadParameter, Option
 
 from chronicle.compiler import Rules
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine import Recognition, Result
 from chronicle.language.diagnostics import did_you_mean
 
 _AT_ONCE = 2000

@@ -27,11 +27,9 @@ from chronicle.cli.options import (
 from chronicle.cli.output import OutputOptions, Writer
 from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
-from chronicle.compiler.plan import Planner, time_order
-from chronicle.engine import Budget
-from chronicle.engine.results import Result
+from chronicle.compiler.planning.order import Planner, time_order
+from chronicle.engine import Budget, Result, engine_for
 from chronicle.events.time import FOREVER
-from chronicle.uncertain import engine_for
 
 
 class Plan(StrEnum):

@@ -22,8 +22,7 @@ from chronicle.cli.options import EventOptions, Fault, FieldOptions
 from chronicle.cli.output import OutputOptions, Writer
 from chronicle.cli.progress import NoteOptions, note
 from chronicle.compiler import Rules
-from chronicle.engine import Budget
-from chronicle.engine.results import Result
+from chronicle.engine import Budget, Result
 from chronicle.events.event import Record
 from chronicle.extras import need
 

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from functools import partial
 
-from chronicle.compiler import alternatives, lint
 from chronicle.compiler import model as m
-from chronicle.compiler.declare import Declared, declare
-from chronicle.compiler.formulas import simplify_formulas
-from chronicle.compiler.hierarchy import order
-from chronicle.compiler.joins import mark_joins
-from chronicle.compiler.resolve import resolve
+from chronicle.compiler.passes import alternatives, lint
+from chronicle.compiler.passes.declare import Declared, declare
+from chronicle.compiler.passes.formulas import simplify_formulas
+from chronicle.compiler.passes.hierarchy import order
+from chronicle.compiler.passes.joins import mark_joins
+from chronicle.compiler.passes.resolve import resolve
+from chronicle.compiler.passes.schedule import schedule
+from chronicle.compiler.passes.states import define
+from chronicle.compiler.passes.tables import fit_tables
+from chronicle.compiler.passes.tighten import tighten
+from chronicle.compiler.resolution.selectors import state_fields
 from chronicle.compiler.rules import Rules, Tables, fingerprint
-from chronicle.compiler.schedule import schedule
-from chronicle.compiler.selectors import state_fields
-from chronicle.compiler.states import define
-from chronicle.compiler.tables import fit_tables
-from chronicle.compiler.tighten import tighten
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, in_order

@@ -11,7 +11,7 @@ from itertools import pairwise
 
 import networkx as nx
 
-from chronicle.events.time import INFINITY, spell_duration
+from chronicle.events.time import INFINITY, format_duration
 from chronicle.language.diagnostics import Place, RuleError, fault
 
 FINE = 1024
@@ -72,10 +72,10 @@ class Network:
         """What later - earlier can be, as a rule would write it."""
         low, high = self.bound(later, earlier), self.bound(earlier, later)
         opening = (
-            "]-oo" if low is None else f"{']' if low % FINE else '['}{spell_duration(-coarse(low), unit)}"
+            "]-oo" if low is None else f"{']' if low % FINE else '['}{format_duration(-coarse(low), unit)}"
         )
         closing = (
-            "+oo[" if high is None else f"{spell_duration(coarse(high), unit)}{'[' if high % FINE else ']'}"
+            "+oo[" if high is None else f"{format_duration(coarse(high), unit)}{'[' if high % FINE else ']'}"
         )
         return f"{opening}, {closing}"
 
@@ -142,7 +142,7 @@ def _contradiction(name: str, constraints: list[Constraint], unit: int) -> RuleE
         else "their meaning puts"
     )
     forced = -sum(edge.bound for edge in path)
-    least = f"{'more than' if forced % FINE else 'at least'} {spell_duration(coarse(forced), unit)}"
-    most = f"{'less than' if last.bound % FINE else 'at most'} {spell_duration(coarse(last.bound), unit)}"
+    least = f"{'more than' if forced % FINE else 'at least'} {format_duration(coarse(forced), unit)}"
+    most = f"{'less than' if last.bound % FINE else 'at most'} {format_duration(coarse(last.bound), unit)}"
     reason = f"{who} {last.later} {least} after {last.earlier}, but line {last.place.line} allows {most}"
     return fault(last.place, f"the time constraints of '{name}' contradict each other", reason, places)

@@ -1,9 +1,49 @@
-"""The recognizer. `engine.py` opens with the theory, and `search.py` has the instance tree."""
+"""The recognizer. It has no I/O, no clock and no threads, and its results depend only on the rules and the events.
+
+Code outside this package imports only this module, to run rules, and `chronicle.engine.inspect`, to ask why they
+did what they did. The rest is private, and an event passes through it in this order:
+
+    routing -> scheduling -> matching -> evaluation -> states -> results
+
+`persistence` turns all that into plain data, and `uncertain` does it for events that may not have happened.
+Read `engine.py` first.
+"""
 
 from chronicle.engine.engine import Engine, Snapshot
-from chronicle.engine.inspection import Report
-from chronicle.engine.intake import Budget
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine.instances import Report
+from chronicle.engine.persistence import migration
+from chronicle.engine.persistence.likeness import alike
+from chronicle.engine.results.identity import format_2_identities
+from chronicle.engine.results.intervals import StateInterval
+from chronicle.engine.results.recognition import Recognition, Result, precedence
+from chronicle.engine.routing.activity import LONGEST_GAP
+from chronicle.engine.routing.intake import Budget
+from chronicle.engine.routing.lists import elements
+from chronicle.engine.routing.router import FieldReader, arguments
+from chronicle.engine.routing.subscription import spellings
+from chronicle.engine.uncertain import Uncertainty, engine_for
+from chronicle.engine.uncertain.odds import Odds
+from chronicle.engine.uncertain.refusals import refuse_inexact
 
-__all__ = ["Budget", "Engine", "Recognition", "Report", "Result", "Snapshot", "StateInterval"]
+__all__ = [
+    "LONGEST_GAP",
+    "Budget",
+    "Engine",
+    "FieldReader",
+    "Odds",
+    "Recognition",
+    "Report",
+    "Result",
+    "Snapshot",
+    "StateInterval",
+    "Uncertainty",
+    "alike",
+    "arguments",
+    "elements",
+    "engine_for",
+    "format_2_identities",
+    "migration",
+    "precedence",
+    "refuse_inexact",
+    "spellings",
+]

@@ -17,19 +17,19 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from chronicle.compiler import model as m
-from chronicle.compiler.plan import Planner
+from chronicle.compiler.planning.order import Planner
 from chronicle.compiler.rules import Rules
-from chronicle.engine.activity import LONGEST_GAP
-from chronicle.engine.alarms import ring
-from chronicle.engine.inspection import Inspector, Report, report
-from chronicle.engine.intake import Budget, Context
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
-from chronicle.engine.routing import Listener
-from chronicle.engine.scope import OverBudget
-from chronicle.engine.snapshot import Packer, Unpacker
-from chronicle.engine.stage import ChronicleStage, Stage
-from chronicle.engine.states import StateStage
+from chronicle.engine.instances import Inspector, Report, report
+from chronicle.engine.matching.scope import OverBudget
+from chronicle.engine.persistence.snapshot import Packer, Unpacker
+from chronicle.engine.results.intervals import StateInterval
+from chronicle.engine.results.recognition import Result
+from chronicle.engine.routing.activity import LONGEST_GAP
+from chronicle.engine.routing.intake import Budget, Context
+from chronicle.engine.routing.router import Listener
+from chronicle.engine.scheduling.stage import ChronicleStage, Stage
+from chronicle.engine.scheduling.timers import fire
+from chronicle.engine.states.stage import StateStage
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import FOREVER
@@ -117,11 +117,11 @@ class Engine:
             context.router.deliver(batch.events)
         context.activity.move(self.watermark, watermark)
         self.watermark = max(self.watermark, watermark)
-        ring(context.deadlines, self.watermark)
+        fire(context.deadlines, self.watermark)
         self._untidied += batch.count
         if not batch.count or self._untidied > _TIDY_EVERY:
             self._untidied = 0
-            ring(context.tidyings, self.watermark)
+            fire(context.tidyings, self.watermark)
         results = self._run_ready()
         if len(results) > 1:
             results.sort(key=_instant)
@@ -144,7 +144,7 @@ class Engine:
         """Have every stage store the entries that it has left unread. That decides nothing."""
         for stage in self.stages:
             if stage.intake.tidying.armed or stage.intake.deadline.armed:
-                stage.intake.stir()
+                stage.intake.schedule()
         self._run_ready()
 
     def check(self, batch: Batch) -> None:

@@ -13,7 +13,7 @@ from chronicle.events.fields import XES_TIME, XES_TYPE, Layout, path_of, value_a
 from chronicle.events.repeated_hour import RepeatedHour
 from chronicle.events.shape import Place, Shape, Shaped
 from chronicle.events.spelling import AmbiguousDate, TimeReader, doubts_on_numbers, zone_named
-from chronicle.events.time import FOREVER, LIMIT, SECOND, spell
+from chronicle.events.time import FOREVER, LIMIT, SECOND, format_time
 from chronicle.events.time_choice import RECENT, SAMPLE, Survey, choose, joined, no_full_time
 from chronicle.events.values import canonical
 
@@ -217,7 +217,7 @@ class Decoder:
                     record = fields = as_record(record) if shape is None else shape.record(record)
                     layout = self.layout(fields)
                     if stamp is not None and not (layout.time or self.time_fields):
-                        record = fields = {**fields, "time": spell(stamp, self.unit, True)}
+                        record = fields = {**fields, "time": format_time(stamp, self.unit, True)}
                         time, dated, batch.stamped, times.overlap = stamp, True, True, 0
                     else:
                         try:

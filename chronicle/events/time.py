@@ -42,7 +42,7 @@ def to_datetime(time: int) -> datetime:
     return EPOCH + timedelta(microseconds=time // 1_000)
 
 
-def spell(time: int, unit: int, dated: bool) -> int | float | str:
+def format_time(time: int, unit: int, dated: bool) -> int | float | str:
     """`time` as a number of units, or as ISO 8601 in UTC if `dated`."""
     if not dated:
         return to_number(time, unit)
@@ -51,18 +51,18 @@ def spell(time: int, unit: int, dated: bool) -> int | float | str:
     return f"{to_datetime(time - nanoseconds).isoformat()[:19]}{fraction}Z"
 
 
-def spell_bound(time: int, unit: int, dated: bool) -> int | float | str | None:
+def format_bound(time: int, unit: int, dated: bool) -> int | float | str | None:
     """None for an open end. A strict bound lies a nanosecond off the time that the rule names, and shows as that."""
     if abs(time) > INFINITY // 2:
         return None
     nearest = (time + 500) // 1000 * 1000
     try:
-        return spell(nearest if unit > 1 and abs(nearest - time) == 1 else time, unit, dated)
+        return format_time(nearest if unit > 1 and abs(nearest - time) == 1 else time, unit, dated)
     except OverflowError:  # beyond the calendar
         return None
 
 
-def spell_duration(duration: int, unit: int) -> str:
+def format_duration(duration: int, unit: int) -> str:
     """`duration` as a rule would write it: bare while that is short, else in a unit that divides it."""
     if abs(duration) >= INFINITY // 2:
         return "oo" if duration > 0 else "-oo"

@@ -12,14 +12,13 @@ from typing import Any
 from chronicle.batch import pieces, until_in
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
-from chronicle.engine import Budget
+from chronicle.engine import Budget, Uncertainty
 from chronicle.events.event import Batch
 from chronicle.explain.answer import Account, Explanation, Statement
 from chronicle.explain.hierarchy import answer_question
 from chronicle.explain.question import History, Question, QuestionError, ask
 from chronicle.readers import Stream
 from chronicle.runtime.ending import last_watermarks
-from chronicle.uncertain import Uncertainty
 
 __all__ = ["Account", "Explanation", "QuestionError", "Statement", "explain"]
 

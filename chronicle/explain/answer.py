@@ -3,7 +3,7 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-Spelt = int | float | str
+FormattedTime = int | float | str
 Status = Literal["met", "failed", "waiting", "untried"]
 Outcome = Literal["recognized", "held", "pending", "dropped", "missed"]
 
@@ -14,7 +14,7 @@ class Sighting:
 
     role: Literal["taken", "counted", "spoiler", "near"]
     type: str
-    time: Spelt
+    time: FormattedTime
     event: dict[str, Any]
     text: str
 
@@ -28,7 +28,9 @@ class Statement:
     status: Status
     detail: str = ""
     events: list[Sighting] = field(default_factory=list)
-    window: tuple[Spelt | None, Spelt | None] | None = None  # where it looked; None for an open end
+    window: tuple[FormattedTime | None, FormattedTime | None] | None = (
+        None  # where it looked; None for an open end
+    )
     because: list[Explanation] = field(default_factory=list)  # of the rules that it reads
 
 
@@ -41,8 +43,8 @@ class Account:
     file: str
     line: int
     bindings: dict[str, Any]
-    start: Spelt | None
-    time: Spelt | None
+    start: FormattedTime | None
+    time: FormattedTime | None
     statements: list[Statement]
     probability: float | None = None  # only where events are uncertain
 

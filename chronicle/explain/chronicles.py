@@ -1,6 +1,6 @@
 """Explains a chronicle."""
 
-from chronicle.engine.results import Recognition
+from chronicle.engine import Recognition
 from chronicle.explain import doubts
 from chronicle.explain.answer import Account, Explanation
 from chronicle.explain.inquiry import Descend, Inquiry

@@ -4,10 +4,9 @@ The engine then gives every recognition that is possible, however improbable. St
 events had happened, so one that fails in a recognition is only in doubt.
 """
 
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine import Recognition, Result, Uncertainty
 from chronicle.explain.answer import Account, Statement
 from chronicle.explain.question import Question
-from chronicle.uncertain import Uncertainty
 
 NOTE = "events are uncertain; each statement is told as if all of them had happened"
 

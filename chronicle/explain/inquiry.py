@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator
 
 from chronicle.compiler import model as m
-from chronicle.compiler.plan import time_order
-from chronicle.engine.buffer import Entry
-from chronicle.engine.results import Recognition
+from chronicle.compiler.planning.order import time_order
+from chronicle.engine import Recognition
+from chronicle.engine.matching.buffer import Entry
 from chronicle.events.time import INFINITY
 from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
@@ -16,7 +16,7 @@ from chronicle.explain.trial.attempt import UNDECIDED, Attempt, Verdict
 from chronicle.explain.trial.examiner import Examiner
 from chronicle.explain.trial.policies import Thinning, key, values_of
 from chronicle.explain.trial.recording import Recording
-from chronicle.explain.trial.search import Search
+from chronicle.explain.trial.search import MissSearch
 from chronicle.explain.words.narrator import Narrator
 from chronicle.explain.words.phrases import times, with_values
 
@@ -35,7 +35,7 @@ class Inquiry:
         self.descend = descend
         self.phrases = replay.phrases
         self.examiner = Examiner(recording)
-        self.search = Search(self.examiner)
+        self.search = MissSearch(self.examiner)
         self.narrator = Narrator(self.examiner, replay.phrases, replay.history.types)
 
     def retried(self, recognition: Recognition) -> Attempt:

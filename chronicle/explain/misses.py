@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from chronicle.engine.choices import event_key
+from chronicle.engine.evaluation.choices import event_key
 from chronicle.events.time import FOREVER
 from chronicle.explain.answer import Account, Reason, Status
 from chronicle.explain.inquiry import Inquiry

@@ -5,15 +5,13 @@ from dataclasses import dataclass, field
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Budget, Snapshot
-from chronicle.engine.activity import LONGEST_GAP
+from chronicle.engine import LONGEST_GAP, Budget, Snapshot, Uncertainty
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Variable
-from chronicle.uncertain import Uncertainty
 
 Values = dict[str, object]  # canonical, by the name of a variable
 

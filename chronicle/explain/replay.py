@@ -6,10 +6,9 @@ from typing import Any
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Engine
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
-from chronicle.engine.states import StateStage
+from chronicle.engine import Engine, Recognition, Result, StateInterval, engine_for
+from chronicle.engine.states.stage import StateStage
+from chronicle.engine.uncertain.states import UncertainState
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical
 from chronicle.explain.doubts import is_improbable
@@ -19,8 +18,6 @@ from chronicle.explain.trial.terms import Terms
 from chronicle.explain.witness import follow, unhidden, witness_of
 from chronicle.explain.words.phrases import Phrases
 from chronicle.language.syntax import Constant, Term, Variable
-from chronicle.uncertain import engine_for
-from chronicle.uncertain.states import UncertainState
 
 MOST_EVENTS = 2_000_000  # that are held at once; past that, those nearest the time asked about stay
 

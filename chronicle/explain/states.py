@@ -6,9 +6,8 @@ from itertools import islice
 from operator import attrgetter
 
 from chronicle.compiler import model as m
-from chronicle.engine.buffer import first_from
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition
+from chronicle.engine import Recognition, StateInterval
+from chronicle.engine.matching.buffer import first_from
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import TRUE, canonical
 from chronicle.explain.answer import Account, Explanation, Statement

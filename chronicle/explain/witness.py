@@ -4,9 +4,9 @@ from copy import deepcopy
 from dataclasses import replace
 
 from chronicle.compiler import model as m
-from chronicle.engine.intake import Intake
-from chronicle.engine.matcher import Matcher
-from chronicle.engine.snapshot import Packer, Unpacker
+from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.persistence.snapshot import Packer, Unpacker
+from chronicle.engine.routing.intake import Intake
 from chronicle.language.syntax import Operation
 
 
@@ -39,10 +39,10 @@ def follow(witness: Matcher, block: Matcher, watermark: int) -> None:
     copy_feeds(block.intake, witness.intake)
 
 
-def copy_feeds(source: Intake, target: Intake) -> None:
+def copy_feeds(subscription: Intake, target: Intake) -> None:
     """The values of attributes, and the next tick of schedules."""
     for origin, feed in target.by_origin.items():
-        saved = source.by_origin[origin].save(packer := Packer())
+        saved = subscription.by_origin[origin].save(packer := Packer())
         feed.restore(saved, Unpacker(packer.events))
 
 

@@ -15,7 +15,7 @@ from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.extras import need
 from chronicle.forecast import plans, tuning
-from chronicle.forecast.evaluation import judge, plot_calibration
+from chronicle.forecast.evaluation import evaluator, plot_calibration
 from chronicle.forecast.forecaster import Forecaster
 from chronicle.forecast.history import History, read_history
 from chronicle.forecast.model import Model, ModelError, Settings
@@ -78,7 +78,7 @@ def evaluate(
 ) -> list[Record]:
     """For each chronicle: Brier score, calibration, and the intervals' coverage and width, beside two baselines."""
     history = _history(rules, usable(rules, model), model.within, events, until, field_options)
-    return judge(model, history, confidence, rules.unit)
+    return evaluator(model, history, confidence, rules.unit)
 
 
 def _history(

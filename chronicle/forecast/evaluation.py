@@ -16,7 +16,7 @@ _BINS: Final = 10
 METHODS: Final = {"model": "model", "base_rate": "base rate", "per_state": "rate of each instance state"}
 
 
-def judge(model: Model, history: History, confidence: float, unit: int) -> list[Record]:
+def evaluator(model: Model, history: History, confidence: float, unit: int) -> list[Record]:
     """A report for each chronicle that has both a model and something to forecast."""
     spoken = {name: [one for one in some if not one.silent] for name, some in history.examples.items()}
     return [

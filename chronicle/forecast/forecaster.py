@@ -9,7 +9,7 @@ from typing import Any, Final
 from chronicle.compiler import Rules
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
-from chronicle.events.time import LIMIT, spell
+from chronicle.events.time import LIMIT, format_time
 from chronicle.forecast.history import Stretch, Trackers
 from chronicle.forecast.model import Model, ModelError
 from chronicle.forecast.plans import NONE, Contest, contests, posterior
@@ -91,9 +91,13 @@ class Forecaster:
         for situation in situations:
             time = situation.time
             probability, low, high = estimate(situation)
-            record: Record = {"chronicle": name, "args": situation.args, "time": spell(time, unit, dated)}
+            record: Record = {
+                "chronicle": name,
+                "args": situation.args,
+                "time": format_time(time, unit, dated),
+            }
             record["probability"] = probability
-            ends = [spell(time + low, unit, dated), spell(min(time + high, LIMIT), unit, dated)]
+            ends = [format_time(time + low, unit, dated), format_time(min(time + high, LIMIT), unit, dated)]
             record["interval"] = ends if probability else None
             yield time, record
 
@@ -103,7 +107,7 @@ class Forecaster:
         nexts = sorted(belief.nexts.items(), key=lambda item: -item[1])[:_NEXT_SHOWN]
         return {
             "args": [one for one in situation.args if one is not None],
-            "time": spell(situation.time, self.unit, self.trackers.dated),
+            "time": format_time(situation.time, self.unit, self.trackers.dated),
             "posterior": {name: round(belief.firsts[name], 6) for name in ranked},
             "none": round(belief.firsts[NONE], 6),
             "next": [{"type": type or None, "probability": round(share, 6)} for type, share in nexts],

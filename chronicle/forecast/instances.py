@@ -8,17 +8,17 @@ from dataclasses import replace
 from typing import Any
 
 from chronicle.compiler.model import Chronicle, names
-from chronicle.compiler.plan import time_order
-from chronicle.engine.buffer import Entry, first_from
-from chronicle.engine.checks import Count
-from chronicle.engine.choices import Choice, event_key
-from chronicle.engine.form import Terms
-from chronicle.engine.holds import Hold
-from chronicle.engine.intake import Context, Intake
-from chronicle.engine.matcher import Matcher
-from chronicle.engine.policies import Marks
-from chronicle.engine.results import Recognition
-from chronicle.engine.steps import Step
+from chronicle.compiler.planning.order import time_order
+from chronicle.engine import Recognition
+from chronicle.engine.evaluation.checks import Count
+from chronicle.engine.evaluation.choices import Choice, event_key
+from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.evaluation.policies import Marks
+from chronicle.engine.matching.buffer import Entry, first_from
+from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.matching.steps import Step
+from chronicle.engine.results.form import Terms
+from chronicle.engine.routing.intake import Context, Intake
 from chronicle.events.time import FOREVER
 
 Key = tuple[object, ...]
@@ -44,7 +44,7 @@ class Follower:
         """`positions` are those of the head that make the key."""
         self.chronicle = chronicle
         self.intake = Intake(context)
-        self.intake.stirred = True  # for good, so that the engine never tries to run it
+        self.intake.scheduled = True  # for good, so that the engine never tries to run it
         unthinned = replace(chronicle, consume=False, cooldown=None, merge=None, warmup=None, ambiguous=False)
         self.matcher = Matcher(unthinned, self.intake)
         self.matcher.follow(time_order)
@@ -67,8 +67,11 @@ class Follower:
         self.spoilers = [check for test, check in self.parts.checks.items() if not test.needs & late]
         if chronicle.movable:
             self.spoilers = []  # their ranges are known only once the points are placed
-        self.search.completing, self.search.foresight = self.waits, None
-        self.matcher.judge.ambiguous, self.matcher.judge.at_once = True, False  # so that it lists new choices
+        self.search.completing, self.search.propagation = self.waits, None
+        self.matcher.evaluator.ambiguous, self.matcher.evaluator.at_once = (
+            True,
+            False,
+        )  # so that it lists new choices
 
     def release(self, watermark: int) -> None:
         for feed in self.intake.feeds:
@@ -76,8 +79,8 @@ class Follower:
 
     def grow(self, behind: int) -> list[Open]:
         """Take a batch that starts at `behind`, and give the instances that were born in it."""
-        judge = self.matcher.judge
-        waiting, choices = [step.newly_waiting for step in self.steps], judge.born
+        evaluator = self.matcher.evaluator
+        waiting, choices = [step.newly_waiting for step in self.steps], evaluator.born
         self.batches += 1
         self.matcher.expire(behind, [])
         self.matcher.run(behind)
@@ -96,7 +99,7 @@ class Follower:
         return one
 
     def _complete(self, choice: Choice) -> Open | None:
-        self.matcher.judge.load(choice)
+        self.matcher.evaluator.load(choice)
         if not self._within_windows(len(self.steps)):
             return None
         one = Open(self, choice, len(self.steps))
@@ -112,7 +115,7 @@ class Follower:
         if one.looked != self.batches:
             one.looked = self.batches
             if isinstance(one.node, Choice):
-                self.matcher.judge.load(one.node)
+                self.matcher.evaluator.load(one.node)
                 one.closes = min(one.deadline, self._spoilt())  # a `hold` that starts later may yet hold
             else:
                 step = self.steps[one.depth]
@@ -130,10 +133,10 @@ class Follower:
     def arguments(self, one: Open, positions: list[int]) -> list[Any]:
         """The key as its first event spells it, and None for the other arguments."""
         index, head = self.steps[0].index, self.chronicle.head
-        source = self.parts.events[index]
+        subscription = self.parts.events[index]
         spelt: list[Any] = [None] * len(head)
         for at, name in zip(positions, names([head[at] for at in positions]), strict=True):
-            spelt[at] = source.spelling(one.entries[index], source.pattern.variables.index(name))
+            spelt[at] = subscription.spelling(one.entries[index], subscription.pattern.variables.index(name))
         return spelt
 
     def known(self, depth: int) -> int:

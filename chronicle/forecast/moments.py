@@ -1,9 +1,9 @@
 """Sorts events by the key of a chronicle, and names each with a symbol."""
 
 from chronicle.compiler import model as m
-from chronicle.compiler.plan import time_order
-from chronicle.engine.routing import Reader
-from chronicle.engine.source import Source
+from chronicle.compiler.planning.order import time_order
+from chronicle.engine import FieldReader
+from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.event import Event
 from chronicle.events.values import canonical
 from chronicle.forecast.instances import Follower, Key
@@ -29,35 +29,35 @@ class Moments:
     """
 
     def __init__(self, followers: list[Follower], positions: list[int]) -> None:
-        self.readers: dict[str | None, list[Reader]] = {}
-        self.selective: list[Source] = []
-        self.made: list[tuple[Source, list[int]]] = []
+        self.readers: dict[str | None, list[FieldReader]] = {}
+        self.selective: list[Subscription] = []
+        self.made: list[tuple[Subscription, list[int]]] = []
         for follower in followers:
             names = m.names([follower.chronicle.head[at] for at in positions])
-            for source in follower.parts.sources:
-                self._add(source, names, bool(follower.chronicle.reads))
+            for subscription in follower.parts.subscriptions:
+                self._add(subscription, names, bool(follower.chronicle.reads))
         self.usual = self.readers.get(None) or next(iter(self.readers.values()), None if positions else [])
 
-    def _add(self, source: Source, names: list[str], hierarchical: bool) -> None:
-        pattern = source.pattern
+    def _add(self, subscription: Subscription, names: list[str], hierarchical: bool) -> None:
+        pattern = subscription.pattern
         if pattern.filters or any(
             isinstance(term, Constant) for one in pattern.sides for _, term in one.slots
         ):
-            self.selective.append(source)
+            self.selective.append(subscription)
         if not set(names) <= set(pattern.variables):
             return
         if hierarchical or any(side.source for side in pattern.sides):
-            self.made.append((source, [pattern.variables.index(name) for name in names]))
+            self.made.append((subscription, [pattern.variables.index(name) for name in names]))
         for side in pattern.sides:
             fields = {term.name: field for field, term in side.slots if isinstance(term, Variable)}
             if side.source is None and side.input and set(names) <= set(fields):
-                self.readers.setdefault(side.type, [Reader(fields[name]) for name in names])
+                self.readers.setdefault(side.type, [FieldReader(fields[name]) for name in names])
 
     def of(self, events: list[Event]) -> tuple[list[Moment], list[Moment]]:
         """Those of input events, and those that rules made. Call it between routing and the followers."""
         marks: dict[Event, str] = {}
-        for number, source in enumerate(self.selective):
-            for entry in source.fresh:
+        for number, subscription in enumerate(self.selective):
+            for entry in subscription.fresh:
                 marks[entry.event] = f"{marks.get(entry.event, entry.event.type)}#{number}"
         moments, by_type, usual = [], self.readers, self.usual
         for event in events:
@@ -75,10 +75,15 @@ class Moments:
     def _made(self, inputs: set[Event], marks: dict[Event, str]) -> list[Moment]:
         """Recognitions and changes count from when they are known."""
         moments: dict[object, Moment] = {}
-        for source, positions in self.made:
-            for entry in source.fresh:
+        for subscription, positions in self.made:
+            for entry in subscription.fresh:
                 event, key = entry.event, tuple([entry.values[at] for at in positions])
                 if event not in inputs:
-                    moment = (entry.time + source.pattern.lag, key, event.type, marks.get(event, event.type))
+                    moment = (
+                        entry.time + subscription.pattern.lag,
+                        key,
+                        event.type,
+                        marks.get(event, event.type),
+                    )
                     moments[event.order(), key] = moment
         return list(moments.values())

@@ -9,9 +9,9 @@ from typing import Any, Final
 
 from chronicle.compiler import Rules
 from chronicle.engine import Budget, Engine, Recognition
-from chronicle.engine.choices import event_key
-from chronicle.engine.policies import Marks
-from chronicle.engine.scope import OverBudget
+from chronicle.engine.evaluation.choices import event_key
+from chronicle.engine.evaluation.policies import Marks
+from chronicle.engine.matching.scope import OverBudget
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY

@@ -7,7 +7,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Engine, Recognition
 from chronicle.events.event import Batch, Document, Event, Record
-from chronicle.events.time import DURATIONS, FOREVER, spell
+from chronicle.events.time import DURATIONS, FOREVER, format_time
 from chronicle.generate.planter import OTHER, Happening, Planter, Sketch, cannot_plant, conditions_of, negated
 from chronicle.language.diagnostics import RuleError
 from chronicle.language.syntax import Constant, Node, Operation
@@ -44,7 +44,9 @@ class Teller:
 
     def record(self, event: Happening) -> Record:
         times = {"time": event.time} if event.start is None else {"time": event.time, "start": event.start}
-        return {name: spell(time, self.rules.unit, self.dated) for name, time in times.items()} | event.fields
+        return {
+            name: format_time(time, self.rules.unit, self.dated) for name, time in times.items()
+        } | event.fields
 
     def recognitions(self, rules: Rules, events: Iterable[Happening]) -> list[Recognition]:
         documents: list[Event] = [

@@ -13,7 +13,7 @@ from chronicle.events.values import canonical, number
 from chronicle.generate import generate
 from chronicle.gym.patterns import random_rules
 from chronicle.language.syntax import Constant
-from chronicle.learn.labels import FieldReader
+from chronicle.learn.labels import NameReader
 from chronicle.runtime.recognizer import Recognizer
 
 Observation = dict[str, Any]
@@ -92,9 +92,7 @@ class ChestsEnv(Env[Observation, Buttons]):  # type: ignore[misc]
 
     def _shown(self) -> tuple[Observation, Record]:
         event = self._event
-        cells = [
-            FieldReader(field).read(Document(event["type"], 0, 0, False, event)) for field in self.fields
-        ]
+        cells = [NameReader(field).read(Document(event["type"], 0, 0, False, event)) for field in self.fields]
         codes = [
             known.index(cell) + 1 if cell in known else 0
             for cell, known in zip(cells, self.fields.values(), strict=True)

@@ -13,7 +13,7 @@ from chronicle.events.event import Event, Record
 from chronicle.events.fields import START_FIELDS
 from chronicle.events.values import number
 from chronicle.learn.drafts import Value
-from chronicle.learn.labels import FieldReader
+from chronicle.learn.labels import NameReader
 from chronicle.learn.quoting import can_spell
 
 Integers = NDArray[np.int64]
@@ -59,7 +59,7 @@ def _paths(record: Record, prefix: str, depth: int) -> Iterator[str]:
 
 def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | None:
     """None for a field that could only tell keys or moments apart. `events` are by key, then by time."""
-    reader = FieldReader(field)
+    reader = NameReader(field)
     cells = [reader.read(event) for event in events]
     counts: Counter[Any] = Counter(cell for cell in cells if cell is not None)
     if len(counts) > 3 and _names_keys(cells, keys, len(counts)):

@@ -8,8 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from chronicle.compiler import Rules
-from chronicle.engine import Budget, Engine, Result
-from chronicle.engine.routing import arguments
+from chronicle.engine import Budget, Engine, Result, arguments
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event, is_wanted, types_of
 from chronicle.events.fields import START_FIELDS

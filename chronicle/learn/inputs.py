@@ -14,10 +14,10 @@ from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.holdout import Keyed
 from chronicle.learn.labels import (
     Episode,
-    FieldReader,
     Key,
     LabelFile,
     Labels,
+    NameReader,
     key_fields,
     marked,
     position_of,
@@ -61,7 +61,7 @@ def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
     fields = _fields(_sample(events))
     spelt = [_spelt(name, fields) for name in names]
     for name in spelt:
-        reader = FieldReader(name)
+        reader = NameReader(name)
         if all(reader.read(event) is None for _, event in events):
             fix = did_you_mean(name, fields, f"the fields are {_shown(fields[:12])}")
             notes.append(f"no event has the field {quoted(name)} to ignore; {fix}")
@@ -72,7 +72,7 @@ def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
     """The events that have the key."""
     if not stream.count:
         raise EventError("there are no events to learn from")
-    readers = [FieldReader(name) for name in key]
+    readers = [NameReader(name) for name in key]
     pairs = [(tuple([reader.read(event) for reader in readers]), event) for event in stream.events()]
     if not (kept := [pair for pair in pairs if None not in pair[0]]):
         fields = _shown(_fields(stream.events())[:12])
@@ -157,7 +157,7 @@ class Labelled:
     def check(self, stream: Stream) -> None:
         """Note the episodes that no rule could find in these events."""
         for key in dict.fromkeys(self.keys[concept.name] for concept in self.labels):
-            episodes, readers = self._episodes(key), [FieldReader(name) for name in key]
+            episodes, readers = self._episodes(key), [NameReader(name) for name in key]
             keys = {one.key for one in episodes}
             # The key may be a variable of the rules, which is no field of the events.
             unmet = set(keys) if set(key) <= set(_fields(stream.events())) else set()

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import model as m
-from chronicle.engine import Recognition
-from chronicle.engine.routing import Reader, arguments
+from chronicle.engine import FieldReader, Recognition, arguments
 from chronicle.events.decoder import Decoder, type_name
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Event, Record
@@ -45,12 +44,12 @@ class Concept:
 Labels = dict[Concept, list[Episode]]
 
 
-class FieldReader:
+class NameReader:
     """Reads a field as a pattern would. `args.0` is the first position of `args`."""
 
     def __init__(self, name: str) -> None:
         self.position = position_of(name)
-        self.reader = Reader(m.Field(name))
+        self.reader = FieldReader(m.Field(name))
 
     def read(self, event: Event) -> object:
         if self.position is None:
@@ -161,7 +160,7 @@ def _times(start: object, end: object, decoder: Decoder, lasting: bool) -> tuple
 
 def marked(events: Iterable[Event], field: str, key: Sequence[str]) -> Labels:
     """Labels from a field of the events, which names the chronicle that each one completes."""
-    naming, keying = FieldReader(field), [FieldReader(one) for one in key]
+    naming, keying = NameReader(field), [NameReader(one) for one in key]
     labels: dict[Concept, dict[Episode, None]] = {}
     for event in events:
         if name := type_name(naming.read(event)):

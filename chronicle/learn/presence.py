@@ -6,10 +6,10 @@ from collections.abc import Iterable, Sequence
 from chronicle.batch.hints import input_slots
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine.routing import Reader
+from chronicle.engine import FieldReader
 from chronicle.events.event import Event, types_of
 from chronicle.events.values import canonical
-from chronicle.learn.labels import FieldReader, Key
+from chronicle.learn.labels import Key, NameReader
 from chronicle.learn.scoring import key_places
 
 Places = tuple[int, ...]  # some of a key's fields
@@ -21,7 +21,7 @@ class Presence:
     def __init__(self, events: Iterable[Event], key: Sequence[str], state: m.State, rules: Rules) -> None:
         self._whole = tuple(range(len(key)))
         self._times: defaultdict[Places, dict[Key, int]] = defaultdict(dict)
-        named, by_type = [FieldReader(name) for name in key], _readers(key, state, rules)
+        named, by_type = [NameReader(name) for name in key], _readers(key, state, rules)
         for event in events:
             self._times[self._whole][tuple([reader.read(event) for reader in named])] = event.time
             for places, readers in (one for type in types_of(event.type) for one in by_type.get(type, ())):
@@ -37,13 +37,13 @@ class Presence:
 
 def _readers(
     key: Sequence[str], state: m.State, rules: Rules
-) -> dict[str | None, list[tuple[Places, list[Reader]]]]:
+) -> dict[str | None, list[tuple[Places, list[FieldReader]]]]:
     """For each type, where the state and the rules below it read the variables of the key."""
     variables = [state.fields[place] for place in key_places(state, key) or ()]
     patterns = [pattern for rule in rules.only([state]).ordered for pattern in rule.patterns()]
     readers = defaultdict(list)
     for side in (side for pattern in patterns for side in pattern.sides):
         fields = {name: field for field, term in input_slots(side) if (name := m.name_of(term))}
-        if read := {at: Reader(fields[name]) for at, name in enumerate(variables) if name in fields}:
+        if read := {at: FieldReader(fields[name]) for at, name in enumerate(variables) if name in fields}:
             readers[side.type].append((tuple(read), list(read.values())))
     return readers

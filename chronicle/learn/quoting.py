@@ -3,7 +3,7 @@
 import re
 
 from chronicle.events.error import EventError, quoted
-from chronicle.events.time import DURATIONS, spell_duration
+from chronicle.events.time import DURATIONS, format_duration
 
 _WORD = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _SPECIAL = re.compile("or|and|not|in|where|oo|inf|after|through|before|last|start|end")
@@ -50,7 +50,7 @@ def variable(field: str, taken: set[str]) -> str:
 def duration(nanoseconds: int, unit: int, dated: bool) -> str:
     """Where times are dates, a duration has its unit, so that the rule does not depend on --time-unit."""
     if not (dated and nanoseconds):
-        return spell_duration(nanoseconds, unit)
+        return format_duration(nanoseconds, unit)
     name, size = next((name, size) for name, size in DURATIONS.items() if nanoseconds % size == 0)
     return f"{nanoseconds // size}{name}"
 

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from chronicle.learn import loosening
 from chronicle.learn.drafts import Count, Draft, Gap, Literal, Within, subject
 from chronicle.learn.samples import sample_of
-from chronicle.learn.search import Progress, Search
+from chronicle.learn.search import Progress, RuleSearch
 from chronicle.learn.summaries import Summary, summarize, united
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.vocabularies import by_any_means, by_order, by_time
@@ -42,7 +42,7 @@ def revised(summary: Summary, goal: Goal, progress: Progress) -> tuple[Trial, Su
     return trial, revision.summary.joined(summary_of(summary.name, trial, goal))
 
 
-class Revision(Search):
+class Revision(RuleSearch):
     def __init__(self, summary: Summary, goal: Goal, stakes: Stakes, progress: Progress) -> None:
         super().__init__(goal, stakes, progress)
         self.summary = summary

@@ -54,7 +54,7 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
     """A plain kind of rule is grown first, since a richer choice offers more that is only nearly right."""
     best, merit = None, 0.0
     for root in _roots(goal, least):
-        search = Search(goal, Stakes(*root.tally), progress)
+        search = RuleSearch(goal, Stakes(*root.tally), progress)
         for plain in (by_order, by_time) if goal.favours_order else (by_time, by_order):
             trial = search.saturated(root) if plain is by_time else root
             for vocabulary in (plain, by_any_means) if goal.score(root).recall > merit else ():
@@ -112,7 +112,7 @@ def _roots(goal: Goal, least: int) -> Iterator[Trial]:
             yield trial
 
 
-class Search:
+class RuleSearch:
     def __init__(self, goal: Goal, stakes: Stakes, progress: Progress) -> None:
         self.goal, self.stakes, self.progress = goal, stakes, progress
 

@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from chronicle.events.time import DURATIONS, EPOCH, SECOND, spell
+from chronicle.events.time import DURATIONS, EPOCH, SECOND, format_time
 
 BINS = 450
 _MOST_TICKS = 8
@@ -34,7 +34,7 @@ class Axis:
         return max(0.0, min(float(BINS), (time - self.origin * self.width) / self.width))
 
     def spelt(self, time: int) -> str:
-        return str(spell(time, self.unit, self.dated))
+        return str(format_time(time, self.unit, self.dated))
 
     def about(self, bin: int) -> str:
         """The middle of a bin, no finer than the bin is wide."""

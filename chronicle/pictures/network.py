@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, START, Moment
-from chronicle.events.time import spell_duration
+from chronicle.events.time import format_duration
 from chronicle.pictures.markup import add, label, stylesheet
 
 _MARGIN = 24
@@ -54,7 +54,7 @@ class Panel:
         rule, body, letters = self.rule, self.body, int((width - 2 * _MARGIN) / _LETTER)
         title = rule.place.text + ("" if body is rule else f" · {body.kind}, line {body.place.line}")
         label(group, title, "title", _MARGIN, 30, letters * 6 // 7)
-        horizon, delay = spell_duration(body.horizon, self.unit), spell_duration(body.delay, self.unit)
+        horizon, delay = format_duration(body.horizon, self.unit), format_duration(body.delay, self.unit)
         add(group, "text", f"horizon {horizon}, delay {delay}", "aside", x=_MARGIN, y=49)
         pairs = self._pairs()
         line = 84 + _RISE * max((last - first for first, last in pairs), default=0)

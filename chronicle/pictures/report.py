@@ -5,8 +5,7 @@ from collections.abc import Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from chronicle.compiler import Rules
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import counted
 from chronicle.pictures.axis import Axis
 from chronicle.pictures.markup import add, stylesheet

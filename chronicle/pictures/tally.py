@@ -6,8 +6,7 @@ from collections.abc import Iterable
 
 import pyarrow.compute as pc
 
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.event import types_of
 from chronicle.pictures.axis import BINS, Axis
 from chronicle.readers import Stream

@@ -4,8 +4,7 @@ from collections import Counter
 from itertools import accumulate
 from xml.etree.ElementTree import Element
 
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
+from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.pictures.axis import BINS
 from chronicle.pictures.markup import add, label
 from chronicle.pictures.tally import Bins, Tally

@@ -11,7 +11,7 @@ from chronicle.events.dates import ORDERS
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
-from chronicle.events.time import FOREVER, spell
+from chronicle.events.time import FOREVER, format_time
 from chronicle.readers.block import Block, Dialect
 from chronicle.readers.source import File
 from chronicle.runtime.clock import Clock
@@ -122,7 +122,7 @@ class Feed:
         events = [event for event in batch.events if event.time >= self.watermark]
         index = -1
         for late in (event for event in batch.events if event.time < self.watermark):
-            watermark = spell(self.watermark, self.decoder.unit, late.dated)
+            watermark = format_time(self.watermark, self.decoder.unit, late.dated)
             cause = f"late, since the watermark is at {watermark}; a greater --lateness would keep it"
             faults.append((index := records.index(late.record(), index + 1), "late event", cause))
         self._faults += [(kind, file.error(entries[at][0], cause)) for at, kind, cause in sorted(faults)]

@@ -2,12 +2,11 @@
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Engine, Recognition, Result, StateInterval
+from chronicle.engine import Engine, Recognition, Result, StateInterval, engine_for
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Batch, Record
-from chronicle.events.time import FOREVER, spell_bound
+from chronicle.events.time import FOREVER, format_bound
 from chronicle.runtime.reach import Reach, has_schedule
-from chronicle.uncertain import engine_for
 
 _SHOWN = 5
 
@@ -57,7 +56,7 @@ def _endless(engine: Engine) -> list[PendingWarning]:
     if not (names := [repr(name) for name in engine.rules.names if name in endless]):
         return []
     listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if names[_SHOWN:] else "")
-    stop = spell_bound(reach.last_tick, context.unit, context.dated)
+    stop = format_bound(reach.last_tick, context.unit, context.dated)
     advice = "give a time in place of oo for those after it"
     return [
         PendingWarning(f"`cron` could give results of {listed} for ever; its ticks stop at {stop}; {advice}")
@@ -104,7 +103,7 @@ def _record(rule: m.Rule, result: Result, engine: Engine) -> Record:
     else:
         named = zip(m.argument_names(rule), result["args"], strict=True)
         bindings, events = {name: value for name, value in named if name}, []
-    deadline = spell_bound(result.instant + rule.delay, engine.context.unit, engine.context.dated)
+    deadline = format_bound(result.instant + rule.delay, engine.context.unit, engine.context.dated)
     return {
         "chronicle": result.name,
         "bindings": bindings,

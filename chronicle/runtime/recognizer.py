@@ -7,16 +7,15 @@ from time import time_ns
 from typing import Any
 
 from chronicle.compiler import Rules
-from chronicle.compiler.plan import Planner
-from chronicle.engine import Budget, Result, StateInterval
+from chronicle.compiler.planning.order import Planner
+from chronicle.engine import Budget, Result, StateInterval, Uncertainty, engine_for
 from chronicle.events.decoder import Decoder, EventError, as_list
 from chronicle.events.event import Batch, Record
-from chronicle.events.time import FOREVER, from_number, spell
+from chronicle.events.time import FOREVER, format_time, from_number
 from chronicle.language.literals import duration
 from chronicle.runtime.clock import Clock, ClockMode
 from chronicle.runtime.ending import last_watermarks, pending
 from chronicle.runtime.source import Lateness
-from chronicle.uncertain import Uncertainty, engine_for
 
 Time = int | float | str | datetime
 Duration = float | str | timedelta
@@ -151,7 +150,7 @@ class Recognizer:
             if time <= -FOREVER
             else float("inf")
             if time >= FOREVER
-            else spell(time, context.unit, context.dated)
+            else format_time(time, context.unit, context.dated)
         )
 
     def instances(self, limit: int | None = None) -> list[Record]:

@@ -18,7 +18,7 @@ from chronicle.readers.stream.intake import TYPE, Intake
 from chronicle.readers.stream.sorting import TIME, Run
 from chronicle.readers.stream.views import ColumnPayload, JsonPayload, Payload
 from chronicle.readers.text_cells import TextCells
-from chronicle.spark.parcels import Bounds, Events, Parcel, Remarks
+from chronicle.spark.shuffle import Bounds, Events, Remarks, ShuffleBlock
 
 Opened = tuple[Events, pa.RecordBatch]
 
@@ -26,7 +26,9 @@ Opened = tuple[Events, pa.RecordBatch]
 class Arrivals(Stream):
     """`parcels` come in order of place. `turn` counts a stream's micro-batches."""
 
-    def __init__(self, parcels: Iterable[Parcel], decoder: Decoder, watermark: int, turn: int) -> None:
+    def __init__(
+        self, shuffle_blocks: Iterable[ShuffleBlock], decoder: Decoder, watermark: int, turn: int
+    ) -> None:
         super().__init__([], decoder)
         self.bounds = Bounds()
         self.remarks: list[Remarks] = []
@@ -34,21 +36,21 @@ class Arrivals(Stream):
         self._watermark = watermark
         self.intakes = []
         runs: list[tuple[Intake, Run]] = []
-        for (cells, dated, schema), alike in groupby(self._opened(parcels), _form):
+        for (cells, dated, schema), alike in groupby(self._opened(shuffle_blocks), _form):
             intake = _Unpacking(self, _payload(cells, schema, turn), dated, alike)
             self.intakes.append(intake)
             runs += [(intake, run) for run in self._sorted(intake)]
         self._runs = runs
 
-    def _opened(self, parcels: Iterable[Parcel]) -> Iterator[Opened]:
-        for parcel in parcels:
-            label = parcel.read_label()
+    def _opened(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Opened]:
+        for shuffle_block in shuffle_blocks:
+            label = shuffle_block.read_label()
             if isinstance(label, Bounds):
                 self.bounds.include(label)
             elif isinstance(label, Remarks):
                 self.remarks.append(label)
             else:
-                yield label, parcel.read_body()
+                yield label, shuffle_block.read_body()
 
     def _interleave(self, events: list[Event], next_seq: int) -> None:
         events.sort(key=attrgetter("seq"))

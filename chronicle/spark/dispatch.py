@@ -20,8 +20,8 @@ from chronicle.readers.stream.sorting import TIME, Spool
 from chronicle.readers.stream.views import ColumnPayload
 from chronicle.readers.text_cells import TextCells
 from chronicle.spark.job import Job
-from chronicle.spark.parcels import ROW_BITS, Bounds, Events, Parcel, Remarks, parcel
 from chronicle.spark.routing import Router
+from chronicle.spark.shuffle import ROW_BITS, Bounds, Events, Remarks, ShuffleBlock, shuffle_block
 
 GATHERED_BYTES = 4 << 20  # of rows, before they are dealt out
 _SAMPLED = 256  # times
@@ -64,17 +64,17 @@ class Dispatcher:
         self._place = partition << ROW_BITS
         self._bounds = Bounds(now=now)
 
-    def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[Parcel]]:
+    def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(batches):
             intake = self._intake(_Rows(pa.table(rows)))
             yield from self._dealt(intake, intake.rows())
             self._decoder.times = intake.times
             if rejected := self._census.rejected:
                 self._census.rejected = []
-                yield [parcel(self._home, self._place, Remarks("rejected", rejected))]
+                yield [shuffle_block(self._home, self._place, Remarks("rejected", rejected))]
         yield from self._closing()
 
-    def files(self, paths: list[str]) -> Iterator[list[Parcel]]:
+    def files(self, paths: list[str]) -> Iterator[list[ShuffleBlock]]:
         self._decoder.times.counts_years = True
         for path in paths:
             # What a comma in a number means is known only at the end of a file, so its rows wait on disk.
@@ -83,23 +83,23 @@ class Dispatcher:
             yield from self._dealt(intake, map(spool.get, pages))
             self._dialect.notes.extend(intake.doubts(fields_read(self._layout.rules)))
         if notes := [*self._dialect.notes, *self._census.notes(self._decoder)]:
-            yield [parcel(self._home, self._place, Remarks("note", list(notes)))]
+            yield [shuffle_block(self._home, self._place, Remarks("note", list(notes)))]
         yield from self._closing()
 
     def _intake(self, source: Source) -> Intake:
         return Intake(source, self._decoder, self._dialect, self._census, isinstance(source, File))
 
-    def _dealt(self, intake: Intake, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[Parcel]]:
+    def _dealt(self, intake: Intake, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(blocks):
             times = rows.column(TIME).to_numpy()
             span = int(times.min()), int(times.max())
             orders = intake.date_orders() if self._reads_dates else intake.times.orders
             self._bounds.include(Bounds(*span, _sample(times), None, intake.dated, orders))
-            if parcels := list(self._parcels(intake, rows)):
-                yield parcels
+            if shuffle_blocks := list(self._shuffle_blocks(intake, rows)):
+                yield shuffle_blocks
             self._place += len(rows)
 
-    def _parcels(self, intake: Intake, rows: pa.RecordBatch) -> Iterator[Parcel]:
+    def _shuffle_blocks(self, intake: Intake, rows: pa.RecordBatch) -> Iterator[ShuffleBlock]:
         payload, types = intake.payload, list(self._census.codes)
         assert payload is not None
         router, label = Router(rows, payload, types), Events("json", intake.dated, types)
@@ -111,14 +111,14 @@ class Dispatcher:
         for team in self._layout.teams:
             for shard, indexes in router.deal(team):
                 some = rows.take(indexes).append_column("place", pa.array(indexes + self._place))
-                yield parcel(
+                yield shuffle_block(
                     shard, self._place, label, some.append_column("home", pa.array(homeless[indexes]))
                 )
                 homeless[indexes] = False
 
-    def _closing(self) -> Iterator[list[Parcel]]:
+    def _closing(self) -> Iterator[list[ShuffleBlock]]:
         if self._census.counts and self._layout.shards:
-            one = parcel(0, self._place, self._bounds)
+            one = shuffle_block(0, self._place, self._bounds)
             yield [one._replace(shard=shard) for shard in range(len(self._layout.shards))]
 
 

@@ -11,13 +11,14 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from chronicle.spark import parcels, rows
+from chronicle.spark import rows
+from chronicle.spark import shuffle as shuffle_blocks
 from chronicle.spark.dispatch import Dispatcher
 from chronicle.spark.job import Job
-from chronicle.spark.parcels import Parcel
 from chronicle.spark.shard import Shard
+from chronicle.spark.shuffle import ShuffleBlock
 
-_PARCELS = from_arrow_schema(parcels.SCHEMA)
+_SHUFFLE_BLOCKS = from_arrow_schema(shuffle_blocks.SCHEMA)
 _ROWS = from_arrow_schema(rows.SCHEMA)
 _NOW = "chronicle: now"
 
@@ -34,10 +35,10 @@ def default_shards(events: DataFrame) -> int:
 
 def recognized(job: Job, events: DataFrame) -> DataFrame:
     if not events.isStreaming:
-        return _shuffled(job, events.mapInArrow(partial(_dispatch_batch, job), _PARCELS))
+        return _shuffled(job, events.mapInArrow(partial(_dispatch_batch, job), _SHUFFLE_BLOCKS))
     # In a stream this is the micro-batch's time, which a replay repeats.
     stamped = events.withColumn(_NOW, functions.unix_micros(functions.current_timestamp()))
-    shards = stamped.mapInArrow(partial(_dispatch_stream, job), _PARCELS).groupBy("shard")
+    shards = stamped.mapInArrow(partial(_dispatch_stream, job), _SHUFFLE_BLOCKS).groupBy("shard")
     # With a timeout by event time, Spark would drop late rows. Every shard hears of every micro-batch anyway.
     return shards.applyInPandasWithState(
         partial(_step, job), _ROWS, "engine binary", "append", GroupStateTimeout.NoTimeout
@@ -48,7 +49,7 @@ def recognized_in_files(job: Job, session: SparkSession, paths: list[str]) -> Da
     """Each file is a task, unless duplicates must be found across them."""
     lots = [paths] if job.fields.get("id_field") else [[path] for path in paths]
     numbers = session.range(len(lots), numPartitions=len(lots))
-    return _shuffled(job, numbers.mapInArrow(partial(_dispatch_files, job, lots), _PARCELS))
+    return _shuffled(job, numbers.mapInArrow(partial(_dispatch_files, job, lots), _SHUFFLE_BLOCKS))
 
 
 def _shuffled(job: Job, packed: DataFrame) -> DataFrame:
@@ -63,7 +64,7 @@ def _partition() -> int:
 
 
 def _dispatch_batch(job: Job, batches: Batches) -> Batches:
-    return map(parcels.to_arrow, Dispatcher(job, _partition()).table(batches))
+    return map(shuffle_blocks.to_arrow, Dispatcher(job, _partition()).table(batches))
 
 
 def _dispatch_stream(job: Job, batches: Batches) -> Batches:
@@ -71,22 +72,24 @@ def _dispatch_stream(job: Job, batches: Batches) -> Batches:
     if (first := next(filled, None)) is not None:
         dispatcher = Dispatcher(job, _partition(), first.column(_NOW)[0].as_py() * 1000)
         events = (batch.drop_columns([_NOW]) for batch in chain([first], filled))
-        yield from map(parcels.to_arrow, dispatcher.table(events))
+        yield from map(shuffle_blocks.to_arrow, dispatcher.table(events))
 
 
 def _dispatch_files(job: Job, lots: list[list[str]], batches: Batches) -> Batches:
     for number in [number for batch in batches for number in batch.column(0).to_pylist()]:
-        yield from map(parcels.to_arrow, Dispatcher(job, number).files(lots[number]))
+        yield from map(shuffle_blocks.to_arrow, Dispatcher(job, number).files(lots[number]))
 
 
 def _run(job: Job, batches: Batches) -> Batches:
-    for number, share in groupby(parcels.from_arrow(batches), lambda parcel: parcel.shard):
+    for number, share in groupby(
+        shuffle_blocks.from_arrow(batches), lambda shuffle_block: shuffle_block.shard
+    ):
         yield from rows.to_arrow(Shard(job, number).run(share))
 
 
 def _step(job: Job, key: Any, frames: Iterable[Any], state: GroupState) -> Iterator[Any]:
     shard = Shard(job, int(key[0]), state.get[0] if state.exists else None)
-    share = (Parcel(*fields) for frame in frames for fields in frame.itertuples(index=False))
+    share = (ShuffleBlock(*fields) for frame in frames for fields in frame.itertuples(index=False))
     for batch in rows.to_arrow(shard.step(share)):
         yield batch.to_pandas()
     state.update((shard.save(),))

@@ -4,10 +4,9 @@ import zlib
 from dataclasses import dataclass
 
 from chronicle.compiler import Rules
-from chronicle.compiler.keys import Keys, Routes
-from chronicle.compiler.split import Split, Way, split
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Recognition, Result
+from chronicle.compiler.planning.keys import Keys, Routes
+from chronicle.compiler.planning.split import Split, Way, split
+from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.values import canonical
 
 OVERLAPS_A_SLICE = 8

@@ -8,9 +8,8 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from chronicle.compiler.model import Field
-from chronicle.compiler.split import Way
-from chronicle.engine.lists import elements
-from chronicle.engine.routing import Reader
+from chronicle.compiler.planning.split import Way
+from chronicle.engine import FieldReader, elements
 from chronicle.events.event import types_of
 from chronicle.events.fields import spelling_of
 from chronicle.events.rows import looked_up
@@ -96,7 +95,7 @@ class Router:
 
     def _read(self, field: Field, indexes: Numbers) -> tuple[list[Any], Numbers]:
         """The same for any field, read as the engine will read it."""
-        rows, reader = self._rows.take(indexes), Reader(field)
+        rows, reader = self._rows.take(indexes), FieldReader(field)
         types = looked_up(self._types, self._codes[indexes].tolist())
         stored = rows.select(range(TYPE + 1, rows.num_columns))
         values = [

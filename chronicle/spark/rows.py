@@ -8,8 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from chronicle.batch import standing
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.engine import Result, StateInterval
 from chronicle.events.event import Event
 
 SCHEMA = pa.schema(

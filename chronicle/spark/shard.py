@@ -7,21 +7,19 @@ from collections.abc import Iterable, Iterator
 import msgspec
 
 from chronicle.batch import Suspended, pieces
-from chronicle.batch.sieve import sieve_for
-from chronicle.engine import Engine
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.batch.prefilter import prefilter_for
+from chronicle.engine import Engine, Result, StateInterval
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
-from chronicle.readers.stream import Sieve
+from chronicle.readers.stream import Prefilter
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.ending import last_watermarks, undecided
 from chronicle.runtime.source import Source
 from chronicle.spark import rows
 from chronicle.spark.arrivals import Arrivals
 from chronicle.spark.job import Job
-from chronicle.spark.parcels import Bounds, Parcel
 from chronicle.spark.rows import Row
+from chronicle.spark.shuffle import Bounds, ShuffleBlock
 
 _UNDECIDED = "the end of the events may leave results undecided; give a time with --until to decide them"
 
@@ -44,14 +42,14 @@ class Shard:
         self._decoder = job.decoder()
         self._engine = Engine(self._team.rules, self._decoder, job.budget, None, state.get("snapshots", ()))
 
-    def run(self, parcels: Iterable[Parcel]) -> Iterator[Row]:
+    def run(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Row]:
         """Take all the events of a batch. A state's interval comes out once."""
-        arrivals = self._arrivals(parcels)
+        arrivals = self._arrivals(shuffle_blocks)
         yield from _passed_on(arrivals)
         if arrivals.bounds.earliest <= arrivals.bounds.latest:
-            sieve = sieve_for(self._team.rules, arrivals)
+            prefilter = prefilter_for(self._team.rules, arrivals)
             watermarks = last_watermarks(self._job.layout().rules, arrivals.bounds.latest, self._job.until)
-            results = self._results(arrivals, watermarks, sieve)
+            results = self._results(arrivals, watermarks, prefilter)
             yield from self._owned(
                 one for one in results if not isinstance(one, StateInterval) or one.ended is not None
             )
@@ -61,9 +59,9 @@ class Shard:
                 yield rows.of_remark("note", _UNDECIDED)
             yield rows.of_remark("report", self._report())
 
-    def step(self, parcels: Iterable[Parcel]) -> Iterator[Row]:
+    def step(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Row]:
         """Take a stream's micro-batch."""
-        arrivals = self._arrivals(sorted(parcels, key=lambda parcel: parcel.place))
+        arrivals = self._arrivals(sorted(shuffle_blocks, key=lambda shuffle_block: shuffle_block.place))
         self._turn += 1
         yield from _passed_on(arrivals)
         yield from self._owned(self._results(arrivals, [self._watermark(arrivals.bounds)], None))
@@ -80,16 +78,18 @@ class Shard:
         state |= {"sources": msgspec.to_builtins(self._sources), "snapshots": [self._engine.snapshot()]}
         return zlib.compress(json.dumps(state, default=str).encode(), 1)
 
-    def _arrivals(self, parcels: Iterable[Parcel]) -> Arrivals:
+    def _arrivals(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Arrivals:
         times = self._decoder.times
-        arrivals = Arrivals(parcels, self._decoder, self._engine.watermark, self._turn)
+        arrivals = Arrivals(shuffle_blocks, self._decoder, self._engine.watermark, self._turn)
         self._decoder.times = times.narrowed(arrivals.bounds.orders)
         return arrivals
 
-    def _results(self, arrivals: Arrivals, watermarks: list[int], sieve: Sieve | None) -> Iterator[Result]:
+    def _results(
+        self, arrivals: Arrivals, watermarks: list[int], prefilter: Prefilter | None
+    ) -> Iterator[Result]:
         engine = self._engine
         yield from engine.push(_covering(arrivals.bounds, engine.watermark), engine.watermark)
-        for whole in arrivals.batches(None, sieve):
+        for whole in arrivals.batches(None, prefilter):
             for batch in pieces(whole, engine.rules):
                 yield from engine.push(batch, min(batch.latest, watermarks[0]))
         for watermark in watermarks:

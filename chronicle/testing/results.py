@@ -6,8 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.engine import Result, StateInterval
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, cell

@@ -4,15 +4,14 @@ import threading
 from collections import Counter
 from typing import Any
 
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.engine import Result, StateInterval
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import pending
 
 from ..settings import Settings
 from ..store import Store
-from ..store.output import Search
+from ..store.output import OutputQuery
 from . import history
 from .changes import described, runnable
 from .engines import new_engine
@@ -22,7 +21,7 @@ from .rulebook import Rulebook
 
 
 def backtest(
-    store: Store, settings: Settings, file: str, text: str, search: Search, abandoned: threading.Event
+    store: Store, settings: Settings, file: str, text: str, search: OutputQuery, abandoned: threading.Event
 ) -> dict[str, Any]:
     """What the file's rules would have announced. They may read installed rules, and replace namesakes."""
     progress = store.fact("progress", Progress) or Progress()

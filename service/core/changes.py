@@ -7,10 +7,10 @@ from msgspec import structs
 
 from chronicle import RuleError, Rules
 from chronicle.compiler.model import Rule
-from chronicle.compiler.tables import fit_tables
-from chronicle.events.time import FOREVER, spell
+from chronicle.compiler.passes.tables import fit_tables
+from chronicle.engine import refuse_inexact
+from chronicle.events.time import FOREVER, format_time
 from chronicle.language.diagnostics import Diagnostic
-from chronicle.uncertain.refusals import refuse_inexact
 
 from .. import logs
 from ..refusal import Refusal
@@ -18,10 +18,11 @@ from ..settings import DAY, Settings
 from ..store.log import Change
 from ..store.output import Finding
 from ..store.sources import Edits
-from . import inheritance, revision
+from . import revision
 from .ledger import Ledger
+from .migration import migration_for
+from .rebuilding import Rebuild
 from .rulebook import SERIALS, Rulebook
-from .warming import Warming
 
 READ_AT_ONCE = 100_000  # events, while ingest waits
 _PATIENCE: Final = 4  # times the backlog; if that much reading has not caught up, ingest has to wait
@@ -44,7 +45,7 @@ def change(
     while on a live stream they would be stale alerts. What is `compiled` has been found `runnable`.
     """
     before = ledger.head.rulebook
-    ahead, ledger.warmings.upcoming = ledger.warmings.upcoming, None
+    ahead, ledger.rebuilds.upcoming = ledger.rebuilds.upcoming, None
     after = before.edited(edits)
     if compiled and compiled.sources == after.sources:
         after = compiled
@@ -57,17 +58,17 @@ def change(
     changed = after.rules.changed_since(before.rules)
     announced = revision.revise(ledger)
     progress, starts = ledger.progress, _starts(ledger, changed, backfill)
-    warming = ahead if ahead and _fits(ahead, changed, starts) else _warming(ledger, changed, starts)
+    rebuild = ahead if ahead and _fits(ahead, changed, starts) else _rebuild(ledger, changed, starts)
     running = sorted(starts.keys() - progress.suspended_at.keys())
     continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
     entry = ledger.append(
-        progress.watermark, change=structs.replace(warming.change, announce_from=starts, continued=continued)
+        progress.watermark, change=structs.replace(rebuild.change, announce_from=starts, continued=continued)
     )
     ledger.store.sources.edit(entry.position, edits | {SERIALS: after.sources.get(SERIALS)})
     _settle_if_replaced(ledger, before.rules, after.rules)
     _say_what_was_missed(ledger, starts)
-    ledger.warmings.keep(entry.position, warming)
-    results = ledger.head.switch(after, entry, ledger.warmings)
+    ledger.rebuilds.keep(entry.position, rebuild)
+    results = ledger.head.switch(after, entry, ledger.rebuilds)
     ledger.note_overlap()
     ledger.note_suspensions(min(starts.values(), default=progress.watermark))
     announced += ledger.announce(results)
@@ -90,7 +91,7 @@ def _say_what_was_missed(ledger: Ledger, starts: dict[str, int]) -> None:
     progress = ledger.progress
     for name in starts.keys() & progress.suspended_at.keys():
         if progress.suspended_at[name] < progress.revisable:
-            until = spell(progress.revisable, ledger.settings.unit, progress.dated)
+            until = format_time(progress.revisable, ledger.settings.unit, progress.dated)
             text = f"{name} was suspended for longer than the log was kept, and may have missed results before {until}"
             ledger.give_notice(f"missed {name}", text, DAY)
 
@@ -100,28 +101,28 @@ def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, second
     changed = compiled.rules.changed_since(ledger.rules)
     if not changed.fresh:
         return False
-    warming, progress = ledger.warmings.upcoming, ledger.progress
-    if warming is None:
+    rebuild, progress = ledger.rebuilds.upcoming, ledger.progress
+    if rebuild is None:
         revision.revise(ledger)
-        warming = ledger.warmings.upcoming = _warming(ledger, changed, _starts(ledger, changed, backfill))
-    behind = warming.read(ledger.store, ledger.engine.context, progress.position, progress.next_seq, seconds)
-    return behind > READ_AT_ONCE and warming.read_so_far < _PATIENCE * warming.backlog
+        rebuild = ledger.rebuilds.upcoming = _rebuild(ledger, changed, _starts(ledger, changed, backfill))
+    behind = rebuild.read(ledger.store, ledger.engine.context, progress.position, progress.next_seq, seconds)
+    return behind > READ_AT_ONCE and rebuild.read_so_far < _PATIENCE * rebuild.backlog
 
 
-def _warming(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Warming:
+def _rebuild(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Rebuild:
     known_from = ledger.progress.known_from
     earliest = min([ledger.progress.watermark, *starts.values()])
     warm_from = -FOREVER if changed.remembers else earliest - changed.history
     handover = Change(max(warm_from, known_from), known_from, starts)
     if changed.remembers and known_from > -FOREVER and not ledger.settings.uncertainty:
-        handover.bequest = inheritance.bequest(ledger, changed)
-    return Warming(changed, handover, ledger.settings)
+        handover.migration = migration_for(ledger, changed)
+    return Rebuild(changed, handover, ledger.settings)
 
 
-def _fits(warming: Warming, changed: Rules, starts: dict[str, int]) -> bool:
+def _fits(rebuild: Rebuild, changed: Rules, starts: dict[str, int]) -> bool:
     """Whether what was read ahead is for these rules, and began early enough."""
-    prints = [[rule.fingerprint for rule in rules.ordered] for rules in (warming.rules, changed)]
-    planned = warming.change.announce_from
+    prints = [[rule.fingerprint for rule in rules.ordered] for rules in (rebuild.rules, changed)]
+    planned = rebuild.change.announce_from
     return prints[0] == prints[1] and all(planned.get(name, FOREVER) <= starts[name] for name in starts)
 
 

@@ -3,7 +3,7 @@
 from typing import Final
 from zlib import crc32
 
-from chronicle.engine.results import Result
+from chronicle.engine import Result
 from chronicle.events.time import FOREVER
 
 from ..store.output import PROVISIONAL, Finding

@@ -3,9 +3,8 @@
 from typing import Any
 
 from chronicle import Rules
-from chronicle.engine import Engine
+from chronicle.engine import Engine, engine_for
 from chronicle.events.time import FOREVER
-from chronicle.uncertain import engine_for
 
 from ..settings import Settings
 

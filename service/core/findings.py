@@ -4,8 +4,7 @@ from typing import Any
 
 from msgspec import json
 
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.engine import Result, StateInterval
 
 from ..store.database import to_column
 from ..store.output import Finding, searchable

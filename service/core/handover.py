@@ -1,8 +1,6 @@
 """What becomes of the states that hold when the rules change."""
 
-from chronicle.engine import Engine
-from chronicle.engine.intervals import StateInterval
-from chronicle.engine.results import Result
+from chronicle.engine import Engine, Result, StateInterval
 from chronicle.events.values import canonical
 
 from ..store.log import Change

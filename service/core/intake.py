@@ -8,13 +8,13 @@ from typing import Any, Final, NamedTuple
 
 from msgspec import Raw, json
 
+from chronicle.engine import Odds
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.error import Junk
 from chronicle.events.event import Batch, Event
 from chronicle.events.shape import Shape
-from chronicle.events.time import DURATIONS, spell
+from chronicle.events.time import DURATIONS, format_time
 from chronicle.readers.body import ParsedBody
-from chronicle.uncertain.odds import Odds
 
 from ..refusal import Refusal
 from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
@@ -88,7 +88,7 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
             announced += revision.revise_if_cheap(ledger)
         announced += resting.rest_or_wake(ledger)
     if too_old:
-        limit = spell(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
+        limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
         text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
         ledger.give_notice("too old", text, _DEGRADED_FOR)
     duplicates = len(records) - accepted - len(rejected)

@@ -9,9 +9,7 @@ from typing import Final, NamedTuple
 from msgspec import Raw, json
 
 from chronicle import Rules
-from chronicle.engine import Engine
-from chronicle.engine.identity import format_2_identities
-from chronicle.engine.results import Result
+from chronicle.engine import Engine, Result, format_2_identities
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, SECOND
 from chronicle.runtime.clock import Clock
@@ -26,10 +24,10 @@ from ..store.log import Change, Entry
 from ..store.output import PROVISIONAL, Finding
 from .findings import finding_of
 from .pacing import USUAL_WORK, Allowance, Checkpointer, Strain
-from .progress import Debt, Notice, Progress
+from .progress import Notice, PendingRevision, Progress
+from .rebuilding import Rebuilds
 from .replay import Replay
 from .rulebook import Rulebook
-from .warming import Warmings
 
 DEFAULT_SOURCE: Final = "http"
 
@@ -63,8 +61,8 @@ class Ledger:
         newest = store.checkpoints.all()[-1]
         self.checkpointer = Checkpointer(store, settings, newest.position)
         self.head = Replay(store, settings, newest, at_hand)
-        self.warmings = Warmings()
-        for _ in self.head.run(self.warmings, newest.position, self.progress.rests_at):
+        self.rebuilds = Rebuilds()
+        for _ in self.head.run(self.rebuilds, newest.position, self.progress.rests_at):
             pass
         if not self.resting:
             self.engine.push(Batch(), self.progress.watermark)
@@ -197,19 +195,29 @@ class Ledger:
         return list(enumerate(findings, first_seq))
 
     def owe(self, time: int, position: int) -> None:
-        debt = self.progress.debt or Debt(time, position, self.progress.next_seq)
-        self.progress.debt = Debt(min(time, debt.time), min(position, debt.position), debt.next_seq)
+        pending_revision = self.progress.pending_revision or PendingRevision(
+            time, position, self.progress.next_seq
+        )
+        self.progress.pending_revision = PendingRevision(
+            min(time, pending_revision.time),
+            min(position, pending_revision.position),
+            pending_revision.next_seq,
+        )
         self.reach = max(self.reach, self.progress.watermark - time)
-        self.warmings.disturb(time, position)
+        self.rebuilds.disturb(time, position)
 
-    def start_of(self, debt: Debt) -> Checkpoint:
+    def start_of(self, pending_revision: PendingRevision) -> Checkpoint:
         """The newest checkpoint that has neither passed a late event's time nor seen a retracted one."""
         checkpoints = reversed(self.store.checkpoints.all())
-        return next(c for c in checkpoints if c.watermark <= debt.time and c.position < debt.position)
+        return next(
+            c
+            for c in checkpoints
+            if c.watermark <= pending_revision.time and c.position < pending_revision.position
+        )
 
-    def way_back(self, debt: Debt) -> int:
+    def way_back(self, pending_revision: PendingRevision) -> int:
         """How many events a revision must replay before it comes to where the debt arose."""
-        return debt.next_seq - self.start_of(debt).next_seq
+        return pending_revision.next_seq - self.start_of(pending_revision).next_seq
 
     def note_overlap(self) -> None:
         """After a change of rules or a rewind, announced results may be found again, up to these instants."""
@@ -235,7 +243,7 @@ class Ledger:
 
     def checkpoint(self, *, force: bool = False) -> None:
         """Only a state that owes nothing may be a checkpoint: a replay takes it as the truth."""
-        if self.progress.debt is None:
+        if self.progress.pending_revision is None:
             at = self.progress
             self.checkpointer.offer(self.engine, at.position, at.next_seq, 0 if force else USUAL_WORK)
 

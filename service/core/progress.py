@@ -1,11 +1,11 @@
 """All that recovery cannot get from the log. It is stored with every commit."""
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from chronicle.events.time import FOREVER
 
 
-class Debt(Struct):
+class PendingRevision(Struct):
     """A revision that is owed: the results may be wrong from this time, or this entry, on."""
 
     time: int
@@ -36,7 +36,7 @@ class Progress(Struct):
     provisional_until: int = -FOREVER  # results were announced while the watermark stood this far ahead
     newest: int = -FOREVER  # the latest event time that is believed
     dated: bool = False  # times are spelt as dates
-    debt: Debt | None = None
+    pending_revision: PendingRevision | None = field(default=None, name="debt")  # its name in stores
     rests_at: int | None = None  # the engine has been given nothing since this position; see `resting.py`
     revisable: int = -FOREVER  # the oldest checkpoint's watermark
     known_from: int = -FOREVER  # events before this time count as purged

@@ -5,8 +5,7 @@ from typing import Any
 
 from msgspec import json
 
-from chronicle.engine.likeness import alike
-from chronicle.engine.results import Result
+from chronicle.engine import Result, alike
 from chronicle.events.event import Batch
 from chronicle.events.time import LIMIT
 
@@ -16,8 +15,8 @@ from ..store.checkpoints import Checkpoint
 from ..store.log import Entry
 from . import handover, history
 from .engines import new_engine
+from .rebuilding import Rebuild, Rebuilds
 from .rulebook import Rulebook
-from .warming import Warming, Warmings
 
 
 def _as_stored(snapshots: list[Any]) -> list[Any]:
@@ -37,7 +36,7 @@ class Replay:
         self.suspended_at: dict[str, int] = {}  # as the last `run` found
 
     def run(
-        self, warmings: Warmings, after: int, through: int | None = None
+        self, rebuilds: Rebuilds, after: int, through: int | None = None
     ) -> Iterator[tuple[int, int, list[Result]]]:
         """For each entry that follows the one it stands at: its position, the next seq, and its results."""
         since, last = self.engine.watermark, LIMIT - 1 if through is None else through
@@ -46,7 +45,7 @@ class Replay:
             floor = self.engine.watermark
             results = self.engine.push(batch, entry.watermark)
             if entry.change:
-                results += self.switch(self._rulebook_at(entry.position), entry, warmings)
+                results += self.switch(self._rulebook_at(entry.position), entry, rebuilds)
             self.suspended_at = {name: self.suspended_at.get(name, floor) for name in self.engine.suspended}
             yield entry.position, entry.first_seq + entry.size, results
 
@@ -69,15 +68,15 @@ class Replay:
         decided = [engine.push(Batch(), checkpoint.watermark) for engine in (ours, theirs)]
         return not any(decided) and alike(ours, theirs)
 
-    def switch(self, rulebook: Rulebook, entry: Entry, warmings: Warmings) -> list[Result]:
+    def switch(self, rulebook: Rulebook, entry: Entry, rebuilds: Rebuilds) -> list[Result]:
         """Go on under new rules. Returns what the changed ones find in the events so far."""
         assert entry.change
         changed = rulebook.rules.changed_since(self.rulebook.rules)
         snapshots = [self.engine.snapshot()]
         results: list[Result] = []
         if changed.fresh:
-            warming = warmings.keep(entry.position, Warming(changed, entry.change, self._settings))
-            warmed, results = warming.finish(self._store, self.engine.context, entry)
+            rebuild = rebuilds.keep(entry.position, Rebuild(changed, entry.change, self._settings))
+            warmed, results = rebuild.finish(self._store, self.engine.context, entry)
             snapshots.append(warmed)
         old, self.rulebook = self.engine, rulebook
         self.engine = new_engine(rulebook.rules, self._settings, _as_stored(snapshots))

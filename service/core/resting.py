@@ -11,8 +11,12 @@ _LONGEST_WAY_BACK: Final = 0.5  # seconds; results wait a few times as long
 def rest_or_wake(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Returns what is announced on waking."""
     progress, seconds_for = ledger.progress, ledger.allowance.seconds_for
-    debt = progress.debt
-    if debt and ledger.strain.high and seconds_for(ledger.way_back(debt)) <= _LONGEST_WAY_BACK:
+    pending_revision = progress.pending_revision
+    if (
+        pending_revision
+        and ledger.strain.high
+        and seconds_for(ledger.way_back(pending_revision)) <= _LONGEST_WAY_BACK
+    ):
         progress.rests_at = progress.rests_at or progress.position
         return []
     return wake(ledger)
@@ -25,7 +29,7 @@ def wake(ledger: Ledger) -> list[tuple[int, Finding]]:
         return []
     ledger.append(progress.watermark)  # the watermark may have moved since the last entry
     announced = []
-    for position, _, results in ledger.head.run(ledger.warmings, progress.rests_at):
+    for position, _, results in ledger.head.run(ledger.rebuilds, progress.rests_at):
         announced += ledger.announce(results, position)
     ledger.note_suspensions(ledger.head.suspended_at)
     progress.rests_at = None

@@ -19,7 +19,7 @@ class Retention:
 
     def purge(self, ledger: Ledger) -> None:
         """Do a bounded share of the work; a later call goes on with it. No revision may be owed."""
-        if ledger.warmings.upcoming:  # changed rules are reading the log
+        if ledger.rebuilds.upcoming:  # changed rules are reading the log
             return
         store, progress = ledger.store, ledger.progress
         base = self._drop_checkpoints(ledger)

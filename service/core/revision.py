@@ -12,7 +12,7 @@ from ..store.output import Finding
 from .difference import Difference
 from .ledger import Ledger
 from .pacing import USUAL_WORK, Effort
-from .progress import Debt
+from .progress import PendingRevision
 from .replay import Replay
 
 _CHEAP: Final = 100_000  # events to replay
@@ -20,17 +20,17 @@ WORTH_A_LEAP = 100_000  # events not replayed; comparing two engines costs about
 
 
 def is_due(ledger: Ledger) -> bool:
-    if (debt := ledger.progress.debt) is None:
+    if (pending_revision := ledger.progress.pending_revision) is None:
         return False
-    allowance, new = ledger.allowance, ledger.progress.next_seq - debt.next_seq
-    return allowance.left() > 0 or allowance.pays(ledger.way_back(debt), new)
+    allowance, new = ledger.allowance, ledger.progress.next_seq - pending_revision.next_seq
+    return allowance.left() > 0 or allowance.pays(ledger.way_back(pending_revision), new)
 
 
 def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Within a request, so that its answer has the results."""
-    if (debt := ledger.progress.debt) is None or not is_due(ledger):
+    if (pending_revision := ledger.progress.pending_revision) is None or not is_due(ledger):
         return []
-    if ledger.resting or ledger.progress.next_seq - ledger.start_of(debt).next_seq <= _CHEAP:
+    if ledger.resting or ledger.progress.next_seq - ledger.start_of(pending_revision).next_seq <= _CHEAP:
         return revise(ledger)
     return []
 
@@ -38,18 +38,18 @@ def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Pay the debt, if there is one. Returns what is newly announced."""
     progress = ledger.progress
-    if (debt := progress.debt) is None:
+    if (pending_revision := progress.pending_revision) is None:
         return []
     effort = Effort()
     ledger.append(progress.watermark)  # the watermark may have moved since the last entry
     difference = Difference(ledger)
-    start: Checkpoint | None = ledger.start_of(debt)
+    start: Checkpoint | None = ledger.start_of(pending_revision)
     while start is not None:
-        start = _replay(ledger, debt, start, difference, effort)
+        start = _replay(ledger, pending_revision, start, difference, effort)
     ledger.note_suspensions(ledger.head.suspended_at)
     announced = difference.announce()
     ledger.note_overlap()
-    progress.debt, progress.rests_at, ledger.reach = None, None, 0
+    progress.pending_revision, progress.rests_at, ledger.reach = None, None, 0
     ledger.tally["revisions", ""] += 1
     ledger.allowance.spend(effort)
     ledger.strain.disregard(effort)
@@ -57,7 +57,11 @@ def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
 
 
 def _replay(
-    ledger: Ledger, debt: Debt, start: Checkpoint, difference: Difference, effort: Effort
+    ledger: Ledger,
+    pending_revision: PendingRevision,
+    start: Checkpoint,
+    difference: Difference,
+    effort: Effort,
 ) -> Checkpoint | None:
     """Replay from `start` to the present; or only until the difference has died out, and say where to go on."""
     checkpoints = ledger.store.checkpoints
@@ -69,14 +73,14 @@ def _replay(
     # Where the next revision will start, if the next late events are like these.
     foothold = ledger.store.log.last_until(ledger.progress.watermark - ledger.reach * 3 // 2, start.position)
     reached = start.next_seq
-    for position, next_seq, results in head.run(ledger.warmings, start.position):
+    for position, next_seq, results in head.run(ledger.rebuilds, start.position):
         difference.add(results, position)
-        if reached <= debt.next_seq:
+        if reached <= pending_revision.next_seq:
             effort.repeating = time.monotonic() - effort.began
         effort.events, reached = effort.events + next_seq - reached, next_seq
         while doubted and doubted[0].position <= position:
             old = doubted.popleft()
-            leap = _leap(ledger, debt, old, doubted) if old.position == position else None
+            leap = _leap(ledger, pending_revision, old, doubted) if old.position == position else None
             if leap is not None and head.agrees_with(old):
                 difference.compare_through(position)
                 return leap
@@ -87,7 +91,9 @@ def _replay(
     return None
 
 
-def _leap(ledger: Ledger, debt: Debt, here: Checkpoint, later: Sequence[Checkpoint]) -> Checkpoint | None:
+def _leap(
+    ledger: Ledger, pending_revision: PendingRevision, here: Checkpoint, later: Sequence[Checkpoint]
+) -> Checkpoint | None:
     """The last checkpoint that is still true if this one is, provided that it lies far enough ahead.
 
     A change of rules reads the log again, late events included, so a replay must go through it.
@@ -95,7 +101,7 @@ def _leap(ledger: Ledger, debt: Debt, here: Checkpoint, later: Sequence[Checkpoi
     if not later or later[-1].next_seq - here.next_seq < WORTH_A_LEAP:
         return None
     log = ledger.store.log
-    time, seq = log.next_disturbance(ledger.engine.watermark, debt.next_seq)
+    time, seq = log.next_disturbance(ledger.engine.watermark, pending_revision.next_seq)
     change = min(log.changes(here.position), default=FOREVER)
     calm = [c for c in later if c.watermark <= time and c.next_seq <= seq and c.position < change]
     return calm[-1] if calm and calm[-1].next_seq - here.next_seq >= WORTH_A_LEAP else None

@@ -13,7 +13,7 @@ from chronicle.events.time import FOREVER
 from ..store.output import Finding
 from . import revision
 from .ledger import Ledger
-from .warming import Warmings
+from .rebuilding import Rebuilds
 
 
 def wait_for_slowest(ledger: Ledger) -> list[tuple[int, Finding]]:
@@ -34,6 +34,6 @@ def rewind(ledger: Ledger, watermark: int, provisional_until: int) -> list[tuple
     store.checkpoints.remove(start + 1, progress.position)
     store.log.rewind(start, watermark)
     progress.watermark, progress.provisional_until = watermark, provisional_until
-    ledger.warmings = Warmings()
+    ledger.rebuilds = Rebuilds()
     ledger.owe(watermark, progress.position + 1)
     return revision.revise(ledger)

@@ -137,7 +137,7 @@ class Writer:
     def _round(self, jobs: list[_Job], gather: bool) -> None:
         """Do `jobs`, and more as they come, in one transaction; then answer them."""
         ledger, store = self._recovered(), self._store
-        if not jobs and ledger.progress.debt is None:
+        if not jobs and ledger.progress.pending_revision is None:
             self._answer_queries(ledger)  # before anything is written, so that they work on a full disk
         began, position = time.monotonic(), ledger.progress.position
         with store.transaction():
@@ -148,7 +148,7 @@ class Writer:
                     jobs.append(another)
             self._worked = began if jobs else self._worked
             self._keep_time(ledger)
-            upkeep = began - self._kept_up >= _UPKEEP and ledger.progress.debt is None
+            upkeep = began - self._kept_up >= _UPKEEP and ledger.progress.pending_revision is None
             if upkeep:
                 self._retention.purge(ledger)
             ledger.checkpoint(force=self._stopping)
@@ -160,7 +160,7 @@ class Writer:
             commit, ledger.tally = Commit(time.monotonic() - committing, ledger.tally), Counter()
             self._loop.call_soon_threadsafe(self._deliver, list(jobs), commit)
         jobs.clear()
-        if ledger.progress.debt is None:
+        if ledger.progress.pending_revision is None:
             self._answer_queries(ledger)
         if upkeep:
             self._kept_up = time.monotonic()
@@ -233,7 +233,7 @@ def _status_of(ledger: Ledger) -> Status:
         ledger.clock.is_history(ledger.now),
         at.next_seq - 1,
         at.announced,
-        at.debt is not None,
+        at.pending_revision is not None,
         dict(ledger.engine.suspended),
         sources,
         health.problems(ledger, sources),

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from msgspec import Struct, json
+from msgspec import Struct, field, json
 
 from chronicle.events.event import Batch, Document, Event, Row
 from chronicle.events.time import FOREVER
@@ -15,8 +15,8 @@ from .database import from_column, to_column
 from .packing import sheet_of, unpack
 
 
-class Bequest(Struct):
-    """What changed rules inherit from events that have been purged; see `chronicle.engine.legacy`."""
+class Migration(Struct):
+    """What changed rules inherit from events that have been purged; see `chronicle.engine.persistence.migration`."""
 
     time: int
     earlier: dict[str, list[Any]]  # counts only as far as it was set before the log's first event
@@ -34,7 +34,7 @@ class Change(Struct):
     known_from: int  # what happened before this time had been purged
     announce_from: dict[str, int]  # for each changed name, the instant of its first results
     continued: list[str] = []  # those of the names under which something had been announced
-    bequest: Bequest | None = None
+    migration: Migration | None = field(default=None, name="bequest")  # its name in stores
 
 
 class Entry(NamedTuple):

@@ -39,7 +39,7 @@ class Announcement(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Search:
+class OutputQuery:
     names: Sequence[str] = ()
     since: int = -FOREVER
     until: int = FOREVER
@@ -147,7 +147,7 @@ class Output:
         )
         return self._select(clauses, [seq, limit])
 
-    def recognitions(self, search: Search) -> list[Announcement]:
+    def recognitions(self, search: OutputQuery) -> list[Announcement]:
         since, until = search.since, search.until
         terms = ["kind = 'recognized' AND stands AND record IS NOT NULL"]
         values: list[object] = []
@@ -171,7 +171,7 @@ class Output:
         path, order = _access(search)
         return self._select(f"{path} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT ?", values)
 
-    def intervals(self, search: Search) -> list[tuple[int, bytes]]:
+    def intervals(self, search: OutputQuery) -> list[tuple[int, bytes]]:
         """The start and the record of the states that have ended, and held at some time of the search."""
         rows = self._db.execute(
             "SELECT began, record FROM output INDEXED BY output_intervals"
@@ -193,7 +193,7 @@ class Output:
         ]
 
 
-def _access(search: Search) -> tuple[str, str]:
+def _access(search: OutputQuery) -> tuple[str, str]:
     """The index that gives rows in the wanted order, so that a page costs no sort; and that order."""
     if search.order == "seq":
         return "NOT INDEXED", "seq"

@@ -11,7 +11,7 @@ from typing import Any
 from chronicle.events.dates import is_in_digits
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.shape import Shape
-from chronicle.events.time import spell
+from chronicle.events.time import format_time
 from chronicle.events.time_choice import choose
 
 
@@ -40,7 +40,7 @@ def rewrite(records: list[Any], fields: set[str], sender: Decoder, service: Deco
                 with suppress(EventError):
                     time, dated = sender.dated_time(holder[name])
                     if not _is_read_as(time, holder[name], service):
-                        holder[name] = spell(time, service.unit, dated)
+                        holder[name] = format_time(time, service.unit, dated)
 
 
 def _holder(record: Any, field: str) -> tuple[dict[str, Any], str]:

@@ -17,9 +17,14 @@ installed = pytest.mark.skipif(BUILD != "installed", reason="for `make test-inst
 
 
 def engine_files():
-    names = [path.stem for path in (CHECKOUT / "chronicle/engine").glob("[!_]*.py")]
-    assert names
-    return [Path(import_module(f"chronicle.engine.{name}").__file__) for name in names]
+    paths = [path.relative_to(CHECKOUT) for path in (CHECKOUT / "chronicle/engine").rglob("[!_]*.py")]
+    names = [
+        ".".join(path.with_suffix("").parts)
+        for path in paths
+        if path.parts[2] not in ("inspect", "uncertain")
+    ]
+    assert len(names) > 40
+    return [Path(import_module(name).__file__) for name in names]
 
 
 def has_build_tools():
@@ -29,7 +34,9 @@ def has_build_tools():
 
 @pytest.mark.skipif(BUILD != "source", reason="for `make test-source`")
 def test_the_source_run_imports_the_source():
-    assert {(path.parent, path.suffix) for path in engine_files()} == {(CHECKOUT / "chronicle/engine", ".py")}
+    assert {(path.is_relative_to(CHECKOUT / "chronicle"), path.suffix) for path in engine_files()} == {
+        (True, ".py")
+    }
 
 
 @installed

@@ -6,7 +6,7 @@ from itertools import permutations, product
 import pytest
 
 import chronicle
-from chronicle.compiler.plan import time_order
+from chronicle.compiler.planning.order import time_order
 
 SEQUENCE = "chronicle s[?k] { event(a[k=?k], A) event(b[k=?k], B) event(c[k=?k], C) A < B < C  C - A <= 60 }"
 PAIR = "chronicle p {{ event(a, A) event(b, B) B - A in [0, 1d] {} }}"

@@ -5,11 +5,11 @@ from decimal import Decimal
 import pytest
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.events.time import UNITS, spell
+from chronicle.events.time import UNITS, format_time
 
 
 def iso(value, **options):
-    return spell(Decoder(**options).time(value), 1, True)
+    return format_time(Decoder(**options).time(value), 1, True)
 
 
 @pytest.mark.parametrize(

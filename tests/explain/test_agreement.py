@@ -10,7 +10,7 @@ import pytest
 
 from chronicle import RuleError, recognize
 from chronicle.engine import Engine, Recognition
-from chronicle.engine.choices import event_key
+from chronicle.engine.evaluation.choices import event_key
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, SECOND

@@ -3,7 +3,7 @@ import gzip
 import pytest
 
 from chronicle.events.decoder import EventError
-from chronicle.events.time import spell
+from chronicle.events.time import format_time
 from chronicle.readers import delimited, lines, read_records
 
 CLEAN = "time,type,user,level\n1.5,start,007,1234.5\n2,end,NA,\n3,end,12345678901234567890,3\n"
@@ -130,7 +130,7 @@ def test_other_encodings_are_named_not_guessed(read, encoding):
 @pytest.mark.parametrize(("last", "first"), [("13/04/2026", "2026-04-03"), ("04/13/2026", "2026-03-04")])
 def test_the_whole_file_settles_day_and_month(stream_of, last, first):
     stream = stream_of("time,type\n" + "03/04/2026 08:00,a\n" * 20 + f"{last} 08:00,a\n")
-    assert (stream.count, spell(stream.earliest, 1, True)) == (21, f"{first}T08:00:00Z")
+    assert (stream.count, format_time(stream.earliest, 1, True)) == (21, f"{first}T08:00:00Z")
 
 
 @pytest.mark.parametrize("skip_bad", [False, True])
@@ -141,7 +141,7 @@ def test_unsettled_dates_are_never_guessed_or_skipped(read, skip_bad):
 
 def test_date_and_time_apart(stream_of):
     stream = stream_of("Date;Time;Event\n14.03.2026;8:05;a\n")
-    assert spell(stream.earliest, 1, True) == "2026-03-14T08:05:00Z"
+    assert format_time(stream.earliest, 1, True) == "2026-03-14T08:05:00Z"
 
 
 def test_duplicates(read):
@@ -190,7 +190,7 @@ def test_a_guess_is_noted(stream_of, text, note):
 def test_a_log_without_years_crosses_new_year(stream_of):
     days = ["Dec 31 23:59:58", "Jan  1 00:00:01", "Dec 31 23:59:59", "Mar  1 00:00:00"]
     stream = stream_of("time,type\n" + "".join(f"{day},a\n" for day in days), time_format="%b %d %H:%M:%S")
-    assert [spell(event.time, 1, True) for event in stream.events()] == [
+    assert [format_time(event.time, 1, True) for event in stream.events()] == [
         "2000-12-31T23:59:58Z",
         "2000-12-31T23:59:59Z",
         "2001-01-01T00:00:01Z",

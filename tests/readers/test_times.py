@@ -9,7 +9,7 @@ import pytest
 from pyarrow import parquet
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.events.time import DURATIONS, SECOND, spell
+from chronicle.events.time import DURATIONS, SECOND, format_time
 from chronicle.readers import Stream
 from chronicle.readers.body import read_body
 from chronicle.readers.objects import ObjectReader
@@ -35,7 +35,7 @@ def utc(*clocks):
 
 
 def shown(events):
-    return sorted(spell(event.time, SECOND, event.dated) for event in events)
+    return sorted(format_time(event.time, SECOND, event.dated) for event in events)
 
 
 READ = {
@@ -239,7 +239,7 @@ def test_int96_times_are_instants(tmp_path, store_schema):
 
 
 def days(*numbers):
-    return table("time", *[spell(round((20_000 + n) * DURATIONS["d"]), SECOND, True) for n in numbers])
+    return table("time", *[format_time(round((20_000 + n) * DURATIONS["d"]), SECOND, True) for n in numbers])
 
 
 @pytest.mark.parametrize(

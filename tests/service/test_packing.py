@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from chronicle.events.time import SECOND, spell
+from chronicle.events.time import SECOND, format_time
 from chronicle.service.store import packing
 
 NINE, TEN = "2026-03-14T09:00:00Z", "2026-03-14T10:00:00Z"
@@ -31,7 +31,7 @@ ENTRIES = [
 def replayed(entry, record):
     events = packing.unpack(entry, 5, None).events
     assert [(event.seq, event.record()) for event in events] == [(seq, record) for seq in range(5, 105)]
-    [reading] = {(spell(event.time, SECOND, event.dated), event.type) for event in events}
+    [reading] = {(format_time(event.time, SECOND, event.dated), event.type) for event in events}
     return reading
 
 

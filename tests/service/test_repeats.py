@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from chronicle.engine import Budget, results
-from chronicle.engine.identity import format_2_identities
+from chronicle.engine import Budget, format_2_identities
+from chronicle.engine.results import recognition as results
 from chronicle.events.time import SECOND
 from chronicle.service.core import revision
 from chronicle.service.core.changes import change

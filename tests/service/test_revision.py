@@ -11,9 +11,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from chronicle.engine.intake import Budget
+from chronicle.engine import Budget
 from chronicle.events.time import SECOND
-from chronicle.service.core import history, pacing, resting, revision, warming
+from chronicle.service.core import history, pacing, resting, revision
+from chronicle.service.core import rebuilding as rebuild
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.store.log import Entry
 from tests.reference import generate
@@ -88,7 +89,7 @@ def test_a_revision_crosses_a_change_of_rules(tmp_path, monkeypatch, seed):
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
 def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypatch, seed):
     """Late events and retractions come while they read, and after they have taken over."""
-    monkeypatch.setattr(warming, "WORTH_A_MARK", 1)
+    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
     old, new = generate(1000 + seed), generate(seed)
     if len(new.events) < 4:
         pytest.skip("too few events")
@@ -104,7 +105,7 @@ def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypat
                 if number == len(plan) * 3 // 4:
                     service.install(new)
                 elif name == "at once":
-                    service.ledger.warmings = warming.Warmings()  # no marks: each reading is whole
+                    service.ledger.rebuilds = rebuild.Rebuilds()  # no marks: each reading is whole
                 elif number < len(plan) * 3 // 4:
                     service.read_ahead(edits_for(new), rng)
                 service.ledger.checkpoint(force=True)
@@ -113,7 +114,7 @@ def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypat
 
 
 def test_a_revision_across_a_change_of_rules_goes_back_only_to_a_mark(tmp_path, monkeypatch):
-    monkeypatch.setattr(warming, "WORTH_A_MARK", 1)
+    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
     with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
         for time in range(0, 10_000, 100):
             service.post(event("up", time, k=time))
@@ -122,7 +123,7 @@ def test_a_revision_across_a_change_of_rules_goes_back_only_to_a_mark(tmp_path, 
         read = []
         monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
         service.post(event("down", 9750, k=100))
-        assert service.ledger.progress.debt is None
+        assert service.ledger.progress.pending_revision is None
         assert len(read) < 20
         holding = {state.args[0] for state in service.ledger.engine.states() if state.name == "on"}
     assert holding == set(range(0, 9900, 100)) - {100}
@@ -162,7 +163,7 @@ def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, mon
         read = []
         monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
         service.post(event("reply", 110, k=100), event("reply", 5010, k=5000))
-        assert service.ledger.progress.debt is None
+        assert service.ledger.progress.pending_revision is None
         assert len(read) < 10
         service.post(event("down", 250, k=200))  # this difference lasts
         assert len(read) > 90
@@ -202,7 +203,7 @@ def test_results_stop_waiting_without_a_revision(tmp_path, cause):
         else:
             service.ledger.allowance.seconds_for = lambda _: 10
         assert [2] in [one["args"] for one in service.answer_to(event("noise", 101))["recognitions"]]
-        assert service.ledger.progress.debt is not None
+        assert service.ledger.progress.pending_revision is not None
         assert [json.loads(one)["args"] for one in service.finish(200 * SECOND)] == [[2]]
 
 

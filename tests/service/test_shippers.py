@@ -44,8 +44,8 @@ def with_events_as_ids(records):
 @pytest.mark.parametrize("shipper", SHAPES)
 def test_batches_sent_again_after_a_crash_count_once(serve, tmp_path, shipper):
     events = [{**e, "time": dated(e["time"]), "event_id": f"id{e['n']}"} for e in stream(300)]
-    spell, join = SHAPES[shipper]
-    records = [{**spell(e["type"], e["time"]), "k": e["k"], "event_id": e["event_id"]} for e in events]
+    format_time, join = SHAPES[shipper]
+    records = [{**format_time(e["type"], e["time"]), "k": e["k"], "event_id": e["event_id"]} for e in events]
     first, second, third = (gzip.compress(join(batch).encode()) for batch in pieces(records, 100))
     server = serve(rules=MIXED)
 

@@ -5,7 +5,7 @@ import random
 import pytest
 
 import chronicle
-from chronicle.compiler.split import split
+from chronicle.compiler.planning.split import split
 from chronicle.spark import layout
 from chronicle.spark.job import Job
 

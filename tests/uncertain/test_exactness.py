@@ -4,7 +4,7 @@ import pytest
 
 import chronicle
 from benchmarks.inference import event_calculus
-from chronicle.uncertain.refusals import refuse_inexact
+from chronicle.engine import refuse_inexact
 from tests.reference import generate
 from tests.uncertain.worlds import computed, enumerated, with_doubts
 

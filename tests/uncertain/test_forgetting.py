@@ -4,9 +4,9 @@ import random
 import pytest
 
 import chronicle
+from chronicle.engine import Uncertainty, engine_for
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
-from chronicle.uncertain import Uncertainty, engine_for
 
 # Two states that share their causes and never end for certain, a formula of both, and a chain of cooldowns.
 ENTANGLED = """

@@ -7,13 +7,12 @@ from itertools import product
 from math import prod
 
 import chronicle
-from chronicle.engine import Engine, Recognition
+from chronicle.engine import Engine, Recognition, Uncertainty, engine_for
+from chronicle.engine.uncertain.states import UncertainState
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
-from chronicle.uncertain import Uncertainty, engine_for
-from chronicle.uncertain.states import UncertainState
 
 
 def with_doubts(events, seed, most):

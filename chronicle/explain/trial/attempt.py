@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from chronicle.engine.buffer import Entry
+from chronicle.engine.matching.buffer import Entry
 from chronicle.explain.answer import Outcome, Status
 from chronicle.explain.question import Values
 from chronicle.language.diagnostics import Place

@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from chronicle.compiler import model as m
-from chronicle.engine.buffer import Entry, same_event
-from chronicle.engine.checks import Check, Count
-from chronicle.engine.holds import Hold
-from chronicle.engine.movable import Limit, Solver
-from chronicle.engine.scope import NOTHING
+from chronicle.engine.evaluation.checks import Check, Count
+from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.evaluation.movable import Limit, Solver
+from chronicle.engine.matching.buffer import Entry, same_event
+from chronicle.engine.matching.scope import NOTHING
 from chronicle.events.time import FOREVER
 from chronicle.explain.question import Values
 from chronicle.explain.trial import attempt as cost

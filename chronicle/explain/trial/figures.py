@@ -1,8 +1,8 @@
 """The values of the parts of an expression, in the choice that the scope holds."""
 
 from chronicle.compiler import model as m
-from chronicle.engine.aggregates import Aggregate, TalliedBuffer
-from chronicle.engine.expressions import MISSING, Expression
+from chronicle.engine.evaluation.aggregates import Aggregate, TalliedBuffer
+from chronicle.engine.evaluation.expressions import MISSING, Expression
 from chronicle.events.values import number
 from chronicle.explain.trial.attempt import gap
 from chronicle.explain.trial.recording import Recording

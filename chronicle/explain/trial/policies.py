@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any
 
 from chronicle.compiler import model as m
-from chronicle.engine.buffer import Entry
-from chronicle.engine.choices import event_key
-from chronicle.engine.results import Recognition, precedence
+from chronicle.engine import Recognition, precedence
+from chronicle.engine.evaluation.choices import event_key
+from chronicle.engine.matching.buffer import Entry
 from chronicle.explain.question import Values
 from chronicle.explain.trial.attempt import DROPPED, UNDECIDED, Attempt, Verdict
 from chronicle.explain.trial.recording import Recording
@@ -40,7 +40,7 @@ class Policies:
             series.setdefault(key(self.body.cooldown, values_of(one)), []).append(one)
         return series
 
-    def judge(self, attempt: Attempt) -> None:
+    def evaluator(self, attempt: Attempt) -> None:
         """Say why a choice that meets every statement is not among the engine's recognitions."""
         body, time = self.body, attempt.instant
         assert time is not None

@@ -4,14 +4,14 @@ from contextlib import suppress
 from functools import cached_property
 
 from chronicle.compiler import model as m
-from chronicle.engine.assembly import Assembly, Parts
-from chronicle.engine.buffer import Buffer, Entry, put_in_order
-from chronicle.engine.intake import Context, Intake
-from chronicle.engine.matcher import Matcher
-from chronicle.engine.results import Recognition, Result
-from chronicle.engine.scope import OverBudget, Scope
-from chronicle.engine.source import Source
-from chronicle.engine.watch import Watch
+from chronicle.engine import Recognition, Result
+from chronicle.engine.evaluation.watch import Watch
+from chronicle.engine.matching.assembly import Assembly, Parts
+from chronicle.engine.matching.buffer import Buffer, Entry, put_in_order
+from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.matching.scope import OverBudget, Scope
+from chronicle.engine.routing.intake import Context, Intake
+from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.explain.question import Values
 from chronicle.explain.witness import copy_feeds
@@ -55,36 +55,38 @@ class Recording:
         self.since, self.until = -FOREVER, FOREVER  # between which a choice can be judged
         loose = Assembly(self.intake, Scope(0, 0))
         origins = dict.fromkeys(_origin(side) for pattern in body.patterns() for side in pattern.sides)
-        self._catchalls = {origin: loose.source(_anything(origin, body)) for origin in origins}
+        self._catchalls = {origin: loose.subscription(_anything(origin, body)) for origin in origins}
         self._heard: dict[Origin, list[Entry]] = {origin: [] for origin in origins}
 
     def resume(self, matcher: Matcher) -> None:
         """Start from what the engine's own parts hold, once they are restored from a snapshot."""
         self.scope.known_from = matcher.scope.known_from
         copy_feeds(matcher.intake, self.intake)
-        for source, entries in zip(self.parts.events, matcher.search.entries(), strict=True):
-            source.fresh.extend(entries)
+        for subscription, entries in zip(self.parts.events, matcher.search.entries(), strict=True):
+            subscription.fresh.extend(entries)
         for watch, theirs in zip(self.parts.watches, matcher.parts.watches, strict=True):
-            watch.source.fresh.extend(theirs.buffer.entries())
+            watch.subscription.fresh.extend(theirs.buffer.entries())
 
     def take(self, results: list[Result], watermark: int, wanted: bool) -> None:
         """Collect what the last push brought; or, if it is not `wanted`, let it go."""
         release(self.intake, watermark)
         if not wanted:
-            for source in [*self.parts.sources, *self._catchalls.values()]:
-                source.drain()
+            for subscription in [*self.parts.subscriptions, *self._catchalls.values()]:
+                subscription.drain()
             return
         self.kept += self._own(results)
-        for event, source, log in zip(self.body.events, self.parts.events, self.logs, strict=True):
+        for event, subscription, log in zip(self.body.events, self.parts.events, self.logs, strict=True):
             log.entries += self._narrowed(
-                source, event.pattern.variables if event.anchor is None else event.pattern.keys
+                subscription, event.pattern.variables if event.anchor is None else event.pattern.keys
             )
         for watch in self.parts.watches:
-            watch.source.fresh.extend(self._narrowed(watch.source, watch.source.pattern.keys))
+            watch.subscription.fresh.extend(
+                self._narrowed(watch.subscription, watch.subscription.pattern.keys)
+            )
             watch.absorb()
-        for origin, source in self._catchalls.items():
+        for origin, subscription in self._catchalls.items():
             heard = self._heard[origin]
-            heard += source.drain()
+            heard += subscription.drain()
             if len(heard) > _MOST_UNMATCHED:
                 del heard[: len(heard) // 2]
 
@@ -101,10 +103,10 @@ class Recording:
             own = [one for one in own if one.values[slot] == value]
         return own
 
-    def _narrowed(self, source: Source, keys: list[str]) -> list[Entry]:
-        entries = source.drain()
+    def _narrowed(self, subscription: Subscription, keys: list[str]) -> list[Entry]:
+        entries = subscription.drain()
         for name in self.where.keys() & keys & {*self.body.variables}:
-            at, value = source.pattern.variables.index(name), self.where[name]
+            at, value = subscription.pattern.variables.index(name), self.where[name]
             entries = [entry for entry in entries if entry.values[at] == value]
         return entries
 
@@ -143,12 +145,12 @@ class Recording:
 
     @cached_property
     def watches(self) -> dict[m.Pattern, Watch]:
-        return {watch.source.pattern: watch for watch in self.parts.watches}
+        return {watch.subscription.pattern: watch for watch in self.parts.watches}
 
 
 def listening(context: Context) -> Intake:
     intake = Intake(context)
-    intake.stirred = True  # and stays so: there is no stage for the engine to run
+    intake.scheduled = True  # and stays so: there is no stage for the engine to run
     return intake
 
 
@@ -163,5 +165,5 @@ def _origin(side: m.Selector) -> Origin:
 
 
 def _anything(origin: Origin, body: m.Chronicle) -> m.Pattern:
-    type, input, source = origin
-    return m.Pattern(body.place, [m.Selector(type, [], input=input, source=source)], [])
+    type, input, subscription = origin
+    return m.Pattern(body.place, [m.Selector(type, [], input=input, source=subscription)], [])

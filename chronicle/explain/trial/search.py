@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from heapq import merge
 from itertools import islice
 
-from chronicle.compiler.plan import ready, time_order
-from chronicle.engine.buffer import Entry, first_after, first_from, key_at, same_event
-from chronicle.engine.choices import event_key
-from chronicle.engine.scope import OverBudget
+from chronicle.compiler.planning.order import ready, time_order
+from chronicle.engine.evaluation.choices import event_key
+from chronicle.engine.matching.buffer import Entry, first_after, first_from, key_at, same_event
+from chronicle.engine.matching.scope import OverBudget
 from chronicle.events.time import FOREVER
 from chronicle.explain.question import Values
 from chronicle.explain.trial import attempt as cost
@@ -22,7 +22,7 @@ _WORK = 300_000  # pairs of events, over all the choices examined
 _ENGINE_WORK = 5_000_000  # events that the engine's checks may try one by one
 
 
-class Search:
+class MissSearch:
     def __init__(self, examiner: Examiner) -> None:
         self.examiner = examiner
         self.recording = examiner.recording
@@ -69,7 +69,7 @@ class Search:
             self.exhaustive = False
         best = self._best
         if best is not None and best.obstacle is None:
-            self.policies.judge(best)
+            self.policies.evaluator(best)
         return best
 
     def _order(self, root: int) -> list[int]:

@@ -3,12 +3,12 @@
 from operator import itemgetter
 
 from chronicle.compiler import model as m
-from chronicle.engine.assembly import Assembly
-from chronicle.engine.buffer import Entry, first_from, key_at
-from chronicle.engine.fluent import LEAVE
-from chronicle.engine.intake import Context
-from chronicle.engine.scope import NOTHING, Scope
-from chronicle.engine.states import StateStage
+from chronicle.engine.matching.assembly import Assembly
+from chronicle.engine.matching.buffer import Entry, first_from, key_at
+from chronicle.engine.matching.scope import NOTHING, Scope
+from chronicle.engine.routing.intake import Context
+from chronicle.engine.states.fluent import LEAVE
+from chronicle.engine.states.stage import StateStage
 from chronicle.events.time import FOREVER
 from chronicle.explain.question import Values
 from chronicle.explain.trial.recording import Log, listening, release
@@ -20,7 +20,7 @@ class Terms:
         self.intake = listening(context)
         assembly = Assembly(self.intake, Scope(0, 0))
         patterns = [pattern for literal in literals for pattern in (literal.enter, literal.leave)]
-        self.sources = {pattern: assembly.source(pattern) for pattern in patterns}
+        self.subscriptions = {pattern: assembly.subscription(pattern) for pattern in patterns}
         self.logs = {pattern: Log() for pattern in patterns}
 
     def resume(self, stage: StateStage) -> None:
@@ -37,8 +37,8 @@ class Terms:
 
     def take(self, watermark: int) -> None:
         release(self.intake, watermark)
-        for pattern, source in self.sources.items():
-            self.logs[pattern].entries += source.drain()
+        for pattern, subscription in self.subscriptions.items():
+            self.logs[pattern].entries += subscription.drain()
 
     def turns(self, literal: m.Literal, where: Values, through: int) -> list[tuple[Entry, int]]:
         """Each change up to a time, with 1 if it made the term true and -1 if false."""

@@ -7,7 +7,7 @@ import networkx as nx
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import FINE, Constraint
-from chronicle.engine.buffer import Entry
+from chronicle.engine.matching.buffer import Entry
 from chronicle.events.time import INFINITY
 from chronicle.explain.trial.attempt import FAILED, Verdict, Window, gap
 from chronicle.language.diagnostics import Place

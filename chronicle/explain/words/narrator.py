@@ -6,10 +6,10 @@ from functools import partial
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import FINE, Constraint, Moment, coarse
-from chronicle.compiler.schedule import may_share
-from chronicle.compiler.tighten import origins
-from chronicle.engine.movable import Limit
-from chronicle.engine.scope import OverBudget
+from chronicle.compiler.passes.schedule import may_share
+from chronicle.compiler.passes.tighten import origins
+from chronicle.engine.evaluation.movable import Limit
+from chronicle.engine.matching.scope import OverBudget
 from chronicle.events.time import FOREVER
 from chronicle.explain.answer import Statement
 from chronicle.explain.trial.attempt import Attempt, Verdict
@@ -171,9 +171,9 @@ class Narrator:
         return "the start of " * end.start + named(entry.event.type)
 
     def _distance(self, edge: Constraint) -> str:
-        clock, scope = self.examiner.parts.clock, self.examiner.scope
+        time_point, scope = self.examiner.parts.time_point, self.examiner.scope
         (first, earlier), (last, later) = sorted(
-            (clock(Moment(point)).at(scope), point) for point in (edge.earlier, edge.later)
+            (time_point(Moment(point)).at(scope), point) for point in (edge.earlier, edge.later)
         )
         return f"{later} - {earlier} is {self.phrases.duration(last - first)}"
 
@@ -184,7 +184,7 @@ class Narrator:
             self.ranges.aggregate(node, attempt, row)
 
     def _limit(self, limit: Limit, attempt: Attempt, row: Statement) -> None:
-        test = next(one for one in self.body.watches() if one.pattern is limit.watch.source.pattern)
+        test = next(one for one in self.body.watches() if one.pattern is limit.watch.subscription.pattern)
         point = self.ranges.favour(limit, attempt) if attempt.free is None else None
         if isinstance(test, m.Count):
             self.ranges.count(test, attempt, row)

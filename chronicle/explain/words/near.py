@@ -4,10 +4,9 @@ from collections.abc import Collection, Iterator
 from itertools import islice
 
 from chronicle.compiler import model as m
-from chronicle.engine.buffer import Entry, first_from, same_event
-from chronicle.engine.made import Change
-from chronicle.engine.routing import Reader, arguments
-from chronicle.engine.source import spellings
+from chronicle.engine import FieldReader, arguments, spellings
+from chronicle.engine.matching.buffer import Entry, first_from, same_event
+from chronicle.engine.routing.derived import Change
 from chronicle.events.event import Event
 from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, number
@@ -43,8 +42,8 @@ class NearMatches:
         ]
         if len(types) < len(pattern.sides) or any(self.recording.heard(side) for side in pattern.sides):
             return ""
-        (source,) = [one for one in self.recording.parts.sources if one.pattern is pattern]
-        if lacking := self.recording.intake.lacking(source):
+        (subscription,) = [one for one in self.recording.parts.subscriptions if one.pattern is pattern]
+        if lacking := self.recording.intake.lacking(subscription):
             return listed(f"{count:,} {named(types[0])} lacked `{field}`" for field, count in lacking.items())
         if any(type in self.types for type in types):
             return ""
@@ -87,7 +86,7 @@ class NearMatches:
         alike = entries
         for field, term in side.slots if len(entries) > _TRIED else ():
             if isinstance(term, Variable) and term.name in known:
-                read, wanted = Reader(field).read, _loosely(known[term.name])
+                read, wanted = FieldReader(field).read, _loosely(known[term.name])
                 alike = [entry for entry in alike if _loosely(canonical(read(entry.event))) == wanted]
         return alike[:_TRIED] + (entries[:_TRIED] if alike is not entries else [])
 
@@ -118,7 +117,7 @@ class NearMatches:
     def _of_field(
         self, field: m.Field, term: Term, event: Event, known: Values, values: Values
     ) -> Iterator[Objection]:
-        found = canonical(Reader(field).read(event))
+        found = canonical(FieldReader(field).read(event))
         what = f"`{field.name}`" if field.name else f"argument {(field.position or 0) + 1}"
         if isinstance(event, Change) and field.name:
             what = f"{field.name} value"

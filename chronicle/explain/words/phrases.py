@@ -7,12 +7,12 @@ from decimal import Decimal
 from typing import Literal
 
 from chronicle.compiler import model as m
-from chronicle.engine.made import Change, Made
+from chronicle.engine.routing.derived import Change, Made
 from chronicle.events.event import Event, types_of
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
-from chronicle.events.time import DURATIONS, SECOND, UNITS, spell, spell_bound
+from chronicle.events.time import DURATIONS, SECOND, UNITS, format_bound, format_time
 from chronicle.events.values import printed
-from chronicle.explain.answer import Sighting, Spelt
+from chronicle.explain.answer import FormattedTime, Sighting
 
 _PLAIN = re.compile(r"[\w.:/@+-]+")
 _LONGEST_VALUE = 60
@@ -27,13 +27,13 @@ class Phrases:
         self.dated = dated
         self.read = read  # the fields that the rules read
 
-    def spelt(self, time: int | None) -> Spelt | None:
-        return None if time is None else spell_bound(time, self.unit, self.dated)
+    def spelt(self, time: int | None) -> FormattedTime | None:
+        return None if time is None else format_bound(time, self.unit, self.dated)
 
     def time(self, time: int) -> str:
         return "ever" if (spelt := self.spelt(time)) is None else str(spelt)
 
-    def window(self, low: int, high: int) -> tuple[Spelt | None, Spelt | None]:
+    def window(self, low: int, high: int) -> tuple[FormattedTime | None, FormattedTime | None]:
         return self.spelt(low), self.spelt(high)
 
     def span(self, low: int, high: int) -> str:
@@ -87,7 +87,9 @@ class Phrases:
         self, role: Literal["taken", "counted", "spoiler", "near"], event: Event, why: str = ""
     ) -> Sighting:
         text = self.event(event) + (f": {why}" if why else "")
-        return Sighting(role, event.type, spell(event.time, self.unit, self.dated), event.record(), text)
+        return Sighting(
+            role, event.type, format_time(event.time, self.unit, self.dated), event.record(), text
+        )
 
 
 def _flattened(fields: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -2,10 +2,10 @@
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import FINE
-from chronicle.engine.buffer import Entry, first_from, same_event
-from chronicle.engine.holds import Timelines
-from chronicle.engine.movable import HoldLimit, Limit
-from chronicle.engine.watch import Watch
+from chronicle.engine.evaluation.holds import Timelines
+from chronicle.engine.evaluation.movable import HoldLimit, Limit
+from chronicle.engine.evaluation.watch import Watch
+from chronicle.engine.matching.buffer import Entry, first_from, same_event
 from chronicle.events.time import INFINITY
 from chronicle.explain.answer import Statement
 from chronicle.explain.question import Values

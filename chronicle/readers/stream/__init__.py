@@ -23,7 +23,7 @@ from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Batch, Event, types_of
 from chronicle.events.rows import looked_up
 from chronicle.events.spelling import doubts_on_numbers
-from chronicle.events.time import DURATIONS, FOREVER, spell, to_datetime
+from chronicle.events.time import DURATIONS, FOREVER, format_time, to_datetime
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import integers
 from chronicle.readers.source import is_table, source_of
@@ -32,7 +32,7 @@ from chronicle.readers.stream.iso_dates import rewrite_dates
 from chronicle.readers.stream.sorting import TIME, Run, Sorter, Spool, joined, merge
 from chronicle.readers.stream.stretch import Stretch, kept, stored
 
-Sieve = Callable[[Iterator[Stretch]], Iterator[Stretch]]
+Prefilter = Callable[[Iterator[Stretch]], Iterator[Stretch]]
 
 
 class Stream:
@@ -125,7 +125,9 @@ class Stream:
         for batch in self.batches(types):
             yield from batch.events
 
-    def batches(self, types: frozenset[str] | None = None, sieve: Sieve | None = None) -> Iterator[Batch]:
+    def batches(
+        self, types: frozenset[str] | None = None, prefilter: Prefilter | None = None
+    ) -> Iterator[Batch]:
         """The events of the wanted `types` that pass the `sieve`, by time and then in the sources' order.
 
         The batches' `times` are thinned to the first and the last of each day, among events of any type.
@@ -133,7 +135,7 @@ class Stream:
         self.runs()
         stretches, seq = self.stretches(types), 0
         times, start = self.census.days.bounds(), 0
-        for stretch in sieve(stretches) if sieve else stretches:
+        for stretch in prefilter(stretches) if prefilter else stretches:
             batch = Batch()
             batch.count, batch.earliest, batch.latest = stretch.count, stretch.earliest, stretch.latest
             batch.times = times[start : (start := bisect_right(times, stretch.latest, start))]
@@ -184,7 +186,7 @@ class Stream:
         for day, distance in self.census.days.strays():
             time, source, place = day.example
             more = f", and so are {counted(day.rows - 1, 'more row')} of that day" * (day.rows > 1)
-            written, days = spell(time, self.decoder.unit, self.dated), distance // DURATIONS["d"]
+            written, days = format_time(time, self.decoder.unit, self.dated), distance // DURATIONS["d"]
             yield str(source.error(place, f"the time {written} is {days:,} days from all the others{more}"))
 
     def _doubts_on_times(self) -> Iterator[str]:

@@ -12,7 +12,7 @@ from chronicle.events.time import FOREVER
 from ...core.backtest import backtest
 from ...refusal import Refusal
 from ...settings import MAX_BACKTESTS
-from ...store.output import Search
+from ...store.output import OutputQuery
 from .. import schemas
 from ..answers import Running, answer, body_of
 from ..bodies import rule_file
@@ -36,7 +36,7 @@ async def try_rules(query: Annotated[BacktestQuery, Query()], request: Request, 
     file = file_named(query.file, service)
     text = await rule_file(request)
     since, until = service.time("since", query.since, -FOREVER), service.time("until", query.until)
-    search = Search(since=since, until=until, limit=query.limit)
+    search = OutputQuery(since=since, until=until, limit=query.limit)
     if _slots.locked():
         raise Refusal(429, f"{MAX_BACKTESTS} backtests are running; try again")
     abandoned = threading.Event()

@@ -46,7 +46,7 @@ async def upload_rules(
     refuse_if_ruleless(text)
     done = await service.install({("rules", name): text}, query.backfill)
     body = _file(name, done.after, service) | recognitions_among(done.announced)
-    body["watermark"] = service.spell(service.writer.status.watermark)
+    body["watermark"] = service.format_time(service.writer.status.watermark)
     return answer(body, 200 if name in done.before.files else 201)
 
 

@@ -11,7 +11,7 @@ from fastapi import APIRouter, Query, Request, Response
 from msgspec import DecodeError, json
 from pydantic import Field, ValidationError
 
-from chronicle.events.time import LIMIT, spell
+from chronicle.events.time import LIMIT, format_time
 
 from ...core import intake, resting, retraction, revision
 from ...core.ledger import Ledger
@@ -156,7 +156,7 @@ async def move_clock(request: Request, service: Running) -> Response:
         return intake.recognitions_among(resting.wake(ledger) + ledger.advance(watermark))
 
     outcome = await service.writer.write(advance)
-    return answer({"watermark": service.spell(service.writer.status.watermark), **outcome})
+    return answer({"watermark": service.format_time(service.writer.status.watermark), **outcome})
 
 
 class RejectedQuery(schemas.Parameters):
@@ -169,7 +169,7 @@ async def list_rejected(query: Annotated[RejectedQuery, Query()], service: Runni
     """The last 10,000 rejected events, oldest first."""
     rows = await service.query(lambda store: store.receipts.rejected(query.after, query.limit + 1))
     rejected = [
-        {"seq": seq, "received": spell(made, 1, True), "reason": reason, "event": _whole_or_cut(event)}
+        {"seq": seq, "received": format_time(made, 1, True), "reason": reason, "event": _whole_or_cut(event)}
         for seq, made, reason, event in rows[: query.limit]
     ]
     return answer({"rejected": rejected, "next": str(rows[-2][0]) if len(rows) > query.limit else None})

@@ -8,14 +8,14 @@ from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
 
 from chronicle.events.error import EventError
-from chronicle.events.time import FOREVER, spell_duration
+from chronicle.events.time import FOREVER, format_duration
 from chronicle.events.values import canonical
 from chronicle.extras import MissingExtra, need
 from chronicle.forecast import Model, ModelError, Settings
 from chronicle.forecast.situation import MOST_ORDER
 from chronicle.forecast.training import how_far, reasons, usable
 
-from ...forecasting.outlook import Setup
+from ...forecasting.follower import Setup
 from ...forecasting.training import Trainer
 from ...refusal import Refusal
 from ...settings import MAX_BODY
@@ -73,11 +73,11 @@ class Trained(BaseModel):
 async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Running) -> Response:
     """For each key with an open instance, how probable a recognition is and when; the most probable first."""
     where = [(name, canonical(value)) for name, value in conditions(query.where)]
-    outlook = await service.lookout.look()
+    follower = await service.forecast_alerts.look()
     unexplained = {one.name: _NO_MODEL for one in service.writer.status.rulebook.rules.chronicles}
     found = [
         one
-        for one in (outlook.forecasts if outlook else [])
+        for one in (follower.forecasts if follower else [])
         if (not query.chronicle or one["chronicle"] in query.chronicle)
         and all(canonical(one["bindings"].get(name)) == value for name, value in where)
     ]
@@ -85,9 +85,11 @@ async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Runn
         {
             "forecasts": found[: query.limit],
             "more": len(found) > query.limit,
-            "within": spell_duration(outlook.setup.model.within, service.settings.unit) if outlook else None,
-            "time": service.spell(outlook.now if outlook else -FOREVER),
-            "reasons": outlook.forecaster.reasons if outlook else unexplained,
+            "within": format_duration(follower.setup.model.within, service.settings.unit)
+            if follower
+            else None,
+            "time": service.format_time(follower.now if follower else -FOREVER),
+            "reasons": follower.forecaster.reasons if follower else unexplained,
         }
     )
 
@@ -147,8 +149,8 @@ async def _install(model: Model, use: Use, service: Running) -> Response:
     if not examples:
         why = "; ".join(f"{name}: {reason}" for name, reason in unusable.items()) or "there is no chronicle"
         raise Refusal(422, f"nothing can be forecast: {why}", reasons=unusable)
-    await service.lookout.install(Setup(model, use.threshold, use.confidence))
-    within = spell_duration(model.within, service.settings.unit)
+    await service.forecast_alerts.install(Setup(model, use.threshold, use.confidence))
+    within = format_duration(model.within, service.settings.unit)
     settings = {"within": within, "threshold": use.threshold, "confidence": use.confidence}
     return answer(settings | {"examples": examples, "reasons": unusable})
 
@@ -156,13 +158,13 @@ async def _install(model: Model, use: Use, service: Running) -> Response:
 @router.get("/forecasts/model", responses=described_as(NOT_FOUND="There is no model."))
 async def download_model(service: Running) -> Response:
     """The model, as plain data."""
-    if service.lookout.setup is None:
+    if service.forecast_alerts.setup is None:
         raise Refusal(404, _NO_MODEL)
-    return answer(service.lookout.setup.model)
+    return answer(service.forecast_alerts.setup.model)
 
 
 @router.delete("/forecasts/model", status_code=204)
 async def remove_model(service: Running) -> Response:
     """Stop forecasting."""
-    await service.lookout.install(None)
+    await service.forecast_alerts.install(None)
     return Response(status_code=204)

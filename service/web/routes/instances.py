@@ -37,4 +37,6 @@ async def list_instances(query: Annotated[InstanceQuery, Query()], service: Runn
 
     found, watermark = await service.writer.read(look)
     more = len(found) > query.limit
-    return answer({"instances": found[: query.limit], "more": more, "watermark": service.spell(watermark)})
+    return answer(
+        {"instances": found[: query.limit], "more": more, "watermark": service.format_time(watermark)}
+    )

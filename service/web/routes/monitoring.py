@@ -26,7 +26,7 @@ async def health(request: Request, service: Running) -> Response:
     problems = [*status.problems, *service.delivery_problems()]
     details = {
         "problems": problems,
-        "watermark": service.spell(status.watermark),
+        "watermark": service.format_time(status.watermark),
         "clock": service.settings.clock,
         "history": status.history,
         "events": status.events,

@@ -14,7 +14,7 @@ from chronicle.events.time import FOREVER, LIMIT
 from ...delivery.feed import Feed
 from ...refusal import Refusal
 from ...settings import MAX_STREAMS
-from ...store.output import Search
+from ...store.output import OutputQuery
 from .. import schemas
 from ..answers import Running, answer
 
@@ -39,7 +39,7 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
     """Recognitions by time, oldest first. Retracted ones are left out."""
     instant, seq = _cursor(query.after)
     by_seq = seq is not None and instant is None
-    search = Search(
+    search = OutputQuery(
         query.chronicle,
         service.time("since", query.since, -FOREVER),
         service.time("until", query.until),

@@ -5,7 +5,7 @@ from typing import Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
-from chronicle.events.time import SECOND, spell
+from chronicle.events.time import SECOND, format_time
 
 from ...core.ledger import Ledger
 from ...refusal import Refusal
@@ -41,16 +41,16 @@ async def list_sources(service: Running) -> Response:
             "name": one.name,
             "state": one.state,
             "events": one.events,
-            "heard": spell(one.heard, 1, True),
-            "last_event": service.spell(one.newest),
-            "progress": service.spell(one.progress),
+            "heard": format_time(one.heard, 1, True),
+            "last_event": service.format_time(one.newest),
+            "progress": service.format_time(one.progress),
             "offset": _seconds(one.offset),
             "delay": _seconds(one.delay),
             "holds_up": _seconds(one.holds_up),
         }
         for one in status.sources
     ]
-    return answer({"sources": sources, "watermark": service.spell(status.watermark)})
+    return answer({"sources": sources, "watermark": service.format_time(status.watermark)})
 
 
 def _seconds(duration: int | None) -> float | None:

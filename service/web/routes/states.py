@@ -11,7 +11,7 @@ from chronicle.events.time import FOREVER
 from ...core.findings import record_of
 from ...core.ledger import Ledger
 from ...refusal import Refusal
-from ...store.output import Search
+from ...store.output import OutputQuery
 from .. import schemas
 from ..answers import Running, answer
 
@@ -34,7 +34,9 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     since = service.time(
         "at" if query.at else "since", query.at or query.since, -FOREVER if query.until else FOREVER
     )
-    search = Search(query.state, since, service.time("until", query.at or query.until), limit=query.limit + 1)
+    search = OutputQuery(
+        query.state, since, service.time("until", query.at or query.until), limit=query.limit + 1
+    )
 
     def look(ledger: Ledger) -> tuple[list[object], int]:
         found = _lasting(ledger, search)
@@ -44,10 +46,12 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
 
     states, watermark = await service.writer.read(look)
     more = len(states) > query.limit
-    return answer({"states": states[: query.limit], "more": more, "watermark": service.spell(watermark)})
+    return answer(
+        {"states": states[: query.limit], "more": more, "watermark": service.format_time(watermark)}
+    )
 
 
-def _lasting(ledger: Ledger, search: Search) -> list[tuple[int, object]]:
+def _lasting(ledger: Ledger, search: OutputQuery) -> list[tuple[int, object]]:
     """The start and record of those that hold now. After a rewind, what was announced is ahead of the engine."""
 
     def wanted(name: str, began: int) -> bool:

@@ -6,7 +6,7 @@ from fastapi import APIRouter, Depends, Path, Query, Response
 from msgspec import Raw
 from pydantic import BaseModel, Field
 
-from chronicle.events.time import LIMIT, spell
+from chronicle.events.time import LIMIT, format_time
 
 from ...delivery.courier import Courier
 from ...delivery.webhooks import Webhook
@@ -116,7 +116,7 @@ async def list_refused(query: Annotated[Page, Query()], courier: Numbered, servi
         {
             "seq": alert.seq,
             "event": alert.kind,
-            "refused_at": spell(made, service.settings.unit, True),
+            "refused_at": format_time(made, service.settings.unit, True),
             "reason": reason,
             "retrying": retrying,
             "record": Raw(alert.record),

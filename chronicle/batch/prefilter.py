@@ -1,0 +1,110 @@
+"""Drops the rows that no recognition can use, before they become Python objects.
+
+A chronicle's rarest event is its *anchor*. An anchor is *viable* if each other event of the chronicle
+has a candidate with the same key, as near as the network asks. Any other row matters only near a viable
+anchor. The sieve decides no match, and it keeps all that the hints count, so they do not change either.
+"""
+
+from collections.abc import Iterator
+from functools import reduce
+from itertools import islice
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from chronicle.batch.masks import Masks
+from chronicle.compiler import Rules
+from chronicle.compiler import model as m
+from chronicle.compiler.network import Moment
+from chronicle.readers.stream import Stream
+from chronicle.readers.stream.stretch import Stretch
+
+FEWEST_EVENTS = 50_000  # below this, sieving costs more than it saves
+GATHERED_BYTES = 4 << 20  # are sieved at once; the rows within a window of either end must all be kept
+MOST_SIDES = 32
+_MOST_EVENTS = 6  # what is left of more comes in dense clusters, which mislead the planner
+_SAVING = 50  # of dropping a row, where trying a row against one side of a pattern costs 1
+_FIXED_COST = 5
+
+
+def prefilter_for(rules: Rules, stream: Stream) -> Prefilter | None:
+    prefilter = Prefilter(rules, stream.census.codes)
+    is_worthwhile = stream.count >= FEWEST_EVENTS and prefilter.sides <= MOST_SIDES
+    is_sound = not stream.has_mixed_dates  # or else the rules see other values than the rows hold
+    return prefilter if is_worthwhile and is_sound and rules.types is not None and rules.chronicles else None
+
+
+class Prefilter:
+    def __init__(self, rules: Rules, codes: dict[str, int]) -> None:
+        self.sides = sum(len(pattern.sides) for rule in rules.ordered for pattern in rule.patterns())
+        self._rules = rules
+        self._codes = codes
+        emitted = [emit.type for rule in rules.ordered for body in rule.bodies() for emit in body.emits]
+        self._made = {*rules.names, *emitted}
+
+    def __call__(self, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
+        """Where it drops too little to pay for itself, it rests for ever longer."""
+        rest = 4
+        for first in stretches:
+            stretch = first.gathered(stretches, GATHERED_BYTES)
+            masks = Masks(stretch, self._codes)
+            kept = reduce(pc.or_, self._needed(masks))
+            yield stretch.only(kept)
+            if kept.false_count * _SAVING >= len(kept) * (_FIXED_COST + self.sides):
+                rest = 4
+            else:
+                yield from islice(stretches, rest := 4 * rest)
+
+    def _needed(self, masks: Masks) -> Iterator[pa.Array]:
+        yield masks.of_types(self._rules.names)  # a hint counts these
+        for rule in self._rules.ordered:
+            usable = dict(self._usable(rule, masks)) if isinstance(rule, m.Chronicle) else {}
+            for pattern in rule.patterns():
+                for side in pattern.sides:
+                    # A hint counts the events on which a `where` cannot be computed.
+                    if side in usable and masks.is_exact(side) and not pattern.filters:
+                        yield pc.or_(usable[side], masks.hinted(side))
+                    else:
+                        yield masks.of_types([side.type])
+
+    def _usable(self, chronicle: m.Chronicle, masks: Masks) -> Iterator[tuple[m.Selector, pa.Array]]:
+        """The rows that each side can use. Those that are left out may use any."""
+        required = {
+            event: side
+            for event in chronicle.events
+            if len(event.pattern.sides) == 1 and self._takes_only_input(side := event.pattern.sides[0])
+        }
+        if not required or len(chronicle.events) > _MOST_EVENTS:
+            return
+        rarest = min(required, key=lambda event: masks.candidates(required[event]).true_count)
+        anchor = required.pop(rarest)
+        viable = masks.candidates(anchor)
+        for event, side in required.items():
+            window = chronicle.network.window(rarest.point, event.point)
+            viable = pc.and_(viable, masks.near(anchor, side, masks.candidates(side), *window))
+        for pattern, least, most in _reaches(chronicle, rarest):
+            for side in pattern.sides:
+                if side is anchor:
+                    yield side, viable
+                elif masks.is_exact(side):
+                    near = masks.near(side, anchor, viable, -most, -least)
+                    yield side, pc.and_(masks.candidates(side), near)
+
+    def _takes_only_input(self, side: m.Selector) -> bool:
+        return side.input and side.source is None and side.type not in self._made
+
+
+def _reaches(chronicle: m.Chronicle, anchor: m.Occurrence) -> Iterator[tuple[m.Pattern, int, int]]:
+    """Patterns, each with the least and the most that its events can be later than the anchor.
+
+    Left out are neighbours, which depend on the events that they pass over, and the patterns of which
+    a hint counts bad starts or skipped values.
+    """
+    network, origin = chronicle.network, Moment(anchor.point)
+    for event in chronicle.events:
+        if event.anchor is None and not event.start:
+            yield event.pattern, *network.window(anchor.point, event.point)
+    for watch in chronicle.watches():
+        if isinstance(watch, m.Count) or (isinstance(watch, m.Aggregate) and not watch.variable):
+            first, last = watch.range.first, watch.range.last
+            yield watch.pattern, -network.reach(first, origin), network.reach(origin, last)

@@ -1,0 +1,222 @@
+"""Aggregates over a range. A tally slides along each key's events, so an event costs the same in any window."""
+
+import math
+from bisect import bisect_left, insort
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any, Final
+
+from sortedcontainers import SortedList
+
+from chronicle.engine.evaluation.expressions import Expression
+from chronicle.engine.evaluation.watch import Watch
+from chronicle.engine.matching.buffer import Buffer, Entry
+from chronicle.engine.matching.scope import Scope
+from chronicle.engine.routing.lists import scalars
+from chronicle.events.values import number, whole
+
+_SCALE: Final = 10**30
+_MILLIONTH: Final = 10**24
+_LONG: Final = 16_384
+_FEW: Final = 12  # up to this many events are tallied afresh
+OF_NUMBERS: Final = ("sum", "avg", "stddev", "min", "max", "median")
+
+
+def usable(value: object) -> Any:
+    amount = number(value)
+    return None if isinstance(amount, float) and not math.isfinite(amount) else amount
+
+
+def _exact(amount: Any) -> Any:
+    """A number's decimal spelling, scaled, so that sums do not depend on what was added and removed before."""
+    if isinstance(amount, int):
+        return amount * _SCALE
+    if abs(amount) < 4e9 and (millionths := round(amount * 1e6)) / 1e6 == amount:
+        return millionths * _MILLIONTH
+    scaled = Decimal(repr(float(amount))).scaleb(30)
+    return int(scaled) if abs(amount) > 1e-13 else Fraction(scaled)
+
+
+def _quotient(dividend: Any, divisor: Any) -> object:
+    return dividend // divisor if dividend % divisor == 0 else whole(float(dividend / divisor))
+
+
+class Tally:
+    """Summarizes the entries from `first` up to `last` of one series."""
+
+    def __init__(self, function: str, position: int) -> None:
+        self.function = function
+        self.position = position
+        self.first = 0
+        self.last = 0
+
+    def slide(self, series: list[Entry], first: int, last: int) -> None:
+        for index in range(max(first, self.last), last):
+            self._add(series[index].values[self.position], 1)
+        for index in range(first, min(last, self.first)):
+            self._add(series[index].values[self.position], 1)
+        for index in range(self.first, min(first, self.last)):
+            self._add(series[index].values[self.position], -1)
+        for index in range(max(last, self.first), self.last):
+            self._add(series[index].values[self.position], -1)
+        self.first, self.last = first, last
+
+    def _add(self, value: object, sign: int) -> None:
+        if isinstance(value, tuple):
+            for element in scalars(value) or ([value] if value else []):
+                self.count(element, sign)
+        else:
+            self.count(value, sign)
+
+    def count(self, value: object, sign: int) -> None:
+        raise NotImplementedError
+
+    def result(self) -> object:
+        raise NotImplementedError
+
+
+class Moments(Tally):
+    """sum, avg and stddev."""
+
+    def __init__(self, function: str, position: int) -> None:
+        super().__init__(function, position)
+        self.squared = function == "stddev"
+        self.size = 0
+        self.total: Any = 0
+        self.squares: Any = 0
+        self.scale: Any = 1  # until a fraction comes
+        self.integers = True
+
+    def count(self, value: object, sign: int) -> None:
+        if (amount := usable(value)) is None:
+            return
+        if self.integers and not isinstance(amount, int):
+            self.integers, self.scale = False, _SCALE
+            self.total, self.squares = self.total * _SCALE, self.squares * _SCALE * _SCALE
+        exact = amount if self.integers else _exact(amount)
+        self.size += sign
+        self.total = self.total + exact if sign > 0 else self.total - exact
+        if self.squared:
+            self.squares = self.squares + exact * exact if sign > 0 else self.squares - exact * exact
+
+    def result(self) -> object:
+        size, scale = self.size, self.scale
+        if self.function == "sum":
+            return _quotient(self.total, scale)
+        if not self.squared:
+            return _quotient(self.total, scale * size) if size else None
+        spread = size * self.squares - self.total * self.total
+        return whole(math.sqrt(spread / (size * (size - 1) * scale * scale))) if size > 1 else None
+
+
+class Ranks(Tally):
+    """min, max and median. A short list is kept in order faster by hand."""
+
+    def __init__(self, function: str, position: int) -> None:
+        super().__init__(function, position)
+        self.amounts: Any = []
+
+    def count(self, value: object, sign: int) -> None:
+        if (amount := usable(value)) is None:
+            return
+        amounts = self.amounts
+        if not isinstance(amounts, list):
+            (amounts.add if sign > 0 else amounts.remove)(amount)
+        elif sign < 0:
+            del amounts[bisect_left(amounts, amount)]
+        else:
+            insort(amounts, amount)
+            if len(amounts) > _LONG:
+                self.amounts = SortedList(amounts)
+
+    def result(self) -> object:
+        amounts, size = self.amounts, len(self.amounts)
+        if not size or self.function != "median":
+            return amounts[0 if self.function == "min" else -1] if size else None
+        lower, upper = amounts[(size - 1) // 2], amounts[size // 2]
+        return lower if lower == upper else _quotient(_exact(lower) + _exact(upper), 2 * _SCALE)
+
+
+class Distinct(Tally):
+    def __init__(self, function: str, position: int) -> None:
+        super().__init__(function, position)
+        self.counts: dict[object, int] = {}
+
+    def count(self, value: object, sign: int) -> None:
+        if value is None:
+            return
+        if count := self.counts.get(value, 0) + sign:
+            self.counts[value] = count
+        else:
+            del self.counts[value]
+
+    def result(self) -> object:
+        return len(self.counts)
+
+
+class TalliedBuffer(Buffer):
+    def __init__(self, keep: int, positions: list[int]) -> None:
+        super().__init__(keep, positions)
+        self.tallies: dict[object, Tally] = {}
+
+    def trim(self, key: object, series: list[Entry], count: int) -> None:
+        tally = self.tallies.get(key)
+        if tally is not None and tally.last <= count:
+            del self.tallies[key]
+        elif tally is not None:
+            tally.slide(series, max(tally.first, count), tally.last)
+            tally.first -= count
+            tally.last -= count
+        del series[:count]
+
+
+class Aggregate(Expression):
+    def __init__(self, function: str, position: int, watch: Watch, buffer: TalliedBuffer) -> None:
+        self.function = function
+        self.position = position
+        self.watch = watch
+        self.buffer = buffer
+
+    def value(self, scope: Scope) -> object:
+        watch = self.watch
+        if not watch.known(scope):
+            return None
+        count = watch.locate(scope)
+        if self.position < 0:
+            return count
+        if self.function in ("first", "last"):
+            index = watch.first if self.function == "first" else watch.last - 1
+            return watch.found[index].values[self.position] if count else None
+        sliding = count > _FEW and not watch.conditions
+        tally = self.buffer.tallies.get(watch.key(scope)) if sliding else None
+        if tally is None:
+            tally = self._tally()
+            if sliding:
+                self.buffer.tallies[watch.key(scope)] = tally
+        scope.spend(min(count, abs(watch.first - tally.first) + abs(watch.last - tally.last)) >> 4)
+        tally.slide(watch.found, watch.first, watch.last)
+        try:
+            return tally.result()
+        except OverflowError:
+            return None
+
+    def _tally(self) -> Tally:
+        if self.function == "distinct":
+            return Distinct(self.function, self.position)
+        if self.function in ("min", "max", "median"):
+            return Ranks(self.function, self.position)
+        return Moments(self.function, self.position)
+
+
+class NumberWatch(Watch):
+    """Counts, as they come, the values that a numeric aggregate will skip."""
+
+    position = 0
+
+    def absorb(self) -> list[Entry]:
+        fresh = super().absorb()
+        for entry in fresh:
+            value = entry.values[self.position]
+            if usable(value) is None and not any([usable(one) is not None for one in scalars(value)]):
+                self.subscription.scope.skipped += 1
+        return fresh

@@ -1,0 +1,245 @@
+"""Decides complete choices of events, as soon as nothing still to come could change the verdict."""
+
+from typing import Any, Final
+
+from chronicle.engine.evaluation.checks import Check
+from chronicle.engine.evaluation.choices import (
+    Choice,
+    Progress,
+    distinct,
+    event_key,
+    linked,
+    pack_recognition,
+    rivals,
+    unpack_recognition,
+)
+from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.evaluation.movable import Solver
+from chronicle.engine.evaluation.watch import Watch
+from chronicle.engine.matching.assembly import Parts
+from chronicle.engine.matching.buffer import Entry, key_at
+from chronicle.engine.matching.scope import OverBudget
+from chronicle.engine.matching.search import Outlet
+from chronicle.engine.persistence.snapshot import Packer, Unpacker, thawed_values
+from chronicle.engine.results.form import Form
+from chronicle.engine.results.recognition import Recognition
+from chronicle.engine.scheduling.timer_queue import TimerQueue
+
+_SHOWN: Final = 20  # of the events that were counted
+
+
+class Evaluator(Outlet):
+    """Recognitions collect in `found`."""
+
+    def __init__(self, parts: Parts) -> None:
+        chronicle = parts.chronicle
+        self.parts = parts
+        self.scope = parts.scope
+        self.form = Form(parts)
+        self.checks: list[Check] = [*parts.neighbours.values()]
+        self.checks += [check for test, check in parts.checks.items() if test.waits]
+        self.solver = parts.solver()
+        self.merges = True  # of the choices that are one recognition, it gives only the first
+        self.ambiguous = chronicle.ambiguous
+        self.settles = chronicle.settles
+        self.branches = [check.slot for check in self.checks if isinstance(check, Hold) and check.slot >= 0]
+        # A block that reads its own state is decided when that state has got to the block's time.
+        reads = [(parts.time, chronicle.settles + 1)] if chronicle.recursive else parts.reads
+        self.read_time_points = [time_point for time_point, _ in reads]
+        self.read_lags = [lag for _, lag in reads]
+        self.at_once = not (self.ambiguous or self.branches or self.solver or chronicle.recursive)
+        self.counted = parts.counted if chronicle.kind == "chronicle" else []
+        self.timers: TimerQueue[Choice] = TimerQueue()
+        self.born: list[Choice] = []
+        self.hopeful: dict[object, dict[Choice, None]] = {}
+        self.found: list[Recognition] = []
+        self.room = parts.intake.context.budget.instances
+        self.quota = 0
+        self.retry: int | None = None
+        self.progress = Progress()
+        self.place = 0  # of the rival at hand
+
+    def due(self) -> int:
+        """The watermark at which the choice in the scope can be decided."""
+        due = self.scope.watermark
+        for index in range(len(self.read_time_points)):
+            time = self.read_time_points[index].at(self.scope) + self.read_lags[index]
+            due = max(due, time) if index else time
+        return due
+
+    def complete(self) -> None:
+        scope = self.scope
+        due = self.due()
+        ambiguous = self.ambiguous
+        for entry in scope.entries:
+            ambiguous = ambiguous or entry.variant > 0
+        if self.at_once and not ambiguous and due <= scope.watermark:
+            self.examine(0)
+            return
+        if self.timers.size + len(self.born) >= self.room:
+            raise OverBudget("instances")
+        choice = Choice(scope.entries, scope.values, due)
+        if ambiguous:
+            scope.spend(10)
+            self.born.append(choice)
+        else:
+            self.timers.add(due, choice)
+
+    def enrol(self) -> None:
+        """Link the choices that take the same events. The same batch completed them all."""
+        groups: dict[object, list[Choice]] = {}
+        for choice in self.born:
+            time = 0
+            if self.read_time_points and self.solver is None:  # at different times they are no rivals
+                self.load(choice)
+                time = self.parts.time.at(self.scope)
+            events = frozenset([event_key(entry) for entry in choice.entries])
+            groups.setdefault((events, time), []).append(choice)
+        self.born = []
+        for group in groups.values():
+            first = linked(group)
+            if len(group) > 1:
+                first.due = (min if self.solver else max)([choice.due for choice in group])
+            self.timers.add(first.due, first)
+
+    def load(self, choice: Choice) -> None:
+        self.scope.entries = list(choice.entries)
+        self.scope.values = list(choice.values)
+
+    def settle_due(self, watermark: int) -> None:
+        while self.timers.has_before(watermark + 1):
+            choice = self.timers.pop()
+            if choice.open:
+                self._settle(choice)
+
+    def wake(self, watch: Watch, fresh: list[Entry]) -> None:
+        """Try again the choices that were short of such events."""
+        keys = {(watch, entry.key(watch.key_positions)) for entry in fresh}
+        for choice in {choice: None for key in keys for choice in self.hopeful.get(key, {})}:
+            self._settle(choice)
+
+    def _settle(self, choice: Choice) -> None:
+        before = len(self.found)
+        if self.solver is not None:
+            self._advance(choice, before)
+        else:
+            choice.open = False
+            rival: Choice | None = choice
+            while rival is not None:
+                self.load(rival)
+                self.examine(0)
+                rival = rival.rival
+        if len(self.found) > before + 1 and self.merges:
+            self.found[before:] = distinct(self.found[before:])
+
+    def _advance(self, choice: Choice, before: int) -> None:
+        """With movable points, a verdict may have to be sought again: at a later watermark, or on a new event."""
+        watermark = self.scope.watermark
+        self.progress = progress = choice.progress = choice.progress or Progress()
+        self._withdraw_hopes(choice, progress)
+        retries = []
+        for place, rival in enumerate(rivals(choice)):
+            if place not in progress.closed and (retry := self._attempt(rival, place)) is not None:
+                retries.append(retry)
+        held = progress.held + self.found[before:]
+        progress.held = [one for one in held if retries and one.instant + self.settles >= watermark]
+        self.found[before:] = [one for one in held if not retries or one.instant + self.settles < watermark]
+        progress.hopes = list(set(progress.hopes))
+        for hope in progress.hopes:
+            self.hopeful.setdefault(hope, {})[choice] = None
+        choice.open = bool(retries)
+        due = min(retries + [one.instant + self.settles + 1 for one in progress.held], default=choice.due)
+        if due != choice.due:
+            choice.due = due
+            self.timers.add(due, choice)
+
+    def _attempt(self, rival: Choice, place: int) -> int | None:
+        """The watermark at which to try it again, if it is still undecided."""
+        self.load(rival)
+        if (due := self.due()) > self.scope.watermark:
+            return due
+        self.place = place
+        self.examine(0)
+        retry, self.retry = self.retry, None
+        if retry is None:
+            self.progress.closed.append(place)
+        return retry
+
+    def _withdraw_hopes(self, choice: Choice, progress: Progress) -> None:
+        for hope in progress.hopes:
+            del self.hopeful[hope][choice]
+            if not self.hopeful[hope]:
+                del self.hopeful[hope]
+        progress.hopes = []
+
+    def examine(self, first: int) -> None:
+        """Try the checks from `first` on. A `hold` that binds its value may leave several ways to go on."""
+        scope = self.scope
+        for index in range(first, len(self.checks)):
+            check = self.checks[index]
+            if isinstance(check, Hold) and check.slot >= 0:
+                for value in check.values(scope):
+                    scope.values[check.slot] = value
+                    self.examine(index + 1)
+                return
+            if not check.passes(scope):
+                return
+        if self.solver is None or self._solved(self.solver):
+            self._recognize()
+
+    def _solved(self, solver: Solver) -> bool:
+        scope, progress = self.scope, self.progress
+        branch = (self.place, key_at(scope.values, self.branches))
+        if branch in progress.closed or not solver.solve(scope):
+            return False
+        if solver.due > scope.watermark:
+            self.retry = solver.due if self.retry is None else min(self.retry, solver.due)
+            progress.hopes += [(watch, watch.key(scope)) for watch in solver.hopes]
+            return False
+        progress.closed.append(branch)
+        return True
+
+    def _recognize(self) -> None:
+        scope, parts = self.scope, self.parts
+        if len(self.found) >= self.quota:
+            raise OverBudget("output")
+        entries, values = scope.entries.copy(), scope.values.copy()
+        recognition = Recognition(
+            self.form, entries, values, parts.time.at(scope), parts.start.at(scope), parts.end.at(scope)
+        )
+        if self.counted:
+            recognition.tallies = [
+                (watch.locate(scope), watch.found[max(watch.first, watch.last - _SHOWN) : watch.last])
+                for watch in self.counted
+            ]
+        if parts.emit_time_points:
+            recognition.emit_times = [time_point.at(scope) for time_point in parts.emit_time_points]
+        self.found.append(recognition)
+
+    def choices(self) -> list[Choice]:
+        """Those that are still undecided."""
+        return list({choice: None for _, choice in self.timers.pairs() if choice.open})
+
+    def save(self, packer: Packer) -> Any:
+        saved = []
+        for choice in self.choices():
+            progress = choice.progress or Progress()
+            group = [[packer.entries(list(one.entries)), one.values] for one in rivals(choice)]
+            saved.append(
+                [choice.due, group, progress.closed, [pack_recognition(one, packer) for one in progress.held]]
+            )
+        return saved
+
+    def restore(self, saved: Any, unpacker: Unpacker) -> None:
+        for due, group, closed, held in saved:
+            due = (
+                due if self.solver is None else self.scope.watermark
+            )  # trying it again finds what it hopes for
+            choice = linked(
+                [Choice(unpacker.entries(one), thawed_values(values), due) for one, values in group]
+            )
+            if closed:
+                choice.progress = progress = Progress()
+                progress.closed = thawed_values(closed)
+                progress.held = [unpack_recognition(one, self.form, unpacker) for one in held]
+            self.timers.add(due, choice)

@@ -1,0 +1,85 @@
+"""Watches: the events of a pattern, kept so that a range can be read."""
+
+from chronicle.engine.evaluation.expressions import Expression, all_hold
+from chronicle.engine.matching.buffer import NO_ENTRIES, Buffer, Entry, first_from, key_at, same_event
+from chronicle.engine.matching.scope import Scope, Span
+from chronicle.engine.routing.subscription import Subscription
+from chronicle.language.diagnostics import Place
+
+
+class Watch:
+    """After `locate`, the events of the range are `found[first:last]`."""
+
+    def __init__(
+        self,
+        subscription: Subscription,
+        buffer: Buffer,
+        span: Span,
+        conditions: list[Expression],
+        place: Place,
+    ) -> None:
+        pattern = subscription.pattern
+        self.subscription = subscription
+        self.buffer = buffer
+        self.span = span
+        self.conditions = conditions
+        self.place = place
+        self.lag = pattern.lag
+        self.key_positions = pattern.key_positions()
+        self.key_slots = [subscription.slots[position] for position in self.key_positions]
+        self.alternatives = len(subscription.sides) > 1
+        self.found = NO_ENTRIES
+        self.first = 0
+        self.last = 0
+
+    def absorb(self) -> list[Entry]:
+        fresh = self.subscription.drain()
+        repeats = (self.alternatives or self.subscription.has_variants) and not self.conditions
+        self.buffer.add(self._once_each(fresh) if repeats else fresh)
+        return fresh
+
+    def _once_each(self, entries: list[Entry]) -> list[Entry]:
+        """An event that matches in several ways counts once for a key."""
+        kept: list[Entry] = []
+        keys: set[object] = set()
+        for entry in entries:
+            if kept and not same_event(kept[-1], entry):
+                keys = set()
+            if (key := entry.key(self.key_positions)) not in keys:
+                keys.add(key)
+                kept.append(entry)
+        return kept
+
+    def key(self, scope: Scope) -> object:
+        return key_at(scope.values, self.key_slots)
+
+    def series(self, scope: Scope) -> list[Entry]:
+        return self.buffer.get(self.key(scope)) or NO_ENTRIES
+
+    def known(self, scope: Scope) -> bool:
+        return scope.known_from is None or self.span.low(scope) >= scope.known_from
+
+    def locate(self, scope: Scope, enough: int = -1) -> int:
+        """Find the events of the range, and count them."""
+        return self.locate_between(scope, self.span.low(scope), self.span.high(scope), enough)
+
+    def locate_between(self, scope: Scope, low: int, high: int, enough: int) -> int:
+        """Where events must be tried one by one, it stops at `enough` of them."""
+        self.found = series = self.series(scope)
+        self.first = first_from(series, low)
+        self.last = max(self.first, first_from(series, high + 1))
+        if self.conditions:
+            self._sift(scope, enough)
+        return self.last - self.first
+
+    def _sift(self, scope: Scope, enough: int) -> None:
+        kept: list[Entry] = []
+        for index in range(self.first, self.last):
+            entry = self.found[index]
+            if len(kept) == enough:
+                break
+            scope.spend(1)
+            self.subscription.load(entry)
+            if not (kept and same_event(kept[-1], entry)) and all_hold(self.conditions, scope):
+                kept.append(entry)
+        self.found, self.first, self.last = kept, 0, len(kept)

@@ -1,0 +1,162 @@
+"""Lays a plan out as steps: for each event, its window, its key, and the checks that it makes possible."""
+
+from chronicle.compiler import model as m
+from chronicle.compiler.passes.joins import equated
+from chronicle.compiler.passes.schedule import may_share
+from chronicle.compiler.planning.order import Order
+from chronicle.engine.evaluation.checks import Check, Neighbour
+from chronicle.engine.matching.assembly import Parts
+from chronicle.engine.matching.buffer import Buffer, Entry, same_event
+from chronicle.engine.matching.narrowing import Absence, Steadiness, Window, narrowings
+from chronicle.engine.matching.scope import Scope
+from chronicle.engine.routing.subscription import Subscription
+from chronicle.events.time import INFINITY
+
+
+class Tie:
+    """An edge of the minimal network: a point lies between `low` and `high` after a known one."""
+
+    def __init__(self, index: int, start: bool, low: int, high: int) -> None:
+        self.index = index
+        self.start = start
+        self.low = low
+        self.high = high
+
+    def origin(self, scope: Scope) -> int:
+        entry = scope.entries[self.index]
+        return entry.start if self.start else entry.time
+
+
+class Step(Window):
+    def __init__(self, index: int, parts: Parts, earlier: list[Step], known: set[str]) -> None:
+        super().__init__()
+        chronicle, filled = parts.chronicle, [step.index for step in earlier]
+        event, pattern = chronicle.events[index], chronicle.events[index].pattern
+        self.index: int = index
+        self.subscription: Subscription = parts.events[index]
+        self.lag = pattern.lag
+        self.opens = not earlier  # its events are roots
+        self.neighbour: Neighbour | None = parts.neighbours.get(index)
+        keys = pattern.keys if self.neighbour else [name for name in pattern.variables if name in known]
+        self.positions = [pattern.variables.index(name) for name in keys]
+        self.key_slots = [parts.slot(name) for name in keys]
+        for own, other in [] if self.neighbour else _equated(chronicle, pattern.variables, known):
+            self.positions.append(pattern.variables.index(own))
+            self.key_slots.append(parts.slot(other))
+        self.joined = [at for at, name in enumerate(pattern.variables) if name in known and name not in keys]
+        self.loads = [at for at, name in enumerate(pattern.variables) if name not in known]
+        self.ties = _ties(chronicle, filled, event.point)
+        self.start_ties = _ties(chronicle, filled, event.start) if event.start else []
+        if event.start:
+            self.start_ties.append(Tie(index, False, *chronicle.network.window(event.point, event.start)))
+        self.filled = filled
+        self.rivals = [at for at in filled if may_share(chronicle.events[at].pattern, pattern)]
+        self.absences: list[Absence] = []
+        self.holds: list[Steadiness] = []
+        self.checks: list[Check] = []
+        self.width = min([tie.high - tie.low for tie in self.ties], default=0)
+        self.buffer = Buffer(pattern.keep, self.positions)
+        self.stores = True  # if not, an earlier step keeps the same entries under the same key
+        for step in earlier:
+            if step.subscription.leader() is self.subscription.leader() and step.positions == self.positions:
+                self.buffer, self.stores = step.buffer, False
+                self.buffer.keep = max(self.buffer.keep, pattern.keep)
+        if self.neighbour is not None:
+            self.neighbour.buffer = self.buffer
+        self.waiting = Buffer(pattern.lag, self.key_slots)  # instances, in order of their deadlines
+        self.newly_waiting: list[Entry] = []
+        self.capped = False  # foresight has put the window between `floor` and `ceiling`
+        self.floor = 0
+        self.ceiling = 0
+
+    def open_window(self, scope: Scope) -> None:
+        """Set `low` and `high` to when this event may happen, given those that the scope has."""
+        tie = self.ties[0]
+        origin = tie.origin(scope)
+        low, high = origin + tie.low, origin + tie.high
+        for at in range(1, len(self.ties)):
+            tie = self.ties[at]
+            origin = tie.origin(scope)
+            low, high = max(low, origin + tie.low), min(high, origin + tie.high)
+        if self.capped:
+            low, high = max(low, self.floor), min(high, self.ceiling)
+        self.low, self.high = low, high
+        for absence in self.absences:
+            absence.narrow(self, scope)
+        for hold in self.holds:
+            hold.narrow(self, scope)
+
+    def take(self, entry: Entry, scope: Scope) -> bool:
+        """Put an entry of the right key and window in the scope, and tell whether the instance lives on."""
+        for rival in self.filled if entry.variant else self.rivals:  # an event of two types can fill any
+            if same_event(scope.entries[rival], entry):
+                return False
+        scope.entries[self.index] = entry
+        slots = self.subscription.slots
+        for position in self.joined:
+            if scope.values[slots[position]] != entry.values[position]:
+                return False
+        for position in self.loads:
+            scope.values[slots[position]] = entry.values[position]
+        for tie in self.start_ties:
+            if not tie.low <= entry.start - tie.origin(scope) <= tie.high:
+                return False
+        for check in self.checks:  # noqa: SIM110 (a loop compiles to faster code)
+            if not check.passes(scope):
+                return False
+        return True
+
+
+def lay_out(parts: Parts, order: Order) -> list[Step]:
+    chronicle = parts.chronicle
+    tests = [test for test in chronicle.tests if not test.waits]
+    waiting = dict(parts.early)
+    known: set[str] = set()  # variables
+    fixed: set[str] = set()  # time points whose clocks can be read
+    steps: list[Step] = []
+    for index in order:
+        event = chronicle.events[index]
+        step = Step(index, parts, steps, known)
+        step.absences, step.holds = narrowings(parts, event.point, known, fixed)
+        known = known | set(event.pattern.variables)
+        fixed = fixed | {
+            point for point in (event.point, event.start) if point and chronicle.fixing(point) == index
+        }
+        for test in list(tests):
+            if test.needs <= known and test.points <= fixed:
+                step.checks.append(parts.checks[test])
+                known |= test.binds
+                tests.remove(test)
+        for test in list(waiting) if index != order[-1] else []:
+            if test.needs <= known and test.points <= fixed:
+                step.checks.append(waiting.pop(test))
+        steps.append(step)
+    return steps
+
+
+def _equated(chronicle: m.Chronicle, own: list[str], known: set[str]) -> list[tuple[str, str]]:
+    """Joins that are written as conditions, `?a = ?b`: each of an event's new variables, and the known one."""
+    conditions = [test.expression for test in chronicle.tests if isinstance(test, m.Condition)]
+    pairs = [pair for condition in conditions if (pair := equated(condition))]
+    return [
+        (a, b)
+        for pair in pairs
+        for a, b in (pair, (pair[1], pair[0]))
+        if a in own and a not in known and b in known
+    ]
+
+
+def _ties(chronicle: m.Chronicle, filled: list[int], point: str) -> list[Tie]:
+    """The edges from the filled events to `point`, without those that the others imply."""
+    window = chronicle.network.window
+    ends = [
+        (at, end) for at in filled for end in (chronicle.events[at].point, chronicle.events[at].start) if end
+    ]
+    for end in list(ends):
+        paths = [(window(end[1], other[1]), window(other[1], point)) for other in ends if other != end]
+        low, high = window(end[1], point)
+        low_implied = low == -INFINITY or any(first[0] + second[0] >= low for first, second in paths)
+        high_implied = high == INFINITY or any(first[1] + second[1] <= high for first, second in paths)
+        if paths and low_implied and high_implied:
+            ends.remove(end)
+    return [Tie(at, end != chronicle.events[at].point, *window(end, point)) for at, end in ends]

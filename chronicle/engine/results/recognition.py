@@ -1,0 +1,191 @@
+"""What comes out of the engine: results, of which recognitions are one kind."""
+
+from typing import Any, Final
+
+from mypy_extensions import mypyc_attr
+
+from chronicle.compiler.passes.resolve import PLACEHOLDER
+from chronicle.engine.matching.buffer import Entry
+from chronicle.engine.results.form import Form
+from chronicle.engine.results.identity import RECOGNITION, identity_of
+from chronicle.engine.routing.derived import Made, input_seqs
+from chronicle.events.event import Event, Record
+from chronicle.events.time import format_time
+from chronicle.events.values import canonical
+
+FormattedTime = int | float | str
+Counted = list[tuple[int, list[Entry]]]
+NOTHING_COUNTED: Final[Counted] = []
+
+
+@mypyc_attr(acyclic=True)
+class Result:
+    """`instant` is in nanoseconds. A result can also be read like its record: `result["args"]`."""
+
+    def __init__(self, name: str, instant: int) -> None:
+        self.name = name
+        self.instant = instant
+        self.probability: float | None = None  # only where events are uncertain
+
+    def record(self) -> Record:
+        raise NotImplementedError
+
+    def to_dict(self) -> Record:
+        return self.record()
+
+    def rank(self) -> tuple[Any, ...]:
+        """Tells it from every other result, across restarts and replays."""
+        raise NotImplementedError
+
+    def identity(self) -> str:
+        return identity_of(self.rank())
+
+    @property
+    def event_seqs(self) -> list[int]:
+        return []
+
+    def __getitem__(self, field: str) -> Any:
+        return self.record()[field]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Result) and self.record() == other.record()
+
+    def __hash__(self) -> int:
+        return hash((self.name, self.instant))
+
+
+@mypyc_attr(acyclic=True)
+class Recognition(Result):
+    def __init__(
+        self, form: Form, entries: list[Entry], values: list[object], instant: int, began: int, ended: int
+    ) -> None:
+        super().__init__(form.name, instant)
+        self.form = form
+        self.entries = entries
+        self.values = values
+        self.began = began
+        self.ended = ended
+        self.tallies = NOTHING_COUNTED
+        self.emit_times: list[int] | None = None
+        self.merged = 0  # how many recognitions `merge` has joined in this one
+
+    def _spelt(self, time: int) -> FormattedTime:
+        return format_time(time, self.form.unit, self.entries[0].event.dated)
+
+    def shown(self, name: str) -> object:
+        return self.form.variables[name].show(self.entries, self.values)
+
+    def key(self) -> tuple[object, ...]:
+        """The arguments, canonical."""
+        return self.form.head.of(self.values)
+
+    @property
+    def chronicle(self) -> str:
+        return self.name
+
+    @property
+    def args(self) -> list[Any]:
+        return [printer.show(self.entries, self.values) for printer in self.form.args]
+
+    @property
+    def bindings(self) -> Record:
+        return {name: self.shown(name) for name in self.form.slots}
+
+    @property
+    def time(self) -> FormattedTime:
+        return self._spelt(self.instant)
+
+    @property
+    def start(self) -> FormattedTime:
+        return self._spelt(self.began)
+
+    @property
+    def end(self) -> FormattedTime:
+        return self._spelt(self.ended)
+
+    @property
+    def events(self) -> list[Record]:
+        return [entry.event.record() for entry in self.entries]
+
+    @property
+    def event_seqs(self) -> list[int]:
+        return input_seqs([entry.event for entry in self.entries])
+
+    @property
+    def counted(self) -> list[Record]:
+        return [
+            {"statement": place.text, "count": count, "events": [entry.event.record() for entry in entries]}
+            for place, (count, entries) in zip(self.form.counted, self.tallies, strict=False)
+        ]
+
+    @property
+    def meta(self) -> Record:
+        meta = self.form.meta
+        return {
+            name: PLACEHOLDER.sub(self._filling, one) if isinstance(one, str) else one
+            for name, one in meta.items()
+        }
+
+    def _filling(self, placeholder: Any) -> str:
+        value = self.shown(placeholder.group(1))
+        return "" if value is None else str(canonical(value) if isinstance(value, bool) else value)
+
+    def record(self) -> Record:
+        record: Record = {
+            "chronicle": self.name,
+            "args": self.args,
+            "bindings": self.bindings,
+            "time": self.time,
+        }
+        record["start"], record["end"], record["events"] = self.start, self.end, self.events
+        if self.tallies:
+            record["counted"] = self.counted
+        if self.form.meta:
+            record["meta"] = self.meta
+        if self.merged:
+            record["merged"] = self.merged
+        if self.probability is not None:
+            record["probability"] = self.probability
+        return record
+
+    def rank(self) -> tuple[Any, ...]:
+        orders = tuple([entry.event.order() for entry in self.entries])
+        return (RECOGNITION, self.name, self.form.serial, orders, self.instant, repr(self.key()), self.merged)
+
+    def as_event(self) -> Made:
+        fields: Record = {"type": self.name, "time": self.time, "start": self.start}
+        if self.merged:
+            fields["merged"] = self.merged
+        for name in self.form.fields:
+            fields[name] = self.shown(name)
+        fields["args"] = self.args
+        return self._made(self.name, self.instant, self.began, fields, self.rank())
+
+    def emitted(self, index: int, time: int) -> Made:
+        emit = self.form.chronicle.emits[index]
+        fields: Record = {"type": emit.type, "time": self._spelt(time)}
+        for (field, _), printer in zip(emit.slots, self.form.emits[index], strict=True):
+            value = printer.show(self.entries, self.values)
+            if field.name:
+                fields[field.name] = value
+            else:
+                fields.setdefault("args", []).append(value)
+        return self._made(emit.type, time, time, fields, (*self.rank(), *self.form.emit_ranks[index]))
+
+    def _made(self, type: str, time: int, start: int, fields: Record, rank: tuple[Any, ...]) -> Made:
+        made = Made(type, time, start, self.entries[0].event.dated, fields, rank)
+        made.evidence = [entry.event for entry in self.entries]
+        return made
+
+    def __repr__(self) -> str:
+        return f"Recognition(chronicle={self.name!r}, args={self.args!r}, time={self.time!r})"
+
+
+def precedence(entries: list[Entry]) -> tuple[Any, ...]:
+    """The order of choices at one time: by their events' times as written, then by arrival."""
+    events: list[Event] = [entry.event for entry in entries]
+    return (
+        [event.time for event in events],
+        [event.order() for event in events],
+        [entry.side for entry in entries] + [entry.variant for entry in entries],
+    )

@@ -1,0 +1,44 @@
+"""Which stages have to run: those that events have stirred, and those whose alarms have rung."""
+
+from heapq import heappush
+
+from chronicle.engine.scheduling.timer_queue import TimerQueue
+
+
+class Inbox:
+    """Puts a stage's rank on the heap of those that have to run."""
+
+    def __init__(self, rank: int, ready: list[int]) -> None:
+        self.rank = rank
+        self.ready = ready
+        self.scheduled = False
+        self.closed = False
+        self.deadline = Timer(self)  # something can be decided
+        self.tidying = Timer(self)  # its buffers can be emptied
+
+    def schedule(self) -> None:
+        if not self.scheduled:
+            self.scheduled = True
+            heappush(self.ready, self.rank)
+
+
+class Timer:
+    """It only ever comes forward. Should the work move back, the stage just runs once in vain."""
+
+    def __init__(self, inbox: Inbox) -> None:
+        self.inbox = inbox
+        self.armed = False
+        self.due = 0
+
+    def arm(self, due: int, timers: TimerQueue[Timer]) -> None:
+        if not self.armed or due < self.due:
+            self.armed, self.due = True, due
+            timers.add(due, self)
+
+
+def fire(timers: TimerQueue[Timer], watermark: int) -> None:
+    while timers.has_before(watermark + 1):
+        due, timer = timers.first(), timers.pop()
+        if timer.armed and timer.due == due:
+            timer.armed = False
+            timer.inbox.schedule()

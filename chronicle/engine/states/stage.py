@@ -1,0 +1,253 @@
+"""The stage of a state. Behind the watermark it applies the effects of its definitions, an instant at a time."""
+
+from typing import Any
+
+from mypy_extensions import mypyc_attr
+
+from chronicle.compiler import model as m
+from chronicle.compiler.passes.formulas import TRUTH
+from chronicle.compiler.resolution.selectors import RESERVED
+from chronicle.engine.matching.assembly import Assembly
+from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.matching.scope import Scope
+from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
+from chronicle.engine.results.intervals import StateEvent, StateInterval
+from chronicle.engine.results.recognition import Recognition, Result, precedence
+from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.intake import Context
+from chronicle.engine.scheduling.stage import Stage
+from chronicle.engine.scheduling.timer_queue import TimerQueue
+from chronicle.engine.states import fluent as f
+from chronicle.engine.states.fluent import Effect, Fluent
+from chronicle.engine.states.formula import Intersection, Values
+from chronicle.events.values import TRUE, canonical
+from chronicle.language.syntax import Variable
+
+
+class Block:
+    def __init__(
+        self, number: int, matcher: Matcher, definition: int, expires: int | None, partial: list[list[int]]
+    ) -> None:
+        chronicle = matcher.chronicle
+        self.number = number
+        self.matcher = matcher
+        self.kind = chronicle.kind
+        self.definition = definition
+        self.expires = expires
+        free = [
+            isinstance(term, Variable) and term.name not in chronicle.variables for term in chronicle.head
+        ]
+        self.any_value = free[-1]
+        self.partial = len(partial) if any(free[:-1]) else -1
+        if self.partial >= 0:
+            partial.append([at for at, unbound in enumerate(free[:-1]) if not unbound])
+        self.truth = matcher.parts.slots.get(TRUTH, -1)
+        self.contested = isinstance(chronicle.head[-1], Variable)  # its own initiations can disagree
+
+    def add_effects(self, found: list[Recognition], effects: list[Effect]) -> None:
+        for one in found:
+            head, dated = one.key(), one.entries[0].event.dated
+            if self.kind == "terminated":
+                effects.append(Effect(one.instant, f.TERMINATE, self.number, head, dated))
+                continue
+            if self.kind == "during":
+                effects.append(Effect(one.ended, f.WITHDRAW, self.number, head, dated))
+                effect = Effect(one.began, f.SUPPORT, self.number, head, dated)
+            else:
+                level = f.LEVEL_ON if self.truth >= 0 and one.values[self.truth] == TRUE else f.LEVEL_OFF
+                kind = f.INITIATE if self.truth < 0 else level
+                effect = Effect(one.instant, kind, self.number, head, dated)
+            effect.shown = None if effect.kind == f.LEVEL_OFF else one.args
+            if self.contested:
+                effect.rank = frozen(precedence(one.entries))
+            effects.append(effect)
+
+
+class Term:
+    """One literal of one intersection of a formula."""
+
+    def __init__(
+        self, literal: m.Literal, intersection: Intersection, at: int, definition: int, assembly: Assembly
+    ) -> None:
+        self.intersection = intersection
+        self.at = at
+        self.definition = definition
+        self.sign = 1 if literal.positive else -1
+        self.width = len(literal.enter.keys)
+        self.enter = assembly.subscription(literal.enter)
+        self.leave = assembly.subscription(literal.leave)
+
+    def add_effects(self, number: int, effects: list[Effect]) -> None:
+        for kind, subscription in ((f.ENTER, self.enter), (f.LEAVE, self.leave)):
+            for entry in subscription.drain():
+                effects.append(
+                    Effect(entry.time, kind, number, entry.values[: self.width], entry.event.dated)
+                )
+
+
+@mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
+class StateStage(Stage):
+    def __init__(self, state: m.State, context: Context, bodies: list[m.Chronicle] | None = None) -> None:
+        super().__init__(state, context, bodies)
+        self.state = state
+        self.name = state.name
+        self.hidden = state.hidden
+        self.fields = [None if name in RESERVED else name for name in state.fields]
+        self.delay = state.delay
+        self.blocks: list[Block] = []
+        self.terms: list[Term] = []
+        self.assembly = Assembly(self.intake, Scope(0, 0))
+        partial: list[list[int]] = []
+        for number, definition in enumerate(state.definitions):
+            for _ in definition.blocks:
+                self.blocks.append(
+                    Block(
+                        len(self.blocks), self.matchers[len(self.blocks)], number, definition.expires, partial
+                    )
+                )
+            for literals in definition.formula:
+                intersection = Intersection(literals, definition.head)
+                self.terms += [
+                    Term(one, intersection, at, number, self.assembly) for at, one in enumerate(literals)
+                ]
+        self.recursive = [block for block in self.blocks if block.matcher.recursive]
+        self.fluent = Fluent(partial)
+        self.effects: TimerQueue[Effect] = TimerQueue()
+        self.open: dict[Values, StateInterval] = {}
+
+    def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
+        effects: list[Effect] = []
+        for block in self.blocks:
+            block.add_effects(block.matcher.run(watermark), effects)
+        for number, term in enumerate(self.terms):
+            term.add_effects(number, effects)
+        if len(effects) > 1:
+            effects.sort(key=_time)
+        for effect in effects:
+            self.effects.add(effect.time, effect)
+        while (time := self._next_instant()) is not None:
+            if time + self.delay >= watermark:
+                dues.append(time + self.delay + 1)
+                break
+            self._apply(time)
+            self.announce(time, results)
+
+    def _next_instant(self) -> int | None:
+        time = self.effects.first() if self.effects.size else None
+        if self.fluent.expiries.size and (time is None or self.fluent.expiries.first() < time):
+            time = self.fluent.expiries.first()
+        for block in self.recursive:
+            timers = block.matcher.evaluator.timers
+            if timers.size and (time is None or timers.first() - self.delay - 1 < time):
+                time = timers.first() - self.delay - 1
+        return time
+
+    def _apply(self, time: int) -> None:
+        effects: list[Effect] = []
+        for block in self.recursive:
+            block.add_effects(block.matcher.settle(time + self.delay + 1), effects)
+        while self.effects.has_before(time + 1):
+            effects.append(self.effects.pop())
+        if len(effects) > 1:
+            effects.sort(key=_turn)
+        self.fluent.expire(time)
+        for effect in effects:
+            if effect.kind <= f.LEAVE:
+                self._apply_term(effect)
+                continue
+            block = self.blocks[effect.origin]
+            if effect.kind == f.INITIATE:
+                self.fluent.initiate(effect, block.expires)
+            elif effect.kind == f.TERMINATE:
+                self.fluent.terminate(effect, block.partial, block.any_value)
+            elif effect.kind >= f.LEVEL_ON:
+                self.fluent.support(effect, block.definition, int(effect.kind == f.LEVEL_ON), absolute=True)
+            else:
+                self.fluent.support(effect, block.definition, 1 if effect.kind == f.SUPPORT else -1)
+
+    def _apply_term(self, effect: Effect) -> None:
+        term, change = self.terms[effect.origin], 1 if effect.kind == f.ENTER else -1
+        for head in term.intersection.change(term.at, effect.head, change):
+            support = Effect(effect.time, f.SUPPORT, effect.origin, head, effect.dated)
+            self.fluent.support(support, term.definition, change * term.sign)
+
+    def announce(self, time: int, results: list[Result]) -> None:
+        name, unit, fluent = self.name, self.context.unit, self.fluent
+        if not fluent.touched:
+            return
+        for args in fluent.touched:
+            old, cause = self.open.get(args), fluent.cause(args)
+            if (None if old is None else canonical(old.value)) == (None if cause is None else cause.head[-1]):
+                continue
+            ended = started = None
+            if old is not None:
+                ended = StateInterval(name, old.args, old.value, old.began, time, unit, old.dated)
+                del self.open[args]
+            if cause is not None:
+                shown = cause.spelt()
+                started = self.open[args] = StateInterval(
+                    name, shown[:-1], shown[-1], time, None, unit, cause.dated
+                )
+            self._publish(ended, started)
+            if ended is not None and not self.hidden:
+                results.append(ended)
+            if started is not None and not self.hidden:
+                results.append(started)
+        fluent.touched.clear()
+        for block in self.recursive:
+            block.matcher.absorb()
+
+    def _publish(self, ended: StateInterval | None, started: StateInterval | None) -> None:
+        router, latest = self.context.router, started or ended
+        if ended is not None and (route := router.made.get(self.name)) is not None:
+            route.send(self._event(ended, ended.value, ended.began, "interval"))
+        if latest is not None and (route := router.changes.get(self.name)) is not None:
+            new = False if started is None else started.value
+            cause = self._event(latest, new, latest.instant, "change")
+            route.send(Change(cause, latest.args, False if ended is None else ended.value, new))
+
+    def _event(self, interval: StateInterval, value: object, start: int, kind: str) -> Made:
+        return StateEvent(interval, self.fields, value, start, kind)
+
+    def held(self) -> int:
+        return super().held() + self.effects.size + self.fluent.expiries.size
+
+    def save(self, packer: Packer) -> dict[str, Any]:
+        supports = [
+            (key[0], count, first)
+            for some in self.fluent.supports.values()
+            for key, (count, first) in some.items()
+        ]
+        return {
+            **super().save(packer),
+            "effects": [effect.packed() for _, effect in self.effects.pairs()],
+            "latches": [effect.packed() for effect in self.fluent.latches.values()],
+            "supports": [[definition, count, first.packed()] for definition, count, first in supports],
+            "terms": [list(term.intersection.relations[term.at].counts.items()) for term in self.terms],
+            "open": [[args, one.args, one.value, one.began, one.dated] for args, one in self.open.items()],
+        }
+
+    def restore(self, saved: dict[str, Any], unpacker: Unpacker, watermark: int) -> None:
+        super().restore(saved, unpacker, watermark)
+        for effect in [f.unpacked(fields) for fields in saved["effects"]]:
+            self.effects.add(effect.time, effect)
+        for effect in [f.unpacked(fields) for fields in saved["latches"]]:
+            self.fluent.initiate(effect, self.blocks[effect.origin].expires)
+        for definition, count, first in saved["supports"]:
+            self.fluent.support(f.unpacked(first), definition, count)
+        for term, counts in zip(self.terms, saved["terms"], strict=True):
+            for values, count in counts:
+                term.intersection.relations[term.at].count(frozen(values), count)
+        for key, args, value, began, dated in saved["open"]:
+            self.open[frozen(key)] = StateInterval(
+                self.name, args, value, began, None, self.context.unit, dated
+            )
+        self.fluent.touched = {}
+
+
+def _time(effect: Effect) -> int:
+    return effect.time
+
+
+def _turn(effect: Effect) -> tuple[int, int, Any]:
+    return effect.kind, effect.origin, effect.rank

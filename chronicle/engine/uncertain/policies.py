@@ -1,0 +1,80 @@
+"""`cooldown`, `consume` and `warmup`: a candidate is kept in the worlds in which no kept one stands in its way."""
+
+from typing import Any
+
+from chronicle.engine.evaluation.choices import event_key, order
+from chronicle.engine.evaluation.policies import PolicyFilter
+from chronicle.engine.persistence.snapshot import Packer, Unpacker
+from chronicle.engine.results.recognition import Recognition
+from chronicle.engine.scheduling.timer_queue import TimerQueue
+from chronicle.engine.uncertain.diagram import NONE, Diagram, Worlds
+from chronicle.engine.uncertain.lineage import Holding, Table
+
+Candidate = tuple[Recognition, Worlds]
+
+
+class Policies:
+    def __init__(self, policy_filter: PolicyFilter, diagram: Diagram) -> None:
+        self.policy_filter = policy_filter  # for its settings and its queue
+        self.diagram = diagram
+        self.queued: dict[int, Worlds] = {}  # by the id of the recognition
+        self.marks: Table = {}  # for each cooling key and consumed event: until when, in which worlds
+        self.expiries: TimerQueue[object] = TimerQueue()
+
+    def thin(self, candidates: list[Candidate], watermark: int) -> list[Candidate]:
+        queue, frontier = self.policy_filter.queue, watermark - self.policy_filter.settles
+        for recognition, worlds in candidates:
+            queue.add(recognition.instant, recognition)
+            self.queued[id(recognition)] = worlds
+        ready = []
+        while queue.has_before(frontier):
+            ready.append(queue.pop())
+        ready.sort(key=_turn)
+        thinned = [(one, self._kept(one, self.queued.pop(id(one)))) for one in ready]
+        self._expire(frontier)
+        return [candidate for candidate in thinned if candidate[1] is not NONE]
+
+    def _kept(self, recognition: Recognition, worlds: Worlds) -> Worlds:
+        policy_filter, time = self.policy_filter, recognition.instant
+        if policy_filter.cools(recognition.values, time):  # it has no marks of its own, so this is `warmup`
+            return NONE
+        self._expire(time)
+        marks: dict[object, int] = {}
+        if policy_filter.cooldown:
+            marks["cooling", policy_filter.cooldown_key.of(recognition.values)] = (
+                time + policy_filter.cooldown
+            )
+        for entry in recognition.entries if policy_filter.consume else []:
+            marks["consumed", event_key(entry)] = max(entry.time, time) + policy_filter.horizon + 1
+        for key in marks:
+            worlds = self.diagram.without(worlds, self.diagram.union(self.marks.get(key, {}).values()))
+        for key, until in marks.items() if worlds is not NONE else []:
+            self.diagram.add(self.marks.setdefault(key, {}), until, worlds)
+            self.expiries.add(until, key)
+        return worlds
+
+    def _expire(self, time: int) -> None:
+        while self.expiries.has_before(time + 1):
+            until, key = self.expiries.first(), self.expiries.pop()
+            if self.marks.get(key, {}).pop(until, None) is not None and not self.marks[key]:
+                del self.marks[key]
+
+    def hold(self, holding: Holding) -> None:
+        queued = self.policy_filter.undecided()
+        holding.events += [entry.event for one in queued for entry in one.entries]
+        holding.tables += [self.marks, {at: {None: self.queued[id(one)]} for at, one in enumerate(queued)}]
+
+    def save(self, packer: Packer) -> Any:
+        return self.policy_filter.save(packer)
+
+    def restore(self, saved: Any, unpacker: Unpacker, marks: Any, queued: Table) -> None:
+        self.policy_filter.restore(saved, unpacker)
+        self.queued = {id(one): queued[at][None] for at, one in enumerate(self.policy_filter.undecided())}
+        self.marks = marks
+        for key, row in marks.items():
+            for until in row:
+                self.expiries.add(until, key)
+
+
+def _turn(recognition: Recognition) -> tuple[int, Any]:
+    return recognition.instant, order(recognition)

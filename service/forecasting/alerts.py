@@ -1,0 +1,105 @@
+"""Holds the model, and announces each forecast that passes the threshold."""
+
+import asyncio
+import hashlib
+import time
+from collections.abc import Awaitable, Callable
+from typing import Final
+
+from msgspec import json
+
+from chronicle.events.event import Record
+
+from .. import logs
+from ..core.ledger import Ledger
+from ..core.writer import Writer
+from ..settings import Settings
+from ..store import Store
+from ..store.database import to_column
+from ..store.output import Finding
+from .follower import ForecastFollower, Setup
+
+_SETUP: Final = "forecast model"
+_ABOVE: Final = "forecasts above the threshold"
+_PAUSE: Final = 0.2  # seconds between looks, at least
+_REST: Final = 4  # times as long as a look took: so forecasts take at most a fifth of the time
+
+Query = Callable[[Callable[[Store], None]], Awaitable[None]]
+
+
+class ForecastAlerts:
+    def __init__(self, writer: Writer, query: Query, settings: Settings) -> None:
+        self._writer = writer
+        self._query = query
+        self._settings = settings
+        self._busy = asyncio.Lock()
+        self._installed = asyncio.Event()
+        self._follower: ForecastFollower | None = None
+        self._above: set[str] = set()
+        self.setup: Setup | None = None
+
+    def resume(self, store: Store) -> None:
+        self._above = set(store.fact(_ABOVE, list[str]) or ())
+        self.setup = next(iter(store.fact(_SETUP, list[Setup]) or ()), None)
+
+    async def install(self, setup: Setup | None) -> None:
+        async with self._busy:
+            await self._writer.write(lambda ledger: ledger.store.set_fact(_SETUP, [setup] if setup else []))
+            self.setup, self._follower = setup, None
+        self._installed.set()
+
+    async def run(self) -> None:
+        """Until cancelled. Without a model it does nothing at all."""
+        failure = None
+        while True:
+            if self.setup is None:
+                self._installed.clear()
+                await self._installed.wait()
+            began = time.monotonic()
+            try:
+                await self.look()
+                failure = None
+            except Exception as error:  # forecasts go on once the store works again
+                if repr(error) != failure:
+                    logs.error(f"cannot forecast: {error}", error)
+                failure = repr(error)
+            await asyncio.sleep(_PAUSE + _REST * (time.monotonic() - began))
+
+    async def look(self) -> ForecastFollower | None:
+        """The forecasts as of the last commit."""
+        async with self._busy:
+            if self.setup is None:
+                return None
+            rules = self._writer.status.rulebook.rules
+            follower = self._follower
+            self._follower = None  # a cancelled call leaves its thread at work on this one
+            if follower is None or follower.rules is not rules:
+                follower = ForecastFollower(self.setup, rules, self._settings)
+            await self._query(follower.catch_up)
+            self._follower = follower
+            await self._announce(follower)
+            return follower
+
+    async def _announce(self, follower: ForecastFollower) -> None:
+        """Once for each time that a key's probability rises to the threshold, also across restarts."""
+        above = {
+            json.encode([one["chronicle"], one["args"]]).decode(): one
+            for one in follower.forecasts
+            if one["probability"] >= follower.setup.threshold
+        }
+        findings = [_finding(key, one, follower.now) for key, one in above.items() if key not in self._above]
+
+        def publish(ledger: Ledger) -> None:
+            ledger.publish(findings)
+            ledger.store.set_fact(_ABOVE, list(above))
+
+        if above.keys() != self._above:
+            await self._writer.write(publish)
+            self._above = set(above)
+
+
+def _finding(key: str, forecast: Record, now: int) -> Finding:
+    """It stands before the log's first entry, so that no revision takes it for a result to retract."""
+    id = hashlib.blake2b(f"{key} {now}".encode(), digest_size=12).hexdigest()
+    record = json.encode(forecast | {"id": id})
+    return Finding("forecast", forecast["chronicle"], to_column(now), None, 0, id, None, record)

@@ -1,0 +1,141 @@
+"""Changing rules once the events that set their states and attributes have been purged."""
+
+import json
+import random
+from contextlib import closing
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+
+from chronicle.compiler import compile_files
+from chronicle.events.time import SECOND
+from chronicle.service.core import history, rulebook
+from chronicle.service.core import rebuilding as rebuild
+from chronicle.service.core.changes import change
+from tests.reference import generate
+
+from .direct import REMEMBERING, Direct, beside_a_calm_one
+from .harness import THOROUGH, event
+
+
+@pytest.mark.parametrize(
+    "seed", [11, 53, 82, 84, 117, 147, 1189, 1291, 1521, 1692, *range(1000, 1000 + 10 * THOROUGH)]
+)
+def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, seed):
+    """A comment at the end makes some rules count as changed, though they mean the same."""
+
+    def salted(files, *options, **named):
+        rules, salt = (
+            compile_files(files, *options, **named),
+            files.get("rules.crs", "").partition("//salt")[2],
+        )
+        rng, changed = random.Random(salt), set()
+        for rule in rules.ordered:
+            if salt and (rng.random() < 0.6 or changed & set(rule.reads)):
+                changed.add(rule)
+                rule.fingerprint += salt
+        return rules
+
+    monkeypatch.setattr(rulebook, "compile_files", salted)
+    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
+    scenario, rng = generate(seed), random.Random(seed)
+    if not scenario.events:
+        pytest.skip("no events")
+    with beside_a_calm_one(tmp_path, scenario) as wild:
+        wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND))
+        wild.ledger.settings = wild.settings
+        edits = None
+        for number, one in enumerate(scenario.events):
+            wild.post(one)
+            wild.shake(rng)
+            wild.ledger.checkpoint(force=True)
+            wild.purge()
+            if not edits and rng.random() < 0.2:
+                edits = {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"}
+            if edits and rng.random() < 0.5:
+                wild.read_ahead(edits, rng)
+            elif edits:
+                change(wild.ledger, edits)
+                edits = None
+
+
+def test_changed_rules_remember_what_purged_events_set(tmp_path):
+    with closing(Direct(tmp_path, SimpleNamespace(text=REMEMBERING, tables={}, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
+        service.post(event("up", 1, k=1), event("up", 1, k=2), event("pipe", 2, k=1, mode="open"))
+        service.post(event("valve", 3, k=1, position="shut"), event("gate", 3, k=1, position="shut"))
+        for one in (event("down", 200, k=2), event("tick", 400), event("tick", 600)):
+            service.post(one)
+            service.ledger.checkpoint(force=True)
+        service.purge()
+        assert [one.type for one in history.events(service.store)] == ["tick", "tick"]
+        change(service.ledger, {("rules", "rules.crs"): REMEMBERING.replace("?k", "?key")})
+        service.post(event("push", 700, k=1), event("gate", 710, k=1, position="open"))
+        service.post(event("down", 720, k=1))
+        results = map(json.loads, service.finish(800 * SECOND))
+    ended = [
+        (one.get("state") or one["chronicle"], *one["args"], one["start"], one["end"]) for one in results
+    ]
+    assert sorted(one for one in ended if one[-1]) == [
+        ("blocked", 1, 700, 700),
+        ("flowing", 1, 2, 720),
+        ("forced", 1, 710, 710),
+        ("on", 1, 1, 720),
+        ("on", 2, 1, 200),
+    ]
+
+
+LINK = """
+state link[?a, ?b]:on { initiated { event(up[a=?a, b=?b], T) } terminated { event(down[a=?a, b=?b], T) } }
+chronicle used[?a, ?b, ?v] { event(use[a=?a, b=?b], T) hold(link[?a, ?b]:?v, T) ?v != false }
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "found"),
+    [
+        ("T) } }", "T) } expires 1000 }", [[1, 2, "on"]]),
+        ("T) } }", "T) } expires 50 }", []),
+        (":on", ":working", []),
+        ("link[?a, ?b]", "link[?b, ?a]", []),
+    ],
+)
+def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, found):
+    with closing(Direct(tmp_path, SimpleNamespace(text=LINK, tables={}, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
+        for one in (event("up", 1, a=1, b=2), event("tick", 400), event("tick", 600)):
+            service.post(one)
+            service.ledger.checkpoint(force=True)
+        service.purge()
+        change(service.ledger, {("rules", "rules.crs"): LINK.replace(old, new)})
+        service.post(event("use", 700, a=1, b=2), event("use", 700, a=2, b=1))
+        results = map(json.loads, service.finish(800 * SECOND))
+    assert [one["args"] for one in results if "chronicle" in one] == found
+
+
+IDLE = """
+state silent[?k] = count(beat[k=?k], last 10) < 1
+state open[?k] {
+  initiated { event(gate[k=?k].position:(shut, open), T) }
+  terminated { event(gate[k=?k].position:(open, shut), T) }
+}
+chronicle entered[?k] { event(push[k=?k], T) hold(open[?k]:true, T) hold(silent[?k]:true, T) }
+"""
+
+
+def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
+    with closing(Direct(tmp_path, SimpleNamespace(text=IDLE, tables={}, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
+        service.post(event("beat", 1, k=1), event("gate", 2, k=1, position="shut"))
+        for one in (event("tick", 200), event("tick", 400), event("gate", 600, k=1, position="open")):
+            service.post(one)
+            service.ledger.checkpoint(force=True)
+        service.post(event("tick", 650))
+        service.purge()
+        assert [one.type for one in history.events(service.store)] == ["tick", "gate", "tick"]
+        change(service.ledger, {("rules", "rules.crs"): IDLE.replace("push", "shove")})
+        service.post(event("shove", 700, k=1), event("tick", 750))
+        service.post(event("tick", 640))  # a revision does the change again
+        results = map(json.loads, service.finish(800 * SECOND))
+    assert [(one["args"], one["time"]) for one in results if "chronicle" in one] == [([1], 700)]
