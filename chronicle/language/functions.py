@@ -1,31 +1,148 @@
-"""The functions that an expression may call."""
+"""The functions that an expression may call. To add one, give it a row in `FUNCTIONS`: all else reads that table."""
 
+import ipaddress
+import math
+import operator
+from collections.abc import Callable
+from decimal import ROUND_HALF_UP, Decimal
+from typing import Any, Final, Literal, NamedTuple
+from zoneinfo import ZoneInfo, available_timezones
+
+from chronicle.events.time import to_datetime
 from chronicle.language.diagnostics import Place, did_you_mean, fault
 
-# What each takes: `n` a number, `t` text, `i` an instant, `c` a constant text.
-# `?` marks the last as optional, `+` as repeated.
-SIGNATURES = {
-    "abs": "n",
-    "min": "nn+",
-    "max": "nn+",
-    "sqrt": "n",
-    "round": "nn?",
-    "distance": "nnnn",
-    "haversine_km": "nnnn",
-    "lower": "t",
-    "contains": "tt",
-    "startswith": "tt",
-    "endswith": "tt",
-    "cidr": "tc+",
-    "matches": "tc",
-    "extract": "tc",
-    "time": "t",
-    "hour": "ic?",
-    "weekday": "ic?",
+_EARTH_RADIUS_KM: Final = 6371.0088
+
+
+class Function(NamedTuple):
+    # A letter for each argument: `n` a number, `t` text, `i` an instant, `c` a constant text.
+    # `?` marks the last as optional, and `+` as repeated.
+    takes: str
+    gives: Literal["number", "text", "truth", "time"]
+    # It raises ArithmeticError or ValueError, or gives None, where it has no answer.
+    # None stands for the reading of times, which depends on the events' options.
+    compute: Callable[..., object] | None
+    # Prepares a constant argument once, or raises a fault. `compute` then gets their list first.
+    setting: Callable[[str, Place], object] | None = None
+    keeps_time: bool = False  # of times it gives a time
+
+
+def zone(name: str, place: Place) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except KeyError, ValueError, OSError:
+        fix = did_you_mean(name, available_timezones(), 'zones are named like "Europe/Paris"')
+        raise fault(place, f"there is no time zone '{name}'", fix) from None
+
+
+def _network(text: str, place: Place) -> object:
+    try:
+        return ipaddress.ip_network(text, strict=False)
+    except ValueError:
+        raise fault(place, f"'{text}' is not a network", 'write it like "10.0.0.0/8"') from None
+
+
+def _regex(text: str, place: Place) -> Any:
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(text, options)
+    except re2.error as error:
+        fix = "the syntax is RE2's, which has no look-around and no back-references"
+        raise fault(place, f"bad regular expression: {error.args[0].decode()}", fix) from None
+
+
+def _regex_with_group(text: str, place: Place) -> object:
+    regex = _regex(text, place)
+    if not regex.groups:
+        raise fault(place, "`extract` gives the first group, and there is none", "put the part in ( )")
+    return regex
+
+
+def _search(regex: Any, text: str) -> Any:
+    # RE2 works on bytes. Given text, its wrapper converts every offset back, which is slow.
+    return regex.search(text.encode(errors="replace"))
+
+
+def _matches(regexes: list[Any], text: str) -> bool:
+    return _search(regexes[0], text) is not None
+
+
+def _extract(regexes: list[Any], text: str) -> object:
+    found = _search(regexes[0], text)
+    return found.group(1).decode() if found and found.group(1) else None
+
+
+def _in_networks(networks: list[Any], text: str) -> bool:
+    address = ipaddress.ip_address(text)
+    mapped = getattr(address, "ipv4_mapped", None)
+    return any(address in network or (mapped and mapped in network) for network in networks)
+
+
+def _local(zones: list[ZoneInfo], time: int) -> Any:
+    return to_datetime(time).astimezone(zones[0]) if zones else to_datetime(time)
+
+
+def _hour(zones: list[ZoneInfo], time: int) -> object:
+    return _local(zones, time).hour
+
+
+def _weekday(zones: list[ZoneInfo], time: int) -> object:
+    return _local(zones, time).isoweekday()
+
+
+def _round(value: Any, digits: Any = 0) -> object:
+    """Halves go away from zero, as on paper."""
+    if isinstance(value, int) and digits >= 0:
+        return value
+    return float(Decimal(str(value)).quantize(Decimal(1).scaleb(-int(digits)), ROUND_HALF_UP))
+
+
+def _distance(x1: Any, y1: Any, x2: Any, y2: Any) -> float:
+    return math.hypot(x2 - x1, y2 - y1)
+
+
+def _haversine_km(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> float:
+    north, east = math.radians(lat2 - lat1), math.radians(lon2 - lon1)
+    narrowing = math.cos(math.radians(lat1)) * math.cos(math.radians(lat2))
+    chord = math.sin(north / 2) ** 2 + narrowing * math.sin(east / 2) ** 2
+    return 2 * _EARTH_RADIUS_KM * math.asin(math.sqrt(min(1.0, chord)))
+
+
+FUNCTIONS: Final = {
+    "abs": Function("n", "number", abs, keeps_time=True),
+    "min": Function("nn+", "number", min, keeps_time=True),
+    "max": Function("nn+", "number", max, keeps_time=True),
+    "sqrt": Function("n", "number", math.sqrt),
+    "round": Function("nn?", "number", _round),
+    "distance": Function("nnnn", "number", _distance),
+    "haversine_km": Function("nnnn", "number", _haversine_km),
+    "lower": Function("t", "text", str.lower),
+    "contains": Function("tt", "truth", operator.contains),
+    "startswith": Function("tt", "truth", str.startswith),
+    "endswith": Function("tt", "truth", str.endswith),
+    "cidr": Function("tc+", "truth", _in_networks, _network),
+    "matches": Function("tc", "truth", _matches, _regex),
+    "extract": Function("tc", "text", _extract, _regex_with_group),
+    "time": Function("t", "time", None),
+    "hour": Function("ic?", "number", _hour, zone),
+    "weekday": Function("ic?", "number", _weekday, zone),
 }
-PREDICATES = {"contains", "startswith", "endswith", "cidr", "matches"}
-GIVING_TEXT = {"lower", "extract"}
-OF_TEXT = PREDICATES | GIVING_TEXT
+# The arithmetic operators are functions too, but cannot be called by name.
+OPERATIONS: Final = FUNCTIONS | {
+    "+": Function("nn", "number", operator.add, keeps_time=True),
+    "-": Function("nn", "number", operator.sub, keeps_time=True),
+    "%": Function("nn", "number", operator.mod, keeps_time=True),
+    "negate": Function("n", "number", operator.neg, keeps_time=True),
+    "*": Function("nn", "number", operator.mul),
+    "/": Function("nn", "number", operator.truediv),
+}
+PREDICATES: Final = {name for name, function in FUNCTIONS.items() if function.gives == "truth"}
+GIVING_TEXT: Final = {name for name, function in FUNCTIONS.items() if function.gives == "text"}
+KEEPING_TIME: Final = {name for name, function in OPERATIONS.items() if function.keeps_time}
+OF_TEXT: Final = {name for name, one in FUNCTIONS.items() if one.takes[0] == "t" and one.gives != "time"}
 
 _STATEMENTS = ["event", "noevent", "occurs", "hold", "next", "previous", "allen"]
 _AGGREGATES = ["lookup", "count", "sum", "avg", "distinct", "stddev", "median", "first", "last"]
@@ -38,8 +155,8 @@ def check_function(name: str, place: Place) -> None:
             "for an absence write noevent(P, range); for either of two, P or Q; for a number, count(P, range)"
         )
         raise fault(place, f"`{name}` is a statement, and cannot be part of a condition", instead)
-    if name not in SIGNATURES:
-        known = [*SIGNATURES, *_STATEMENTS, *_AGGREGATES]
-        fix = did_you_mean(name, known, f"the functions are {', '.join(SIGNATURES)}")
+    if name not in FUNCTIONS:
+        known = [*FUNCTIONS, *_STATEMENTS, *_AGGREGATES]
+        fix = did_you_mean(name, known, f"the functions are {', '.join(FUNCTIONS)}")
         fix = f"did you mean {_SYNONYMS[name]}?" if name in _SYNONYMS else fix
         raise fault(place, f"there is no predicate or function '{name}' here", fix)

@@ -21,12 +21,11 @@ from chronicle.language import traverse
 from chronicle.language.advice import for_stray
 from chronicle.language.builder import INFINITIES
 from chronicle.language.diagnostics import did_you_mean, fault
-from chronicle.language.functions import PREDICATES, SIGNATURES
+from chronicle.language.functions import FUNCTIONS, KEEPING_TIME, PREDICATES
 from chronicle.language.literals import constant, duration, plain
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _TRUTHS = {*COMPARISONS, *PREDICATES, "and", "or", "not", "in"}
-_KEEP_TIME = {"+", "-", "%", "negate", "abs", "min", "max"}
 
 
 @dataclass
@@ -66,7 +65,7 @@ class Scope:
     def _timed(self, node: s.Node) -> bool:
         if isinstance(node, s.Operation):
             return node.operator == "time" or (
-                node.operator in _KEEP_TIME and any(map(self._timed, node.operands))
+                node.operator in KEEPING_TIME and any(map(self._timed, node.operands))
             )
         return isinstance(node, s.Duration) or (
             isinstance(node, s.Name) and node.text in (*self.points, START, END)
@@ -106,8 +105,8 @@ class Scope:
         if operator == "in":
             members = self.declared.members(operands[1])
             return "in_set", [self.value(operands[0], visible), *members, *self._durations(members)]
-        kinds = argument_kinds(node) if operator in SIGNATURES else "n" * len(operands)
-        exact = (operator in _KEEP_TIME and self._timed(node)) or (
+        kinds = argument_kinds(node) if operator in FUNCTIONS else "n" * len(operands)
+        exact = (operator in KEEPING_TIME and self._timed(node)) or (
             operator == "/" and all(map(self._timed, operands))
         )
         readers = {"t": self._word, "c": self._word, "i": self._nanoseconds}
@@ -265,7 +264,9 @@ class Scope:
 
 def _numeric(node: s.Node) -> bool:
     if isinstance(node, s.Operation):
-        return SIGNATURES.get(node.operator, "n")[0] in "ni" and node.operator not in _TRUTHS
+        return (
+            node.operator not in FUNCTIONS or FUNCTIONS[node.operator].gives == "number"
+        ) and node.operator not in _TRUTHS
     return isinstance(node, s.Number) or (
         isinstance(node, s.Aggregate) and node.function not in ("first", "last")
     )

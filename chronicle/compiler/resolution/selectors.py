@@ -3,13 +3,13 @@
 import re
 from dataclasses import replace
 from datetime import UTC, datetime
-from zoneinfo import ZoneInfo, available_timezones
 
 from chronicle.compiler.model import Attribute, Field, Schedule, Selector, names
 from chronicle.compiler.passes.declare import Declared
 from chronicle.events.values import TRUE
+from chronicle.language import functions
 from chronicle.language import syntax as s
-from chronicle.language.diagnostics import Place, did_you_mean, fault
+from chronicle.language.diagnostics import did_you_mean, fault
 
 RESERVED = (
     "type",
@@ -169,13 +169,5 @@ def _schedule(side: s.Side) -> Schedule | None:
         fix = f"a schedule is: minute hour day-of-month month day-of-week; or one of {', '.join(_NICKNAMES)}"
         raise fault(terms[0].place, f"this schedule cannot be read: {str(error).lower()}", fix) from None
     zone = texts[1] if texts[1:] else "UTC"
-    check_zone(zone, terms[-1].place)
+    functions.zone(zone, terms[-1].place)
     return Schedule(texts[0], zone)
-
-
-def check_zone(name: str, place: Place) -> None:
-    try:
-        ZoneInfo(name)
-    except KeyError, ValueError, OSError:
-        fix = did_you_mean(name, available_timezones(), 'zones are named like "Europe/Paris"')
-        raise fault(place, f"there is no time zone '{name}'", fix) from None

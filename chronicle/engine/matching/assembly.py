@@ -1,4 +1,4 @@
-"""Builds the working parts of a compiled chronicle: its sources, clocks, expressions and checks."""
+"""Builds the working parts of a compiled chronicle: its subscriptions, time points, expressions and checks."""
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, START, Moment
@@ -88,7 +88,7 @@ class Assembly:
     def _operation(self, node: s.Operation, as_text: bool) -> Expression:
         build, context = self._text if node.operator in OF_TEXT else self.expression, self.intake.context
         operands = [build(operand) for operand in node.operands]
-        return operation(node.operator, operands, context.decoder, context.unit, as_text)
+        return operation(node, operands, context.decoder, context.unit, as_text)
 
     def _text(self, node: s.Node) -> Expression:
         """An operand of a text function, which sees text as it was written."""
@@ -106,15 +106,16 @@ class Assembly:
 
 
 class Parts(Assembly):
+    """All the working parts of one chronicle. They share one scope."""
+
     def __init__(self, chronicle: m.Chronicle, intake: Intake, sharing: bool = False) -> None:
         """With `sharing`, events with the same pattern are matched once."""
         super().__init__(intake, Scope(len(chronicle.events), len(chronicle.movable)))
         self.chronicle = chronicle
         self.watches: list[Watch] = []
         self.counted: list[Watch] = []  # those that a recognition reports
-        self.reads: list[
-            tuple[TimePoint, int]
-        ] = []  # a choice can be decided when the watermark reaches each sum
+        # Time points, each with a lag. A choice can be decided when the watermark has reached each point plus its lag.
+        self.reads: list[tuple[TimePoint, int]] = []
         self.limits: list[Limit] = []
         self.events: list[Subscription] = []
         self.neighbours: dict[int, Neighbour] = {}
