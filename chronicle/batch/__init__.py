@@ -1,4 +1,7 @@
-"""Recognition over events that are all there: files, tables and lists."""
+"""Recognition over events that are all there: files, tables and lists.
+
+The events are sorted first, so none is ever late, and results come out in one order whatever the plan or the batches.
+"""
 
 import warnings
 from bisect import bisect_left, bisect_right
@@ -10,22 +13,18 @@ from typing import TYPE_CHECKING, Any
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
-from chronicle.engine import Budget, Recognition, Result, StateInterval, Uncertainty, engine_for, precedence
+from chronicle.engine import Budget, Recognition, Result, Uncertainty, engine_for, precedence
 from chronicle.events.decoder import Decoder
-from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
-from chronicle.runtime.ending import finish, undecided
+from chronicle.runtime.ending import last_watermarks, undecided
+from chronicle.runtime.pushing import Suspended, completed, pushes, refuse_if_suspended
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
 
-_PUSH = 2500  # events at a time: the engine is fastest while they stay in the processor's cache
-_PUSH_A_RULE = 100  # but each push also costs something for every rule
+__all__ = ["Run", "Suspended", "recognize", "standing", "until_in", "until_time"]
+
 _instant = attrgetter("instant")
-
-
-class Suspended(RuntimeError):
-    """A chronicle went past its budget, so the results would be incomplete."""
 
 
 def recognize(
@@ -85,9 +84,8 @@ class Run:
         self.stream = stream
         self.until = until
         self.engine = engine_for(uncertainty, rules, stream.decoder, budget, plans)
-        self._prefiltered = (
-            plans is None and uncertainty is None
-        )  # the engine checks each event's probability
+        # With uncertain events the engine must see every one, to check its probability.
+        self._prefiltered = plans is None and uncertainty is None
 
     def __iter__(self) -> Iterator[Result]:
         for results in self.in_order():
@@ -96,8 +94,7 @@ class Run:
     def results(self) -> list[Result]:
         """All the results. Raises Suspended if some are missing."""
         results = list(self)
-        for name, reason in self.engine.suspended.items():
-            raise Suspended(f"{name!r} was suspended: {reason}")
+        refuse_if_suspended(self.engine)
         return results
 
     def complete(self) -> list[Result]:
@@ -129,31 +126,10 @@ class Run:
         from chronicle.batch.prefilter import prefilter_for
 
         prefilter = prefilter_for(self.rules, self.stream) if self._prefiltered else None
-        for whole in self.stream.batches(self.rules.types, prefilter):
-            for batch in pieces(whole, self.rules):
-                yield self._ended(self.engine.push(batch, batch.latest))
-        if self.stream.count:
-            yield self._ended(finish(self.engine, self.until))
-
-    def _ended(self, results: list[Result]) -> list[Result]:
-        """Without the announcements that a state has begun."""
-        if not self.rules.states:
-            return results
-        return [one for one in results if not isinstance(one, StateInterval) or one.ended is not None]
-
-
-def pieces(whole: Batch, rules: Rules) -> Iterator[Batch]:
-    """A sorted batch in pieces. The last is what remains of `whole`, with the events that no rule uses."""
-    events, size = whole.events, max(_PUSH, _PUSH_A_RULE * len(rules.ordered))
-    last = max(len(events) - 1, 0) // size * size
-    for start in range(0, last, size):
-        piece = Batch()
-        piece.events, piece.count, piece.dated = events[start : start + size], size, whole.dated
-        piece.earliest, piece.latest, piece.times = whole.earliest, piece.events[-1].time, whole.times
-        whole.earliest = piece.latest
-        yield piece
-    whole.events, whole.count = events[last:], whole.count - last
-    yield whole
+        ends = last_watermarks(self.rules, self.stream.latest, self.until) if self.stream.count else []
+        return completed(
+            self.engine, pushes(self.rules, self.stream.batches(self.rules.types, prefilter), ends)
+        )
 
 
 def _ties_broken(results: list[Result]) -> list[Result]:

@@ -9,7 +9,7 @@ those parts for each statement's verdict. `words` adds the figures.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from chronicle.batch import pieces, until_in
+from chronicle.batch import until_in
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.engine import Budget, Uncertainty
@@ -19,6 +19,7 @@ from chronicle.explain.hierarchy import answer_question
 from chronicle.explain.question import History, Question, QuestionError, ask
 from chronicle.readers import Stream
 from chronicle.runtime.ending import last_watermarks
+from chronicle.runtime.pushing import pushes
 
 __all__ = ["Account", "Explanation", "QuestionError", "Statement", "explain"]
 
@@ -59,10 +60,8 @@ def explain_stream(
     uncertainty: Uncertainty | None,
 ) -> Explanation:
     def steps(types: frozenset[str] | None) -> Iterator[tuple[Batch, int]]:
-        for whole in stream.batches(types):
-            yield from ((batch, batch.latest) for batch in pieces(whole, rules))
-        if stream.count:
-            yield from ((Batch(), last) for last in last_watermarks(rules, stream.latest, until))
+        ends = last_watermarks(rules, stream.latest, until) if stream.count else []
+        return pushes(rules, stream.batches(types), ends)
 
     history = History(rules, stream.decoder, steps, stream.types, budget, uncertainty)
     explanation = answer_question(lambda _: history, question)

@@ -20,8 +20,8 @@ from chronicle.learn.quoting import can_spell
 from chronicle.learn.variety import Variety, variety_of
 from chronicle.learn.writing import Style
 from chronicle.loading import compile
+from chronicle.runtime.pushing import all_results, pushes
 
-_BATCH = 20_000
 _BUDGET = Budget(work=3_000_000, instances=300_000, output=100_000)
 
 
@@ -164,12 +164,7 @@ class History:
 def recognize(
     rules: Rules, events: list[Event], watermark: int, decoder: Decoder, budget: Budget | None = None
 ) -> list[Result] | None:
-    engine, types, results = Engine(rules, decoder, budget), rules.types, []
-    events = events if types is None else [event for event in events if is_wanted(event.type, types)]
-    for first in range(0, len(events), _BATCH):
-        batch = Batch(events[first : first + _BATCH])
-        results += engine.push(batch, batch.latest)
-    results += engine.push(Batch(), watermark)
-    if rules.states:
-        results = [one for one in results if getattr(one, "ended", 0) is not None] + [*engine.states()]
+    engine, types = Engine(rules, decoder, budget), rules.types
+    read = events if types is None else [event for event in events if is_wanted(event.type, types)]
+    results = list(all_results(engine, pushes(rules, [Batch(read)] if read else [], [watermark])))
     return None if engine.suspensions else results

@@ -4,7 +4,8 @@
 It follows each `source` apart, and asks three questions of it: how late its events come (`delay`), whether its
 times keep pace with the wall clock (`pace`), and whether a sudden later time can be believed (`jumps`).
 
-`recognizer` is the engine and a clock for Python. `ending` says what the end of any stream decides.
+`recognizer` is the engine and a clock for Python. `pushing` drives an engine over stored events,
+and `ending` says what the end of any stream decides.
 
 No part of the clock reads the wall clock. The caller says what time it is, so a test can simulate hours in a moment.
 """

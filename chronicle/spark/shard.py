@@ -6,14 +6,14 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from chronicle.batch import Suspended, pieces
 from chronicle.batch.prefilter import prefilter_for
-from chronicle.engine import Engine, Result, StateInterval
+from chronicle.engine import Engine, Result
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.readers.stream import Prefilter
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.ending import last_watermarks, undecided
+from chronicle.runtime.pushing import Push, all_results, pushes, refuse_if_suspended
 from chronicle.runtime.source import Source
 from chronicle.spark import rows
 from chronicle.spark.arrivals import Arrivals
@@ -49,11 +49,7 @@ class Shard:
         if arrivals.bounds.earliest <= arrivals.bounds.latest:
             prefilter = prefilter_for(self._team.rules, arrivals)
             watermarks = last_watermarks(self._job.layout().rules, arrivals.bounds.latest, self._job.until)
-            results = self._results(arrivals, watermarks, prefilter)
-            yield from self._owned(
-                one for one in results if not isinstance(one, StateInterval) or one.ended is not None
-            )
-            yield from self._owned(self._engine.states())
+            yield from self._owned(all_results(self._engine, self._pushes(arrivals, watermarks, prefilter)))
         if self._job.printed:
             if undecided(self._engine):
                 yield rows.of_remark("note", _UNDECIDED)
@@ -64,7 +60,8 @@ class Shard:
         arrivals = self._arrivals(sorted(shuffle_blocks, key=lambda shuffle_block: shuffle_block.place))
         self._turn += 1
         yield from _passed_on(arrivals)
-        yield from self._owned(self._results(arrivals, [self._watermark(arrivals.bounds)], None))
+        for push in self._pushes(arrivals, [self._watermark(arrivals.bounds)], None):
+            yield from self._owned(self._engine.push(*push))
 
     def _watermark(self, bounds: Bounds) -> int:
         """Every shard keeps a clock, and all agree because they hear of the same times."""
@@ -84,18 +81,13 @@ class Shard:
         self._decoder.times = times.narrowed(arrivals.bounds.orders)
         return arrivals
 
-    def _results(
+    def _pushes(
         self, arrivals: Arrivals, watermarks: list[int], prefilter: Prefilter | None
-    ) -> Iterator[Result]:
+    ) -> Iterator[Push]:
         engine = self._engine
-        yield from engine.push(_covering(arrivals.bounds, engine.watermark), engine.watermark)
-        for whole in arrivals.batches(None, prefilter):
-            for batch in pieces(whole, engine.rules):
-                yield from engine.push(batch, min(batch.latest, watermarks[0]))
-        for watermark in watermarks:
-            yield from engine.push(Batch(), watermark)
-        for name, reason in engine.suspended.items():
-            raise Suspended(f"{name!r} was suspended: {reason}")
+        yield _covering(arrivals.bounds, engine.watermark), engine.watermark
+        yield from pushes(engine.rules, arrivals.batches(None, prefilter), watermarks)
+        refuse_if_suspended(engine)
 
     def _owned(self, results: Iterable[Result]) -> Iterator[Row]:
         for result in results:

@@ -2,12 +2,15 @@
 
 import threading
 from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 from chronicle.engine import Result, StateInterval
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import pending
+from chronicle.runtime.pushing import Push, completed
 
 from ..settings import Settings
 from ..store import Store
@@ -32,23 +35,23 @@ def backtest(
     engine = new_engine(rules, settings, [], progress.known_from)
     counts: Counter[str] = Counter(dict.fromkeys(sorted(names), 0))
     shown: list[Result] = []
-
-    def note(results: list[Result]) -> None:
-        for result in results:
-            started = isinstance(result, StateInterval) and result.ended is None
-            if result.name in names and search.since <= result.instant <= search.until and not started:
-                counts[result.name] += 1
-                if len(shown) < search.limit:
-                    shown.append(result)
-
     since = max(progress.known_from, -FOREVER if rules.remembers else search.since - rules.history)
     events = 0
-    for entry, batch in history.steps(store, since):
-        events += len(batch.events)
-        note(engine.push(batch, entry.watermark))
-        if abandoned.is_set():
-            break
-    note(engine.push(Batch(), progress.watermark))
+
+    def pushes() -> Iterator[Push]:
+        nonlocal events
+        for entry, batch in history.steps(store, since):
+            events += len(batch.events)
+            yield batch, entry.watermark
+            if abandoned.is_set():
+                break
+        yield Batch(), progress.watermark
+
+    for result in chain.from_iterable(completed(engine, pushes())):
+        if result.name in names and search.since <= result.instant <= search.until:
+            counts[result.name] += 1
+            if len(shown) < search.limit:
+                shown.append(result)
     shown.sort(key=lambda result: result.instant)
     intervals = [result for result in shown if isinstance(result, StateInterval)]
     lasting = [state for state in engine.states() if state.name in names]

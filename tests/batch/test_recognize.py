@@ -46,8 +46,8 @@ def test_results_are_in_order_of_time_whatever_the_batches(monkeypatch):
     ]
     whole = chronicle.recognize(RULES, events)
     monkeypatch.setattr(source, "_RECORDS_A_BLOCK", 70)
-    monkeypatch.setattr("chronicle.batch._PUSH", 7)
-    monkeypatch.setattr("chronicle.batch._PUSH_A_RULE", 1)
+    monkeypatch.setattr("chronicle.runtime.pushing._EVENTS_A_PUSH", 7)
+    monkeypatch.setattr("chronicle.runtime.pushing._EVENTS_A_RULE", 1)
     pieces = chronicle.recognize(RULES, events)
     assert [found.record() for found in pieces] == [found.record() for found in whole]
     decided = [found.instant for found in whole if found.record()["end"] is not None]
