@@ -1,4 +1,8 @@
-"""Compiles rule files, in passes: parse, simplify formulas, declare, resolve, tighten, schedule, order, lint."""
+"""Compiles rule files to the model in `model.py`, which is all that the engine reads.
+
+`compile_files` runs the `passes` in order. A rule's fingerprint names its state in users' stores, so it must
+stay the same for the same text.
+"""
 
 from collections.abc import Mapping
 from functools import partial

@@ -20,7 +20,7 @@ class Field:
 
 @dataclass(frozen=True)
 class Attribute:
-    """A source of changes. A change has the fields `args` (whose value changed), `old` and `new`."""
+    """Makes changes. A change has the fields `args` (whose value changed), `old` and `new`."""
 
     type: str
     identity: tuple[Field, ...] | None = None  # None: whatever `args` holds
@@ -30,7 +30,7 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Schedule:
-    """A source of events that the clock makes."""
+    """Makes the ticks of `cron`."""
 
     expression: str
     zone: str

@@ -36,9 +36,9 @@ from chronicle.events.time import FOREVER
 
 Snapshot = dict[str, Any]
 _FORMAT: Final = 1
-_TIDY_EVERY: Final = (
-    100_000  # events, or any pause: waking idle rules for each push would cost more than the rest
-)
+# Idle rules drop their old entries after so many events, or in any pause.
+# Waking them for that in every push would cost more than all else.
+_TIDY_EVERY: Final = 100_000
 _ADVICE: Final = (
     "narrow its windows, join its events on a variable, or thin it with noevent, next, consume or cooldown"
 )

@@ -1,4 +1,9 @@
-"""Pass: order the rules so that each comes after those that it reads, and measure how long each waits."""
+"""Pass: order the rules so that each comes after those that it reads, and measure how long each waits.
+
+    c { event(a, T) noevent(b, (T, T + 9)) }  d { event(c, T) }   ->   c runs before d
+
+It fills in each rule's `reads`, `horizon` and `delay`, each body's `settles`, and each pattern's `lag` and `keep`.
+"""
 
 from collections import defaultdict
 from dataclasses import dataclass

@@ -1,4 +1,10 @@
-"""Pass: turn the statements of a chronicle into events, time constraints and tests."""
+"""Pass: turn the statements of a chronicle into events, time constraints and tests.
+
+    event(a[k=?k], A)  event(b[k=?k, n=?n], B)  B - A <= 10  ?n > 3
+    ->  events: a at A, b at B;  network: B - A <= 10;  tests: ?n > 3
+
+It fills in a chronicle's `events`, `tests`, `variables`, policies, `emits` and the constraints of its `network`.
+"""
 
 import re
 from collections import Counter

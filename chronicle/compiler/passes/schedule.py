@@ -1,4 +1,9 @@
-"""Pass: order a chronicle's tests by what they need, and mark those that must wait for the watermark."""
+"""Pass: order a chronicle's tests by what they need, and mark those that must wait for the watermark.
+
+    ?n > 3  let ?n = count(b, (T, T + 9))   ->   first the `let`, which waits; then ?n > 3, which waits for it
+
+It fills in each test's `needs`, `points` and `waits`, and the chronicle's `ambiguous`.
+"""
 
 from itertools import combinations
 

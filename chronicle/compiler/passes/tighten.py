@@ -1,4 +1,9 @@
-"""Pass: tighten a chronicle's network, and find out where each of its free time points stands."""
+"""Pass: tighten a chronicle's network, and find out where each of its free time points stands.
+
+    B - A in [0, 10]  C - B in [0, 5]  C - A <= 3   ->   B - A in [0, 3]  C - B in [0, 3]  C - A in [0, 3]
+
+It fills in `pinned`, `movable` and `time`, and drops the tests that the network already expresses.
+"""
 
 from dataclasses import replace
 

@@ -19,18 +19,21 @@ class Choice:
         self.values = tuple(values)
         self.due = due
         self.open = True
-        self.rival: Choice | None = None  # the next that takes the same events; they are decided together
+        # The next choice that takes the same events in other roles. They are decided together.
+        self.rival: Choice | None = None
         self.progress: Progress | None = None
 
 
 class Progress:
-    """How far a group of rivals has come, where movable points let them be decided at different times."""
+    """What is known so far of some linked choices. With movable points, each can be decided at its own time."""
 
     def __init__(self) -> None:
-        self.closed: list[
-            object
-        ] = []  # each decided rival, by its place; each recognized one, with its holds' values
-        self.held: list[Recognition] = []  # a rival may yet turn out to be the same recognition
+        # What needs no further attempt: the place of each decided choice, and with it the values of its
+        # holds if it was recognized.
+        self.closed: list[object] = []
+        # Recognitions that are kept back, because a linked choice may yet turn out to be the same one.
+        self.held: list[Recognition] = []
+        # The watches and keys under which a new event should bring another attempt.
         self.hopes: list[object] = []
 
 

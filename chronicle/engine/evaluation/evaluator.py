@@ -1,4 +1,15 @@
-"""Decides complete choices of events, as soon as nothing still to come could change the verdict."""
+"""Decides complete choices of events, as soon as nothing still to come could change the verdict.
+
+The search hands over a choice as soon as it has all its events. If the choice reads no range, or the watermark
+has passed them all, it is decided at once. Otherwise it waits in a timer queue until the watermark gets there.
+
+Two choices can use the same events in different roles. They are one recognition if they give the same arguments
+and time. We link such choices, decide them together, and always report the first in rule order. So the output
+does not depend on the order of arrival.
+
+A choice with a movable time point may have to be tried several times: its verdict can come early, when an event
+supplies what was missing, or at its deadline. `choices.py` has what is remembered between those attempts.
+"""
 
 from typing import Any, Final
 
@@ -39,9 +50,11 @@ class Evaluator(Outlet):
         self.checks: list[Check] = [*parts.neighbours.values()]
         self.checks += [check for test, check in parts.checks.items() if test.waits]
         self.solver = parts.solver()
-        self.merges = True  # of the choices that are one recognition, it gives only the first
+        # Of the choices that are one recognition, give only the first. Uncertain events need them all.
+        self.merges = True
         self.ambiguous = chronicle.ambiguous
         self.settles = chronicle.settles
+        # The slots of the variables that a `hold` binds. Each of their values is tried in turn.
         self.branches = [check.slot for check in self.checks if isinstance(check, Hold) and check.slot >= 0]
         # A block that reads its own state is decided when that state has got to the block's time.
         reads = [(parts.time, chronicle.settles + 1)] if chronicle.recursive else parts.reads
@@ -50,14 +63,19 @@ class Evaluator(Outlet):
         self.at_once = not (self.ambiguous or self.branches or self.solver or chronicle.recursive)
         self.counted = parts.counted if chronicle.kind == "chronicle" else []
         self.timers: TimerQueue[Choice] = TimerQueue()
+        # The choices of this push that may share their events with others, and are not linked yet.
         self.born: list[Choice] = []
+        # By watch and key: the choices that one more such event could satisfy before their deadline.
         self.hopeful: dict[object, dict[Choice, None]] = {}
         self.found: list[Recognition] = []
+        # The budgets: how many choices may wait, and how many recognitions this push may give.
         self.room = parts.intake.context.budget.instances
         self.quota = 0
+        # For the attempt under way at a choice with movable points: when to try again, what is known of
+        # its linked choices, and which of them this is.
         self.retry: int | None = None
         self.progress = Progress()
-        self.place = 0  # of the rival at hand
+        self.place = 0
 
     def due(self) -> int:
         """The watermark at which the choice in the scope can be decided."""
@@ -90,7 +108,8 @@ class Evaluator(Outlet):
         groups: dict[object, list[Choice]] = {}
         for choice in self.born:
             time = 0
-            if self.read_time_points and self.solver is None:  # at different times they are no rivals
+            # Choices that give different times are different recognitions, and need not wait for each other.
+            if self.read_time_points and self.solver is None:
                 self.load(choice)
                 time = self.parts.time.at(self.scope)
             events = frozenset([event_key(entry) for entry in choice.entries])
@@ -113,7 +132,7 @@ class Evaluator(Outlet):
                 self._settle(choice)
 
     def wake(self, watch: Watch, fresh: list[Entry]) -> None:
-        """Try again the choices that were short of such events."""
+        """New events have come for a watch. Try again the choices that had too few of them."""
         keys = {(watch, entry.key(watch.key_positions)) for entry in fresh}
         for choice in {choice: None for key in keys for choice in self.hopeful.get(key, {})}:
             self._settle(choice)
@@ -232,9 +251,8 @@ class Evaluator(Outlet):
 
     def restore(self, saved: Any, unpacker: Unpacker) -> None:
         for due, group, closed, held in saved:
-            due = (
-                due if self.solver is None else self.scope.watermark
-            )  # trying it again finds what it hopes for
+            # Which events a choice with movable points waits for is not stored. Trying it at once finds them again.
+            due = due if self.solver is None else self.scope.watermark
             choice = linked(
                 [Choice(unpacker.entries(one), thawed_values(values), due) for one, values in group]
             )

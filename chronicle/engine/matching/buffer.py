@@ -21,7 +21,8 @@ class Entry:
         self.side = side  # which side of an `or` matched
         # From 1 on, if lists let the event match in several ways. Choices may then take the same events.
         self.variant = 0
-        self.skip = 0  # how many entries from here on are known to be consumed
+        # For `consume`: how many entries from here on are known to be used up, so that a search can jump them.
+        self.skip = 0
 
     def copy(self) -> Entry:
         entry = Entry(self.time, self.event, self.values, self.side)
@@ -136,9 +137,8 @@ class Buffer:
         self.log: list[Entry] = []
         self.index: dict[object, list[Entry]] = {}
         self.unindexed: list[Entry] = []
-        self.spare: list[list[Entry]] = []  # emptied series: new ones would keep the garbage collector busy
-        self.indexed = False  # it has never been read by key
-        self.behind = False
+        self.indexed = False  # it has been read by key at least once
+        self.behind = False  # entries have come since then
 
     def add(self, entries: list[Entry]) -> None:
         """Take entries that are in order among themselves."""
@@ -159,9 +159,7 @@ class Buffer:
             key = entry.key(self.positions)
             series = self.index.get(key)
             if series is None:
-                series = self.spare.pop() if self.spare else []
-                series.append(entry)
-                self.open(key, series)
+                self.open(key, [entry])
             elif follows(series[-1], entry):
                 strays.append(entry)
             else:
@@ -183,7 +181,10 @@ class Buffer:
         return self.log[-1].time + self.keep + 1
 
     def expire(self, watermark: int) -> None:
-        """It waits until half of a long log has expired, or all of a short one: so an entry's cost is constant."""
+        """Drop old entries once half of a long log has expired, or all of a short one.
+
+        Dropping costs a pass over the index. Doing it this seldom keeps the cost of each entry constant.
+        """
         size = len(self.log)
         if size and self.log[size >> 1 if size > 32 else size - 1].time < watermark - self.keep:
             self.drop_expired(watermark)
@@ -204,10 +205,7 @@ class Buffer:
                 self.trim(key, series, first_from(series, cutoff))
             if series:
                 kept[key] = series
-            else:
-                self.spare.append(series)
         self.index = kept
-        del self.spare[len(kept) * 4 :]
 
     def trim(self, key: object, series: list[Entry], count: int) -> None:
         del series[:count]

@@ -37,15 +37,15 @@ class Lane(Search):
         key = set(names(chronicle.cooldown.key if chronicle.cooldown else []))
         shared = key.union(*[test.needs for test in chronicle.tests])
         shared = shared.union(*[event.pattern.variables for event in chronicle.events if event is not root])
+        # The root's variables that anything else reads. Roots that agree on them would find the same partners.
         self.telling = [at for at, name in enumerate(root.pattern.variables) if name in shared]
         self.alike = not (chronicle.ambiguous or root.start)
         unbound = [
             key.difference(*[chronicle.events[at].pattern.variables for at in plan[: depth + 1]])
             for depth in range(len(plan))
         ]
-        self.keyed_at = (
-            unbound.index(set()) if not unbound[-1] else -1
-        )  # the step that binds the key of `cooldown`
+        # The step after which the key of `cooldown` is known, or -1 if events alone never give it.
+        self.keyed_at = unbound.index(set()) if not unbound[-1] else -1
         self.once = chronicle.consume or self.keyed_at == 0  # a root gives at most one kept recognition
 
     def roots(self) -> list[Entry]:
@@ -99,9 +99,8 @@ class Lane(Search):
             if self.successes > successes:
                 if last:
                     return
-                high = series[
-                    index
-                ].time  # only an event of the same instant can still lead to a better choice
+                # Only an event of the same instant can still lead to a better choice.
+                high = series[index].time
             index = self._unconsumed(series, index + 1)
 
     def _try(self) -> None:
@@ -143,9 +142,8 @@ class GreedySearch(Lane):
     def store(self, fresh: list[list[Entry]]) -> None:
         super().store(fresh)
         for lane in self.others:
-            lane.store(
-                [[entry.copy() for entry in entries] for entries in fresh]
-            )  # a lane leaves marks on them
+            # A lane marks the entries that are consumed, so each needs its own copies.
+            lane.store([[entry.copy() for entry in entries] for entries in fresh])
 
     def next_time(self) -> int | None:
         """The earliest time of a root that has not been searched."""
@@ -165,7 +163,11 @@ class GreedySearch(Lane):
         self.searched = frontier
 
     def _compete(self, time: int) -> None:
-        """Roots of one instant want the same events. Of those that are alike, only the first is in the race."""
+        """Decide the roots of one instant, which may want the same events.
+
+        Each root offers its best choice, and the first in the policies' order is kept. The losers then offer again.
+        Roots that would find the same partners take turns, so that they are not all searched at once.
+        """
         race: list[_Runner] = []
         for lane in self.lanes():
             roots, last = lane.roots(), lane.next

@@ -1,4 +1,8 @@
-"""One chronicle at work: from the entries of its sources, through search, judge and policies, to recognitions."""
+"""One chronicle at work. It owns the parts below, and passes each push's new entries through them.
+
+subscriptions -> search -> evaluator -> policy filter -> recognitions
+(entries)        (choices)  (verdicts)   (cooldown, consume, merge, warmup)
+"""
 
 from typing import Any, Final
 
@@ -26,14 +30,16 @@ class Matcher:
         self.recursive = chronicle.recursive
         self.work = intake.context.budget.work
         self.output = intake.context.budget.output
-        self.parts = Parts(chronicle, intake, sharing=not chronicle.consume)  # it marks entries for one step
+        # `consume` leaves marks on a step's entries, so then two steps cannot share theirs.
+        self.parts = Parts(chronicle, intake, sharing=not chronicle.consume)
         self.scope = self.parts.scope
         self.evaluator = Evaluator(self.parts)
         self.policy_filter = PolicyFilter(self.evaluator.form, intake.context) if chronicle.thinned else None
         self.greedy = plan.greedy_orders(chronicle)
         self.planner: Planner | None = None
         self.buffers: list[Buffer] = []
-        self.certain = False  # no event is in doubt, so a range behind the watermark may cut the search
+        # No event is in doubt. Only then may a range behind the watermark cut the search short.
+        self.certain = False
         self.search = self._search(plan.best_order(chronicle), [[] for _ in chronicle.events])
 
     def follow(self, plans: plan.Planner | None) -> None:
@@ -56,7 +62,7 @@ class Matcher:
         return search
 
     def run(self, watermark: int) -> list[Recognition]:
-        """Take what the sources have collected, and move to the new watermark."""
+        """Take what the subscriptions have collected, and move to the new watermark."""
         scope, evaluator, planner = self.scope, self.evaluator, self.planner
         fresh = [subscription.drain() for subscription in self.parts.events]
         if planner is not None and planner.observe(fresh, scope.work):
@@ -73,7 +79,8 @@ class Matcher:
         self.absorb()
         if not self.recursive:
             scope.settled = watermark if self.certain else scope.settled
-            evaluator.settle_due(watermark)  # older choices first, so that tallies slide one way
+            # Older choices go first, so that an aggregate's window only has to slide forward.
+            evaluator.settle_due(watermark)
         self.search.grow(fresh)
         if evaluator.born:
             evaluator.enrol()
@@ -106,7 +113,7 @@ class Matcher:
                 buffer.expire(watermark)
             if buffer.log and (last is None or buffer.due() > last.due()):
                 last = buffer
-        # Until then it expires entries when it runs anyway.
+        # A rule that gets events drops old entries whenever it runs. This timer is for one that gets no more.
         if last is not None and not self.intake.tidying.armed:
             self.intake.tidying.arm(last.due(), self.intake.context.tidyings)
         self._mark_awaited()
@@ -118,6 +125,7 @@ class Matcher:
                 dues.append(time + self.search.settles + 1)
 
     def _mark_awaited(self) -> None:
+        """Say for which patterns a new entry could complete something. The others need not make the rule run."""
         steps = self.search.steps
         for step in steps:
             step.subscription.awaited = False

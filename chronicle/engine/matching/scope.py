@@ -23,7 +23,9 @@ class Scope:
         self.values: list[object] = []  # of every variable, by slot
         self.free = [0] * free_points  # the movable points, in fine units
         self.watermark = -FOREVER
-        self.settled = -FOREVER  # a watermark up to which the watches have all their events, and for certain
+        # The watermark, if ranges behind it may be trusted in the middle of a search. With uncertain events
+        # or a state that reads itself they may not, and this stays behind.
+        self.settled = -FOREVER
         self.known_from: int | None = None  # what happened before this is unknown
         self.work = 0  # the steps of work so far
         self.credit = 0  # and those that are left

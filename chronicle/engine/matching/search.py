@@ -29,7 +29,7 @@ from chronicle.engine.matching.propagation import WindowPropagation
 from chronicle.engine.matching.scope import NOTHING, OverBudget
 from chronicle.engine.matching.steps import Step, lay_out
 
-_PATIENCE: Final = 200  # steps under one root before it looks ahead
+_PATIENCE: Final = 200  # steps under one root before its windows are narrowed; see `propagation.py`
 _SHORT: Final = 12  # a log this short is read without an index
 
 
@@ -56,14 +56,14 @@ class Search:
         self.order = order
         self.outlet = outlet
         self.steps = lay_out(parts, order)
-        self.nodes: list[Instance | None] = [None] * len(
-            order
-        )  # those of the scope's events, once they are needed
+        # The tree's nodes for the events in the scope. They are made only if an instance has to wait.
+        self.nodes: list[Instance | None] = [None] * len(order)
         self.room = parts.intake.context.budget.instances
         self.buffers: list[Buffer] = [step.buffer for step in self.steps if step.stores]
         self.buffers += [step.waiting for step in self.steps[1:]]
         self.propagation = WindowPropagation(parts.chronicle, self.steps) if len(order) > 2 else None
-        self.effort = 0
+        self.effort = 0  # steps of work under the present root
+        # False while instances are rebuilt from the buffers: those choices were completed before.
         self.completing = True
 
     def rebuild(self, entries: list[list[Entry]]) -> None:
@@ -100,7 +100,7 @@ class Search:
             if waiting := steps[depth].waiting.log:
                 for entry in fresh[steps[depth].index]:
                     if entry.time > waiting[-1].time:
-                        break  # past every deadline, as is usual where instances wait only for stragglers
+                        break  # this entry and all later ones are past every deadline
                     self._offer(depth, entry)
         for entry in fresh[steps[0].index]:
             self.start_afresh()
@@ -161,9 +161,8 @@ class Search:
             self._wait(depth, step.high)
         series = step.buffer.get(key_at(self.scope.values, step.key_slots))
         if nearest is not None and series is not None and step.low <= nearest.time <= step.high:
-            for index in range(
-                first_after(series, nearest, True), first_after(series, nearest)
-            ):  # sides of an `or`
+            # One event can have several entries: for the sides of an `or`, or the elements of a list.
+            for index in range(first_after(series, nearest, True), first_after(series, nearest)):
                 self.extend(depth, series[index])
 
     def _nearest(self, step: Step, neighbour: Neighbour) -> Entry | None:

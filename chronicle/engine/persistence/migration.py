@@ -1,8 +1,11 @@
-"""What rules remember for longer than their horizon, handed on to changed rules once the events are gone.
+"""Hands what a rule remembers to its changed version, when the events that it learnt that from have been purged.
 
-An heir starts a horizon before the legacy's time, with the attributes and states that were set earlier still.
-It then reads that horizon's events, of which it may misjudge some, since it cannot see what came before
-them. So at the legacy's time, its states and policy marks are replaced with those of the legacy.
+A changed rule normally rebuilds its state from the log. But attribute values, states and policy marks can be
+older than the log. So the new rule, the *successor*, takes them from the old one:
+
+1. It starts one horizon before the time of the migration, with the attributes and states from before then.
+2. It reads that horizon's events. It may judge some wrongly, since it cannot see what came before them.
+3. At the time of the migration, its states and policy marks are replaced with the old rule's.
 """
 
 from typing import Any
@@ -41,7 +44,7 @@ def migratable_state(engine: Engine) -> MigratedState:
 
 
 def values_before(time: int, successor: Engine, engine: Engine) -> MigratedState:
-    """What `engine` can tell of the attributes before `time`, from which on `heir` has read the events.
+    """What `engine` can tell of the attributes before `time`, from which on `successor` has read the events.
 
     A value that none of those events sets is as it was. Of the others, only a `hold` keeps the past.
     """
@@ -98,7 +101,7 @@ def begin(successor: Engine, migrated: MigratedState, time: int, stream: Context
 
 
 def take_over(successor: Engine, migrated: MigratedState) -> None:
-    """The heir's watermark has come to the legacy's time."""
+    """The successor's watermark has come to the time of the migration."""
     for stage in successor.stages:
         for name, marks in _marks(stage):
             if name in migrated:

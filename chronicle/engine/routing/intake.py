@@ -81,7 +81,9 @@ class Feed(Listener):
 
 
 class Settings(Feed):
-    """Turns the events that set an attribute into its changes. A setting still to come could alter those ahead."""
+    """Turns the events that set an attribute into its changes. It waits for the watermark, since a setting
+    that is still to come decides whether a later one changes anything.
+    """
 
     def __init__(self, attribute: Attribute, inbox: Inbox) -> None:
         super().__init__()

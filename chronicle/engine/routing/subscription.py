@@ -37,6 +37,8 @@ def spellings(constant: Constant) -> list[object]:
 
 
 class Subscription:
+    """The entries of one pattern that its rule has not taken yet."""
+
     def __init__(self, pattern: Pattern, slots: list[int], scope: Scope, inbox: Inbox) -> None:
         self.pattern = pattern
         self.slots = slots  # where each of the pattern's variables stands in the scope
@@ -46,10 +48,10 @@ class Subscription:
         self.filters: list[Expression] = []
         self.starts: Decoder | None = None  # reads the start of interval events, if they are asked for
         self.fresh: list[Entry] = []
-        self.awaited = True  # if not, a new entry completes nothing, and can lie until the stage next runs
-        self.twin: Subscription | None = (
-            None  # an earlier one of the same pattern, which does the matching for both
-        )
+        # If false, a new entry can complete nothing, so it need not make the stage run.
+        self.awaited = True
+        # An earlier subscription to the same pattern. It does the matching, and hands its entries to its followers.
+        self.twin: Subscription | None = None
         self.followers: list[Subscription] = []
         self.matched = 0
         self.bad_starts = 0
@@ -129,6 +131,8 @@ class Subscription:
 
 
 class Side(Listener):
+    """One side of a pattern's `or`. The router tests its first constant, and it tests the rest."""
+
     def __init__(self, subscription: Subscription, index: int, selector: Selector) -> None:
         self.subscription = subscription
         self.index = index
@@ -139,9 +143,8 @@ class Side(Listener):
         self.probes: list[Probe] = []
         seen: set[str] = set()
         for at, (field, term) in enumerate(selector.slots):
-            named = (
-                at >= self.arity and field.name
-            )  # there `*` needs a value; in a position it takes anything
+            # Under a name, `*` needs the field to have a value. In a position it takes anything.
+            named = at >= self.arity and field.name
             if isinstance(term, Variable):
                 self.probes.append(Probe(field, term, subscription.pattern.variables, term.name in seen))
                 seen.add(term.name)

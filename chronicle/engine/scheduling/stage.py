@@ -37,6 +37,7 @@ class Stage:
             self.intake.deadline.arm(due, self.context.deadlines)
 
     def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
+        """Add what can be decided to `results`, and to `dues` the watermarks at which to run again."""
         raise NotImplementedError
 
     def held(self) -> int:

@@ -1,4 +1,4 @@
-"""Which stages have to run: those that events have stirred, and those whose alarms have rung."""
+"""Which stages have to run: those that have new entries, and those whose timers have fired."""
 
 from heapq import heappush
 
@@ -23,7 +23,7 @@ class Inbox:
 
 
 class Timer:
-    """It only ever comes forward. Should the work move back, the stage just runs once in vain."""
+    """Its time can only be made earlier. If the work turns out to be due later, the stage runs once for nothing."""
 
     def __init__(self, inbox: Inbox) -> None:
         self.inbox = inbox

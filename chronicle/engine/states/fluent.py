@@ -1,7 +1,11 @@
 """The values of one state, and how the effects of one instant change them.
 
-`initiated` and `terminated` blocks work a latch for each list of arguments. Formulas, `during`
-blocks and aggregates give support instead, and a value with support goes before the latched one.
+A state gets a value in one of two ways, for each list of arguments:
+
+- A *latch* is set by an `initiated` block, and stays until a `terminated` block or an expiry clears it.
+- *Support* comes from a formula, a `during` block or an aggregate, and is counted: the value holds while any is left.
+
+A value with support goes before the latched one.
 """
 
 from typing import Any, Final
@@ -36,7 +40,7 @@ class Effect:
         self.head = head
         self.args = head[:-1]
         self.dated = dated
-        self.shown: list[Any] | None = None  # the head as the events spell it
+        self.shown: list[Any] | None = None  # the head as the events wrote it
         self.rank: Any = ()  # orders the initiations of one block at one instant
 
     def packed(self) -> list[Any]:

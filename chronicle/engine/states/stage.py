@@ -25,6 +25,8 @@ from chronicle.language.syntax import Variable
 
 
 class Block:
+    """An `initiated`, `terminated` or `during` block. Its recognitions become effects on the state."""
+
     def __init__(
         self, number: int, matcher: Matcher, definition: int, expires: int | None, partial: list[list[int]]
     ) -> None:
@@ -37,12 +39,14 @@ class Block:
         free = [
             isinstance(term, Variable) and term.name not in chronicle.variables for term in chronicle.head
         ]
+        # A `terminated` block may leave out the value, or some arguments, and then ends all that fit.
         self.any_value = free[-1]
         self.partial = len(partial) if any(free[:-1]) else -1
         if self.partial >= 0:
             partial.append([at for at, unbound in enumerate(free[:-1]) if not unbound])
         self.truth = matcher.parts.slots.get(TRUTH, -1)
-        self.contested = isinstance(chronicle.head[-1], Variable)  # its own initiations can disagree
+        # With a variable as its value, two of its recognitions at one instant can disagree.
+        self.contested = isinstance(chronicle.head[-1], Variable)
 
     def add_effects(self, found: list[Recognition], effects: list[Effect]) -> None:
         for one in found:
