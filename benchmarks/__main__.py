@@ -1,4 +1,4 @@
-"""Measure the installed package. Exits 1 if a job fails or counts differ, not for a missed target."""
+"""Measure the installed package. Exits 1 if a job fails or results differ, not for a missed target."""
 
 import argparse
 import shlex
@@ -6,9 +6,9 @@ import subprocess
 import sys
 import time
 
-from benchmarks import page
+from benchmarks import page, readme
 from benchmarks.drivers import CHRONICLE
-from benchmarks.measure import FAILED, CountsDiffer, Figures, Job, Label, measure
+from benchmarks.measure import FAILED, Figures, Job, Label, ResultsDiffer, measure
 from benchmarks.sections import (
     BASELINE,
     batches,
@@ -17,18 +17,22 @@ from benchmarks.sections import (
     constructs,
     engines,
     explaining,
+    fleet,
     focusing,
     requests,
     shapes,
+    shop,
     size,
     startup,
 )
 from benchmarks.streams import write_missing
-from benchmarks.tables import Table
+from benchmarks.tables import targets
 
 SECTIONS = {
     section.__name__.rpartition(".")[2]: section
     for section in (
+        shop,
+        fleet,
         engines,
         batches,
         requests,
@@ -57,11 +61,16 @@ def parse(arguments: list[str]) -> argparse.Namespace:
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of events (1)")
     parser.add_argument("--prepare", action="store_true", help="only install the peers and write the streams")
     parser.add_argument("--commands", action="store_true", help="only print the command of each job")
+    parser.add_argument("--write", action="store_true", help="put the named sections into the pages")
     options = parser.parse_args(arguments)
     if unknown := set(options.sections) - set(SECTIONS):
         parser.error(f"no section {min(unknown)!r}; there are {', '.join(SECTIONS)}")
     if (options.repeats is not None and options.repeats < 1) or options.scale < 0.001:
         parser.error("--repeats is at least 1, and --scale at least 0.001")
+    complete = not options.only and options.scale == 1
+    if options.write and not complete:
+        parser.error("the pages take only whole sections at full scale: leave out --only and --scale")
+    options.write |= complete and not options.sections
     return options
 
 
@@ -76,33 +85,36 @@ def chosen_jobs(options: argparse.Namespace) -> dict[str, dict[Label, Job]]:
     return chosen
 
 
-def run_section(name: str, jobs: dict[Label, Job], repeats: int | None) -> tuple[Figures, list[Table]]:
+def run_section(name: str, jobs: dict[Label, Job], repeats: int | None) -> tuple[Figures, str]:
     started = time.perf_counter()
     figures = measure(jobs, repeats)
-    tables = SECTIONS[name].tables(figures)
-    print(f"## {name} ({time.perf_counter() - started:.0f} s)", *tables, "", sep="\n\n", flush=True)
+    tables = "\n\n".join(map(str, SECTIONS[name].tables(figures)))
+    print(f"## {name} ({time.perf_counter() - started:.0f} s)", tables, "", sep="\n\n", flush=True)
     return figures, tables
 
 
-def summary(tables: dict[str, list[Table]]) -> str:
-    targets = [(name, *target) for name, own in tables.items() for table in own for target in table.targets]
-    missed = [f"- {section}, {subject}: {target}" for section, subject, target in targets if not target.met]
-    return "\n".join(
-        [f"{len(targets) - len(missed)} of {len(targets)} targets are met.", "", *missed]
-    ).strip()
+def summary(tables: dict[str, str]) -> str:
+    found = [(section, *target) for section, own in tables.items() for target in targets(own)]
+    missed = [f"- {section}, {target}" for section, target, met in found if not met]
+    return "\n".join([f"{len(found) - len(missed)} of {len(found)} targets are met.", "", *missed]).strip()
 
 
-def record(figures: dict[str, Figures], tables: dict[str, list[Table]], arguments: list[str]) -> None:
+def record(figures: dict[str, Figures], tables: dict[str, str]) -> None:
     from benchmarks import chart  # late, because matplotlib's memory would count into every job's
 
     version = subprocess.run([CHRONICLE, "--version"], check=True, capture_output=True, text=True).stdout
-    command = f'make bench ARGS="{shlex.join(arguments)}"' if arguments else "make bench"
-    page.write("run", f"From one run of `{command}`: {page.setting(version.strip())}.")
-    page.write("summary", summary(tables))
+    setting = f"Measured on {page.setting(version.strip())}."
     for name, own in tables.items():
-        page.write(name, "\n\n".join(map(str, own)))
-    chart.draw(figures["engines"], page.CHART)
-    print(f"Wrote {page.PAGE} and its chart.")
+        page.write(page.PAGE, name, f"{own}\n\n{setting}")
+    # From the page, so that it also covers the sections that were not run this time.
+    written = page.PAGE.read_text(encoding="utf-8")
+    page.write(page.PAGE, "summary", summary({name: page.block(written, name) for name in SECTIONS}))
+    print(f"Wrote {', '.join(tables)} into {page.PAGE}.")
+    if "engines" in figures:
+        chart.draw(figures["engines"], page.CHART)
+    if {"shop", "fleet"} <= figures.keys():
+        page.write(page.README, "speed", f"{readme.speed(figures['shop'], figures['fleet'])}\n\n{setting}")
+        print(f"Wrote the table in {page.README}.")
 
 
 def main(arguments: list[str]) -> None:
@@ -118,8 +130,8 @@ def main(arguments: list[str]) -> None:
     for name, own in jobs.items():
         figures[name], tables[name] = run_section(name, own, options.repeats)
     print(summary(tables))
-    if not (options.sections or options.only) and options.scale == 1:
-        record(figures, tables, arguments)
+    if options.write:
+        record(figures, tables)
     if any(figure.fault == FAILED for own in figures.values() for figure in own.values()):
         sys.exit("error: some jobs failed; their commands are above")
 
@@ -127,7 +139,5 @@ def main(arguments: list[str]) -> None:
 if __name__ == "__main__":
     try:
         main(sys.argv[1:])
-    except CountsDiffer as error:
-        sys.exit(f"error: the counts of recognitions differ: {error}")
-    except (subprocess.CalledProcessError, FileNotFoundError) as error:
-        sys.exit(f"error: {error}\nThe peers need a JDK 17 and Python 3.13 (PYTHON313 may name it).")
+    except ResultsDiffer as error:
+        sys.exit(f"error: the recognitions differ: {error}")

@@ -10,37 +10,43 @@ import sys
 import tempfile
 import threading
 import time
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import IO
 
-from benchmarks.streams import Stream
+from benchmarks.results import Results, summarize
+from benchmarks.streams import Source
 
 MAXRSS_PER_MB = 2**20 if sys.platform == "darwin" else 2**10
-FAILED = "failed"
+FAILED, UNAVAILABLE = "failed", "not installed"
 Label = tuple[str, ...]
 
 
 @dataclass(frozen=True)
 class Job:
-    """A command that ends by printing `{"seconds": ..., "count": ...}`, unless it is timed `whole`."""
+    """A command that ends by printing `{"seconds": ..., "count": ...}`, unless it is timed `whole`.
 
-    command: tuple[object, ...]  # a Stream stands for its file
+    Any other numbers on that line are its figure's `readings`.
+    """
+
+    command: tuple[object, ...]  # a Source stands for its file
     events: int = 0
-    question: Hashable = None  # jobs that ask the same one must count the same recognitions
+    question: Hashable = None  # jobs that ask the same one must find the same recognitions
     whole: bool = False  # time the process from start to exit
+    lists: bool = False  # it prints its recognitions as JSON Lines, so more than their count is compared
+    available: bool = True
     repeats: int = 3
     cap: float = 300  # seconds
 
     @property
-    def streams(self) -> list[Stream]:
-        return [word for word in self.command if isinstance(word, Stream)]
+    def streams(self) -> list[Source]:
+        return [word for word in self.command if isinstance(word, Source)]
 
     @property
     def words(self) -> list[str]:
-        return [str(word.path if isinstance(word, Stream) else word) for word in self.command]
+        return [str(word.path if isinstance(word, Source) else word) for word in self.command]
 
 
 @dataclass(frozen=True)
@@ -50,8 +56,17 @@ class Figure:
     events: int
     seconds: float = math.nan
     megabytes: float = math.nan
-    count: int | None = None
+    results: Results | None = None
     fault: str = ""
+    readings: Mapping[str, float] = field(default_factory=dict)
+    spread: float = 0  # from the fastest repeat to the slowest, as a share of the median
+
+    @property
+    def count(self) -> int | None:
+        return self.results.count if self.results else None
+
+    def reading(self, name: str) -> float:
+        return self.readings.get(name, math.nan)
 
     @property
     def rate(self) -> float:
@@ -62,7 +77,7 @@ class Figure:
 Figures = Mapping[Label, Figure]
 
 
-class CountsDiffer(Exception):
+class ResultsDiffer(Exception):
     """Two runs that should have found the same recognitions did not."""
 
 
@@ -73,11 +88,13 @@ def measure(jobs: Mapping[Label, Job], repeats: int | None = None) -> Figures:
         for label, job in jobs.items():
             if turn < (repeats or job.repeats) and not any(figure.fault for figure in samples[label]):
                 samples[label].append(sample(job))
-    _check_counts(jobs, samples)
+    _check_results(jobs, samples)
     return {label: _median(taken) for label, taken in samples.items()}
 
 
 def sample(job: Job) -> Figure:
+    if not job.available:
+        return Figure(job.events, fault=UNAVAILABLE)
     with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
         status, seconds, megabytes = _execute(job, output, errors)
         if status != 0:
@@ -86,10 +103,21 @@ def sample(job: Job) -> Figure:
             return Figure(job.events, fault=fault)
         if not job.events:
             return Figure(0, seconds, megabytes)
-        answer = json.loads(_last_lines(output, 1)[0])
+        return _read(job, output, Figure(job.events, seconds, megabytes))
+
+
+def _read(job: Job, output: IO[str], process: Figure) -> Figure:
+    """The figure of the whole process, amended by what the job printed."""
+    if job.lists:
+        output.seek(0)
+        process = replace(process, results=summarize(output))
+        if job.whole:
+            return process
+    answer = json.loads(_last_lines(output, 1)[0])
     if job.whole:
-        return Figure(job.events, seconds, megabytes, sum(answer.values()))
-    return Figure(job.events, answer["seconds"], megabytes, answer.get("count"))
+        return replace(process, results=Results(sum(answer.values())))
+    results = process.results or (Results(answer["count"]) if "count" in answer else None)
+    return replace(process, seconds=answer["seconds"], results=results, readings=answer)
 
 
 def _execute(job: Job, output: IO[str], errors: IO[str]) -> tuple[int, float, float]:
@@ -110,23 +138,29 @@ def _execute(job: Job, output: IO[str], errors: IO[str]) -> tuple[int, float, fl
 
 def _last_lines(file: IO[str], count: int) -> list[str]:
     file.seek(0)
-    return file.read().splitlines()[-count:]
+    return [line.rstrip("\n") for line in deque(file, count)]
 
 
-def _check_counts(jobs: Mapping[Label, Job], samples: Mapping[Label, list[Figure]]) -> None:
-    answers: dict[Hashable, dict[int, Label]] = defaultdict(dict)
+def _check_results(jobs: Mapping[Label, Job], samples: Mapping[Label, list[Figure]]) -> None:
+    answers: dict[Hashable, dict[Results, Label]] = defaultdict(dict)
     for label, job in jobs.items():
         for figure in samples[label]:
-            if figure.count is not None:
-                answers[job.question or label][figure.count] = label
-    for counts in answers.values():
-        if len(counts) > 1:
-            raise CountsDiffer("; ".join(f"{', '.join(label)}: {count:,}" for count, label in counts.items()))
+            if figure.results:
+                answers[job.question or label][figure.results] = label
+    for found in answers.values():
+        if len(found) > 1:
+            raise ResultsDiffer("; ".join(f"{', '.join(label)}: {own}" for own, label in found.items()))
 
 
 def _median(samples: list[Figure]) -> Figure:
     last = samples[-1]
     if last.fault:
         return last
-    seconds = median(figure.seconds for figure in samples)
-    return Figure(last.events, seconds, max(figure.megabytes for figure in samples), last.count)
+    times = [figure.seconds for figure in samples]
+    return replace(
+        last,
+        seconds=median(times),
+        megabytes=max(figure.megabytes for figure in samples),
+        readings={name: median(figure.readings[name] for figure in samples) for name in last.readings},
+        spread=(max(times) - min(times)) / median(times),
+    )

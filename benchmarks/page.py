@@ -1,4 +1,4 @@
-"""Writes figures into the performance page, between its markers."""
+"""Writes figures into the performance page and the README, between their markers."""
 
 import os
 import platform
@@ -7,20 +7,30 @@ from datetime import date
 from pathlib import Path
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
+README = PAGE.parents[1] / "README.md"
 CHART = PAGE.with_suffix(".svg")
 
 
+def block(page: str, name: str) -> str:
+    return _around(page, name)[1]
+
+
 def with_block(page: str, name: str, text: str) -> str:
-    """`page` with `text` between `<!-- name -->` and the next `<!-- end -->`."""
+    before, _, after = _around(page, name)
+    return f"{before}\n{text}\n\n{after}"
+
+
+def _around(page: str, name: str) -> tuple[str, str, str]:
+    """What lies before, within and after the block from `<!-- name -->` to the next `<!-- end -->`."""
     before, marker, rest = page.partition(f"<!-- {name} -->\n")
-    _, end, after = rest.partition("<!-- end -->")
+    within, end, after = rest.partition("<!-- end -->")
     if not (marker and end):
         raise ValueError(f"the page has no block for {name!r}")
-    return f"{before}{marker}\n{text}\n\n{end}{after}"
+    return before + marker, within, end + after
 
 
-def write(name: str, text: str) -> None:
-    PAGE.write_text(with_block(PAGE.read_text(encoding="utf-8"), name, text), encoding="utf-8")
+def write(path: Path, name: str, text: str) -> None:
+    path.write_text(with_block(path.read_text(encoding="utf-8"), name, text), encoding="utf-8")
 
 
 def setting(version: str) -> str:

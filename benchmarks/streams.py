@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TextIO
 
 from benchmarks.cache import path_for
 
@@ -30,8 +30,27 @@ VARIATIONS: dict[str, Callable[[Record, random.Random], Record]] = {
 }
 
 
+class Source:
+    """A file of events that is written once and kept. Its `repr` must tell all that its content depends on."""
+
+    format: str
+
+    @property
+    def path(self) -> Path:
+        return path_for(repr(self), self.format)
+
+    def dump(self, file: TextIO) -> None:
+        raise NotImplementedError
+
+    def write(self) -> None:
+        unfinished = self.path.with_suffix(".part")
+        with unfinished.open("w", newline="", encoding="utf-8") as file:
+            self.dump(file)
+        unfinished.replace(self.path)
+
+
 @dataclass(frozen=True)
-class Stream:
+class Stream(Source):
     events: int = 1_000_000
     types: tuple[str, ...] = tuple("ABCDEFGHIJ")
     weights: tuple[float, ...] = ()  # of the types; equal if left out
@@ -43,10 +62,6 @@ class Stream:
     variations: tuple[str, ...] = ()
     order: Literal["sorted", "reversed", "shuffled"] = "sorted"
     format: Literal["csv", "jsonl"] = "csv"
-
-    @property
-    def path(self) -> Path:
-        return path_for(repr(self), self.format)
 
     def sized(self, events: float) -> Stream:
         return replace(self, events=round(events))
@@ -75,19 +90,16 @@ class Stream:
             random.Random(self.seed).shuffle(records)
         return reversed(records)
 
-    def write(self) -> None:
-        unfinished = self.path.with_suffix(".part")
-        with unfinished.open("w", newline="", encoding="utf-8") as file:
-            if self.format == "jsonl":
-                file.writelines(json.dumps(record) + "\n" for record in self.arrivals())
-            else:
-                writer = csv.writer(file, lineterminator="\n")
-                writer.writerow(next(self.records()))
-                writer.writerows(record.values() for record in self.arrivals())
-        unfinished.replace(self.path)
+    def dump(self, file: TextIO) -> None:
+        if self.format == "jsonl":
+            file.writelines(json.dumps(record) + "\n" for record in self.arrivals())
+        else:
+            writer = csv.writer(file, lineterminator="\n")
+            writer.writerow(next(self.records()))
+            writer.writerows(record.values() for record in self.arrivals())
 
 
-def write_missing(streams: Iterable[Stream]) -> None:
+def write_missing(streams: Iterable[Source]) -> None:
     # In other processes: Linux counts the peak memory of this one into that of each child it starts.
     with ProcessPoolExecutor() as pool:
-        list(pool.map(Stream.write, {stream for stream in streams if not stream.path.exists()}))
+        list(pool.map(Source.write, {stream for stream in streams if not stream.path.exists()}))

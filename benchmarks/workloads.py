@@ -1,4 +1,4 @@
-"""The three workloads that every engine runs."""
+"""The three micro-benchmarks: one rule each, on three columns."""
 
 from dataclasses import dataclass, replace
 

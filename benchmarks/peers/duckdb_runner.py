@@ -1,4 +1,4 @@
-"""DuckDB, with two more arguments: `natural|tuned THREADS`. Times loading the CSV and the query."""
+"""DuckDB on all cores, with a join tuned by hand. Times loading the CSV and the query."""
 
 import json
 import sys
@@ -8,15 +8,6 @@ import duckdb
 
 LOAD = """CREATE TABLE events AS
   FROM read_csv($path, header = true, columns = {time: 'BIGINT', type: 'VARCHAR', key: 'INTEGER'})"""
-
-# What one would write first. It compares all events of a key with each other.
-NATURAL = """
-WITH spans AS (
-  SELECT a.key, a.time AS opened, c.time AS closed
-  FROM events a JOIN events c ON c.key = a.key AND c.time > a.time AND c.time <= a.time + {window}
-  WHERE a.type = 'A' AND c.type = 'C')
-SELECT count(*) FROM spans {join} (FROM events WHERE type = 'B') b
-  ON b.key = spans.key AND b.time > opened AND b.time < closed"""
 
 # Time is cut into slots one window long. What follows an A lies in its slot or the next, so each later
 # event is filed under both, and the joins become equalities.
@@ -32,10 +23,9 @@ SELECT count(*) FROM spans {join} (FROM filed WHERE type = 'B') b
   ON b.key = spans.key AND b.slot = spans.slot AND b.time > opened AND b.time < closed"""
 
 
-def recognize(middle, window, path, style, threads):
-    query = {"natural": NATURAL, "tuned": TUNED}[style]
-    query = query.format(window=int(window), join={"present": "JOIN", "absent": "ANTI JOIN"}[middle])
-    database = duckdb.connect(config={"threads": int(threads), "autoinstall_known_extensions": False})
+def recognize(middle, window, path):
+    query = TUNED.format(window=int(window), join={"present": "JOIN", "absent": "ANTI JOIN"}[middle])
+    database = duckdb.connect(config={"autoinstall_known_extensions": False})
     database.execute("SET enable_progress_bar = false")
     started = time.perf_counter()
     database.execute(LOAD, {"path": path})

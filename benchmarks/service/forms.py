@@ -27,6 +27,11 @@ def _with_id(record: Record) -> Record:
     return record | {"id": _ids.randbytes(16).hex()}
 
 
+def posting(body: bytes, query: str = "") -> bytes:
+    head = f"POST /events{query} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
+    return head.encode() + body
+
+
 @dataclass(frozen=True)
 class Form:
     text: Callable[[list[Record]], str] = lambda records: _json(records if records[1:] else records[0])
@@ -34,9 +39,7 @@ class Form:
     query: str = ""
 
     def request(self, records: list[Record]) -> bytes:
-        body = self.text(list(map(self.record, records))).encode()
-        head = f"POST /events{self.query} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n"
-        return head.encode() + body
+        return posting(self.text(list(map(self.record, records))).encode(), self.query)
 
 
 ARRAY = Form()

@@ -8,7 +8,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -46,10 +46,10 @@ class Server:
 
 @contextmanager
 def running(*command: object, **environment: str) -> Iterator[Server]:
-    """`python -m COMMAND --port N`, from when it answers."""
+    """`python COMMAND --port N`, from when it answers."""
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    words = [sys.executable, "-P", "-m", *map(str, command), "--port", str(port)]
+    words = [sys.executable, "-P", *map(str, command), "--port", str(port)]
     with subprocess.Popen(words, stdout=subprocess.DEVNULL, env=os.environ | environment) as process:
         try:
             while process.poll() is None:
@@ -62,8 +62,8 @@ def running(*command: object, **environment: str) -> Iterator[Server]:
             process.terminate()
 
 
-def chronicle(rules: Path, data: Path, *options: object) -> Any:
-    return running("chronicle.cli", "serve", rules, "--data", data, *options)
+def chronicle(rules: Path, data: Path, *options: object) -> AbstractContextManager[Server]:
+    return running(Path(sys.executable).with_name("chronicle"), "serve", rules, "--data", data, *options)
 
 
 def yardstick(app: str, rules: Path, data: Path) -> Any:
@@ -76,4 +76,6 @@ def yardstick(app: str, rules: Path, data: Path) -> Any:
         "--log-level",
         "error",
     )
-    return running("uvicorn", f"empty:{app}", *options, BODIES=str(data / "bodies.db"), RULES=str(rules))
+    return running(
+        "-m", "uvicorn", f"empty:{app}", *options, BODIES=str(data / "bodies.db"), RULES=str(rules)
+    )

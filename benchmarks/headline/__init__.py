@@ -1,0 +1,1 @@
+"""The headline workloads. Each is a rule file and a seeded file of JSON Lines, with ISO times."""
