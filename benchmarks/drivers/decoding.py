@@ -25,7 +25,7 @@ def batches(path: str) -> Iterator[list[dict[str, Any]]]:
             yield list(map(decoder.decode, lines))
 
 
-def write(results: Iterable[chronicle.Recognition | chronicle.StateInterval]) -> None:
+def write(results: Iterable[Any]) -> None:
     sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines([result.to_dict() for result in results]))
 
 

@@ -109,7 +109,8 @@ public class FlinkRunner {
         return switch (rule.shape()) {
             case CHANGE -> pattern.next("1").where(new Changed());
             case ABSENCE -> pattern.notFollowedBy("1").where(passes(1)).within(window);
-            case GAP -> pattern.notFollowedBy("1").where(passes(1)).followedByAny("2").where(passes(2)).within(justOver);
+            case GAP -> pattern.notFollowedBy("1").where(passes(1))
+                .followedByAny("2").where(passes(2)).within(justOver);
             default -> {
                 for (int step = 1; step < rule.steps().length; step++) {
                     pattern = pattern.followedByAny(String.valueOf(step)).where(passes(step));

@@ -31,7 +31,9 @@ public class SiddhiRunner {
     static class Writer extends StreamCallback {
         @Override
         public void receive(Event[] found) {
-            for (Event one : found) Trial.write((String) one.getData(0), (String) one.getData(1), (Long) one.getData(2));
+            for (Event one : found) {
+                Trial.write((String) one.getData(0), (String) one.getData(1), (Long) one.getData(2));
+            }
         }
     }
 
@@ -40,7 +42,8 @@ public class SiddhiRunner {
         Pattern pattern;
 
         @Override
-        protected StateFactory<State> init(ExpressionExecutor[] arguments, ConfigReader settings, SiddhiQueryContext query) {
+        protected StateFactory<State> init(
+                ExpressionExecutor[] arguments, ConfigReader settings, SiddhiQueryContext query) {
             pattern = Pattern.compile((String) arguments[1].execute(null));
             return null;
         }
@@ -110,7 +113,9 @@ public class SiddhiRunner {
             try {
                 for (List<Events.Event> events = queue.take(); !events.isEmpty(); events = queue.take()) {
                     for (Events.Event one : events) {
-                        Object[] fields = {one.time, one.type, one.key, one.visit, one.amount, one.ip, one.path, one.value};
+                        Object[] fields = {
+                            one.time, one.type, one.key, one.visit, one.amount, one.ip, one.path, one.value
+                        };
                         inputs.get(one.type).send(one.time, fields);
                     }
                 }
