@@ -1,4 +1,4 @@
-"""The part of the stored log that bears on a question."""
+"""Selects the part of the stored log that `chronicle.explain` needs to answer a question."""
 
 import threading
 from collections.abc import Iterator
@@ -11,17 +11,18 @@ from chronicle.events.time import FOREVER, INFINITY, SECOND
 from chronicle.explain.question import History, Question, named, resumable_from
 
 from .core import history
-from .core.progress import Progress
+from .core.progress import LedgerProgress
 from .refusal import Refusal
-from .settings import Settings
+from .settings import ServiceSettings
 from .store import Store
 
 _LEAST_REACH: Final = 3600 * SECOND
-_BATCH: Final = 20_000  # events; the log may hold them one by one
+# Entries are joined into batches of this many events, since the log may hold one event an entry.
+_BATCH: Final = 20_000
 
 
 class Start(NamedTuple):
-    """The events from the time `first`, in the entries `after` a position, give all results from `since` on."""
+    """Where to start: at the time `first`, after the position `after`. Results are complete from `since` on."""
 
     first: int
     after: int
@@ -30,9 +31,9 @@ class Start(NamedTuple):
 
 
 def history_for(
-    store: Store, settings: Settings, rules: Rules, abandoned: threading.Event, question: Question
+    store: Store, settings: ServiceSettings, rules: Rules, abandoned: threading.Event, question: Question
 ) -> History:
-    progress = store.fact("progress", Progress) or Progress()
+    progress = LedgerProgress.load(store)
     needed = rules.only(named(rules, question.name))
     since, enough = _around(question, needed)
     start = Start(since, 0, since, [])
@@ -77,7 +78,7 @@ def history_for(
 
 
 def _around(question: Question, rules: Rules) -> tuple[int, int]:
-    """The stretch of the log that bears on the time asked about, with room for events that came far too late."""
+    """The range of time to read for a question, with a margin for events that missed their window by far."""
     if question.at is None or rules.history >= INFINITY // 2:
         return -FOREVER, FOREVER
     reach = max(_LEAST_REACH, 10 * rules.history)
@@ -85,7 +86,7 @@ def _around(question: Question, rules: Rules) -> tuple[int, int]:
 
 
 def _resumed(store: Store, rules: Rules, question: Question, since: int, watermark: int) -> Start | None:
-    """From the newest checkpoint that is before `since`; or else the oldest, which knows what has been purged."""
+    """Start from the newest checkpoint before `since`. Failing that, from the oldest, which covers purged events."""
     oldest, *later = store.checkpoints.all()
     for checkpoint in [*reversed([one for one in later if one.watermark < since]), oldest]:
         snapshots = store.checkpoints.snapshots(checkpoint)

@@ -77,7 +77,7 @@ class Metrics(Collector):
         yield _labelled(GaugeMetricFamily, "suspended", "1 while past its budget.", "chronicle", suspended)
         lag = (time.time_ns() - status.watermark) / SECOND if status.watermark > -FOREVER else float("nan")
         yield GaugeMetricFamily("chronicle_watermark_lag_seconds", "The wall clock minus the watermark.", lag)
-        yield GaugeMetricFamily("chronicle_revising", "1 while a revision is owed.", status.revising)
+        yield GaugeMetricFamily("chronicle_revising", "1 while a revision is pending.", status.revising)
         yield GaugeMetricFamily("chronicle_failing", "1 while commits fail.", status.failure is not None)
         yield GaugeMetricFamily("chronicle_store_bytes", "The store's size on disk.", store_size)
 

@@ -13,34 +13,39 @@ from chronicle.events.values import number
 
 from . import logs
 from .core import resting, startup
-from .core.changes import Changed, change, read_ahead, runnable
+from .core.changes import ChangeResult, change, read_ahead, runnable
 from .core.ledger import Ledger
 from .core.rulebook import Rulebook
-from .core.writer import Commit, Writer
+from .core.writer import Commit, LedgerWriter
 from .delivery import signing, slack, webhooks
 from .delivery.courier import Courier
-from .delivery.feed import Feed
+from .delivery.feed import OutputFeed
 from .forecasting.alerts import ForecastAlerts
 from .metrics import Metrics
 from .refusal import Refusal
-from .settings import Settings
+from .settings import ServiceSettings
 from .store import Folder, Store, database
+from .store.definitions import DefinitionKind, Definitions, Edits
 from .store.deletion import ResultKind
-from .store.sources import Edits, Kind
 
+# The limits on one turn of a rebuild.
 _SHORTEST_TURN: Final = 0.01  # seconds
 _LONGEST_TURN: Final = 0.2
 
 
 class Service:
-    """Three ways in: `writer.write(job)` changes things, `writer.read(job)` looks into the live engine,
-    and `query(reading)` reads the store, on a thread of its own and for as long as it likes."""
+    """The running service. Routes reach the data in three ways.
 
-    def __init__(self, settings: Settings, folder: Folder) -> None:
+    - `writer.write(job)` changes the ledger.
+    - `writer.read(job)` reads the live engine.
+    - `query(reading)` reads the store on another thread, and may take as long as it needs.
+    """
+
+    def __init__(self, settings: ServiceSettings, folder: Folder) -> None:
         self.settings = settings
         self.folder = folder
-        self.feed = Feed(folder)
-        self.writer = Writer(folder.writing, settings, self._committed)
+        self.feed = OutputFeed(folder)
+        self.writer = LedgerWriter(folder.writing, settings, self._committed)
         self.forecast_alerts = ForecastAlerts(self.writer, self.query, settings)
         self._webhooks = webhooks.parse(settings.webhooks)
         self.metrics = Metrics(self._webhooks)
@@ -48,10 +53,10 @@ class Service:
         self._delivering: list[asyncio.Task[None]] = []
         self._installing = asyncio.Lock()
 
-    async def start(self, sources: dict[tuple[Kind, str], str]) -> None:
+    async def start(self, definitions: Definitions) -> None:
         def begin(ledger: Ledger) -> None:
             webhooks.restore(self._webhooks, ledger.store.deliveries, ledger.progress.announced)
-            startup.install(ledger, sources)
+            startup.install(ledger, definitions)
             for webhook in self._webhooks:
                 for name in sorted(set(webhook.names) - set(ledger.rules.names)):
                     logs.warning("no rule has this name yet", webhook=webhook.label, chronicle=name)
@@ -65,17 +70,20 @@ class Service:
         if (secret := self.settings.webhook_secret) and not signing.base64_key(secret):
             logs.warning("--webhook-secret is not base64, so receivers must use its UTF-8 bytes as the key")
         self._delivering = [asyncio.create_task(courier.run()) for courier in self.couriers]
-        self._looking = asyncio.create_task(self.forecast_alerts.run())
+        self._forecasting = asyncio.create_task(self.forecast_alerts.run())
 
     async def close_feed(self) -> None:
-        """Results that wait for a revision go out first. If they cannot be stored, the next start finds them."""
+        """End the event streams, after announcing the results that were put off for a revision.
+
+        If those cannot be stored, the next start finds them.
+        """
         with suppress(Refusal):
             await self.writer.write(resting.wake)
         self.feed.grow_to(self.writer.status.announced)
         self.feed.close()
 
     async def stop(self) -> None:
-        self._looking.cancel()
+        self._forecasting.cancel()
         self.feed.close()
         if self._delivering:
             _, busy = await asyncio.wait(self._delivering, timeout=1)
@@ -90,13 +98,14 @@ class Service:
 
     async def delete_results(self, until: int, kinds: Sequence[ResultKind], names: Sequence[str]) -> int:
         def delete(ledger: Ledger) -> int:
-            resting.wake(ledger)  # results that wait for a revision are meant too
+            # Results that were put off for a revision must be deleted too.
+            resting.wake(ledger)
             return ledger.store.deletion.delete(until, kinds, names)
 
         return await self.writer.write(delete)
 
     async def query[T](self, reading: Callable[[Store], T]) -> T:
-        """Read the store as of one commit, once the revisions that are owed have been made."""
+        """Read the store as of one commit, once no revision is pending."""
 
         def read() -> T:
             with self.folder.reading() as store:
@@ -108,20 +117,20 @@ class Service:
         except sqlite3.Error as error:
             raise Refusal(503, str(database.unusable(self.folder.file, error))) from None
 
-    async def install(self, edits: Edits, backfill: bool | None = None) -> Changed:
-        """Add or replace rule files and tables. They are compiled aside, and read the log in turns with ingest."""
+    async def install(self, edits: Edits, backfill: bool | None = None) -> ChangeResult:
+        """Add or replace definitions. They compile on another thread, and are rebuilt in turns with ingest."""
         async with self._installing:
             compiled = self.writer.status.rulebook.edited(edits)
             await asyncio.to_thread(runnable, compiled, self.settings)
             await self._read_ahead(compiled, backfill)
             return await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled))
 
-    async def remove(self, kind: Kind, name: str) -> None:
+    async def remove(self, kind: DefinitionKind, name: str) -> None:
         async with self._installing:
             await self.writer.write(lambda ledger: change(ledger, {(kind, name): None}))
 
     async def _read_ahead(self, compiled: Rulebook, backfill: bool | None) -> None:
-        """Each turn is twice as long as all else took since the last, so that the rules catch up."""
+        """Rebuild changed rules in turns. A turn lasts twice as long as the pause before it, so that they catch up."""
         ended = monotonic()
 
         def turn(ledger: Ledger) -> bool:
@@ -148,15 +157,19 @@ class Service:
             raise Refusal(422, f"{name}: {error}") from None
 
     def format_time(self, time: int) -> int | float | str | None:
-        """A time as the events spell theirs; None for the time before any."""
+        """Format a time as the events do: as a date or a number. A time before all events gives None."""
         dated = self.writer.status.dated or self.settings.clock == "wall"
         return None if time <= -FOREVER // 2 else format_time(time, self.settings.unit, dated)
 
     def _make_couriers(self) -> list[Courier]:
-        paces = {hook.url: slack.Pace(slack.SECONDS_BETWEEN_POSTS) for hook in self._webhooks if hook.slack}
+        limits = {
+            hook.url: slack.RateLimit(slack.SECONDS_BETWEEN_POSTS) for hook in self._webhooks if hook.slack
+        }
         secret = self.settings.webhook_secret or ""
         return [
-            Courier(hook, paces.get(hook.url) or slack.Pace(0), self.feed, self.folder, self.writer, secret)
+            Courier(
+                hook, limits.get(hook.url) or slack.RateLimit(0), self.feed, self.folder, self.writer, secret
+            )
             for hook in self._webhooks
         ]
 

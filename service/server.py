@@ -20,10 +20,10 @@ from .delivery import signing, webhooks
 from .greeting import greeting
 from .refusal import Refusal
 from .running import Service
-from .settings import MAX_CONNECTIONS, Settings, Tokens
+from .settings import MAX_CONNECTIONS, ServiceSettings, Tokens
 from .store import Folder
 from .store.database import StoreError
-from .store.sources import Kind
+from .store.definitions import Definitions
 from .web.app import application
 from .web.connection import Connection
 from .web.guard import is_loopback
@@ -73,28 +73,28 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def configure(tokens: list[str | None], **given: Any) -> Settings:
+def configure(tokens: list[str | None], **given: Any) -> ServiceSettings:
     """Settings from the command line's values. Raises ValueError for a webhook or a secret that is wrong."""
-    settings = Settings(tokens=Tokens(*tokens), **given)
+    settings = ServiceSettings(tokens=Tokens(*tokens), **given)
     webhooks.parse(settings.webhooks)
     signing.signing_key(settings.webhook_secret or "")
     return settings
 
 
-def serve(settings: Settings, sources: dict[tuple[Kind, str], str]) -> None:
-    """`sources` are the rule files and tables of the command line. Raises StoreError, Refusal or OSError."""
+def serve(settings: ServiceSettings, definitions: Definitions) -> None:
+    """Run until a signal. `definitions` come from the command line. Raises StoreError, Refusal or OSError."""
     logs.start()
     with closing(Folder(settings.data)) as folder, closing(_listen(settings)) as listener:
-        run(_serve(replace(settings, tokens=tokens_for(settings)), folder, listener, sources))
+        run(_serve(replace(settings, tokens=tokens_for(settings)), folder, listener, definitions))
 
 
 async def _serve(
-    settings: Settings, folder: Folder, listener: socket.socket, sources: dict[tuple[Kind, str], str]
+    settings: ServiceSettings, folder: Folder, listener: socket.socket, definitions: Definitions
 ) -> None:
     service = Service(settings, folder)
     server = _Server(service)
     with server.capture_signals():
-        await service.start(sources)
+        await service.start(definitions)
     try:
         _spare_the_collector()
         _allow_connections()
@@ -112,7 +112,7 @@ async def _serve(
         logs.info("stopped")
 
 
-def _listen(settings: Settings) -> socket.socket:
+def _listen(settings: ServiceSettings) -> socket.socket:
     """Take the port before anything is changed. Connections are refused until recovery is done."""
     listener = socket.socket(
         socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP
@@ -127,7 +127,7 @@ def _listen(settings: Settings) -> socket.socket:
     return listener
 
 
-def tokens_for(settings: Settings) -> Tokens:
+def tokens_for(settings: ServiceSettings) -> Tokens:
     """Make the main token if there is none, and the host or a narrower token calls for one."""
     tokens = settings.tokens
     if tokens.admin or (is_loopback(settings.host) and not tokens.ingest and not tokens.read):
@@ -146,7 +146,7 @@ def _stored_token(file: Path) -> str:
 
 
 def _allow_connections() -> None:
-    """With the usual 1,024 open files, connections would crowd out the store before their limit."""
+    """Raise the limit on open files. At the usual 1,024, connections would leave none for the store."""
     if sys.platform != "win32":
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
         wanted = 2 * MAX_CONNECTIONS if hard == resource.RLIM_INFINITY else min(hard, 2 * MAX_CONNECTIONS)
@@ -155,6 +155,6 @@ def _allow_connections() -> None:
 
 
 def _spare_the_collector() -> None:
-    """Events make no cycles, and looking for some after every 700 objects would take a third of the time."""
+    """Collect garbage seldom. Events form no cycles, and the default threshold would cost a third of the time."""
     gc.freeze()
     gc.set_threshold(100_000, 20, 100)

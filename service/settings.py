@@ -1,4 +1,4 @@
-"""What an operator chooses, and the limits that nobody does."""
+"""The operator's options, and the fixed limits."""
 
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -39,7 +39,7 @@ class Tokens:
 
 
 @dataclass(frozen=True)
-class Settings:
+class ServiceSettings:
     """Durations are in nanoseconds."""
 
     data: Path

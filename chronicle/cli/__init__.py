@@ -1,4 +1,13 @@
-"""The `chronicle` command. The command NAME is the function NAME in this package's module NAME."""
+"""The `chronicle` command. It reads options and prints; the work itself belongs to the other packages.
+
+The command NAME is the function NAME in this package's module NAME, and its docstring is its help.
+
+What must stay true:
+
+- Only the command that is called is imported, so that it starts quickly.
+- Results go to standard output. Progress, notes and errors go to standard error.
+- A user's mistake ends in a message, never a traceback.
+"""
 
 import atexit
 import gc
@@ -27,8 +36,10 @@ COMMANDS = [
 
 def main() -> None:
     """Call the command that the arguments name. A user's mistake ends in a message and exit status 1."""
-    gc.set_threshold(100_000)  # modules and events come by the thousand, and leave no cycles to collect
-    atexit.register(gc.freeze)  # nor need they be searched for cycles on the way out
+    # Modules and events leave no cycles, so collect garbage seldom.
+    gc.set_threshold(100_000)
+    # Skip the collection at exit too.
+    atexit.register(gc.freeze)
     on_spark = any(word.startswith("--spark") for word in sys.argv)
     if sys.argv[1:2] in (["run"], ["explain"], ["test"]) and not on_spark:
         # Arrow loads these wherever they are installed, which takes longer than most runs.
@@ -36,7 +47,8 @@ def main() -> None:
     try:
         application(sys.argv[1:2])(prog_name="chronicle")
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit fails too
+        # Without this, the flush at exit would fail too.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
         sys.exit(f"{error.filename or 'chronicle'}: error: {error.strerror or error}")
     except Exception as error:

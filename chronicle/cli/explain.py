@@ -24,7 +24,7 @@ from chronicle.explain import explain_stream
 from chronicle.explain.question import QuestionError, ask
 
 
-class Format(StrEnum):
+class ExplanationFormat(StrEnum):
     text = "text"
     json = "json"
 
@@ -42,14 +42,17 @@ def explain(
     at: Annotated[str | None, Option(metavar="TIME", help="What happened around this time.")] = None,
     until: Until = None,
     limit: Annotated[int, Option(min=1, metavar="N", help="Show this many recognitions, and misses.")] = 3,
-    format: Annotated[Format, Option(help="Text to read, or one JSON object.")] = Format.text,
+    format: Annotated[
+        ExplanationFormat, Option(help="Text to read, or one JSON object.")
+    ] = ExplanationFormat.text,
     budget: BudgetFactor = 1,
     compiling: RuleOptions,
     reading: EventOptions,
     doubting: UncertaintyOptions,
 ) -> None:
     """Tell how each statement of a chronicle was met, or which one failed in its nearest misses."""
-    gc.disable()  # the events are held to the end, and form no cycles
+    # The events are held to the end and form no cycles, so there is no garbage to collect.
+    gc.disable()
     uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = compiling.load(rules)
     stream = reading.stream(events, compiled.unit)
@@ -57,14 +60,19 @@ def explain(
         question = ask(compiled, chronicle, _values(where or []), None, limit)
     except QuestionError as error:
         raise BadParameter(str(error), param_hint="--chronicle" + " or --where" * bool(where)) from None
-    stream.runs()  # the file may settle how a date is read
+    # Read the events first, since they may decide how a date is read.
+    stream.runs()
     try:
         question.at = None if at is None else stream.decoder.given_time(at)
         last = until_in(stream, until)
     except EventError as error:
         raise BadParameter(str(error), param_hint="--at or --until") from None
     explanation = explain_stream(compiled, stream, question, last, Budget().times(budget), uncertainty)
-    text = str(explanation) if format == Format.text else json.dumps(explanation.to_dict(), default=str)
+    text = (
+        str(explanation)
+        if format == ExplanationFormat.text
+        else json.dumps(explanation.to_dict(), default=str)
+    )
     sys.stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
     sys.stdout.flush()
 

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from chronicle.batch import until_time
 from chronicle.batch.hints import SAMPLE, Seen, fields_read, hints
 from chronicle.cli.options import EventOptions
-from chronicle.cli.output import Writer
+from chronicle.cli.output import ResultWriter
 from chronicle.compiler import Rules
 from chronicle.engine import Engine
 from chronicle.events.error import EventError, counted
@@ -26,7 +26,7 @@ def follow_pipes(
     reading: EventOptions,
     clock: Clock,
     until: str | None,
-    writer: Writer,
+    writer: ResultWriter,
 ) -> list[str]:
     """Recognize until the pipes close or the user interrupts. Gives the notes to end with."""
     left_out: Counter[str] = Counter()

@@ -131,7 +131,8 @@ def forecast(
         need("forecast", "matplotlib")
     choice = OutputOptions(only=only)
     compiled = choice.selected(compiling.load(rules))
-    reading.until(until, compiled.unit)  # a wrong call is told before the work
+    # Refuse a bad --until before the events are read.
+    reading.until(until, compiled.unit)
     wanted, model = choice.names(compiled), modelling.obtain(compiled, reading, until, plans, noting)
     model.chronicles = {name: one for name, one in model.chronicles.items() if name in wanted}
     stream = reading.stream(events, compiled.unit)

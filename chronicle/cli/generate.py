@@ -10,7 +10,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.cli.options import Fault, RuleOptions, RulesPath
-from chronicle.cli.progress import NoteOptions, Progress
+from chronicle.cli.progress import NoteOptions, ProgressLine
 from chronicle.events.event import Record
 
 _JSON_LINES = (".jsonl", ".ndjson", ".json")
@@ -67,7 +67,7 @@ def generate(
             seed=seed,
             start=start,
             only=only or (),
-            progress=Progress(),
+            progress=ProgressLine(),
         )
     except generating.CannotGenerate as error:
         raise Fault(str(error)) from None
@@ -110,6 +110,6 @@ def _post(events: list[Record], url: str, rate: float | None, token: str | None)
     from chronicle.generate.posting import NotDelivered, post
 
     try:
-        post(events, url, rate, token, Progress())
+        post(events, url, rate, token, ProgressLine())
     except NotDelivered as error:
         raise Fault(str(error)) from None

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from chronicle.cli.progress import Progress
+from chronicle.cli.progress import ProgressLine
 
 if TYPE_CHECKING:
     from chronicle import Rules
@@ -140,7 +140,7 @@ class EventOptions(FieldOptions):
         from chronicle.readers import Stream
 
         stream = Stream(paths, self.decoder(unit), self.skip_bad, self.encoding, self.decimal)
-        stream.progress = Progress()
+        stream.progress = ProgressLine()
         return stream
 
 

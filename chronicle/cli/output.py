@@ -23,7 +23,7 @@ _NUMERAL = re.compile(r"[-+]?[0-9]*\.?[0-9]+")
 _json = msgspec.json.Encoder(enc_hook=str)
 
 
-class Format(StrEnum):
+class ResultFormat(StrEnum):
     table = "table"
     jsonl = "jsonl"
     csv = "csv"
@@ -31,7 +31,7 @@ class Format(StrEnum):
 
 @dataclass
 class OutputOptions:
-    format: Annotated[Format | None, Option(help="A table on a terminal, else jsonl.")] = None
+    format: Annotated[ResultFormat | None, Option(help="A table on a terminal, else jsonl.")] = None
     only: Annotated[list[str] | None, Option(metavar="NAME", help="Print only this rule's results.")] = None
     count: Annotated[bool, Option("--count", help="Print only how many results each rule has.")] = False
 
@@ -40,10 +40,14 @@ class OutputOptions:
         names = self.names(rules)
         return rules.only(rule for rule in rules.ordered if rule.name in names) if self.only else rules
 
-    def writer(self, rules: Rules, uncertain: bool = False) -> Writer:
-        format = self.format or (Format.table if sys.stdout.isatty() else Format.jsonl)
-        writers = {Format.table: Table, Format.jsonl: JsonLines, Format.csv: Csv}
-        return (Counts if self.count else writers[format])(rules, self.names(rules), uncertain)
+    def writer(self, rules: Rules, uncertain: bool = False) -> ResultWriter:
+        format = self.format or (ResultFormat.table if sys.stdout.isatty() else ResultFormat.jsonl)
+        writers = {
+            ResultFormat.table: TableWriter,
+            ResultFormat.jsonl: JsonLinesWriter,
+            ResultFormat.csv: CsvWriter,
+        }
+        return (CountsWriter if self.count else writers[format])(rules, self.names(rules), uncertain)
 
     def names(self, rules: Rules) -> list[str]:
         asked = [name.strip() for given in self.only or [] for name in given.split(",")]
@@ -53,7 +57,7 @@ class OutputOptions:
         return [name for name in rules.names if name in asked or not asked]
 
 
-class Writer:
+class ResultWriter:
     shows_order = True
 
     def __init__(self, rules: Rules, names: list[str], uncertain: bool = False) -> None:
@@ -79,12 +83,12 @@ class Writer:
         """Write what only the end can tell."""
 
 
-class JsonLines(Writer):
+class JsonLinesWriter(ResultWriter):
     def _write(self, results: Sequence[Result]) -> None:
         sys.stdout.buffer.write(_json.encode_lines([result.record() for result in results]))
 
 
-class Counts(Writer):
+class CountsWriter(ResultWriter):
     shows_order = False
 
     def _open(self) -> None:
@@ -97,8 +101,8 @@ class Counts(Writer):
         sys.stdout.buffer.write(msgspec.json.format(_json.encode(dict(self._counts)), indent=0) + b"\n")
 
 
-class Csv(Writer):
-    """A column for each variable and each `meta` key. No cell is a formula to a spreadsheet."""
+class CsvWriter(ResultWriter):
+    """Writes a column for each variable and each `meta` key. Text that looks like a spreadsheet formula is escaped."""
 
     def _open(self) -> None:
         rules, names = self.rules, self.names
@@ -131,8 +135,8 @@ class Csv(Writer):
         ]
 
 
-class Table(Writer):
-    """Columns that widen as needed, so that rows can be shown as they come."""
+class TableWriter(ResultWriter):
+    """Writes columns that widen as needed, so that rows can be shown as they come."""
 
     def _open(self) -> None:
         self._heading = [["TIME", "RECOGNIZED", "SINCE", ""]]

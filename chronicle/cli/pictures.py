@@ -7,7 +7,7 @@ from typer import BadParameter
 
 
 def check_destination(path: Path, suffix: str, option: str) -> None:
-    """Before the work starts. A slip in the order of the arguments must not overwrite rules or events."""
+    """Check the path before the work starts, so that swapped arguments cannot overwrite rules or events."""
     if str(path) == "-":
         return
     if path.exists() and not path.suffix.lower().startswith(suffix[:4]):

@@ -8,7 +8,7 @@ from typing import Annotated
 from typer import Option
 
 
-class Progress:
+class ProgressLine:
     def __init__(self) -> None:
         self._due = time.monotonic() + 1 if sys.stderr.isatty() else float("inf")
         self._shown = False

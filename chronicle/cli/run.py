@@ -24,7 +24,7 @@ from chronicle.cli.options import (
     Until,
     duration,
 )
-from chronicle.cli.output import OutputOptions, Writer
+from chronicle.cli.output import OutputOptions, ResultWriter
 from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner, time_order
@@ -79,7 +79,8 @@ def run(
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace", write_through=False)
     uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = printing.selected(compiling.load(rules))
-    reading.until(until, compiled.unit)  # a bad one is refused before the events are read
+    # Refuse a bad --until before the events are read.
+    reading.until(until, compiled.unit)
     if spark is not None:
         from chronicle.cli.spark import run_on_spark
 
@@ -108,7 +109,8 @@ def run(
         stream = reading.stream(events, compiled.unit)
         stream.only = None if report else compiled.types
         job = Run(compiled, stream, until_in(stream, until), running.planner(), running.limits(), uncertainty)
-        job.stream.runs()  # a fault in the input comes before any output, even a header
+        # Read the input first, so that an error in it comes before any output, even a header.
+        job.stream.runs()
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:
             _print_results(job, writer, lambda results: None)
@@ -124,10 +126,10 @@ def run(
         raise Fault("\n".join([*reasons, "the results are incomplete; tighten the rule, or raise --budget"]))
 
 
-def _print_and_report(job: Run, writer: Writer, path: Path, title: str) -> list[str]:
-    from chronicle.pictures.report import Report
+def _print_and_report(job: Run, writer: ResultWriter, path: Path, title: str) -> list[str]:
+    from chronicle.pictures.report import RunReport
 
-    report = Report(job.rules, writer.names, job.stream, job.until)
+    report = RunReport(job.rules, writer.names, job.stream, job.until)
     _print_results(job, writer, report.add)
     notes = _notes(job, job.rules)
     suspended = [f"{name!r} was suspended: {reason}" for name, reason in job.engine.suspended.items()]
@@ -135,7 +137,7 @@ def _print_and_report(job: Run, writer: Writer, path: Path, title: str) -> list[
     return notes
 
 
-def _print_results(job: Run, writer: Writer, also: Callable[[list[Result]], None]) -> None:
+def _print_results(job: Run, writer: ResultWriter, also: Callable[[list[Result]], None]) -> None:
     progress, first, last = job.stream.progress, job.stream.earliest, job.stream.latest
     for results in job.in_order() if writer.shows_order else job.as_decided():
         if results and sys.stdout.isatty():

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _COUNTS = ("right", "recognized", "found", "labelled")
 
 
-class Format(StrEnum):
+class ScoreFormat(StrEnum):
     table = "table"
     jsonl = "jsonl"
 
@@ -30,7 +30,7 @@ def score(
     *,
     labelling: LabelOptions,
     until: Until = None,
-    format: Annotated[Format | None, Option(help="A table on a terminal, else jsonl.")] = None,
+    format: Annotated[ScoreFormat | None, Option(help="A table on a terminal, else jsonl.")] = None,
     compiling: RuleOptions,
     reading: EventOptions,
     noting: NoteOptions,
@@ -42,14 +42,15 @@ def score(
     if not labelling.given:
         raise BadParameter("give --labels FILE or --label-field FIELD")
     compiled = compiling.load(rules)
-    reading.until(until, compiled.unit)  # a bad one is refused before the events are read
+    # Refuse a bad --until before the events are read.
+    reading.until(until, compiled.unit)
     stream = reading.stream(events, compiled.unit)
     try:
         scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=noting.note)
     except Suspended as error:
         raise Fault(str(error)) from None
     records = [_record(name, one, compiled) for name, one in sorted(scores.items())]
-    if format == Format.table or (format is None and sys.stdout.isatty()):
+    if format == ScoreFormat.table or (format is None and sys.stdout.isatty()):
         _print_table(records)
     else:
         print("\n".join(map(json.dumps, records)))

@@ -19,7 +19,7 @@ CONTEXT = {"auto_envvar_prefix": "CHRONICLE"}
 _PORT = 8000
 
 
-class Clock(StrEnum):
+class ClockOption(StrEnum):
     auto = "auto"
     events = "events"
     wall = "wall"
@@ -41,7 +41,7 @@ def _port(given: str | int) -> int:
 
 @dataclass
 class TimeOptions:
-    clock: Annotated[Clock, _option("Time", None, "What moves the watermark.")] = Clock.auto
+    clock: Annotated[ClockOption, _option("Time", None, "What moves the watermark.")] = ClockOption.auto
     lateness: Annotated[str, _option("Time", "DURATION", "How far the watermark trails the clock.")] = "5s"
     max_lateness: Annotated[
         str, _option("Time", "DURATION", "The widest spread of a source's delays that is waited for.")
@@ -114,7 +114,8 @@ def serve(
     """Serve recognition over HTTP, durably. Every option is also CHRONICLE_<NAME> in the environment."""
     service = import_module("chronicle.service.server")
     unit = UNITS[compiling.time_unit.value]
-    reading.decoder(unit)  # a bad option should stop the start, not each request
+    # Check the field options now, so that a bad one stops the start rather than each request.
+    reading.decoder(unit)
     uncertainty = doubting.uncertainty()
     try:
         settings = service.configure(
@@ -132,16 +133,16 @@ def serve(
         )
     except ValueError as error:
         raise BadParameter(str(error), param_hint="--webhook") from None
-    sources = {("table", name): json.encode(rows).decode() for name, rows in compiling.tables().items()}
-    sources |= {("rules", name): text for name, text in _rule_files(rules).items()}
+    definitions = {("table", name): json.encode(rows).decode() for name, rows in compiling.tables().items()}
+    definitions |= {("rules", name): text for name, text in _rule_files(rules).items()}
     try:
-        service.serve(settings, sources)
+        service.serve(settings, definitions)
     except (service.StoreError, service.Refusal) as error:
         raise Fault(str(error)) from None
 
 
 def _rule_files(path: Path | None) -> dict[str, str]:
-    """By their names within the folder, which are those of PUT /chronicles."""
+    """The text of each rule file, by its name within the folder. PUT /chronicles uses the same names."""
     if path is None:
         return {}
     folder = path if path.is_dir() else path.parent

@@ -19,7 +19,7 @@ from typer import BadParameter
 
 from chronicle.batch.hints import briefly
 from chronicle.cli.options import EventOptions, Fault, FieldOptions
-from chronicle.cli.output import OutputOptions, Writer
+from chronicle.cli.output import OutputOptions, ResultWriter
 from chronicle.cli.progress import NoteOptions, note
 from chronicle.compiler import Rules
 from chronicle.engine import Budget, Result
@@ -75,7 +75,8 @@ def run_on_spark(
             printed=True,
         )
         found = frames.recognized_in_files(job, session, list(map(os.path.abspath, paths))).persist()
-        notes = _notes(found.where("name is null").collect())  # so a fault comes before any output
+        # Collect the notes first, so that an error comes before any output.
+        notes = _notes(found.where("name is null").collect())
         _print(found.where("name is not null"), printing.writer(rules))
     noting.note(*notes)
 
@@ -132,7 +133,7 @@ def _cores(session: SparkSession) -> int:
     return int(session.sparkContext.defaultParallelism)
 
 
-def _print(found: DataFrame, writer: Writer) -> None:
+def _print(found: DataFrame, writer: ResultWriter) -> None:
     results = found.selectExpr("kind = 'began' as open", "unix_micros(time) as time", "name", "id", "record")
     if writer.shows_order:
         results = results.orderBy("open", "time")

@@ -1,7 +1,13 @@
-"""Seeded streams in which chronicles are planted, among noise and near misses.
+"""Generates seeded streams in which instances of chronicles are planted, among noise and near misses.
 
-`planter` guesses the events of an instance from the compiled rule (`times`, `values`), `stories`
-has the recognizer check each guess, and `layout` puts them on one time line.
+`planter` guesses the events of one instance from the compiled rule, with `times` and `values`. `stories` has the
+engine check each guess; a *story* is the events of one instance or near miss. `layout` puts the stories on one time
+line, and `posting` sends the stream to a service.
+
+What must stay true:
+
+- The same rules, settings and seed give the same stream.
+- The labels are what the engine finds in the final stream, and include every planted instance.
 """
 
 from collections.abc import Callable, Sequence
@@ -14,9 +20,9 @@ from chronicle.engine import Recognition
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
-from chronicle.generate.layout import Layout
+from chronicle.generate.layout import StreamLayout
 from chronicle.generate.planter import Planter
-from chronicle.generate.stories import Teller
+from chronicle.generate.stories import StoryMaker
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.labels import label_of
 
@@ -33,8 +39,10 @@ class CannotGenerate(ValueError):
 @dataclass(frozen=True)
 class Generated:
     events: list[Record]  # in order of time
-    labels: list[Record]  # all that the recognizer finds in them: chronicle, start, end and the key
-    planted: list[Record]  # the same for the planted instances, each on its own
+    # Everything that the engine finds in the events: the chronicle, start, end and key.
+    labels: list[Record]
+    # The same for each planted instance, as it is recognized on its own.
+    planted: list[Record]
 
 
 def generate(
@@ -51,8 +59,8 @@ def generate(
 ) -> Generated:
     """Plant `count` instances of each chronicle, and `near_misses` times as many that just fail.
 
-    `noise` is the share of all events that belong to neither. Times are spelt as `start` is.
-    Raises RuleError for a construct that cannot be planted.
+    `noise` is the share of all events that belong to neither. Times are dates or numbers, as `start` is. Raises
+    RuleError for a construct that cannot be planted.
     """
     chronicles = _chosen(rules, only)
     if min(count, keys) < 1 or not near_misses >= 0 or not 0 <= noise <= MOST_NOISE:
@@ -70,15 +78,15 @@ def generate(
         raise CannotGenerate(
             f"the start is a number or a date such as 2026-01-31, not {quoted(start)}"
         ) from None
-    teller = Teller(Planter(rules.only(chronicles), Random(seed)), dated)
-    layout = Layout(teller, first, keys, progress)
+    maker = StoryMaker(Planter(rules.only(chronicles), Random(seed)), dated)
+    layout = StreamLayout(maker, first, keys, progress)
     for chronicle in chronicles:
         layout.plant(chronicle, count, round(count * near_misses))
     layout.add_noise(noise)
     found = [one for one in layout.settle() if not only or one.name in only]
     planted = [story.recognition for story in layout.stories if story.recognition]
     progress("")
-    return Generated([teller.record(event) for event in layout.events()], _labels(found), _labels(planted))
+    return Generated([maker.record(event) for event in layout.events()], _labels(found), _labels(planted))
 
 
 def _chosen(rules: Rules, only: Sequence[str]) -> list[m.Chronicle]:

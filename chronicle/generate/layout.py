@@ -7,29 +7,33 @@ from collections.abc import Callable
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition
 from chronicle.events.time import LIMIT, SECOND
-from chronicle.generate.planter import OTHER, Happening, cannot_plant
-from chronicle.generate.stories import Story, Teller
+from chronicle.generate.planter import OTHER, PlannedEvent, cannot_plant
+from chronicle.generate.stories import Story, StoryMaker
 
 _REPAIRS = 8
-_CLOSING = 10 * SECOND  # more than a service's default lateness, so that the last deadline passes there too
+# The stream ends at least this long after its last story. That exceeds a service's default lateness, so the last
+# deadline passes there too.
+_CLOSING = 10 * SECOND
 
 
-class Layout:
-    def __init__(self, teller: Teller, start: int, keys: int, progress: Callable[[str], None]) -> None:
-        self.teller, self.start, self.keys, self.progress = teller, start, keys, progress
-        self.rng, self.clock = teller.rng, teller.clock
+class StreamLayout:
+    def __init__(self, maker: StoryMaker, start: int, keys: int, progress: Callable[[str], None]) -> None:
+        self.maker, self.start, self.keys, self.progress = maker, start, keys, progress
+        self.rng, self.sampler = maker.rng, maker.sampler
         self.stories: list[Story] = []
-        self.noise: list[tuple[int, Happening]] = []  # each with its key, in order of time
+        # The noise events, each with its key, in order of time.
+        self.noise: list[tuple[int, PlannedEvent]] = []
 
     def plant(self, chronicle: m.Chronicle, count: int, near_misses: int) -> None:
         """The stories of one key follow each other. Those of other keys and chronicles run beside them."""
         free: dict[int, int] = {}
-        tellings = [self.teller.instance] * count + [self.teller.near_miss] * near_misses
+        tellings = [self.maker.instance] * count + [self.maker.near_miss] * near_misses
         self.rng.shuffle(tellings)
-        self.teller.instance(chronicle, 0, self.start)  # what cannot be planted is named at once
+        # Make one instance first, so that a rule that cannot be planted is reported at once.
+        self.maker.instance(chronicle, 0, self.start)
         for done, tell in enumerate(tellings):
             key = self.rng.randrange(self.keys) if m.names(chronicle.head) else 0
-            after = free.get(key, self.start + self.teller.warmup) + self._pause(chronicle)
+            after = free.get(key, self.start + self.maker.warmup) + self._pause(chronicle)
             if story := tell(chronicle, key, after):
                 self.stories.append(story)
                 free[key] = story.last
@@ -38,40 +42,45 @@ class Layout:
             self.progress(f"planting {chronicle.name}: {done / len(tellings):.0%}")
 
     def _pause(self, chronicle: m.Chronicle) -> int:
-        scale = self.clock.scale(chronicle)
-        return _aftermath(chronicle) + self.clock.between(scale, 4 * scale)
+        scale = self.sampler.scale(chronicle)
+        return _suppression(chronicle) + self.sampler.between(scale, 4 * scale)
 
     def add_noise(self, share: float) -> None:
         """Make `share` of all events noise. Each falls in or around a story, where it can mislead."""
         count = round(sum(len(story.events) for story in self.stories) * share / (1 - share))
         for done in range(count):
             story = self.rng.choice(self.stories)
-            margin = 2 * self.clock.scale(story.chronicle)
-            time = self.clock.between(max(self.start, story.first - margin), story.last + margin)
-            self.noise.append((story.key, self.teller.noise(story.chronicle, story.key, time)))
+            margin = 2 * self.sampler.scale(story.chronicle)
+            time = self.sampler.between(max(self.start, story.first - margin), story.last + margin)
+            self.noise.append((story.key, self.maker.noise(story.chronicle, story.key, time)))
             self.progress(f"adding noise: {done / count:.0%}")
         self.noise.sort(key=lambda pair: pair[1].time)
 
-    def events(self) -> list[Happening]:
-        """In order of time. Events of no meaning open a warm-up, and close the last range."""
+    def events(self) -> list[PlannedEvent]:
+        """All events in order of time. Filler events start a warm-up at the beginning, and let the last deadline
+        pass.
+        """
         events = [event for story in self.stories for event in story.events]
         events += [event for _, event in self.noise]
-        rules = self.teller.rules
-        if self.teller.warmup:
-            events.append(Happening(self.start, {"type": OTHER}))
+        rules = self.maker.rules
+        if self.maker.warmup:
+            events.append(PlannedEvent(self.start, {"type": OTHER}))
         if events and any(one.watches() or one.thinned or one.delay for one in rules.chronicles):
-            reach = max(self.clock.scale(one) + _aftermath(one) for one in rules.chronicles)
-            events.append(Happening(self._end() + rules.delay + max(reach, _CLOSING), {"type": OTHER}))
+            reach = max(self.sampler.scale(one) + _suppression(one) for one in rules.chronicles)
+            events.append(PlannedEvent(self._end() + rules.delay + max(reach, _CLOSING), {"type": OTHER}))
         return sorted(events, key=lambda event: event.time)
 
     def _end(self) -> int:
         return max([story.last for story in self.stories] + [event.time for _, event in self.noise[-1:]])
 
     def settle(self) -> list[Recognition]:
-        """Clear the noise from around each instance that it spoils. Move one that other stories spoil."""
+        """Repair the stream until every planted instance is recognized, and return all its recognitions.
+
+        The repairs alternate: clear the noise around each lost instance, then move the instance.
+        """
         for repair in range(_REPAIRS):
             self.progress("recognizing")
-            found = self.teller.recognitions(self.teller.rules, self.events())
+            found = self.maker.recognitions(self.maker.rules, self.events())
             if not (lost := _lost(self.stories, found)):
                 return found
             if repair % 2 == 0:
@@ -85,27 +94,27 @@ class Layout:
         times = [event.time for _, event in self.noise]
         cleared: set[int] = set()
         for story in lost:
-            margin = _aftermath(story.chronicle)
+            margin = _suppression(story.chronicle)
             near = range(bisect_left(times, story.first - margin), bisect_right(times, story.last + margin))
             cleared.update(at for at in near if self.noise[at][0] == story.key or not _keyed(story.chronicle))
         self.noise = [pair for at, pair in enumerate(self.noise) if at not in cleared]
 
     def _move(self, lost: list[Story], repair: int) -> None:
-        """To the end of the stream; and if that did not help before, to a key that has no past."""
+        """Move lost instances to the end of the stream. If that has failed before, also give each a new key."""
         end, gone = self._end(), set(map(id, lost))
         self.stories = [story for story in self.stories if id(story) not in gone]
         for story in lost:
             if repair > 1:
                 story.key, self.keys = self.keys, self.keys + 1
-            moved = self.teller.instance(story.chronicle, story.key, end + self._pause(story.chronicle))
+            moved = self.maker.instance(story.chronicle, story.key, end + self._pause(story.chronicle))
             self.stories.append(moved)
             end = moved.last
 
 
-def _aftermath(chronicle: m.Chronicle) -> int:
+def _suppression(chronicle: m.Chronicle) -> int:
     """How long a recognition can suppress the next, through the hierarchy."""
     own = [policy.duration for policy in (chronicle.cooldown, chronicle.merge) if policy]
-    read = [_aftermath(body) + body.horizon % LIMIT for rule in chronicle.reads for body in rule.bodies()]
+    read = [_suppression(body) + body.horizon % LIMIT for rule in chronicle.reads for body in rule.bodies()]
     return max(own + read, default=0)
 
 

@@ -7,7 +7,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.events.event import Record
 from chronicle.events.values import FALSE, TRUE, printed
-from chronicle.generate.times import Clock, Times
+from chronicle.generate.times import Times, TimeSampler
 from chronicle.generate.values import Guesser, Values
 from chronicle.language.diagnostics import RuleError, fault
 from chronicle.language.syntax import Constant, Node, Operation, Term, Variable
@@ -17,24 +17,24 @@ MOST_COUNTED = 5000
 
 
 @dataclass(frozen=True)
-class Happening:
+class PlannedEvent:
     time: int
     fields: Record
     start: int | None = None
 
-    def moved(self, by: int) -> Happening:
+    def moved(self, by: int) -> PlannedEvent:
         return replace(self, time=self.time + by, start=None if self.start is None else self.start + by)
 
 
 @dataclass
 class Sketch:
-    """An instance in the making."""
+    """An instance that is being planned: its key, values and times."""
 
     chronicle: m.Chronicle
     key: int
     values: Values
     times: Times
-    events: list[Happening] = field(default_factory=list)
+    events: list[PlannedEvent] = field(default_factory=list)
 
 
 def cannot_plant(node: Node, what: str) -> RuleError:
@@ -44,7 +44,7 @@ def cannot_plant(node: Node, what: str) -> RuleError:
 class Planter:
     def __init__(self, rules: Rules, rng: Random) -> None:
         self.rules, self.rng = rules, rng
-        self.clock = Clock(rules, rng)
+        self.sampler = TimeSampler(rules, rng)
         bodies = [body for rule in rules.ordered for body in rule.bodies()]
         self.guessers = {body: Guesser(body, rules.unit, rules.tables, rng) for body in bodies}
 
@@ -67,13 +67,13 @@ class Planter:
             name: f"{name}-{key}" if at else f"k{key}" for at, name in enumerate(m.names(chronicle.head))
         }
         values = self.guessers[chronicle].guess(chronicle.variables, conditions, given, plain)
-        return Sketch(chronicle, key, values, self.clock.sample(chronicle, values))
+        return Sketch(chronicle, key, values, self.sampler.sample(chronicle, values))
 
-    def inside(self, watch: m.Count | m.Hold | m.Aggregate, sketch: Sketch) -> list[Happening]:
+    def inside(self, watch: m.Count | m.Hold | m.Aggregate, sketch: Sketch) -> list[PlannedEvent]:
         """An event that `watch` sees."""
         span = watch.range
-        first, last = (self.clock.at(end, sketch.times, sketch.values) for end in (span.first, span.last))
-        time = self.clock.between(first + span.after, last - (not span.through))
+        first, last = (self.sampler.at(end, sketch.times, sketch.values) for end in (span.first, span.last))
+        time = self.sampler.between(first + span.after, last - (not span.through))
         return self.matching(watch.pattern, sketch, time)
 
     def _how_many(self, watch: m.Count | m.Aggregate, chronicle: m.Chronicle) -> int:
@@ -88,7 +88,7 @@ class Planter:
 
     def matching(
         self, pattern: m.Pattern, sketch: Sketch, time: int, start: int | None = None
-    ) -> list[Happening]:
+    ) -> list[PlannedEvent]:
         """The input events that make one event of `pattern`."""
         conditions = [*pattern.filters, *pattern.conditions]
         values = self.guessers[sketch.chronicle].guess(pattern.variables, conditions, sketch.values, {})
@@ -105,14 +105,15 @@ class Planter:
             maker = self.rng.choice(makers)
             return self._nested(maker, maker.head, slots, sketch.key, time)
         fields = _fields(side.type or OTHER, slots)
-        if "args" in fields:  # labels name a key by its variable, so events have it under that name too
+        # Labels name a key by its variable, so the event gets a field of that name too.
+        if "args" in fields:
             keys = set(m.names(sketch.chronicle.head)) & set(m.names([term for _, term in side.slots]))
             fields |= {name: printed(values[name]) for name in sorted(keys - {"time", "start", *fields})}
-        return [Happening(time, fields, start)]
+        return [PlannedEvent(time, fields, start)]
 
     def _nested(
         self, body: m.Chronicle, head: list[Term], slots: dict[m.Field, object], key: int, time: int
-    ) -> list[Happening]:
+    ) -> list[PlannedEvent]:
         """An instance of `body` that is recognized at `time`."""
         given: Values = {}
         for slot, value in slots.items():
@@ -120,23 +121,23 @@ class Planter:
             if name := term.name if isinstance(term, Variable) else slot.name:
                 given[name] = value
         inner = self.sketch(body, key, given)
-        recognized = max(self.clock.at(moment, inner.times, inner.values) for moment in body.time)
+        recognized = max(self.sampler.at(moment, inner.times, inner.values) for moment in body.time)
         return [event.moved(time - recognized) for event in inner.events]
 
-    def _holding(self, hold: m.Hold, sketch: Sketch) -> list[Happening]:
+    def _holding(self, hold: m.Hold, sketch: Sketch) -> list[PlannedEvent]:
         side, values = hold.pattern.sides[0], sketch.values
         assert isinstance(side.source, m.Attribute)
         slots = {field: _value(term, values) for field, term in side.slots if field.position is not None}
-        first = self.clock.at(hold.range.first, sketch.times, values)
-        time = first - self.clock.between(self.clock.grain, self.clock.scale(sketch.chronicle) // 4)
+        first = self.sampler.at(hold.range.first, sketch.times, values)
+        time = first - self.sampler.between(self.sampler.grain, self.sampler.scale(sketch.chronicle) // 4)
         return self._setting(hold, side.source, slots, _value(hold.value, values), sketch.key, time)
 
     def _changing(
         self, node: Node, attribute: m.Attribute, slots: dict[m.Field, object], sketch: Sketch, time: int
-    ) -> list[Happening]:
+    ) -> list[PlannedEvent]:
         old = slots.pop(m.Field("old"), FALSE if attribute.state else f"{OTHER}-{self.rng.randrange(10)}")
         new = slots.pop(m.Field("new"), TRUE if attribute.state else OTHER)
-        earlier = time - self.clock.between(self.clock.grain, self.clock.scale(sketch.chronicle) // 4)
+        earlier = time - self.sampler.between(self.sampler.grain, self.sampler.scale(sketch.chronicle) // 4)
         before = self._setting(node, attribute, slots, old, sketch.key, earlier)
         return before + self._setting(node, attribute, slots, new, sketch.key, time, ending=True)
 
@@ -149,11 +150,11 @@ class Planter:
         key: int,
         time: int,
         ending: bool = False,
-    ) -> list[Happening]:
+    ) -> list[PlannedEvent]:
         """Events that give an attribute or a state this value. A state is false until something starts it."""
         if not attribute.state:
             slots = dict(zip(attribute.identity or identity, identity.values(), strict=True))
-            return [Happening(time, _fields(attribute.type, slots | {attribute.value: value}))]
+            return [PlannedEvent(time, _fields(attribute.type, slots | {attribute.value: value}))]
         if value == FALSE and not ending:
             return []
         state = next(

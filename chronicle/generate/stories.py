@@ -1,4 +1,4 @@
-"""Instances, near misses and noise. The recognizer has the last word on which is which."""
+"""Makes instances, near misses and noise. Each story is run on the engine, to check that it is what it should be."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -8,7 +8,15 @@ from chronicle.compiler import model as m
 from chronicle.engine import Engine, Recognition
 from chronicle.events.event import Batch, Document, Event, Record
 from chronicle.events.time import DURATIONS, FOREVER, format_time
-from chronicle.generate.planter import OTHER, Happening, Planter, Sketch, cannot_plant, conditions_of, negated
+from chronicle.generate.planter import (
+    OTHER,
+    PlannedEvent,
+    Planter,
+    Sketch,
+    cannot_plant,
+    conditions_of,
+    negated,
+)
 from chronicle.language.diagnostics import RuleError
 from chronicle.language.syntax import Constant, Node, Operation
 
@@ -18,20 +26,20 @@ _HARDEST_FIRST = ("matches", "extract", "time", "haversine_km", "distance", "%",
 
 @dataclass
 class Story:
-    """Events of one key that belong together, and their recognition unless they are a near miss."""
+    """The events of one instance or near miss, with their recognition if they have one."""
 
     chronicle: m.Chronicle
     key: int
-    events: list[Happening]
+    events: list[PlannedEvent]
     recognition: Recognition | None
     first: int
     last: int  # with the ends of its ranges
 
 
-class Teller:
+class StoryMaker:
     def __init__(self, planter: Planter, dated: bool) -> None:
         self.planter, self.dated = planter, dated
-        self.rules, self.rng, self.clock = planter.rules, planter.rng, planter.clock
+        self.rules, self.rng, self.sampler = planter.rules, planter.rng, planter.sampler
         self.alone = {chronicle: self.rules.only([chronicle]) for chronicle in self.rules.chronicles}
         self.named = {
             name: self.rules.only(one for one in self.rules.chronicles if one.name == name)
@@ -42,13 +50,13 @@ class Teller:
             one for one in self.rules.chronicles if _uses(one, "hour") or _uses(one, "weekday")
         }
 
-    def record(self, event: Happening) -> Record:
+    def record(self, event: PlannedEvent) -> Record:
         times = {"time": event.time} if event.start is None else {"time": event.time, "start": event.start}
         return {
             name: format_time(time, self.rules.unit, self.dated) for name, time in times.items()
         } | event.fields
 
-    def recognitions(self, rules: Rules, events: Iterable[Happening]) -> list[Recognition]:
+    def recognitions(self, rules: Rules, events: Iterable[PlannedEvent]) -> list[Recognition]:
         documents: list[Event] = [
             Document(str(event.fields["type"]), event.time, seq, self.dated, self.record(event))
             for seq, event in enumerate(sorted(events, key=lambda event: event.time))
@@ -68,7 +76,7 @@ class Teller:
         raise _obstacle(chronicle)
 
     def near_miss(self, chronicle: m.Chronicle, key: int, after: int) -> Story | None:
-        """An instance with one flaw, or None if flaws do not stop this chronicle."""
+        """An instance with one flaw that prevents its recognition, or None if no flaw does."""
         flaws = [self._lacking, self._mistimed, self._altered, self._spoilt, self._unfit]
         for _ in range(50):
             sketch = self.planter.sketch(chronicle, key)
@@ -78,62 +86,62 @@ class Teller:
                     return story
         return None
 
-    def noise(self, chronicle: m.Chronicle, key: int, time: int) -> Happening:
+    def noise(self, chronicle: m.Chronicle, key: int, time: int) -> PlannedEvent:
         """An event that the chronicle reads or nearly reads, or one of a type that no rule names."""
         conditions = [self.rng.choice([one, negated(one)]) for one in conditions_of(chronicle)]
         sketch = self.planter.blank(chronicle, key, {}, conditions)
         lasting = [(event.pattern, bool(event.start)) for event in chronicle.events]
         pattern, lasts = self.rng.choice(lasting + [(watch.pattern, False) for watch in _counts(chronicle)])
-        start = time - self.clock.between(0, self.clock.scale(chronicle)) if lasts else None
+        start = time - self.sampler.between(0, self.sampler.scale(chronicle)) if lasts else None
         events = self.planter.matching(replace(pattern, filters=[]), sketch, time, start)
-        event = self.rng.choice(events or [Happening(time, {"type": OTHER})])
+        event = self.rng.choice(events or [PlannedEvent(time, {"type": OTHER})])
         event, chance = event.moved(time - event.time), self.rng.random()
         if chance < 0.2:
             return replace(event, fields=event.fields | {"type": OTHER})
         return self._unlike(event, chronicle) if chance < 0.5 else event
 
     def _found(self, rules: Rules, story: Story) -> list[Recognition]:
-        opening = [Happening(story.first - self.warmup, {"type": OTHER})] if self.warmup else []
+        opening = [PlannedEvent(story.first - self.warmup, {"type": OTHER})] if self.warmup else []
         found = self.recognitions(rules, opening + story.events)
         return [one for one in found if one.name == story.chronicle.name]
 
     def _placed(self, sketch: Sketch, after: int) -> Story:
         chronicle = sketch.chronicle
         ends = [end for watch in chronicle.watches() for end in (watch.range.first, watch.range.last)]
-        times = [self.clock.at(end, sketch.times, sketch.values) for end in ends]
+        times = [self.sampler.at(end, sketch.times, sketch.values) for end in ends]
         times += [*sketch.times.values(), *(event.time for event in sketch.events)]
         if chronicle in self.by_calendar:
-            after += self.clock.between(0, 7 * DURATIONS["d"])
+            after += self.sampler.between(0, 7 * DURATIONS["d"])
         shift = after - min(times)
         events = [event.moved(shift) for event in sketch.events]
         return Story(chronicle, sketch.key, events, None, after, max(times) + shift)
 
     # Flaws. Each gives the flawed events, or none if it does not apply.
 
-    def _lacking(self, sketch: Sketch) -> list[Happening]:
+    def _lacking(self, sketch: Sketch) -> list[PlannedEvent]:
         return self.rng.sample(sketch.events, max(0, len(sketch.events) - 1))
 
-    def _mistimed(self, sketch: Sketch) -> list[Happening]:
+    def _mistimed(self, sketch: Sketch) -> list[PlannedEvent]:
         events, scale = (
             sorted(sketch.events, key=lambda event: event.time),
-            self.clock.scale(sketch.chronicle),
+            self.sampler.scale(sketch.chronicle),
         )
         if len(events) < 2:
             return []
-        at, shift = self.rng.randrange(1, len(events)), self.clock.between(-scale, 2 * scale)
+        at, shift = self.rng.randrange(1, len(events)), self.sampler.between(-scale, 2 * scale)
         return events[:at] + [event.moved(shift) for event in events[at:]]
 
-    def _altered(self, sketch: Sketch) -> list[Happening]:
+    def _altered(self, sketch: Sketch) -> list[PlannedEvent]:
         events = self.rng.sample(sketch.events, len(sketch.events))
         return [self._unlike(event, sketch.chronicle) for event in events[:1]] + events[1:]
 
-    def _spoilt(self, sketch: Sketch) -> list[Happening]:
+    def _spoilt(self, sketch: Sketch) -> list[PlannedEvent]:
         limited = [
             one for one in _counts(sketch.chronicle) if isinstance(one, m.Count) and one.most is not None
         ]
         return sketch.events + self.planter.inside(self.rng.choice(limited), sketch) if limited else []
 
-    def _unfit(self, sketch: Sketch) -> list[Happening]:
+    def _unfit(self, sketch: Sketch) -> list[PlannedEvent]:
         if not (conditions := conditions_of(sketch.chronicle)):
             return []
         self.rng.shuffle(conditions)
@@ -141,7 +149,7 @@ class Teller:
         values = self.planter.blank(sketch.chronicle, sketch.key, {}, conditions).values
         return self.planter.sketch(sketch.chronicle, sketch.key, values).events
 
-    def _unlike(self, event: Happening, chronicle: m.Chronicle) -> Happening:
+    def _unlike(self, event: PlannedEvent, chronicle: m.Chronicle) -> PlannedEvent:
         """The event with another value in a field for which the chronicle names a constant."""
         constants = [
             (field, term.value)

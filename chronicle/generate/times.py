@@ -20,8 +20,8 @@ def durations(chronicle: m.Chronicle) -> list[int]:
     return [abs(length) for length in bounds + ends if 0 < abs(length) < INFINITY // 2]
 
 
-class Clock:
-    """Times are multiples of `grain`, a power of ten that is fine enough for every bound."""
+class TimeSampler:
+    """Draws times as multiples of `grain`, a power of ten that is fine enough for every bound in the rules."""
 
     def __init__(self, rules: Rules, rng: Random) -> None:
         self.unit, self.rng = rules.unit, rng
@@ -39,7 +39,9 @@ class Clock:
         return self.rng.randint(first, last) * self.grain if first <= last else low
 
     def sample(self, chronicle: m.Chronicle, values: Values) -> Times:
-        """A minimal network lets each point fall anywhere in the window that those before it leave."""
+        """Draw a time for each point in turn. In a minimal network, any choice within a point's window can be
+        completed.
+        """
         network, scale = chronicle.network, self.scale(chronicle)
         order = sorted(network.points, key=lambda one: sum(network.precedes(p, one) for p in network.points))
         times: Times = {}

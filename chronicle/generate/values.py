@@ -22,7 +22,7 @@ _NOT_NUMERIC |= {"matches", "extract"}
 
 
 @dataclass
-class Wish:
+class Requirement:
     """What one comparison asks of one variable."""
 
     variable: str
@@ -30,24 +30,24 @@ class Wish:
     operands: list[Node]
 
 
-def wishes(node: Node, rng: Random, true: bool = True) -> Iterator[Wish]:
+def requirements(node: Node, rng: Random, true: bool = True) -> Iterator[Requirement]:
     """Comparisons that together make a condition `true`, or false. Of alternatives, one is drawn."""
     if isinstance(node, Variable):
-        yield Wish(node.name, "=", [Constant(node.place, TRUE if true else FALSE)])
+        yield Requirement(node.name, "=", [Constant(node.place, TRUE if true else FALSE)])
     if not isinstance(node, Operation):
         return
     operator, operands = node.operator.removeprefix("number"), node.operands
     if operator == "not":
-        yield from wishes(operands[0], rng, not true)
+        yield from requirements(operands[0], rng, not true)
     elif operator in ("and", "or"):
         for operand in operands if (operator == "and") == true else [rng.choice(operands)]:
-            yield from wishes(operand, rng, true)
+            yield from requirements(operand, rng, true)
     else:
         operator = operator if true else _OPPOSITE.get(operator, f"not {operator}")
         if name := _variable(operands[0]):
-            yield Wish(name, operator, operands[1:])
+            yield Requirement(name, operator, operands[1:])
         if len(operands) == 2 and (name := _variable(operands[1])):
-            yield Wish(name, _MIRRORED.get(operator, operator), operands[:1])
+            yield Requirement(name, _MIRRORED.get(operator, operator), operands[:1])
 
 
 def _variable(node: Node) -> str | None:
@@ -67,15 +67,15 @@ class Guesser:
         ]
 
     def guess(self, names: Iterable[str], conditions: list[Node], given: Values, plain: Values) -> Values:
-        """`given`, and a value for each of `names`. One that nothing is asked of takes its `plain` value."""
+        """Return `given`, with a value for each of `names`. A variable with no requirement takes its `plain` value."""
         values = self._rows(conditions) | given
-        asked = [wish for condition in conditions for wish in wishes(condition, self.rng)]
+        asked = [requirement for condition in conditions for requirement in requirements(condition, self.rng)]
         for name in names:
             if name not in values:
                 own = [
-                    (wish.operator, [self._known(operand, values) for operand in wish.operands])
-                    for wish in asked
-                    if wish.variable == name
+                    (requirement.operator, [self._known(operand, values) for operand in requirement.operands])
+                    for requirement in asked
+                    if requirement.variable == name
                 ]
                 known = [(operator, operands) for operator, operands in own if None not in operands]
                 values[name] = self._value(name, known, plain.get(name))

@@ -1,4 +1,8 @@
-"""The chest game as a Gymnasium environment. Importing this registers it as `chronicle/Chests-v0`."""
+"""The chest game as a Gymnasium environment. Importing this package registers it as `chronicle/Chests-v0`.
+
+`chests` is the game, and `patterns` makes random rules for it. The streams come from `chronicle.generate`. The game
+matches no events itself: a press is right exactly when the engine recognizes that chest's chronicle.
+"""
 
 # ruff: noqa: E402
 from chronicle.extras import need

@@ -1,9 +1,22 @@
-"""Learning rules from labelled history, finding frequent ones without labels, and scoring any.
+"""Learns rules from labelled history, finds frequent ones without labels, and scores any rules.
 
-Nothing here matches events. A draft (`drafts`) is written as a rule (`writing`) and run on the
-recognizer (`trials`). What lies around its recognitions (`samples`) suggests changes
-(`refinements`, `windows`, `loosening`), among which `search` chooses. `finishing` readies a rule
-for other keys, by how much they differ (`variety`). `course` is one whole run.
+The words of this package:
+
+- An *episode* is one labelled occurrence: a key, a start and an end. A *mistake* is a recognition outside every
+  episode.
+- A *draft* is a rule that is being learnt. Its *steps* are its events, and its *literals* are conditions on them.
+- A *trial* is one run of a draft on the history.
+- A *measure* is a quantity, such as the time between two steps, on which a literal could set limits.
+
+`learner` makes one whole run. It writes a draft (`drafts`) as a rule (`writing`) and runs it (`trials`). The events
+around its recognitions (`samples`) suggest changes (`refinements`, `windows`, `loosening`), and `search` chooses
+among them. `finishing` adapts the rule to keys that it has not seen, by how much keys differ (`variety`).
+
+What must stay true:
+
+- Only the engine decides what a draft recognizes. Estimates here only choose which drafts to try.
+- The scores written into a rule file are measured on data that was not learnt from (`holdout`).
+- Summaries are saved in users' rule files, so their tags and the order of their fields must not change.
 """
 
 import warnings
@@ -26,7 +39,8 @@ __all__ = ["Learnt", "Score", "discover", "learn", "score"]
 class Learnt:
     text: str  # a rule file
     time_unit: str
-    scores: dict[str, Score] = field(default_factory=dict)  # by name, on what was not learnt from
+    # By name, measured on the data that was held out.
+    scores: dict[str, Score] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -61,9 +75,9 @@ def learn(
     `events` and `labels` are paths, tables or dicts. `revise` is the text of rules to start from.
     """
     need("learn", "numpy")
-    from chronicle.learn.course import Course
     from chronicle.learn.history import Setting
-    from chronicle.learn.rulefile import RuleFile
+    from chronicle.learn.learner import Learner
+    from chronicle.learn.rulefile import LearntFile
     from chronicle.readers import Stream
 
     existing = compile(revise, time_unit=time_unit).names
@@ -74,9 +88,11 @@ def learn(
     names = frozenset([*existing, *(concept.name for concept in given.labels)])
     ignored = frozenset([*inputs.ignored(keyed, ignore, given.notes), *given.giveaways(keyed)])
     setting = Setting(stream.decoder, given.key, names, ignored, _duration(within, time_unit))
-    course = Course(keyed, setting, RuleFile(revise), progress)
-    course.take(given.labels)
-    return Learnt(course.file.text(), time_unit, course.scores, stream.notes() + given.notes + course.notes)
+    learner = Learner(keyed, setting, LearntFile(revise), progress)
+    learner.take(given.labels)
+    return Learnt(
+        learner.file.text(), time_unit, learner.scores, stream.notes() + given.notes + learner.notes
+    )
 
 
 def discover(
@@ -118,7 +134,7 @@ def score(
     note: Callable[[str], None] = _warn,
     **field_options: Any,
 ) -> dict[str, Score]:
-    """A score for each name in the labels. `note` is told what may have lowered them."""
+    """Score the rules for each name in the labels. `note` is called with anything that may have lowered a score."""
     from chronicle.batch import Run, until_in
     from chronicle.learn.presence import Presence
     from chronicle.readers import Stream

@@ -14,23 +14,28 @@ from chronicle.events.fields import START_FIELDS
 from chronicle.events.values import number
 from chronicle.learn.drafts import Value
 from chronicle.learn.labels import NameReader
-from chronicle.learn.quoting import can_spell
+from chronicle.learn.quoting import can_quote
 
 Integers = NDArray[np.int64]
 Reals = NDArray[np.float64]
 Mask = NDArray[np.bool_]
 
 MOST_FIELDS = 40
-MOST_VALUES = 60  # of one field: the commonest are used
-_SAMPLE = 200  # events of each type, to find its fields
+# Only this many of a field's commonest values are used.
+MOST_VALUES = 60
+# This many events of each type are read to find its fields.
+_SAMPLE = 200
 _DEEPEST = 4
 
 
 @dataclass(frozen=True)
 class Column:
-    values: list[Value]  # those that recur; none if the field is a measurement or an identifier
-    codes: Integers  # places in `values`; -1 for a missing value, and -2 for any other
-    numbers: Reals | None  # NaN where there is none
+    # The values that recur. Empty if the field is a measurement or an identifier.
+    values: list[Value]
+    # For each event, an index into `values`: -1 if the value is missing, and -2 if it is not listed.
+    codes: Integers
+    # For each event, the value as a number, or NaN.
+    numbers: Reals | None
 
 
 def field_names(events: Sequence[Event], decoder: Decoder) -> list[str]:
@@ -43,7 +48,7 @@ def field_names(events: Sequence[Event], decoder: Decoder) -> list[str]:
         layout = decoder.layout(record)
         paths = [*layout.time, *layout.types[:1], layout.date, layout.end, layout.id]
         own = {*START_FIELDS, *(".".join(path) for path in paths if path)}
-        names.update(name for name in _paths(record, "", _DEEPEST) if name not in own and can_spell(name))
+        names.update(name for name in _paths(record, "", _DEEPEST) if name not in own and can_quote(name))
     return [name for name, _ in names.most_common(MOST_FIELDS)]
 
 
@@ -58,7 +63,7 @@ def _paths(record: Record, prefix: str, depth: int) -> Iterator[str]:
 
 
 def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | None:
-    """None for a field that could only tell keys or moments apart. `events` are by key, then by time."""
+    """The field's values, or None if it only tells keys or moments apart. `events` are sorted by key and time."""
     reader = NameReader(field)
     cells = [reader.read(event) for event in events]
     counts: Counter[Any] = Counter(cell for cell in cells if cell is not None)
@@ -66,7 +71,7 @@ def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | N
         return None
     common = [(value, count) for value, count in counts.most_common(MOST_VALUES) if count > 2]
     as_number: dict[object, Any] = {value: number(value) for value in counts}
-    as_number = {value: one for value, one in as_number.items() if one is not None and can_spell(one)}
+    as_number = {value: one for value, one in as_number.items() if one is not None and can_quote(one)}
     numbers = None
     if len(as_number) > 2 and sum(counts[value] for value in as_number) > 0.8 * counts.total():
         numbers = np.array([as_number.get(cell, np.nan) for cell in cells], dtype=np.float64)
@@ -74,7 +79,7 @@ def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | N
             common = []
             if _is_counter(numbers, keys):
                 return None
-    values = [value for value, _ in common if can_spell(value)]
+    values = [value for value, _ in common if can_quote(value)]
     places = {None: -1} | {value: at for at, value in enumerate(values)}
     return Column(values, np.array([places.get(cell, -2) for cell in cells], dtype=np.int64), numbers)
 

@@ -1,8 +1,8 @@
-"""The frequent chronicles of a log that has no labels.
+"""Finds the frequent chronicles of a log that has no labels.
 
-What is frequent by chance is of no interest. So each recognition of a draft has a decoy, the same
-instants moved to another time of its key, and an event joins the draft only if it comes in its
-window much more often around the recognitions than around the decoys.
+What is frequent by chance is of no interest. So each recognition of a draft gets a *decoy*: the same time points,
+shifted to a random time of its key. An event joins the draft only if it occurs much more often near the
+recognitions than near the decoys.
 """
 
 from dataclasses import dataclass
@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from chronicle.learn import refinements
 from chronicle.learn.columns import Integers, Mask
-from chronicle.learn.drafts import Draft, Gap, Step
+from chronicle.learn.drafts import Draft, DraftStep, Gap
 from chronicle.learn.history import History
 from chronicle.learn.samples import Sample
-from chronicle.learn.search import Progress
+from chronicle.learn.search import ShowProgress
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.windows import Groups, Stakes
 from chronicle.learn.writing import chronicle_text
@@ -23,33 +23,37 @@ from chronicle.learn.writing import chronicle_text
 MOST_EVENTS = 10
 _MOST_ROOTS = 60
 _SAMPLE = 500
-_SIGNIFICANT = 10.0  # nats
-_LIFT = 2  # how much more often than by chance
-_KEPT = 0.6  # of its occurrences, when a chronicle that has two events takes another
+# The evidence, in nats, that an event needs to join a draft.
+_SIGNIFICANT = 10.0
+# It must also occur this many times more often than by chance.
+_LIFT = 2
+# A draft of two or more events must keep this share of its occurrences when it takes another.
+_KEPT = 0.6
 
 
 @dataclass(frozen=True)
 class Frequent:
     draft: Draft
-    occurrences: int  # events that take its first step
+    # How many events match its first step.
+    occurrences: int
     keys: int
 
 
 class Discovery:
-    def __init__(self, history: History, support: int, progress: Progress) -> None:
+    def __init__(self, history: History, support: int, progress: ShowProgress) -> None:
         self.history, self.support, self.progress = history, support, progress
         self.goal = Goal(history, [])
         self.explained: Mask = np.zeros(len(history.events), dtype=bool)
         self.rng = np.random.default_rng(0)
 
     def chronicles(self, most: int) -> list[Frequent]:
-        """Each is grown from events that no earlier one explains. Rare events first: they mislead least."""
+        """Grow each chronicle from events that no earlier one explains. Start with rare types, which mislead least."""
         history, found = self.history, list[Frequent]()
         sizes = {symbol: len(history.track(symbol).rows) for symbol in history.symbols}
         frequent = sorted((one for one in sizes if sizes[one] >= self.support), key=lambda one: -sizes[one])
         for symbol in sorted(frequent[:_MOST_ROOTS], key=lambda one: (bool(one.field), sizes[one])):
             self.progress(f"found {len(found)} chronicles")
-            while len(found) < max(30, 3 * most) and (trial := self._grown(Draft((Step(symbol),)))):
+            while len(found) < max(30, 3 * most) and (trial := self._grown(Draft((DraftStep(symbol),)))):
                 self.explained[trial.rows.ravel()] = True
                 whole = self.goal.trial(replace(trial.draft, delay=None)) or trial
                 found.append(
@@ -60,7 +64,7 @@ class Discovery:
         return sorted(found, key=lambda one: -one.occurrences * (len(one.draft.steps) - 1))[:most]
 
     def _in_order(self, trial: Trial) -> Draft:
-        """With its events in their usual order, and each gap from the earlier to the later."""
+        """The trial's draft with its events in their usual order, and each gap from the earlier to the later."""
         times, draft = self.history.times[trial.rows], trial.draft
         offsets = np.median(times - times[:, :1], axis=0)
         steps = [replace(step, offset=int(offset)) for step, offset in zip(draft.steps, offsets, strict=True)]
@@ -130,7 +134,7 @@ def _is_distinct(longer: Trial, trial: Trial) -> bool:
     return len(longer.rows) < 5 * len(trial.rows) and not repeats
 
 
-def discovered(history: History, support: int | None, most: int, progress: Progress) -> str:
+def discovered(history: History, support: int | None, most: int, progress: ShowProgress) -> str:
     """A rule file. By default a chronicle must occur 10 times, and once in 500 events."""
     found = Discovery(history, support or max(10, len(history.events) // 500), progress).chronicles(most)
     progress("")

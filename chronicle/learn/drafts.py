@@ -4,12 +4,13 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 Value = str | int | float
-Point = tuple[int, bool]  # a step, and whether its start is meant rather than its time
+# A time point: the index of a step, and whether it is that event's start rather than its time.
+Point = tuple[int, bool]
 ANCHOR: Point = (0, False)
 
 
 class _Part(Struct, frozen=True, tag=True, tag_field="part", array_like=True):
-    pass
+    """A part of a draft. Its tag is saved in the summaries of rule files, so it must never change."""
 
 
 class Symbol(_Part, frozen=True):
@@ -23,10 +24,12 @@ class Symbol(_Part, frozen=True):
 ANY = Symbol()
 
 
-class Step(_Part, frozen=True):
+class DraftStep(_Part, frozen=True, tag="Step"):
     symbol: Symbol
-    offset: int = 0  # how long after the first step it usually comes; this orders the text
-    origin: int | None = None  # it is the `previous` or `next` one from this step
+    # How long after the first step it usually comes. This orders the statements in the rule's text.
+    offset: int = 0
+    # If set, this step is the `previous` or `next` event from the step of that index.
+    origin: int | None = None
     forward: bool = False
 
 
@@ -43,7 +46,7 @@ class Gap(_Part, frozen=True):
         return Gap(self.later, self.earlier, self.high and -self.high, self.low and -self.low)
 
 
-class Count(_Part, frozen=True):
+class EventCount(_Part, frozen=True, tag="Count"):
     """How many events lie between `first - before` and `last + beyond`, leaving out both points."""
 
     symbol: Symbol
@@ -53,7 +56,8 @@ class Count(_Part, frozen=True):
     most: int | None
     before: int = 0
     beyond: int = 0
-    also: tuple[Symbol, ...] = ()  # types that are counted with that of `symbol`
+    # More types, which are counted together with `symbol`.
+    also: tuple[Symbol, ...] = ()
 
 
 class Within(_Part, frozen=True):
@@ -70,10 +74,10 @@ class Among(_Part, frozen=True):
     negated: bool = False
 
 
-Literal = Gap | Count | Within | Among
+Literal = Gap | EventCount | Within | Among
 
 
-class Written(_Part, frozen=True):
+class UserRule(_Part, frozen=True, tag="Written"):
     """A chronicle that a person wrote. Its events are a draft's first steps, and its text stays."""
 
     text: str  # without the closing brace
@@ -82,31 +86,34 @@ class Written(_Part, frozen=True):
 
 
 class Draft(_Part, frozen=True):
-    steps: tuple[Step, ...]
+    steps: tuple[DraftStep, ...]
     literals: tuple[Literal, ...] = ()
-    delay: int | None = 0  # it is dated this long after its first step; None for when its story ends
+    # A recognition's time is this long after its first step. None leaves the time to the language's default.
+    delay: int | None = 0
     longest: int = 0  # the limit on an event's duration, where a literal reads its start
-    written: Written | None = None
+    written: UserRule | None = None
 
     @property
     def size(self) -> float:
-        """What it costs to read. Each step brings one literal with it, the gap that ties it in."""
+        """How complex the draft is, roughly in literals. A step costs one literal: the gap that ties it to the
+        others.
+        """
         extras = sum(0.15 * (step.origin is not None) + 0.1 * bool(step.symbol.field) for step in self.steps)
         lists = sum(0.3 * (len(one.values) - 1) for one in self.literals if isinstance(one, Among))
-        counts = [one for one in self.literals if isinstance(one, Count)]
+        counts = [one for one in self.literals if isinstance(one, EventCount)]
         spacings = sum(map(self.is_spaced, range(len(self.steps))))
         return len(self.literals) + extras + lists + 0.2 * len(counts) - 0.9 * spacings
 
     def is_spaced(self, step: int) -> bool:
-        """Whether it is a neighbour at some number of events from its origin."""
+        """Whether the step is tied to its origin by a count of the events between them."""
         ends = {step, self.steps[step].origin}
         return any(
-            isinstance(one, Count) and one.symbol == ANY and {one.first[0], one.last[0]} == ends
+            isinstance(one, EventCount) and one.symbol == ANY and {one.first[0], one.last[0]} == ends
             for one in self.literals
         )
 
-    def adding(self, *literals: Literal, step: Step | None = None) -> Draft:
-        """A new literal takes the place of one about the same thing."""
+    def adding(self, *literals: Literal, step: DraftStep | None = None) -> Draft:
+        """The draft with more literals. Each replaces any literal that has the same `subject`."""
         subjects = set(map(subject, literals))
         kept = [one for one in self.literals if subject(one) not in subjects]
         return replace(self, steps=self.steps + ((step,) if step else ()), literals=(*kept, *literals))
@@ -139,14 +146,14 @@ class Draft(_Part, frozen=True):
 def points_of(literal: Literal) -> tuple[Point, ...]:
     if isinstance(literal, Gap):
         return literal.earlier, literal.later
-    return (literal.first, literal.last) if isinstance(literal, Count) else ((literal.step, False),)
+    return (literal.first, literal.last) if isinstance(literal, EventCount) else ((literal.step, False),)
 
 
 def subject(literal: Literal) -> tuple[object, ...]:
-    """What a literal limits, apart from its limits."""
+    """What a literal is about. Two literals with the same subject differ only in their limits."""
     if isinstance(literal, Gap):
         return tuple(sorted(points_of(literal)))
-    if isinstance(literal, Count):
+    if isinstance(literal, EventCount):
         window = (bool(literal.before), bool(literal.beyond), literal.before and literal.most is None)
         return literal.symbol, literal.first, literal.last, window
     return type(literal), literal.step, literal.field

@@ -1,11 +1,11 @@
-"""Last changes to a grown draft, for the sake of its readers and of keys that it has not seen."""
+"""Last changes to a draft, which make it easier to read and more likely to hold for unseen keys."""
 
 from collections.abc import Callable
 
 import numpy as np
 from msgspec.structs import replace
 
-from chronicle.learn.drafts import ANY, Count, Draft, Gap
+from chronicle.learn.drafts import ANY, Draft, EventCount, Gap
 from chronicle.learn.loosening import simplifications
 from chronicle.learn.refinements import counts_between
 from chronicle.learn.samples import sample_of
@@ -22,7 +22,7 @@ def finished(trial: Trial, goal: Goal) -> Trial:
 
 
 def simplified(trial: Trial, goal: Goal, suffices: Callable[[Trial, Trial], bool]) -> Trial:
-    """Each simplification is tried once, and taken if it suffices."""
+    """Try each simplification in turn, and keep it if `suffices(new, old)`."""
     refused = 0
     while True:
         for draft in list(simplifications(sample_of(trial, goal)))[refused:]:
@@ -38,20 +38,24 @@ def simplified(trial: Trial, goal: Goal, suffices: Callable[[Trial, Trial], bool
             refused += 1
         else:
             return trial
-        refused = max(0, refused - 2)  # a step takes its literals with it
+        # Removing a step also removes its literals, so the list of simplifications has shifted.
+        refused = max(0, refused - 2)
 
 
 def _leans_on_time(new: Trial, old: Trial, goal: Goal) -> bool:
-    """Whether it leaves to a limit on time, which fits these keys' pace, what an exact count did."""
+    """Whether the simpler draft drops an exact count of events, and so relies on a time limit instead.
+
+    A time limit fits the pace of the keys at hand, and may not fit others.
+    """
     lost = [one for one in old.draft.literals if one not in new.draft.literals]
-    spacing = any(isinstance(one, Count) and one.symbol == ANY and one.least == one.most for one in lost)
+    spacing = any(isinstance(one, EventCount) and one.symbol == ANY and one.least == one.most for one in lost)
     return (
         goal.keys_differ and spacing and new.draft.steps == old.draft.steps and new.tally[0] <= old.tally[0]
     )
 
 
 def pruned(trial: Trial, goal: Goal) -> Trial:
-    """Without the parts that gain so little that they may only fit the keys at hand."""
+    """Remove the parts that gain so little that they may only fit the keys at hand."""
     floor = goal.score(trial).f1 * (1 - goal.doubt / 2)
 
     def suffices(new: Trial, old: Trial) -> bool:
@@ -63,15 +67,17 @@ def pruned(trial: Trial, goal: Goal) -> Trial:
 
 
 def _absences(draft: Draft) -> int:
-    return sum(isinstance(one, Count) and one.most == 0 and one.first != one.last for one in draft.literals)
+    return sum(
+        isinstance(one, EventCount) and one.most == 0 and one.first != one.last for one in draft.literals
+    )
 
 
 def dated_naturally(trial: Trial, goal: Goal) -> Trial:
-    """Leave the time point out of the head, if that does no harm. A last absence may end with the episodes."""
+    """Give the rule the default time, if that does no harm. Try to end a final absence where the episodes end."""
     draft, right = replace(trial.draft, delay=None), trial.episodes >= 0
     drafts = [draft]
     for one in draft.literals:
-        if isinstance(one, Count) and one.beyond:
+        if isinstance(one, EventCount) and one.beyond:
             left = (
                 goal.episodes.ends[trial.episodes[right]] - goal.history.times[trial.rows[right, one.last[0]]]
             )
@@ -81,12 +87,13 @@ def dated_naturally(trial: Trial, goal: Goal) -> Trial:
 
 
 def guarded(trial: Trial, goal: Goal) -> Trial:
-    """A count of `*` takes any event, also of a type that is rare here and may be common in other keys.
+    """Forbid the types of event that the episodes do not contain, if the draft counts events of any type.
 
-    So it is closed to the types that episodes lack, but for those that some key is full of.
+    Such a count also accepts a type that is rare here but common in other keys. A type that makes up much of some
+    key's events is not forbidden.
     """
     draft, history = trial.draft, goal.history
-    fills = any(isinstance(one, Count) and one.symbol == ANY and one.least for one in draft.literals)
+    fills = any(isinstance(one, EventCount) and one.symbol == ANY and one.least for one in draft.literals)
     if not fills or len(draft.steps) < 2 or history.variety.mix < 0.05:
         return trial
     sample, sizes = sample_of(trial, goal), np.bincount(history.keys)
@@ -99,20 +106,22 @@ def guarded(trial: Trial, goal: Goal) -> Trial:
         novelties += needing == 1
         if (counts < sizes / 5).all() and needing < 0.02 * episodes:
             intruders[symbol] = counts.sum()
-    if not intruders or novelties > episodes / 10:  # the next episode may well bring a new type
+    # If many episodes have a type of their own, the next one may well bring a new type too.
+    if not intruders or novelties > episodes / 10:
         return trial
     first, *others = sorted(intruders, key=lambda symbol: -intruders[symbol])[:_MOST_INTRUDERS]
-    return _first_harmless([draft.adding(Count(first, *ends, 0, 0, also=tuple(others)))], trial, goal)
+    return _first_harmless([draft.adding(EventCount(first, *ends, 0, 0, also=tuple(others)))], trial, goal)
 
 
 def paced(trial: Trial, goal: Goal) -> Trial:
-    """A rule about order gets one limit on its length: wide enough for new keys, and no wider."""
+    """Give a rule about order a single limit on its length, just wide enough for unseen keys."""
     draft = trial.draft
     if len(draft.steps) < 2 or not all(map(draft.is_spaced, range(1, len(draft.steps)))):
         return trial
     sample = sample_of(trial, goal)
     lengths, keys = sample.lengths()
-    if lengths.min() <= 0:  # the clock is too coarse to tell
+    # The timestamps are too coarse to measure a length.
+    if lengths.min() <= 0:
         return trial
 
     def limit(length: float) -> Gap:

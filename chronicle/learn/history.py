@@ -16,7 +16,7 @@ from chronicle.events.time import UNITS
 from chronicle.learn.columns import Column, Integers, column_of, field_names
 from chronicle.learn.drafts import ANY, Symbol
 from chronicle.learn.labels import Key
-from chronicle.learn.quoting import can_spell
+from chronicle.learn.quoting import can_quote
 from chronicle.learn.variety import Variety, variety_of
 from chronicle.learn.writing import Style
 from chronicle.loading import compile
@@ -111,7 +111,7 @@ class History:
         for row, event in enumerate(self.events):
             for type in types_of(event.type):
                 rows.setdefault(type, []).append(row)
-        return {type: np.array(own) for type, own in rows.items() if can_spell(type)}
+        return {type: np.array(own) for type, own in rows.items() if can_quote(type)}
 
     @cached_property
     def variety(self) -> Variety:

@@ -11,28 +11,35 @@ from chronicle.learn.scoring import clipped
 
 Keyed = list[tuple[Key, Event]]
 
-ENOUGH_EVENTS, ENOUGH_EPISODES = 150_000, 400  # more than both is not learnt from, only measured on
+# Once the learner has both this many events and this many episodes, it is given no more.
+ENOUGH_EVENTS, ENOUGH_EPISODES = 150_000, 400
 REMEMBERED = 64
 _DIGESTS = 1 << 24
-_FEWEST = 4  # episodes, for any to be set aside
+# With fewer episodes than this, none is held out.
+_FEWEST = 4
 
 
 @dataclass(frozen=True)
 class Part:
     events: Keyed
     episodes: list[Episode]
-    first: int  # results before this belong to the other part
+    # Results before this time belong to the other part.
+    first: int
     last: int
 
 
 @dataclass(frozen=True)
-class Split:
+class HoldoutSplit:
     learnt: Part
     unseen: Part | None
-    description: str  # of the unseen part
+    # Describes the unseen part, for the comment above a rule.
+    description: str
 
     def digests(self, earlier: Sequence[int]) -> tuple[int, ...]:
-        """The lowest digests of the keys learnt from. Any lower digest is surely that of an unseen key."""
+        """The lowest digests of the keys that were learnt from, now or `earlier`.
+
+        A key whose digest is lower than the last of these, and is not among them, was never learnt from.
+        """
         return tuple(sorted({*earlier, *map(digest, {key for key, _ in self.learnt.events})})[:REMEMBERED])
 
 
@@ -40,8 +47,8 @@ def digest(key: Key) -> int:
     return int.from_bytes(blake2b(ascii(key).encode(), digest_size=3).digest())
 
 
-def split(events: Keyed, episodes: list[Episode], earlier: Sequence[int] = ()) -> Split:
-    """About a quarter of the keys; or the end of the time, where the episodes have too few keys."""
+def split(events: Keyed, episodes: list[Episode], earlier: Sequence[int] = ()) -> HoldoutSplit:
+    """Hold out about a quarter of the keys. If the episodes have too few keys, hold out the last stretch of time."""
     first, last = events[0][1].time, events[-1][1].time
     sizes, counts = Counter(key for key, _ in events), Counter(episode.key for episode in episodes)
     keys = sorted(sizes, key=digest)
@@ -55,23 +62,26 @@ def split(events: Keyed, episodes: list[Episode], earlier: Sequence[int] = ()) -
     if unseen and len(unseen) < len(keys):
         description = f"{len(unseen):,} key{'s' * (len(unseen) > 1)} not learnt from"
         learnt = part(_enough([key for key in reversed(keys) if key not in unseen], sizes, counts))
-        return Split(_capped(learnt), part(unseen), description)
+        return HoldoutSplit(_capped(learnt), part(unseen), description)
     whole = Part(events, episodes, first, last)
     starts = sorted(episode.start for episode in episodes)
     cut = starts[len(starts) * 3 // 4] if len(starts) >= _FEWEST else first
     if not starts or cut <= max(first, starts[0]):
-        return Split(whole, None, "")
+        return HoldoutSplit(whole, None, "")
     cut = (cut + max((one.end for one in episodes if one.end < cut), default=cut) + 1) // 2
     later = Part(events, clipped(episodes, cut, last), cut, last)
-    return Split(_capped(_until(whole, cut - 1)), later, "the last quarter of the episodes, not learnt from")
+    return HoldoutSplit(
+        _capped(_until(whole, cut - 1)), later, "the last quarter of the episodes, not learnt from"
+    )
 
 
 def _unseen(keys: list[Key], counts: Counter[Key]) -> set[Key]:
-    """Low digests first, so that one batch sets aside the same keys as the next."""
+    """Choose the keys to hold out. Low digests come first, so that every batch holds out the same keys."""
     total, held, unseen = counts.total(), 0, set[Key]()
     if 0 < total < _FEWEST:
         return unseen
-    spare = max(1, len(counts) // 3)  # of the keys that have episodes
+    # At most this many of the keys that have episodes are held out.
+    spare = max(1, len(counts) // 3)
     for key in keys:
         due = digest(key) < _DIGESTS // 4 or (counts[key] > 0 and held < 0.18 * total)
         if due and held + counts[key] <= 0.35 * total and (spare or not counts[key]):

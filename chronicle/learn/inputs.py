@@ -32,7 +32,7 @@ _SAMPLE = 5000
 
 
 def _fields(events: Iterable[Event]) -> list[str]:
-    """Those of the first events."""
+    """The field names of the first events."""
     return list(dict.fromkeys(name for event in islice(events, _SAMPLE) for name in event.record()))
 
 
@@ -44,7 +44,7 @@ def _shown(key: Sequence[object]) -> str:
     return ", ".join(map(quoted, key))
 
 
-def _spelt(name: str, fields: list[str]) -> str:
+def _field_named(name: str, fields: list[str]) -> str:
     if name in fields or position_of(name) is not None:
         return name
     return ".".join(path_of(name, fields) or [name])
@@ -53,19 +53,21 @@ def _spelt(name: str, fields: list[str]) -> str:
 def key_named(stream: Stream, key: str | Sequence[str]) -> tuple[str, ...]:
     """The key's fields, in the events' own letter case."""
     fields = _fields(stream.events())
-    return tuple(dict.fromkeys(_spelt(name, fields) for name in ([key] if isinstance(key, str) else key)))
+    return tuple(
+        dict.fromkeys(_field_named(name, fields) for name in ([key] if isinstance(key, str) else key))
+    )
 
 
 def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
-    """The fields that `names` mean. A misspelt one would be learnt from after all, so it is noted."""
+    """The fields that `names` refer to. A name that matches none gets a note, since it may be a typing error."""
     fields = _fields(_sample(events))
-    spelt = [_spelt(name, fields) for name in names]
-    for name in spelt:
+    matched = [_field_named(name, fields) for name in names]
+    for name in matched:
         reader = NameReader(name)
         if all(reader.read(event) is None for _, event in events):
             fix = did_you_mean(name, fields, f"the fields are {_shown(fields[:12])}")
             notes.append(f"no event has the field {quoted(name)} to ignore; {fix}")
-    return spelt
+    return matched
 
 
 def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
@@ -83,7 +85,7 @@ def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
 
 
 class Labelled:
-    """Where no key is named, it is those columns of the labels that the events, or the rules, also have."""
+    """The labels and their key. By default the key is the label columns that the events or the rules also have."""
 
     def __init__(
         self,
@@ -97,7 +99,8 @@ class Labelled:
         if (labels is None) == (label_field is None):
             raise TypeError("give either labels or a label field")
         self.notes: list[str] = []
-        stream.runs()  # the events settle how dates are read
+        # Read the events first, since they decide how dates are read.
+        stream.runs()
         self.label_field = label_field and key_named(stream, label_field)[0]
         if self.label_field:
             self.key = key_named(stream, key or ())
@@ -177,7 +180,7 @@ class Labelled:
             self.notes.append(f"{fate} {counted(outside, 'label')} outside the time of the events")
 
     def giveaways(self, events: Keyed) -> list[str]:
-        """Fields that hold the labels themselves: most events lack them, and the others have a label's name there."""
+        """Fields that leak the labels: most events lack them, and in the others they hold a label's name."""
         if self.label_field:
             return [self.label_field]
         names, sample, found = {one.name for one in self.labels}, _sample(events), []

@@ -84,12 +84,12 @@ def label_of(recognition: Recognition) -> Record:
 class LabelFile:
     """Rows with `chronicle` or `state`, `start`, `end` and the key, from any file or table."""
 
-    def __init__(self, source: Any, events: Stream) -> None:
+    def __init__(self, labels: Any, events: Stream) -> None:
         from chronicle.readers import read_records
         from chronicle.readers.block import Dialect
 
-        self.name = str(source) if isinstance(source, (str, os.PathLike)) else "the labels"
-        self.rows = read_records(source, Dialect(events.dialect.encoding, events.dialect.decimal))
+        self.name = str(labels) if isinstance(labels, (str, os.PathLike)) else "the labels"
+        self.rows = read_records(labels, Dialect(events.dialect.encoding, events.dialect.decimal))
         self.columns = list(dict.fromkeys(column for row in self.rows for column in row))
         if not self.rows:
             raise EventError(f"{self.name}: there are no labels")

@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import replace
 
 from chronicle.learn import refinements
-from chronicle.learn.drafts import ANY, Among, Count, Draft, Gap, Literal, Point, Within, points_of
+from chronicle.learn.drafts import ANY, Among, Draft, EventCount, Gap, Literal, Point, Within, points_of
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import Goal
 from chronicle.learn.windows import Measure, Stakes
@@ -34,7 +34,7 @@ def simplifications(sample: Sample) -> Iterator[Draft]:
 
 
 def _bridged(sample: Sample, index: int) -> Draft:
-    """With gaps between the steps that this one ties together."""
+    """The draft with direct gaps between the steps that this step connects."""
     draft = sample.draft
     gaps = [one for one in draft.literals if isinstance(one, Gap) and index in (one.earlier[0], one.later[0])]
     tied: list[Point] = sorted({point for gap in gaps for point in points_of(gap) if point[0] != index})
@@ -47,13 +47,15 @@ def _bridged(sample: Sample, index: int) -> Draft:
 
 
 def _skipping(sample: Sample, index: int, origin: int, follower: int) -> Draft:
-    """Without a link in a chain of neighbours: the next is sought from the one before, at its usual count."""
+    """The draft without one step of a chain of neighbours. The follower is then counted from the origin."""
     draft = _bridged(sample, index)
     steps = [replace(step, origin=origin) if at == follower else step for at, step in enumerate(draft.steps)]
     first, last = sorted([(origin, False), (follower, False)], key=sample.offset)
     usual = int(np.median(refinements.counts_between(sample, ANY, first, last)[sample.right]))
     return (
-        replace(draft, steps=tuple(steps)).adding(Count(ANY, first, last, usual, usual)).without_step(index)
+        replace(draft, steps=tuple(steps))
+        .adding(EventCount(ANY, first, last, usual, usual))
+        .without_step(index)
     )
 
 
@@ -95,8 +97,8 @@ def _measure(sample: Sample, literal: Literal, tying: bool) -> Measure | None:
             return refinements.within(sample, literal.step, literal.field)
         case Among():
             return refinements.among(sample, literal.step, literal.field)
-        case Count() if literal.first != literal.last:
+        case EventCount() if literal.first != literal.last:
             return refinements.between(sample, literal.symbol, literal.first, literal.last)
-        case Count() if literal.most == 0:
+        case EventCount() if literal.most == 0:
             return refinements.absence(sample, literal.symbol, literal.first, bool(literal.beyond))
     return refinements.burst(sample, literal.symbol, literal.least)

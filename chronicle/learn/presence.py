@@ -1,4 +1,4 @@
-"""Until when the events tell of each key. A state that is still open is scored only so far."""
+"""Finds when each key was last seen. A state that is still open is scored only up to that time."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -28,7 +28,7 @@ class Presence:
                 self._times[places][tuple([canonical(one.read(event)) for one in readers])] = event.time
 
     def last_seen(self, key: Key) -> int | None:
-        """Where no event has all of a key, as with a pair of people, the last event of a part counts."""
+        """The time of the key's last event. If no event has the whole key, as with a pair of people, a part counts."""
         if key in self._times[self._whole]:
             return self._times[self._whole][key]
         times = [seen.get(tuple([key[at] for at in places])) for places, seen in self._times.items()]

@@ -1,4 +1,4 @@
-"""Writes text from the data into a rule so that it stays text."""
+"""Quotes text from the data, so that it cannot be read as part of a rule's syntax."""
 
 import re
 
@@ -10,8 +10,8 @@ _SPECIAL = re.compile("or|and|not|in|where|oo|inf|after|through|before|last|star
 _LONGEST = 200
 
 
-def can_spell(value: object) -> bool:
-    """The language has no escapes, so quotes hold neither a line break nor both kinds of quote."""
+def can_quote(value: object) -> bool:
+    """Whether a rule can hold the value. The language has no escapes for a line break, or for both kinds of quote."""
     if not isinstance(value, str):
         return isinstance(value, (int, float)) and abs(value) < 1e99
     return 0 < len(value) <= _LONGEST and value.isprintable() and not ('"' in value and "'" in value)
@@ -19,7 +19,7 @@ def can_spell(value: object) -> bool:
 
 def text(value: object) -> str:
     """A constant in a condition, where a bare word could be a time point."""
-    if not can_spell(value):
+    if not can_quote(value):
         raise EventError(f"{quoted(value)} cannot be written in a rule; rename it")
     if isinstance(value, str):
         return f"'{value}'" if '"' in value else f'"{value}"'
@@ -55,5 +55,5 @@ def duration(nanoseconds: int, unit: int, dated: bool) -> str:
     return f"{nanoseconds // size}{name}"
 
 
-def words(source: str) -> list[str]:
-    return _WORD.findall(source)
+def words(code: str) -> list[str]:
+    return _WORD.findall(code)

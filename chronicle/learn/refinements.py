@@ -1,6 +1,6 @@
-"""The ways to make a draft stricter, each as a quantity measured on its recognitions.
+"""The ways to make a draft stricter. Each is a `Measure` over its recognitions.
 
-These only estimate what a change would do. The recognizer then tries the most promising.
+A measure only estimates what a change would do. The engine then runs the most promising ones.
 """
 
 from collections.abc import Callable, Iterator
@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 
 from chronicle.learn.columns import Mask, Reals
-from chronicle.learn.drafts import ANCHOR, ANY, Among, Count, Draft, Gap, Point, Step, Symbol, Within
+from chronicle.learn.drafts import (
+    ANCHOR,
+    ANY,
+    Among,
+    Draft,
+    DraftStep,
+    EventCount,
+    Gap,
+    Point,
+    Symbol,
+    Within,
+)
 from chronicle.learn.samples import Sample
 from chronicle.learn.windows import DECIMAL, WHOLE, Limit, Measure, roundest, unlimited
 
@@ -55,14 +66,14 @@ def gap(sample: Sample, earlier: Point, later: Point, tying: bool = False) -> Me
     )
 
 
-def _tied(sample: Sample, step: Step, point: Point, low: Limit, high: Limit) -> Draft:
+def _tied(sample: Sample, step: DraftStep, point: Point, low: Limit, high: Limit) -> Draft:
     added = (len(sample.draft.steps), False)
     return sample.draft.adding(Gap(point, added, _whole(low), _whole(high)), step=step)
 
 
 def event(sample: Sample, symbol: Symbol, point: Point, nearest: int = _NEAREST) -> Measure:
     def build(low: float, high: float) -> Draft:
-        return _tied(sample, Step(symbol, sample.offset(point) + int(low + high) // 2), point, low, high)
+        return _tied(sample, DraftStep(symbol, sample.offset(point) + int(low + high) // 2), point, low, high)
 
     last_before, _ = sample.places(symbol, point)
     delays, rows = sample.delays(symbol, point, last_before + np.arange(1 - nearest, 1 + nearest)[:, None])
@@ -79,7 +90,7 @@ def neighbour(
     delays = np.where(sample.is_free(rows), delays, np.nan)
     if not (seen := sample.right & ~np.isnan(delays)).any():
         return
-    step = Step(symbol, sample.offset(point) + int(np.median(delays[seen])), point[0], forward)
+    step = DraftStep(symbol, sample.offset(point) + int(np.median(delays[seen])), point[0], forward)
     size, added = 1.15 + 0.1 * bool(symbol.field), (len(sample.draft.steps), False)
     others = np.where(np.isnan(delays), np.nan, np.abs(rows - sample.rows[:, point[0]]) - 1.0)
 
@@ -90,7 +101,7 @@ def neighbour(
         fitting: Mask = seen & (others >= (least or 0)) & (others <= (np.inf if most is None else most))
         ends = (point, added) if forward else (added, point)
         limits = finite(sample, 2)(delays[fitting].min(), delays[fitting].max())
-        return timed(*limits).adding(Count(ANY, *ends, _whole(least) or 0, _whole(most)))
+        return timed(*limits).adding(EventCount(ANY, *ends, _whole(least) or 0, _whole(most)))
 
     if counted:
         yield _measure(sample, others, spaced, WHOLE, size=size + 0.3, loosest=_as_seen)
@@ -110,7 +121,7 @@ def varies(sample: Sample, symbol: Symbol, first: Point, last: Point) -> bool:
 
 def between(sample: Sample, symbol: Symbol, first: Point, last: Point) -> Measure:
     def build(least: Limit, most: Limit) -> Draft:
-        return sample.draft.adding(Count(symbol, first, last, _whole(least) or 0, _whole(most)))
+        return sample.draft.adding(EventCount(symbol, first, last, _whole(least) or 0, _whole(most)))
 
     counts, loosest = counts_between(sample, symbol, first, last), _as_seen if symbol == ANY else unlimited
     return _measure(sample, counts, build, WHOLE, size=1.1, loosest=loosest)
@@ -119,7 +130,7 @@ def between(sample: Sample, symbol: Symbol, first: Point, last: Point) -> Measur
 def absence(sample: Sample, symbol: Symbol, point: Point, forward: bool) -> Measure:
     def build(length: float, _: None) -> Draft | None:
         span = (0, round(length)) if forward else (round(length), 0)
-        return sample.draft.adding(Count(symbol, point, point, 0, 0, *span)) if length > 1 else None
+        return sample.draft.adding(EventCount(symbol, point, point, 0, 0, *span)) if length > 1 else None
 
     delays = sample.delays(symbol, point, sample.places(symbol, point)[forward])[0]
     quiet = np.nan_to_num(np.abs(delays) - 1, nan=sample.reach)
@@ -138,7 +149,7 @@ def burst(sample: Sample, symbol: Symbol, count: int) -> Measure:
     """At least `count` such events shortly before the first step."""
 
     def build(_: Limit, length: float) -> Draft:
-        return sample.draft.adding(Count(symbol, ANCHOR, ANCHOR, count, None, before=round(length)))
+        return sample.draft.adding(EventCount(symbol, ANCHOR, ANCHOR, count, None, before=round(length)))
 
     values = _burst(sample, symbol, count)
     return _measure(

@@ -5,15 +5,16 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from chronicle.learn import loosening
-from chronicle.learn.drafts import Count, Draft, Gap, Literal, Within, subject
+from chronicle.learn.drafts import Draft, EventCount, Gap, Literal, Within, subject
 from chronicle.learn.samples import sample_of
-from chronicle.learn.search import Progress, RuleSearch
+from chronicle.learn.search import RuleSearch, ShowProgress
 from chronicle.learn.summaries import Summary, summarize, united
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.vocabularies import by_any_means, by_order, by_time
 from chronicle.learn.windows import DECIMAL, WHOLE, Stakes, roundest
 
-_WITNESSES = 6  # new episodes that must bear out a literal of which the summary says nothing
+# With fewer new episodes than this, a rule is tightened only by what its summary says.
+_WITNESSES = 6
 
 
 def summary_of(name: str, trial: Trial, goal: Goal) -> Summary:
@@ -21,8 +22,8 @@ def summary_of(name: str, trial: Trial, goal: Goal) -> Summary:
     return summarize(name, sample_of(trial, goal), found) if found else Summary(name, trial.draft)
 
 
-def revised(summary: Summary, goal: Goal, progress: Progress) -> tuple[Trial, Summary] | None:
-    """None if the rule cannot be tried on these events."""
+def revised(summary: Summary, goal: Goal, progress: ShowProgress) -> tuple[Trial, Summary] | None:
+    """The revised rule and its new summary, or None if the rule cannot be run on these events."""
     if (trial := goal.trial(summary.draft)) is None:
         return None
     root = (
@@ -36,19 +37,20 @@ def revised(summary: Summary, goal: Goal, progress: Progress) -> tuple[Trial, Su
     )
     revision = Revision(summary, goal, stakes, progress)
     trial = revision.loosened(trial)
-    if len(trial.draft.steps) < len(summary.draft.steps):  # the steps have new numbers
+    # The steps have been renumbered, so the old summary's facts no longer apply.
+    if len(trial.draft.steps) < len(summary.draft.steps):
         revision.summary = Summary(summary.name, trial.draft, summary.episodes)
     trial = revision.tightened(trial)
     return trial, revision.summary.joined(summary_of(summary.name, trial, goal))
 
 
 class Revision(RuleSearch):
-    def __init__(self, summary: Summary, goal: Goal, stakes: Stakes, progress: Progress) -> None:
+    def __init__(self, summary: Summary, goal: Goal, stakes: Stakes, progress: ShowProgress) -> None:
         super().__init__(goal, stakes, progress)
         self.summary = summary
 
     def loosened(self, trial: Trial) -> Trial:
-        """A literal may be there for old mistakes, so it gives way only where it costs episodes."""
+        """Loosen a literal only if that finds more episodes, since it may be there to prevent earlier mistakes."""
         for literal in trial.draft.literals if trial.tally[0] < self.stakes.episodes else ():
             fitted = loosening.refitted(trial.draft, literal, self.goal, self.stakes)
             for one in fitted.literals if fitted else ():
@@ -72,7 +74,7 @@ class Revision(RuleSearch):
         )
 
     def tightened(self, trial: Trial) -> Trial:
-        """First by what the new episodes show; where they are few, by what the old ones had in common."""
+        """Add literals from the new episodes or, if those are few, from what the old ones had in common."""
         timed = not any(step.origin is not None for step in trial.draft.steps) or not self.goal.keys_differ
         if trial.tally[0] >= (_WITNESSES if self.summary.episodes else 1):
             for vocabulary in (by_time, by_any_means) if timed else (by_order,):
@@ -93,7 +95,7 @@ class Revision(RuleSearch):
         return trial
 
     def allowed(self, draft: Draft, parent: Trial) -> Trial | None:
-        """With new limits widened to keep the old examples, and only if the rest keeps the new ones."""
+        """Widen a draft's new limits to cover the old examples. Return None if it would lose old or new examples."""
         facts, sure = {subject(one): one for one in self.summary.facts}, True
         for literal in [one for one in draft.literals if one not in parent.draft.literals]:
             verdict = self.summary.verdict(literal)
@@ -109,7 +111,9 @@ class Revision(RuleSearch):
         types = [symbol for symbol in self.goal.history.symbols if not symbol.field]
         for one in self.summary.company:
             yield from (
-                Count(symbol, one.first, one.last, 0, 0) for symbol in types if symbol.type not in one.types
+                EventCount(symbol, one.first, one.last, 0, 0)
+                for symbol in types
+                if symbol.type not in one.types
             )
         yield from (_rounded(fact, 0.1) for fact in self.summary.facts)
 

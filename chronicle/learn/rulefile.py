@@ -10,7 +10,7 @@ from chronicle.compiler import model as m
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings
 from chronicle.language.parser import parse
-from chronicle.learn.drafts import Draft, Step, Symbol, Written
+from chronicle.learn.drafts import Draft, DraftStep, Symbol, UserRule
 from chronicle.learn.scoring import key_places
 from chronicle.learn.summaries import HEADING, Summary, summaries_in, without_summaries
 from chronicle.learn.writing import Style, chronicle_text
@@ -21,7 +21,7 @@ _OWN_COMMENT = re.compile(
 
 
 @dataclass(eq=False)
-class Entry:
+class FileEntry:
     """A declaration, with the comments that its author put above it."""
 
     name: str | None  # None for what is neither a chronicle nor a state
@@ -32,37 +32,37 @@ class Entry:
     given: bool = False  # it was in the file that is being revised
 
 
-class RuleFile:
+class LearntFile:
     def __init__(self, text: str = "") -> None:
-        self.entries: list[Entry] = []
+        self.entries: list[FileEntry] = []
         self._summaries = summaries_in(text)
-        source, done = (
+        code, done = (
             without_summaries(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")),
             0,
         )
-        for node in parse(source, "", Findings()):
+        for node in parse(code, "", Findings()):
             name = node.head.name if isinstance(node, (s.Chronicle, s.State)) else None
-            preface = source[done : node.place.start]
+            preface = code[done : node.place.start]
             figures = "".join(line.group() for line in _OWN_COMMENT.finditer(preface)).rstrip()
             self.entries.append(
-                Entry(name, node.place.text, _OWN_COMMENT.sub("", preface).strip(), figures, given=True)
+                FileEntry(name, node.place.text, _OWN_COMMENT.sub("", preface).strip(), figures, given=True)
             )
             done = node.place.end
-        if ending := _OWN_COMMENT.sub("", source[done:]).strip():
-            self.entries.append(Entry(None, ending))
+        if ending := _OWN_COMMENT.sub("", code[done:]).strip():
+            self.entries.append(FileEntry(None, ending))
 
     @property
     def learnt(self) -> list[str]:
         """The names that have a summary."""
         return list(dict.fromkeys(summary.name for summary in self._summaries))
 
-    def named(self, name: str) -> list[Entry]:
+    def named(self, name: str) -> list[FileEntry]:
         return [entry for entry in self.entries if entry.name == name]
 
     def keys_learnt(self, name: str) -> tuple[int, ...]:
         return next((summary.keys for summary in self._summaries if summary.name == name), ())
 
-    def add(self, entry: Entry) -> None:
+    def add(self, entry: FileEntry) -> None:
         """After the others of its name."""
         last = (
             self.entries.index(own[-1])
@@ -72,11 +72,13 @@ class RuleFile:
         self.entries.insert(last + 1, entry)
 
     def context(self, name: str | None) -> str:
-        """The declarations that a rule of this name may read."""
+        """The text of the declarations that a rule of this name may read."""
         return "\n".join(entry.text for entry in self.entries if entry.name != name or name is None)
 
-    def summary_for(self, entry: Entry, rules: Rules, style: Style) -> Summary | None:
-        """The stored one, if the text is still that of its draft. Else one that keeps the text as written."""
+    def summary_for(self, entry: FileEntry, rules: Rules, style: Style) -> Summary | None:
+        """The entry's stored summary. If someone has edited the rule since, a new one that keeps the text as
+        written.
+        """
         for summary in self._summaries:
             try:
                 if chronicle_text(summary.name, summary.draft, style).split() == entry.text.split():
@@ -97,6 +99,6 @@ def _as_written(text: str, rule: m.Chronicle, style: Style) -> Draft | None:
     key = m.names([rule.head[place] for place in places or []])
     if places is None or len(key) != len(style.key):
         return None
-    steps = tuple(Step(Symbol(event.pattern.sides[0].type)) for event in rule.events)
-    written = Written(text.removesuffix("}"), tuple(event.point for event in rule.events), tuple(key))
+    steps = tuple(DraftStep(Symbol(event.pattern.sides[0].type)) for event in rule.events)
+    written = UserRule(text.removesuffix("}"), tuple(event.point for event in rule.events), tuple(key))
     return replace(Draft(steps, written=written), delay=None)

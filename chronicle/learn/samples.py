@@ -13,7 +13,8 @@ from chronicle.learn.trials import WRONG, Goal, Trial
 from chronicle.learn.windows import CLOCKWISE, WHOLE, Groups, Stakes
 
 MOST_EPISODES, MOST_MISTAKES = 400, 1000
-MOST_SYMBOLS = 16  # tried at each change
+# At most this many symbols are tried for each change.
+MOST_SYMBOLS = 16
 _MOST_IN_A_GROUP = 24
 
 
@@ -22,10 +23,12 @@ class Sample:
     history: History
     draft: Draft
     rows: Integers
-    members: Integers  # the group of each recognition
+    # For each recognition, its episode or mistake, as `Groups` numbers them.
+    members: Integers
     groups: Groups
     reach: int
-    latest: Integers  # an event added after this would come too late for the episode
+    # For each recognition, the end of its episode. A step after that would come too late.
+    latest: Integers
     shift: Integers | int = 0  # moves recognitions in time, to make decoys of them
     opening: Integers | int = -LIMIT  # the start of the episode
     earliest: Integers | int = -LIMIT
@@ -42,7 +45,7 @@ class Sample:
 
     @cached_property
     def points(self) -> list[Point]:
-        """In their usual order."""
+        """The draft's time points, in their usual order."""
         given = len(self.draft.written.points) if self.draft.written else 0
         points = [(step, False) for step in range(len(self.draft.steps))]
         if self.history.starts is not None:
@@ -56,7 +59,9 @@ class Sample:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        """Where there are many, those whose nearness to the draft's events says most."""
+        """The symbols to try. Of many, those whose distance from the draft's events best tells episodes from
+        mistakes.
+        """
         symbols = self.history.symbols
         return (
             symbols if len(symbols) <= MOST_SYMBOLS else sorted(symbols, key=self._contrast)[-MOST_SYMBOLS:]
@@ -107,7 +112,7 @@ class Sample:
         return self._places[symbol, point]
 
     def delays(self, symbol: Symbol, point: Point, places: Integers) -> tuple[Reals, Integers]:
-        """From the point to the events at these places, NaN where none is in reach; and their rows."""
+        """The times from the point to the events at these places (NaN if out of reach), and those events' rows."""
         track = self.history.track(symbol)
         if not len(track.rows):
             return np.full(places.shape, np.nan), places * 0
@@ -126,7 +131,7 @@ class Sample:
 
 
 def sample_of(trial: Trial, goal: Goal, stakes: Stakes | None = None) -> Sample:
-    """The `stakes` are needed only to fit limits."""
+    """Draw a sample of a trial's episodes and mistakes. The `stakes` are needed only to fit limits."""
     rng = np.random.default_rng(0)
     found, mistaken = trial.tally
     episodes, mistakes = min(found, MOST_EPISODES), min(mistaken, MOST_MISTAKES)

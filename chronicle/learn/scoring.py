@@ -19,7 +19,7 @@ LastSeen = Callable[[Key], int | None]  # the time of a key's last event
 
 @dataclass(frozen=True)
 class Score:
-    """Of a chronicle, these count recognitions and episodes. Of a state, they are nanoseconds."""
+    """For a chronicle, the fields count recognitions and episodes. For a state, they count nanoseconds."""
 
     right: int
     recognized: int
@@ -59,7 +59,7 @@ def score_instants(instants: Iterable[tuple[Key, int]], episodes: Sequence[Episo
 
 
 def score_intervals(held: Sequence[Episode], episodes: Sequence[Episode]) -> Score:
-    """By the time for which both say that the state holds."""
+    """Score a state by the time during which both the rules and the labels say that it holds."""
     recognized, labelled = _length(held), _length(episodes)
     both = recognized + labelled - _length([*held, *episodes])
     return Score(both, recognized, both, labelled)
@@ -154,7 +154,7 @@ def _record_ends(seen: LastSeen, episodes: list[Episode]) -> dict[Key, int]:
 
 
 def _closed(episodes: list[Episode], ends: Mapping[Key, int]) -> list[Episode]:
-    """What is still open ends with its key's record. That other keys go on says nothing of it."""
+    """End each open episode where its own key was last seen. Later events of other keys say nothing about it."""
     return [
         Episode(one.key, one.start, ends.get(one.key, OPEN)) if one.end == OPEN else one for one in episodes
     ]

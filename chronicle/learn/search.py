@@ -1,7 +1,7 @@
-"""Finds rules for a goal, one at a time, each for the episodes that those before it missed.
+"""Finds rules for a goal one at a time, each for the episodes that the earlier ones missed.
 
-A rule starts as one event, and grows by the change that explains most for its size. Then each part
-is taken out or loosened in turn, since what was chosen early may have stood in for what came later.
+A rule starts as one event, its *root*. It grows by the change that explains most for its size. Then each part is
+removed or loosened in turn, since a later change may have made an earlier one needless.
 """
 
 import dataclasses
@@ -10,28 +10,33 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from chronicle.learn import loosening
-from chronicle.learn.drafts import ANCHOR, Draft, Gap, Step
+from chronicle.learn.drafts import ANCHOR, Draft, DraftStep, Gap
 from chronicle.learn.finishing import finished, simplified
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import WRONG, Goal, Trial
 from chronicle.learn.vocabularies import by_any_means, by_order, by_time, events
 from chronicle.learn.windows import WHOLE, Measure, Stakes, roundest
 
-Progress = Callable[[str], None]
+ShowProgress = Callable[[str], None]
 Vocabulary = Callable[[Sample], Iterator[Measure]]
 
 MOST_RULES = 8
 MOST_LITERALS = 30
-_ROOTS = 3  # first events tried for each rule
-_TRIED = 5  # changes that the recognizer tries at most, before one is taken
+# How many roots are tried for each rule.
+_ROOTS = 3
+# At most this many changes are run before one is taken.
+_TRIED = 5
 _ROUNDS = 3
 _MOST_SHARED = 12
-_STAYS = 0.3  # of a literal's cost
-_EXCELLENT, _GOOD = 0.97, 0.87  # merits that end the search at once, and after the first event under way
-_FAIR = 0.7  # a rule of less merit says too little about the episodes to end it
+# A literal that is already in the draft stays if it earns this share of a new one's cost.
+_STAYS = 0.3
+# An excellent merit ends the search at once. A good one ends it after the current root.
+_EXCELLENT, _GOOD = 0.97, 0.87
+# A merit below this never ends the search, however much doubt lowers the bar.
+_FAIR = 0.7
 
 
-def cover(goal: Goal, known: list[Trial], progress: Progress) -> list[Trial]:
+def cover(goal: Goal, known: list[Trial], progress: ShowProgress) -> list[Trial]:
     """Rules for the episodes that the `known` trials miss."""
     trials = list(known)
     least = max(2, len(goal.episodes) // 20) if len(goal.episodes) > 1 else 1
@@ -41,17 +46,19 @@ def cover(goal: Goal, known: list[Trial], progress: Progress) -> list[Trial]:
         enough = (~goal.settled).sum() >= (max(least, 3) if trials else 1)
         best = _best_rule(goal, least, progress) if enough else None
         goal.settled[:] = False
-        if not best or not (whole := goal.trial(best.draft)):  # now also in the settled episodes
+        # Run the best draft again, now that the episodes of the earlier rules count too.
+        if not best or not (whole := goal.trial(best.draft)):
             break
         gain = goal.score(*trials, best).f1 - goal.score(*trials).f1
         if trials and (gain < 0.005 + goal.doubt / 2 or best.tally[0] < max(least, 2 + 2 * best.draft.size)):
-            break  # a long rule for few episodes has learnt noise
+            # A long rule that finds few episodes has learnt noise.
+            break
         trials.append(whole)
     return trials[len(known) :]
 
 
-def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
-    """A plain kind of rule is grown first, since a richer choice offers more that is only nearly right."""
+def _best_rule(goal: Goal, least: int, progress: ShowProgress) -> Trial | None:
+    """Grow rules from each root. Simple vocabularies come first, since rich ones offer more near misses."""
     best, merit = None, 0.0
     for root in _roots(goal, least):
         search = RuleSearch(goal, Stakes(*root.tally), progress)
@@ -73,7 +80,7 @@ def _best_rule(goal: Goal, least: int, progress: Progress) -> Trial | None:
 
 
 def _doubt_of_time(trial: Trial, goal: Goal) -> float:
-    """Limits on time carry over to other keys only if the episodes take as long in all those at hand."""
+    """How likely the rule's time limits are to fail on other keys. It grows if episodes' lengths vary by key."""
     if not goal.keys_differ:
         return goal.doubt
     dependence = goal.history.variety.dependence(*sample_of(trial, goal).lengths())
@@ -81,7 +88,7 @@ def _doubt_of_time(trial: Trial, goal: Goal) -> float:
 
 
 def _merit(trial: Trial, goal: Goal, doubt: float) -> float:
-    """Precision counts more than recall, since another rule can add to recall."""
+    """Rate a rule from 0 to 1. Precision counts more than recall, since another rule can add recall."""
     oddity = (0.002 + goal.doubt / 5) * trial.draft.size + 0.02 * (trial.draft.delay == 0)
     return goal.score(trial).f(0.7) * (1 - doubt) * (1 - oddity)
 
@@ -108,12 +115,12 @@ def _roots(goal: Goal, least: int) -> Iterator[Trial]:
     durations = history.times - (history.times if history.starts is None else history.starts)
     longest = round(roundest(2.0 * durations.max(), 4.0 * durations.max(), WHOLE))
     for _, symbol, wait in sorted(ranked, key=lambda root: -root[0])[:_ROOTS]:
-        if trial := goal.trial(Draft((Step(symbol),), (), wait if goal.pinned else None, longest)):
+        if trial := goal.trial(Draft((DraftStep(symbol),), (), wait if goal.pinned else None, longest)):
             yield trial
 
 
 class RuleSearch:
-    def __init__(self, goal: Goal, stakes: Stakes, progress: Progress) -> None:
+    def __init__(self, goal: Goal, stakes: Stakes, progress: ShowProgress) -> None:
         self.goal, self.stakes, self.progress = goal, stakes, progress
 
     def worth(self, trial: Trial | None) -> float:
@@ -129,7 +136,7 @@ class RuleSearch:
         return trial
 
     def saturated(self, trial: Trial) -> Trial:
-        """With the events that nearly all episodes share, each tied to the step that predicts it best."""
+        """Add the events that nearly all episodes share, each tied to the step that predicts its time best."""
         while len(trial.draft.steps) < _MOST_SHARED and all(trial.tally) and self.goal.has_stories:
             sample = self._inside(sample_of(trial, self.goal, self.stakes))
             windows = [(*window, one) for one in events(sample) if (window := one.densest())]
@@ -146,7 +153,11 @@ class RuleSearch:
         return dataclasses.replace(sample, earliest=sample.opening) if self.goal.has_stories else sample
 
     def grown(self, trial: Trial, vocabulary: Vocabulary) -> Trial:
-        """A rule should tell its episodes' story: events after its first step, or outside them, come last."""
+        """Make the draft stricter for as long as that pays.
+
+        Events inside the episode and before the first step are tried first, so that the rule describes the episode
+        itself.
+        """
         for _ in range(MOST_LITERALS - len(trial.draft.literals)):
             score = self.goal.score(trial)
             self.progress(f"precision {score.precision:.2f}, recall {score.recall:.2f}")
@@ -179,7 +190,7 @@ class RuleSearch:
         return self.goal.trial(draft)
 
     def polished(self, trial: Trial, vocabulary: Vocabulary) -> Trial:
-        """A part that is there stays for less than a new one must earn."""
+        """Fit each literal's limits again, and remove the parts that no longer earn their place."""
         evidence, cost = self.stakes.evidence, self.stakes.cost
 
         def suffices(new: Trial, old: Trial) -> bool:

@@ -15,7 +15,7 @@ from chronicle.learn.drafts import ANY
 from chronicle.learn.history import History
 from chronicle.learn.labels import Concept, Episode
 from chronicle.learn.scoring import Scorer, Spans, united
-from chronicle.learn.search import Progress, cover
+from chronicle.learn.search import ShowProgress, cover
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.windows import WHOLE, roundest
 from chronicle.learn.writing import state_text
@@ -24,9 +24,9 @@ _GOOD = 0.98
 
 
 def learn_state(
-    concept: Concept, history: History, episodes: list[Episode], progress: Progress
+    concept: Concept, history: History, episodes: list[Episode], progress: ShowProgress
 ) -> str | None:
-    """Labels may be a little off, so a change is looked for ever further from them until the state fits."""
+    """Learn a state's blocks. Labels may be a little off, so the tolerance grows until the state fits them."""
     spans, best, fit = united(episodes), None, 0.0
     first, last = int(history.times.min()), history.watermark - 1
     for tolerance in _tolerances(history, spans):
@@ -59,7 +59,7 @@ def _tolerances(history: History, spans: Spans) -> list[int]:
 
 
 def _explanations(
-    concept: Concept, history: History, spans: Spans, tolerance: int, progress: Progress
+    concept: Concept, history: History, spans: Spans, tolerance: int, progress: ShowProgress
 ) -> list[str]:
     held = [Episode(key, *span) for key, own in spans.items() for span in own]
     earliest = int(history.times.min())
@@ -110,7 +110,7 @@ def _ages(history: History, initiations: list[Trial], ended: list[Episode]) -> l
 
 
 def _expiry(ages: list[int], tolerance: int) -> int | None:
-    """An age at which many end, if there is one."""
+    """An age at which many episodes end, if there is one."""
     known = np.sort([age for age in ages if age])
     if len(known) < 3:
         return None

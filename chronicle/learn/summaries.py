@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from chronicle.learn.drafts import (
     Among,
-    Count,
     Draft,
+    EventCount,
     Gap,
     Literal,
     Point,
@@ -25,11 +25,12 @@ from chronicle.learn.samples import Sample
 
 HEADING = "// For --revise: what the examples of each rule had in common. Without it the rules work the same."
 _LINE = re.compile(r"^// summary (.*)\n?", re.MULTILINE)
-_RARE = 0.02  # so few examples may be wrongly labelled
+# What occurs in less than this share of the examples is ignored, since they may be wrongly labelled.
+_RARE = 0.02
 _MOST_VALUES = 12
 
 
-class Company(msgspec.Struct, frozen=True, array_like=True):
+class TypesBetween(msgspec.Struct, frozen=True, array_like=True):
     """The types of the events that came between two points."""
 
     first: Point
@@ -41,16 +42,18 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
     name: str
     draft: Draft
     episodes: int = 0
-    facts: tuple[Literal, ...] = ()  # each was true of nearly all examples
-    company: tuple[Company, ...] = ()
-    keys: tuple[int, ...] = ()  # digests of those learnt from
+    # Literals that nearly all examples satisfied.
+    facts: tuple[Literal, ...] = ()
+    company: tuple[TypesBetween, ...] = ()
+    # The digests of the keys that were learnt from.
+    keys: tuple[int, ...] = ()
 
     def line(self) -> str:
         text = msgspec.json.encode(self).decode()
         return "// summary " + "".join(one if one.isprintable() else f"\\u{ord(one):04x}" for one in text)
 
     def joined(self, newer: Summary) -> Summary:
-        """Of the examples of both. The newer draft has the same steps, and perhaps more."""
+        """A summary of the examples of both. The newer draft has the same steps, and perhaps more."""
         facts = {subject(one): one for one in self.facts}
         facts |= {subject(one): united(one, facts.get(subject(one), one)) for one in newer.facts}
         company = {(one.first, one.last): one.types for one in self.company}
@@ -62,7 +65,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
             newer,
             episodes=self.episodes + newer.episodes,
             facts=tuple(facts.values()),
-            company=tuple(Company(*ends, types) for ends, types in company.items()),
+            company=tuple(TypesBetween(*ends, types) for ends, types in company.items()),
         )
 
     def verdict(self, literal: Literal) -> bool | None:
@@ -71,7 +74,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
             if subject(fact) == subject(literal):
                 return united(literal, fact) == literal
         if (
-            isinstance(literal, Count)
+            isinstance(literal, EventCount)
             and literal.most == 0
             and literal.symbol.type
             and not literal.symbol.field
@@ -83,7 +86,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
 
 
 def summaries_in(text: str) -> list[Summary]:
-    """A damaged line is passed over: its rule is then revised as one that a person wrote."""
+    """The summaries in a rule file. A damaged one is skipped, and its rule is then treated as a user's own."""
     found = []
     for line in _LINE.findall(text):
         try:
@@ -108,7 +111,7 @@ def united(one: Literal, other: Literal) -> Literal:
     if isinstance(one, Among) and isinstance(other, Among) and not other.negated:
         values = set(one.values) - set(other.values) if one.negated else {*one.values, *other.values}
         return replace(one, values=tuple(sorted(values, key=str)))
-    if isinstance(one, Count) and isinstance(other, Count) and one.first != one.last:
+    if isinstance(one, EventCount) and isinstance(other, EventCount) and one.first != one.last:
         most = None if one.most is None or other.most is None else max(one.most, other.most)
         return replace(one, least=min(one.least, other.least), most=most)
     return one
@@ -122,7 +125,9 @@ def summarize(name: str, sample: Sample, episodes: int) -> Summary:
     def comes(symbol: Symbol, first: Point, last: Point) -> bool:
         return bool((counts_between(sample, symbol, first, last)[sample.right] > 0).mean() > _RARE)
 
-    company = [Company(*pair, tuple(one.type or "" for one in types if comes(one, *pair))) for pair in pairs]
+    company = [
+        TypesBetween(*pair, tuple(one.type or "" for one in types if comes(one, *pair))) for pair in pairs
+    ]
     own = [points_of(one) for one in sample.draft.literals if isinstance(one, Gap)]
     facts: dict[object, Literal] = {}
     for earlier, later in [*pairs, *own]:

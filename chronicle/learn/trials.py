@@ -20,8 +20,8 @@ WRONG, EXCUSED = -1, -2
 _NAME = "the draft under trial"
 
 
-class Episodes:
-    """By key and end. Those that end together are one, since one recognition finds them all."""
+class EpisodeIndex:
+    """Episodes, sorted by key and end. Those that end together count as one, since one recognition finds them all."""
 
     def __init__(self, history: History, episodes: Sequence[Episode]) -> None:
         codes, widest_last = history.key_codes, sorted(episodes, key=lambda one: -one.start)
@@ -39,7 +39,7 @@ class Episodes:
         return len(self.keys)
 
     def around(self, keys: Integers, times: Integers) -> Integers:
-        """For each moment, an episode that holds it (the next to end, if that one does), or WRONG."""
+        """For each key and time, the index of an episode that contains it, or WRONG. The next to end is preferred."""
         found = np.full(len(keys), WRONG)
         if len(self):
             ending = np.minimum(
@@ -53,13 +53,15 @@ class Episodes:
 
 @dataclass(eq=False)
 class Trial:
-    """One entry in each array for each recognition."""
+    """The recognitions of one draft. Each array has one entry for each recognition."""
 
     draft: Draft
-    rows: Integers  # of its events, a column for each step
+    # The rows of its events in the history, with a column for each step.
+    rows: Integers
     keys: Integers
     instants: Integers
-    episodes: Integers  # or WRONG
+    # The index of its episode, or WRONG.
+    episodes: Integers
 
     @cached_property
     def found(self) -> Integers:
@@ -67,7 +69,7 @@ class Trial:
 
     @cached_property
     def mistakes(self) -> Integers:
-        """Numbers the wrong recognitions from 0, those of one key and instant alike."""
+        """For each wrong recognition, the number of its mistake. Those of one key and instant share a number."""
         wrong = self.episodes == WRONG
         _, instants = np.unique(self.instants[wrong], return_inverse=True)
         return np.unique(self.keys[wrong] * (len(instants) + 1) + instants, return_inverse=True)[1]
@@ -79,7 +81,11 @@ class Trial:
 
 
 class Goal:
-    """Episodes to find. A recognition in one that is `settled`, or in an `excused` time, counts for nothing."""
+    """The episodes to find.
+
+    A recognition is neither right nor wrong in an `excused` time, or in an episode that is `settled` by an earlier
+    rule.
+    """
 
     def __init__(
         self,
@@ -88,15 +94,17 @@ class Goal:
         excused: Sequence[Episode] = (),
         pinned: bool = True,
     ) -> None:
-        self.history, self.pinned = history, pinned  # only a chronicle can be dated at a point of its choice
-        self.episodes, self.excused = Episodes(history, episodes), Episodes(history, excused)
+        # `pinned` says whether a rule may choose which of its points is its time. Only a chronicle may.
+        self.history, self.pinned = history, pinned
+        self.episodes, self.excused = EpisodeIndex(history, episodes), EpisodeIndex(history, excused)
         self.settled: Mask = np.zeros(len(self.episodes), dtype=bool)
-        self.context = ""  # the rest of the file that written rules come from
+        # The rest of the rule file, which a user's rule may refer to.
+        self.context = ""
         self._runs: dict[Draft, tuple[Integers, Integers, Integers] | None] = {}
 
     @cached_property
     def reach(self) -> int:
-        """How far from each other events are looked for."""
+        """The greatest distance in time at which a further event is looked for."""
         lengths = np.minimum(self.episodes.ends, self.history.watermark) - self.episodes.starts
         longest = int(np.quantile(lengths, 0.9)) if len(lengths) else 0
         return self.history.setting.within or max(2 * longest, self.history.span_of(50))
@@ -108,7 +116,7 @@ class Goal:
 
     @cached_property
     def doubt(self) -> float:
-        """How much F1 a rule can gain just by fitting the ways of the few keys that have most episodes."""
+        """How much F1 a rule could gain just by overfitting the few keys that have most of the episodes."""
         unlike = min(1.0, 4 * self.history.variety.overall)
         return max(0.005, 0.2 * min(0.5, self._concentration) * unlike)
 
@@ -123,12 +131,12 @@ class Goal:
 
     @property
     def keys_differ(self) -> bool:
-        """Whether they differ enough, and are few enough, for a rule to fit them and not others."""
+        """Whether the keys are so few and so different that a rule could fit them and fail on others."""
         return self.doubt > 0.01
 
     @property
     def favours_order(self) -> bool:
-        """Few keys may differ without showing it."""
+        """Whether to try rules about order before rules about time. With few keys, differences may not show."""
         return self.keys_differ or (len(self.history.key_codes) > 1 and self._concentration > 0.125)
 
     def verdicts(self, keys: Integers, times: Integers) -> Integers:
@@ -139,7 +147,7 @@ class Goal:
         return np.where(excused, EXCUSED, episodes)
 
     def trial(self, draft: Draft) -> Trial | None:
-        """None if it does not compile, keeps events for ever, or is too costly."""
+        """Run a draft. Return None if it does not compile, would keep events for ever, or is too costly."""
         if draft not in self._runs:
             if len(self._runs) > 200:
                 self._runs.clear()
@@ -171,7 +179,7 @@ class Goal:
         return rows, history.keys[rows[:, 0]], np.array([one.instant for one in found], dtype=np.int64)
 
     def score(self, *trials: Trial) -> Score:
-        """Episodes are weighed: where keys differ, a rule must find those of each."""
+        """Score trials together. Where keys differ, episodes are weighted so that one busy key cannot dominate."""
         episodes = np.concatenate([trial.episodes for trial in trials] or [np.arange(0)])
         right, owners = episodes[episodes >= 0], self.episodes.keys
         weights = self.history.variety.weights(np.bincount(owners))[owners]

@@ -1,4 +1,4 @@
-"""How much the keys of a history differ, and so how little one of them says about the next."""
+"""Measures how much the keys of a history differ, and so how well a rule will carry over to a new key."""
 
 from dataclasses import dataclass
 
@@ -9,7 +9,7 @@ from chronicle.learn.columns import Integers, Reals
 
 @dataclass(frozen=True)
 class Variety:
-    """`mix` and `pace` are the shares of the variation in types, and in waits, that lie between keys."""
+    """How much of the variation lies between keys: `mix` for event types, and `pace` for the waits between events."""
 
     mix: float
     pace: float
@@ -24,7 +24,7 @@ class Variety:
         return _variance(self.paces)
 
     def weights(self, counts: Integers) -> Integers:
-        """In thousandths, for each key. The more keys differ, the less a key's next example adds."""
+        """The weight of an example of each key, in thousandths. The more keys differ, the less a busy key's weigh."""
         weights: Integers = np.ceil(1000 * np.maximum(counts, 1) ** -self.overall).astype(np.int64)
         return weights
 
@@ -38,14 +38,16 @@ class Variety:
         count = len(means)
         between = max(float(means.var()), self.pace_variance)
         within = float(_means((logs - means[places]) ** 2, keys)[0].mean())
-        deviations = 2.6 + 5.5 / max(1, len(self.paces) - 1)  # about Student's t for one in 200
+        # This approximates Student's t for one in 200.
+        deviations = 2.6 + 5.5 / max(1, len(self.paces) - 1)
         limit = float(np.exp(means.mean() + deviations * np.sqrt(between * (1 + 1 / count) + within)))
-        return limit if count > 2 else max(limit, 2.0 * durations.max())  # two keys hardly show a spread
+        # Two keys are too few to estimate a spread, so allow at least twice the longest duration.
+        return limit if count > 2 else max(limit, 2.0 * durations.max())
 
     def dependence(self, durations: Integers, keys: Integers) -> float:
         """The share of the variation in these durations that lies between keys.
 
-        That keys agree counts only as far as their paces differ: else they would agree in any case.
+        Keys with the same pace would agree on a duration in any case, so their agreement is given little weight.
         """
         logs = np.log(np.maximum(durations, 1))
         means, places = _means(logs, keys)

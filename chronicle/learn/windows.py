@@ -1,4 +1,4 @@
-"""Chooses limits for one measured quantity: those that best tell episodes from mistakes, made round."""
+"""Chooses round limits on one measured quantity, so that they best tell episodes from mistakes."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,7 +12,8 @@ from chronicle.learn.columns import Integers, Reals
 from chronicle.learn.drafts import Draft
 
 _GRID = np.array([0, 0.02, 0.06, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.98, 1])
-_SIDE = 0.25  # what a limit must earn, as a share of a literal's cost
+# Each limit must earn this share of a literal's cost.
+_SIDE = 0.25
 
 DECIMAL = [step * 10.0**power for power in range(18, -10, -1) for step in (5, 1)]
 WHOLE = [step for step in DECIMAL if step >= 1]
@@ -33,7 +34,7 @@ class Stakes:
     least_cost: float = 1.5
 
     def evidence(self, found: Any, mistaken: Any) -> Any:
-        """How many nats of the labels a draft explains. Some wrong labels on either side cost little."""
+        """The log-likelihood, in nats, that a draft gains. A few wrong labels on either side cost little."""
         missed, avoided = np.maximum(self.episodes - found, 0), np.maximum(self.mistakes - mistaken, 0)
         gain = _likelihood(found, mistaken) + _likelihood(missed, avoided) - self._prior
         return np.where(found * self.mistakes >= mistaken * self.episodes, gain, -gain)
@@ -44,7 +45,7 @@ class Stakes:
 
     @property
     def cost(self) -> float:
-        """What one literal must explain: about the logarithm of the choice, and less where data is scarce."""
+        """The evidence that one literal must add to be worth having. It is lower where data is scarce."""
         return max(self.least_cost, min(7.0, -self._prior / 8))
 
 
@@ -55,7 +56,7 @@ def _likelihood(one: Any, other: Any) -> Any:
 
 @dataclass(frozen=True)
 class Groups:
-    """Episodes are numbered from 0 and mistakes after them. Each may stand for several of its kind."""
+    """Numbers a sample's episodes from 0, and its mistakes after them. The weights scale it up to the whole trial."""
 
     episodes: int
     count: int
@@ -77,17 +78,25 @@ def unlimited(low: float, high: float) -> tuple[Limit, Limit]:
 
 @dataclass
 class Measure:
-    """Values that recognitions have. A group stays if one of its values is within the limits."""
+    """One quantity, measured on a sample's recognitions.
+
+    A *group* is an episode or a mistake. It survives a choice of limits if any of its values lies within them.
+    """
 
     values: Reals
     members: Integers  # the group of each value
     groups: Groups
     build: Callable[[Any, Any], Draft | None]
-    steps: Sequence[float]  # round limits are multiples of these
-    size: float = 1  # what it adds to the draft
-    loosest: Loosest = unlimited  # the limits to take where none is called for
-    sides: str = "<>"  # which limits it may have: below, above
-    eager: bool = False  # keep the limit near the mistakes, and not near the episodes
+    # Round limits are multiples of these.
+    steps: Sequence[float]
+    # How much a literal on it adds to the draft's size.
+    size: float = 1
+    # Gives the limit for a side on which the data calls for none.
+    loosest: Loosest = unlimited
+    # Which limits it may have: "<" for a lower one, ">" for an upper one.
+    sides: str = "<>"
+    # Whether to put a limit near the mistakes, rather than near the episodes.
+    eager: bool = False
 
     def rough(self) -> tuple[float, float, float]:
         """The best evidence, and its limits, on a coarse grid."""
@@ -131,7 +140,9 @@ class Measure:
         return lows[best], highs[best]
 
     def around(self, low: float, high: float) -> Draft | None:
-        """With round limits that leave room for the other tenth."""
+        """The draft with round limits a little outside these, to leave room for the episodes that `densest` left
+        out.
+        """
         room = 0.15 * (high - low)
         return self.build(
             -roundest(room - low, 1.5 * room - low, self.steps),

@@ -6,7 +6,18 @@ from decimal import Decimal
 
 from chronicle.events.values import TRUE
 from chronicle.learn import quoting
-from chronicle.learn.drafts import ANCHOR, ANY, Among, Count, Draft, Gap, Point, Symbol, Within, points_of
+from chronicle.learn.drafts import (
+    ANCHOR,
+    ANY,
+    Among,
+    Draft,
+    EventCount,
+    Gap,
+    Point,
+    Symbol,
+    Within,
+    points_of,
+)
 from chronicle.learn.labels import Concept, position_of
 
 
@@ -34,7 +45,7 @@ class Style:
 
 
 def chronicle_text(name: str, draft: Draft, style: Style) -> str:
-    body = Body(draft, style)
+    body = BodyWriter(draft, style)
     if draft.written:
         return "\n".join([draft.written.text.rstrip(), *_indented(body.statements(), 1), "}"])
     point = "" if draft.delay is None else "(Due)" if draft.delay else f"({body.point(ANCHOR)})"
@@ -47,7 +58,7 @@ def state_text(
     value = "" if concept.value == TRUE else f":{quoting.word(concept.value)}"
     lines = [f"state {style.head(concept.name)}{value} {{"]
     for kind, draft in blocks:
-        body = Body(draft, style).statements()
+        body = BodyWriter(draft, style).statements()
         lines += (
             [f"  {kind} {{ {body[0]} }}"] if len(body) == 1 else [f"  {kind} {{", *_indented(body, 2), "  }"]
         )
@@ -66,7 +77,7 @@ def written_order(draft: Draft) -> list[int]:
     return [*range(given), *sorted(plain, key=lambda at: steps[at].offset), *neighbours]
 
 
-class Body:
+class BodyWriter:
     def __init__(self, draft: Draft, style: Style) -> None:
         self.draft, self.style = draft, style
         self.given = draft.written.points if draft.written else ()
@@ -98,7 +109,7 @@ class Body:
         gaps.sort(key=lambda gap: (draft.steps[gap.later[0]].offset, -draft.steps[gap.earlier[0]].offset))
         lines = [self._event(step) for step in written_order(draft)[len(self.given) :]]
         lines += self.conditions + [self._gap(gap) for gap in gaps]
-        lines += [self._count(one) for one in draft.literals if isinstance(one, Count)]
+        lines += [self._count(one) for one in draft.literals if isinstance(one, EventCount)]
         return lines + (
             [f"Due = {self.point(ANCHOR)} + {self.style.duration(draft.delay)}"] if draft.delay else []
         )
@@ -153,23 +164,23 @@ class Body:
         if gap.high is not None and gap.high <= 0 and gap.low != 0:
             gap = gap.reversed()
         earlier, later, low, high = self.point(gap.earlier), self.point(gap.later), gap.low, gap.high
-        spelt, distance = self.style.duration, f"{later} - {earlier}"
+        format_duration, distance = self.style.duration, f"{later} - {earlier}"
         if low == high == 0:
             return f"{later} = {earlier}"
         if low is None:
-            return f"{distance} <= {spelt(high or 0)}"
+            return f"{distance} <= {format_duration(high or 0)}"
         if high is None:
             return (
                 f"{earlier} {'<' if low else '<='} {later}"
                 if low in (0, 1)
-                else f"{distance} >= {spelt(low)}"
+                else f"{distance} >= {format_duration(low)}"
             )
-        return f"{distance} in {']0' if low == 1 else f'[{spelt(low)}'}, {spelt(high)}]"
+        return f"{distance} in {']0' if low == 1 else f'[{format_duration(low)}'}, {format_duration(high)}]"
 
-    def _count(self, count: Count) -> str:
-        first, last, spelt = self.point(count.first), self.point(count.last), self.style.duration
-        first = f"{first} - {spelt(count.before)}" if count.before else f"after {first}"
-        last = f"through {last} + {spelt(count.beyond)}" if count.beyond else last
+    def _count(self, count: EventCount) -> str:
+        first, last, format_duration = self.point(count.first), self.point(count.last), self.style.duration
+        first = f"{first} - {format_duration(count.before)}" if count.before else f"after {first}"
+        last = f"through {last} + {format_duration(count.beyond)}" if count.beyond else last
         pattern = self._any_of(count.symbol, *count.also) if count.also else self._pattern(count.symbol, {})
         least, most = count.least, count.most
         if most == 0:

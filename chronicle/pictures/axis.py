@@ -23,23 +23,26 @@ class Axis:
     def __init__(self, first: int, last: int, unit: int, dated: bool) -> None:
         self.unit = unit
         self.dated = dated
-        self.width = max(1, -(-(max(last - first, unit) + 1) // (BINS - 2)))  # of a bin
+        # The width of a bin, in nanoseconds.
+        self.width = max(1, -(-(max(last - first, unit) + 1) // (BINS - 2)))
         self.origin = first // self.width  # the first bin, counted from time 0
 
     def bin(self, time: int) -> int:
         return max(0, min(BINS - 1, time // self.width - self.origin))
 
     def position(self, time: int) -> float:
-        """In bins."""
+        """The place of a time on the axis, in bins."""
         return max(0.0, min(float(BINS), (time - self.origin * self.width) / self.width))
 
-    def spelt(self, time: int) -> str:
+    def formatted(self, time: int) -> str:
         return str(format_time(time, self.unit, self.dated))
 
     def about(self, bin: int) -> str:
         """The middle of a bin, no finer than the bin is wide."""
         grain = 10 ** (len(str(self.width)) - 1)
-        return self.spelt(((self.origin + bin) * self.width + self.width // 2 + grain // 2) // grain * grain)
+        return self.formatted(
+            ((self.origin + bin) * self.width + self.width // 2 + grain // 2) // grain * grain
+        )
 
     def ticks(self) -> list[tuple[float, str]]:
         first, span = self.origin * self.width, BINS * self.width
@@ -56,9 +59,9 @@ class Axis:
 
     def _label(self, time: int, step: int, first: bool) -> str:
         if not self.dated:
-            return self.spelt(time)
+            return self.formatted(time)
         moment = EPOCH + timedelta(seconds=time // SECOND)
         if step >= _DAY:
             return f"{moment:%Y-%m-%d}"
-        clock = self.spelt(time)[11:-1] if step < 60 * SECOND else f"{moment:%H:%M}"
+        clock = self.formatted(time)[11:-1] if step < 60 * SECOND else f"{moment:%H:%M}"
         return f"{moment:%b %d} {clock}" if first or time % _DAY == 0 else clock

@@ -9,11 +9,11 @@ _FORBIDDEN = re.compile("[\x00-\x08\x0b-\x1f\x7f\ud800-\udfff\ufffe\uffff]")  # 
 
 def add(parent: Element, tag: str, text: object = None, css: str = "", **attributes: object) -> Element:
     """A child element. An underscore in the name of an attribute stands for a hyphen."""
-    spelt = {
+    written = {
         name.replace("_", "-"): f"{value:.1f}".removesuffix(".0") if isinstance(value, float) else str(value)
         for name, value in attributes.items()
     }
-    child = SubElement(parent, tag, ({"class": css} if css else {}) | spelt)
+    child = SubElement(parent, tag, ({"class": css} if css else {}) | written)
     child.text = None if text is None else _FORBIDDEN.sub("\ufffd", str(text))
     return child
 

@@ -11,8 +11,10 @@ from chronicle.events.time import format_duration
 from chronicle.pictures.markup import add, label, stylesheet
 
 _MARGIN = 24
-_STEP = 210  # from one point to the next
-_RISE = 34  # of an arc, for each point that it passes
+# The distance from one point to the next.
+_STEP = 210
+# An arc rises by this much for each point that it passes.
+_RISE = 34
 _LETTER = 7.3
 _ALL_PAIRS = 5  # with more points than this, only the written pairs and the adjacent ones are drawn
 _KEY = "solid: as written · amber: tightened · dashed: implied by the rest"
@@ -50,7 +52,7 @@ class Panel:
         self.width = 2 * _MARGIN + _STEP * len(self.points)
 
     def draw(self, group: Element, width: int) -> int:
-        """Gives its height."""
+        """Draw the panel, and return its height."""
         rule, body, letters = self.rule, self.body, int((width - 2 * _MARGIN) / _LETTER)
         title = rule.place.text + ("" if body is rule else f" · {body.kind}, line {body.place.line}")
         label(group, title, "title", _MARGIN, 30, letters * 6 // 7)
@@ -109,7 +111,7 @@ class Panel:
         add(edge, "text", interval, "middle", x=middle, y=y - rise + 4)
 
     def _point(self, group: Element, point: str, y: int) -> int:
-        """Gives the height of the text below it."""
+        """Draw a point, and return the height of the text below it."""
         events = [event for event in self.body.events if point in (event.point, event.start)]
         node, x = add(group, "g", css="point" if events else "point free"), self.x[point]
         half = max(18.0, min(len(point), 20) * _LETTER / 2 + 10)

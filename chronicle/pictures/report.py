@@ -9,7 +9,7 @@ from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import counted
 from chronicle.pictures.axis import Axis
 from chronicle.pictures.markup import add, stylesheet
-from chronicle.pictures.tally import Tally, event_bins
+from chronicle.pictures.tally import RunTally, event_bins
 from chronicle.pictures.timeline import Timeline, anchor, caption
 from chronicle.readers import Stream
 
@@ -17,8 +17,8 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LONGEST_EVENT = 2000
 
 
-class Report:
-    """Give `add` the results of `names` as they come, and then ask for the `page`."""
+class RunReport:
+    """Call `add` with the results as they come, and `page` at the end."""
 
     def __init__(self, rules: Rules, names: Sequence[str], stream: Stream, until: int | None = None) -> None:
         self.rules = rules
@@ -26,7 +26,7 @@ class Report:
         first, last = (stream.earliest, stream.latest) if stream.count else (0, 0)
         if until is not None and stream.count:  # results may lie past the last event
             last = max(last, min(until, last + min(rules.history, max(last - first, rules.unit))))
-        self.tally = Tally(names, Axis(first, last, rules.unit, stream.dated))
+        self.tally = RunTally(names, Axis(first, last, rules.unit, stream.dated))
         self.add = self.tally.add
 
     def page(self, title: str, notes: Sequence[str] = ()) -> str:
@@ -55,7 +55,11 @@ class Report:
     def _summary(self, states: set[str]) -> str:
         stream, counts, axis = self.stream, self.tally.counts, self.tally.axis
         intervals = sum(counts[name] for name in states)
-        span = f" from {axis.spelt(stream.earliest)} to {axis.spelt(stream.latest)}" if stream.count else ""
+        span = (
+            f" from {axis.formatted(stream.earliest)} to {axis.formatted(stream.latest)}"
+            if stream.count
+            else ""
+        )
         figures = [counted(stream.count, "event") + span, counted(counts.total() - intervals, "recognition")]
         return " · ".join(figures + [counted(intervals, "state interval")] * bool(states))
 

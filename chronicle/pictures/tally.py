@@ -14,17 +14,21 @@ from chronicle.readers.columns import integers
 from chronicle.readers.stream.intake import TYPE
 from chronicle.readers.stream.sorting import TIME
 
-MOST_LISTED = 100  # recognitions of one chronicle, and intervals of one state
-MOST_KEYS = 12  # of one state, that get a lane each
+# At most this many recognitions of a chronicle, or intervals of a state, are listed.
+MOST_LISTED = 100
+# At most this many keys of a state get a lane of their own.
+MOST_KEYS = 12
 
 Bins = Counter[int]
 
 
 class StateTally:
     def __init__(self) -> None:
-        self.turns: Bins = Counter()  # in each bin, how many more intervals hold than in the one before
+        # For each bin, how many more intervals hold than in the bin before.
+        self.turns: Bins = Counter()
         self.lanes: dict[str, list[StateInterval]] = {}
-        self.whole = True  # the lanes have every interval
+        # Whether the lanes still show every interval.
+        self.whole = True
 
     def add(self, interval: StateInterval, axis: Axis) -> None:
         self.turns[axis.bin(interval.began)] += 1
@@ -35,7 +39,7 @@ class StateTally:
             self.whole = len(self.lanes) <= MOST_KEYS and len(lane) <= BINS
 
 
-class Tally:
+class RunTally:
     def __init__(self, names: Iterable[str], axis: Axis) -> None:
         self.axis = axis
         self.counts = Counter(dict.fromkeys(names, 0))

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element
 from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.pictures.axis import BINS
 from chronicle.pictures.markup import add, label
-from chronicle.pictures.tally import Bins, Tally
+from chronicle.pictures.tally import Bins, RunTally
 
 _LEFT = 200
 _BIN = 2
@@ -17,7 +17,7 @@ _MOST_TYPES = 24
 
 
 class Timeline:
-    def __init__(self, parent: Element, tally: Tally) -> None:
+    def __init__(self, parent: Element, tally: RunTally) -> None:
         self.svg = add(parent, "svg", role="group", aria_label="Timeline")
         self.grid = add(self.svg, "g", css="grid")
         self.tally = tally

@@ -35,7 +35,7 @@ def _compile(case: Case) -> Rules:
         return load(beside, time_unit=unit, tables=tables)
     if file := _file_or_body(section, section.words()):
         return load(file, time_unit=unit, tables=tables)
-    # Blank lines in front make the compiler's places those of the test file.
+    # Leading blank lines make the compiler report the line numbers of the test file.
     return compile("\n" * section.line + section.text, name=str(case.path), time_unit=unit, tables=tables)
 
 
@@ -64,7 +64,7 @@ def time_decoder(case: Case, unit: int) -> Decoder:
 
 
 def final_watermark(case: Case, unit: int) -> int | None:
-    """How far nothing else happens: for ever, unless the case says. None is the end of the events."""
+    """The watermark after the last event: for ever, unless the case says otherwise. None stops at that event."""
     section = case.sections.get("until")
     if section is None:
         return FOREVER

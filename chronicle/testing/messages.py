@@ -11,7 +11,7 @@ _PLACED = re.compile(r"lines?\s+([0-9]{1,9}(?:\s*,\s*[0-9]{1,9})*)\s*(?::\s*(.*)
 
 
 @dataclass
-class Message:
+class ExpectedDiagnostic:
     """An expected diagnostic: `line 3: words`, `lines 3, 4` or just `words`."""
 
     lines: set[int]
@@ -25,7 +25,7 @@ class Message:
 def differences(section: Section, found: list[Diagnostic], offset: int) -> list[str]:
     """What is missing and what is unexpected. The section counts lines from `offset`."""
     expected = [_message(text, offset) for _, text in section.lines()]
-    missing, unexpected = pair_up(expected, found, Message.fits)
+    missing, unexpected = pair_up(expected, found, ExpectedDiagnostic.fits)
     rows = [f"missing {section.keyword.removesuffix('s')}     {message.text}" for message in missing]
     for diagnostic in unexpected:
         lines = ", ".join(str(line - offset) for line in diagnostic.lines)
@@ -35,7 +35,9 @@ def differences(section: Section, found: list[Diagnostic], offset: int) -> list[
     return rows
 
 
-def _message(text: str, offset: int) -> Message:
+def _message(text: str, offset: int) -> ExpectedDiagnostic:
     if placed := _PLACED.fullmatch(text):
-        return Message({int(line) + offset for line in placed[1].split(",")}, placed[2] or "", text)
-    return Message(set(), text, text)
+        return ExpectedDiagnostic(
+            {int(line) + offset for line in placed[1].split(",")}, placed[2] or "", text
+        )
+    return ExpectedDiagnostic(set(), text, text)

@@ -7,9 +7,9 @@ from networkx.algorithms.bipartite import hopcroft_karp_matching
 
 
 def pair_up[E, F](expected: list[E], found: list[F], fits: Callable[[E, F], bool]) -> tuple[list[E], list[F]]:
-    """What is left of each side after as many pairs as possible are made.
+    """Make as many pairs as possible, and return what is left of each side.
 
-    First come, first served would let a vague expectation take the only result that fits a precise one.
+    Pairing greedily would let a vague expectation take the only result that fits a precise one.
     """
     if not (expected and found):
         return expected, found

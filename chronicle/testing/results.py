@@ -20,7 +20,7 @@ _MOST_SHOWN = 50
 
 
 class Key(NamedTuple):
-    """What an expected result always says. A state's time is its end; a recognition's value is true."""
+    """The part of a result that every expectation states. A state's time is its end; a recognition's value is true."""
 
     time: int
     name: str
@@ -39,10 +39,10 @@ class Found:
         record = self.record
         end = record.get("time", record["end"])
         when = end if "time" in record and record["start"] == end else f"[{record['start']}, {_end(end)}]"
-        args = f"[{', '.join(map(_spelt, record['args']))}]" if record["args"] else ""
-        value = "" if self.key.value == TRUE else f":{_spelt(record['value'])}"
-        details = ", ".join(f"{path}={_spelt(_at(record, path))}" for path in paths)
-        return f"{when} {_spelt(self.key.name)}{args}{value}" + (f" with {details}" if details else "")
+        args = f"[{', '.join(map(_formatted, record['args']))}]" if record["args"] else ""
+        value = "" if self.key.value == TRUE else f":{_formatted(record['value'])}"
+        details = ", ".join(f"{path}={_formatted(_at(record, path))}" for path in paths)
+        return f"{when} {_formatted(self.key.name)}{args}{value}" + (f" with {details}" if details else "")
 
 
 @dataclass
@@ -56,7 +56,7 @@ class Expected:
     def fits(self, found: Found) -> bool:
         """Whether a result with the same key also has the start and the details."""
         return self.start in (None, found.start) and all(
-            _spelt(_at(found.record, path)) == _spelt(value) for path, value in self.details.items()
+            _formatted(_at(found.record, path)) == _formatted(value) for path, value in self.details.items()
         )
 
 
@@ -98,7 +98,9 @@ def differences(expected: list[Expected], found: list[Found]) -> list[str]:
 
 
 def _unpaired(expected: list[Expected], found: list[Found]) -> tuple[list[Expected], list[Found]]:
-    """Of one key. An expectation that says no more than that fits any result, so those are only counted."""
+    """What is left after pairing the results of one key. An expectation with no details fits any, so is only
+    counted.
+    """
     precise = [one for one in expected if one.start is not None or one.details]
     vague = [one for one in expected if one.start is None and not one.details]
     missing, left = pair_up(precise, found, Expected.fits)
@@ -139,7 +141,7 @@ def _end(time: object) -> object:
     return "oo" if time is None else time
 
 
-def _spelt(value: object) -> str:
+def _formatted(value: object) -> str:
     if isinstance(value, float):
         value = canonical(value)
     bare = isinstance(value, str) and _BARE.fullmatch(value) and cell(value) == value

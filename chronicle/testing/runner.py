@@ -16,7 +16,7 @@ from chronicle.testing.script import CHECKS, Case, ScriptError, read_script
 
 
 @dataclass
-class Outcome:
+class CaseOutcome:
     path: Path
     line: int
     name: str
@@ -25,18 +25,18 @@ class Outcome:
     seconds: float = 0.0
 
 
-def run_file(path: Path, containing: str = "") -> Iterator[Outcome]:
+def run_file(path: Path, containing: str = "") -> Iterator[CaseOutcome]:
     """The outcome of each case of the file that has `containing` in its name."""
     try:
         cases = read_script(path)
     except (ScriptError, OSError) as error:
-        yield Outcome(path, 1, "reading the file", "broken", _worded(error))
+        yield CaseOutcome(path, 1, "reading the file", "broken", _worded(error))
     else:
         yield from (run_case(case) for case in cases if containing.casefold() in case.name.casefold())
 
 
-def run_case(case: Case) -> Outcome:
-    outcome = Outcome(case.path, case.line, case.name, "passed")
+def run_case(case: Case) -> CaseOutcome:
+    outcome = CaseOutcome(case.path, case.line, case.name, "passed")
     began = perf_counter()
     try:
         if rows := _differences(case):

@@ -1,12 +1,20 @@
-"""The engine made durable. Nothing here knows of HTTP beyond a refusal's status.
+"""Makes the engine durable. Nothing here knows of HTTP, apart from the status of a refusal.
 
-The results are a function of the log, and the engine's state is a function of a checkpoint and the log
-after it. So one mechanism, `Replay`, serves four needs:
+The `Ledger` is the live engine together with the store. One thread, the `LedgerWriter`, owns it.
 
-- recovery replays from the newest checkpoint;
-- a revision replays from a checkpoint older than a late or retracted event, and announces the difference;
-- a rule change warms the changed rules on the log, and hands them to a new engine;
-- a backtest does the same, and hands them to nobody.
+The results depend only on the log, and the engine's state only on a checkpoint and the log after it. So reading the
+log again serves four needs:
 
-One thread, the `Writer`, owns the `Ledger`: the live engine together with the store. All else reads.
+- *Recovery* replays from the newest checkpoint (`ledger.py`, `replay.py`).
+- A *revision* replays from a checkpoint before a late or retracted event, and announces what differs
+  (`revision.py`).
+- A *rebuild* runs changed rules over the log, so that they start with their open instances (`changes.py`,
+  `rebuilding.py`).
+- A *backtest* runs rules over the log and installs nothing (`backtest.py`).
+
+What must stay true:
+
+- Events are committed together with their results, or with the pending revision that will find them.
+- While a revision is pending, no checkpoint is taken of the live engine and no query is answered.
+- After a failed commit the ledger is thrown away and recovered from the store.
 """

@@ -12,23 +12,28 @@ from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import pending
 from chronicle.runtime.pushing import Push, completed
 
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import Store
 from ..store.output import OutputQuery
 from . import history
 from .changes import described, runnable
 from .engines import new_engine
 from .findings import record_of
-from .progress import Progress
+from .progress import LedgerProgress
 from .rulebook import Rulebook
 
 
 def backtest(
-    store: Store, settings: Settings, file: str, text: str, search: OutputQuery, abandoned: threading.Event
+    store: Store,
+    settings: ServiceSettings,
+    file: str,
+    text: str,
+    search: OutputQuery,
+    abandoned: threading.Event,
 ) -> dict[str, Any]:
     """What the file's rules would have announced. They may read installed rules, and replace namesakes."""
-    progress = store.fact("progress", Progress) or Progress()
-    installed = Rulebook(store.sources.at(progress.position), settings.time_unit)
+    progress = store.fact("progress", LedgerProgress) or LedgerProgress()
+    installed = Rulebook(store.definitions.at(progress.position), settings.time_unit)
     together = runnable(installed.overridden(file, text), settings)
     tried = [rule for rule in together.ordered if rule.file == file]
     rules, names = together.only(tried), {rule.name for rule in tried} & {*together.names}

@@ -14,22 +14,24 @@ from chronicle.language.diagnostics import Diagnostic
 
 from .. import logs
 from ..refusal import Refusal
-from ..settings import DAY, Settings
-from ..store.log import Change
+from ..settings import DAY, ServiceSettings
+from ..store.definitions import Edits
+from ..store.log import RuleChange
 from ..store.output import Finding
-from ..store.sources import Edits
 from . import revision
 from .ledger import Ledger
 from .migration import migration_for
 from .rebuilding import Rebuild
 from .rulebook import SERIALS, Rulebook
 
-READ_AT_ONCE = 100_000  # events, while ingest waits
-_PATIENCE: Final = 4  # times the backlog; if that much reading has not caught up, ingest has to wait
+# Once this few events are left to read, the rebuild finishes in one go while ingest waits.
+READ_AT_ONCE = 100_000
+# A rebuild that has read this many times its first backlog is not catching up, so ingest must wait for it.
+_MOST_READING: Final = 4
 
 
 @dataclass
-class Changed:
+class ChangeResult:
     before: Rulebook
     after: Rulebook
     announced: list[tuple[int, Finding]]
@@ -37,36 +39,41 @@ class Changed:
 
 def change(
     ledger: Ledger, edits: Edits, backfill: bool | None = None, compiled: Rulebook | None = None
-) -> Changed:
-    """Install edits, or refuse them all.
+) -> ChangeResult:
+    """Install all the edits, or refuse them all.
 
-    With `backfill` the changed rules also announce what they find in the stored history. Unless told,
-    only rules with a new name do, and only if the stream is history: there, old results are the point,
-    while on a live stream they would be stale alerts. What is `compiled` has been found `runnable`.
+    With `backfill`, the changed rules also announce what they find in the stored history. By default only rules
+    with a new name do, and only if the stream is history: on a live stream, old results would be stale alerts.
+
+    `compiled` is the edited rulebook, if the caller has already checked it with `runnable`.
     """
+    # 1. Compile the edited rulebook, and refuse it if it cannot run.
     before = ledger.head.rulebook
     ahead, ledger.rebuilds.upcoming = ledger.rebuilds.upcoming, None
     after = before.edited(edits)
-    if compiled and compiled.sources == after.sources:
+    if compiled and compiled.definitions == after.definitions:
         after = compiled
     else:
         _refuse_if_in_use(before, after, edits)
-        if after.sources != before.sources:
+        if after.definitions != before.definitions:
             runnable(after, ledger.settings)
-    if after.sources == before.sources:
-        return Changed(before, before, [])
+    if after.definitions == before.definitions:
+        return ChangeResult(before, before, [])
+    # 2. Finish any pending revision, and decide from when each changed rule announces.
     changed = after.rules.changed_since(before.rules)
     announced = revision.revise(ledger)
     progress, starts = ledger.progress, _starts(ledger, changed, backfill)
     rebuild = ahead if ahead and _fits(ahead, changed, starts) else _rebuild(ledger, changed, starts)
+    # 3. Log the change, so that a replay can repeat it.
     running = sorted(starts.keys() - progress.suspended_at.keys())
     continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
     entry = ledger.append(
         progress.watermark, change=structs.replace(rebuild.change, announce_from=starts, continued=continued)
     )
-    ledger.store.sources.edit(entry.position, edits | {SERIALS: after.sources.get(SERIALS)})
+    ledger.store.definitions.edit(entry.position, edits | {SERIALS: after.definitions.get(SERIALS)})
     _settle_if_replaced(ledger, before.rules, after.rules)
     _say_what_was_missed(ledger, starts)
+    # 4. Switch the live engine to the new rules, and announce what they have found.
     ledger.rebuilds.keep(entry.position, rebuild)
     results = ledger.head.switch(after, entry, ledger.rebuilds)
     ledger.note_overlap()
@@ -75,19 +82,23 @@ def change(
     announced += revision.revise(ledger)
     ledger.checkpoint(force=True)
     logs.info("rules changed", sources=[name for _, name in edits], restarted=sorted(starts))
-    return Changed(before, after, announced)
+    return ChangeResult(before, after, announced)
 
 
 def _settle_if_replaced(ledger: Ledger, before: Rules, after: Rules) -> None:
-    """A rewind moves a change back with the watermark, which would retract what the old rules announced."""
+    """If a rule was replaced or removed, forbid the watermark to go back beyond this point.
+
+    A rewind would move the change back too, and so retract what the old rule had rightly announced.
+    """
     progress = ledger.progress
     if before.changed_since(after).fresh:
         progress.settled = progress.watermark
         if progress.watermark < progress.provisional_until:
-            ledger.owe(progress.watermark, progress.position)
+            ledger.schedule_revision(progress.watermark, progress.position)
 
 
 def _say_what_was_missed(ledger: Ledger, starts: dict[str, int]) -> None:
+    """Warn in `/health` of each corrected rule that was suspended for longer than the log was kept."""
     progress = ledger.progress
     for name in starts.keys() & progress.suspended_at.keys():
         if progress.suspended_at[name] < progress.revisable:
@@ -97,7 +108,7 @@ def _say_what_was_missed(ledger: Ledger, starts: dict[str, int]) -> None:
 
 
 def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, seconds: float) -> bool:
-    """Have the rules that `change` will be given read the log for a while. Says whether to call it again."""
+    """Spend some `seconds` rebuilding the rules that `change` will install. Return whether to call it again."""
     changed = compiled.rules.changed_since(ledger.rules)
     if not changed.fresh:
         return False
@@ -105,32 +116,35 @@ def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, second
     if rebuild is None:
         revision.revise(ledger)
         rebuild = ledger.rebuilds.upcoming = _rebuild(ledger, changed, _starts(ledger, changed, backfill))
-    behind = rebuild.read(ledger.store, ledger.engine.context, progress.position, progress.next_seq, seconds)
-    return behind > READ_AT_ONCE and rebuild.read_so_far < _PATIENCE * rebuild.backlog
+    behind = rebuild.read(ledger.store, ledger.engine, progress.position, progress.next_seq, seconds)
+    return behind > READ_AT_ONCE and rebuild.read_so_far < _MOST_READING * rebuild.backlog
 
 
 def _rebuild(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Rebuild:
+    """Plan the rebuild of the changed rules: where it starts, and what it takes over from the old ones."""
     known_from = ledger.progress.known_from
     earliest = min([ledger.progress.watermark, *starts.values()])
-    warm_from = -FOREVER if changed.remembers else earliest - changed.history
-    handover = Change(max(warm_from, known_from), known_from, starts)
+    rebuild_from = -FOREVER if changed.remembers else earliest - changed.history
+    rule_change = RuleChange(max(rebuild_from, known_from), known_from, starts)
     if changed.remembers and known_from > -FOREVER and not ledger.settings.uncertainty:
-        handover.migration = migration_for(ledger, changed)
-    return Rebuild(changed, handover, ledger.settings)
+        rule_change.migration = migration_for(ledger, changed)
+    return Rebuild(changed, rule_change, ledger.settings)
 
 
 def _fits(rebuild: Rebuild, changed: Rules, starts: dict[str, int]) -> bool:
-    """Whether what was read ahead is for these rules, and began early enough."""
-    prints = [[rule.fingerprint for rule in rules.ordered] for rules in (rebuild.rules, changed)]
+    """Whether a rebuild that was read ahead is for these rules, and began early enough."""
+    fingerprints = [[rule.fingerprint for rule in rules.ordered] for rules in (rebuild.rules, changed)]
     planned = rebuild.change.announce_from
-    return prints[0] == prints[1] and all(planned.get(name, FOREVER) <= starts[name] for name in starts)
+    return fingerprints[0] == fingerprints[1] and all(
+        planned.get(name, FOREVER) <= starts[name] for name in starts
+    )
 
 
 def _starts(ledger: Ledger, changed: Rules, backfill: bool | None) -> dict[str, int]:
     return {name: _first_instant(ledger, name, changed, backfill) for name in changed.fresh}
 
 
-def runnable(rulebook: Rulebook, settings: Settings) -> Rules:
+def runnable(rulebook: Rulebook, settings: ServiceSettings) -> Rules:
     """The compiled rules. Refuses those that do not compile, lack a table, or cannot take uncertain events."""
     try:
         rules = rulebook.rules
@@ -151,6 +165,7 @@ def described(diagnostic: Diagnostic) -> dict[str, object]:
 
 
 def _first_instant(ledger: Ledger, name: str, changed: Rules, backfill: bool | None) -> int:
+    """The time from which a changed rule announces its results."""
     if backfill or (
         backfill is None and ledger.clock.is_history(ledger.now) and name not in ledger.rules.names
     ):
@@ -159,22 +174,27 @@ def _first_instant(ledger: Ledger, name: str, changed: Rules, backfill: bool | N
         return ledger.progress.suspended_at[name] - max(ledger.rules.delay, changed.delay)
     if name in ledger.rules.names or ledger.store.output.latest(name) > -FOREVER:
         return ledger.progress.watermark
-    # A slow source may hold the watermark far back, and what the others sent since would be stale alerts.
+    # A new rule starts at the newest event. A slow source may hold the watermark far back, and results from that
+    # far back would be stale alerts.
     return max(ledger.progress.watermark, ledger.progress.newest - ledger.settings.lateness)
 
 
 def _refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
-    """Without its definition, a name would silently become a type of input event that never comes."""
+    """Refuse to remove a file or table that other rules need.
+
+    Otherwise a rule's name would silently become the type of an input event that never comes.
+    """
     for (kind, name), text in edits.items():
         if text is not None:
             continue
-        if (kind, name) not in before.sources:
+        if (kind, name) not in before.definitions:
             raise Refusal(404, f"there is no {'rule file' if kind == 'rules' else kind} {name!r}")
         try:
             rules = after.rules
         except RuleError as error:
             if any(edits.values()):
-                return  # the fault may lie in what was added
+                # The error may be in a file that was added, and `runnable` will report it.
+                return
             first = error.diagnostics[0]
             raise Refusal(409, f"{first.file} needs {name}; without it: {first.message}") from None
         if kind == "table" and name in rules.tables_needed:

@@ -1,4 +1,7 @@
-"""Compares what a replay finds with what was announced. It holds only what differs."""
+"""Compares the results of a replay with those that were announced.
+
+Results that both sides have are dropped as the replay goes, so memory holds only the differences.
+"""
 
 from typing import Final
 from zlib import crc32
@@ -17,13 +20,16 @@ class Difference:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._output = ledger.store.output
-        self._unfound: dict[str, tuple[int, str, int, object]] = {}  # by id: seq, name, position, checksum
+        # Announced, but not found again so far. By id: the seq, name, log position and checksum of the record.
+        self._unfound: dict[str, tuple[int, str, int, object]] = {}
+        # Found, but not among the announced so far. By id.
         self._unannounced: dict[str, Finding] = {}
         self._uncompared: list[Finding] = []
-        self._compared = 0  # a position
+        # The log position up to which both sides have been compared.
+        self._compared = 0
 
     def skip_to(self, position: int) -> None:
-        """The replay goes on from here, and all before stands."""
+        """Go on comparing from this log position. The results that are skipped stay as they are."""
         self._compared = position
 
     def add(self, results: list[Result], position: int) -> None:
@@ -32,6 +38,7 @@ class Difference:
             self.compare_through(position)
 
     def compare_through(self, last: int) -> None:
+        """Cancel out the results that both sides have, up to a log position. Update those whose details differ."""
         stood = list(self._output.standing(self._compared, last))
         self._unfound |= {
             id: (seq, name, at, record and crc32(record)) for id, seq, name, at, record in stood
@@ -52,18 +59,19 @@ class Difference:
         self._keep_provisional()
         new = [finding for finding in self._unannounced.values() if not self._output.place_of(finding)]
         for seq, name, _, _ in sorted(self._unfound.values()):
-            if name not in progress.suspended_at:  # a suspended chronicle has not said that they are wrong
+            # A suspended chronicle finds nothing, which does not show that its results were wrong.
+            if name not in progress.suspended_at:
                 progress.announced += 1
                 self._output.retract(seq, progress.announced, progress.position)
                 ledger.tally["retracted", name] += 1
         return ledger.publish(new)
 
     def _keep_provisional(self) -> None:
-        """After a rewind, a result stands if it would be found again with no further event."""
+        """After a rewind, keep each result that the engine would find again if only time passed."""
         ledger, progress = self._ledger, self._ledger.progress
         kept = set()
         if self._unfound and progress.watermark < progress.provisional_until:
-            kept = self._unfound.keys() & map(ledger.id_of, ledger.head.foresee(progress.provisional_until))
+            kept = self._unfound.keys() & map(ledger.id_of, ledger.head.preview(progress.provisional_until))
         self._output.make_provisional([self._unfound.pop(id)[0] for id in kept])
         if not kept:
             progress.provisional_until = -FOREVER

@@ -3,21 +3,27 @@
 from chronicle.engine import Engine, Result, StateInterval
 from chronicle.events.values import canonical
 
-from ..store.log import Change
+from ..store.log import RuleChange
 
 
-def hand_over(old: Engine, new: Engine, change: Change, told: list[Result]) -> list[Result]:
-    """The ends of states that hold only under the old rules, and the starts of those only under the new."""
+def hand_over(old: Engine, new: Engine, change: RuleChange, announced: list[Result]) -> list[Result]:
+    """Return the ends of states that hold only under the old rules, and the starts of those only under the new.
+
+    `announced` is what the rebuild already announces, and is not repeated.
+    """
     _redate(old, new, change)
     before = {state.identity(): state for state in old.states()}
     after = {state.identity(): state for state in new.states()}
-    known = {_ending(one, None).identity() for one in told if isinstance(one, StateInterval)}
+    known = {_ending(one, None).identity() for one in announced if isinstance(one, StateInterval)}
     ends = [_ending(one, new.watermark) for id, one in before.items() if id not in after and id not in known]
     return [*ends, *(one for id, one in after.items() if id not in before and id not in known)]
 
 
-def _redate(old: Engine, new: Engine, change: Change) -> None:
-    """What was announced of a state's past stands: an interval goes on, or else begins with the change."""
+def _redate(old: Engine, new: Engine, change: RuleChange) -> None:
+    """Set the starts of the new engine's states, so that they do not contradict what was announced.
+
+    A state that also held under the old rules keeps its start. Any other starts at the change.
+    """
     starts = {_subject(state): state.began for state in old.states()}
     delays = {state.name: state.delay for state in new.rules.states}
     for state in new.states():

@@ -15,12 +15,15 @@ class SourceReport(NamedTuple):
     name: str
     state: str  # live, silent, catching up or history
     events: int
-    heard: int  # by the wall clock
+    # When its last events arrived, by the wall clock.
+    heard: int
     newest: int
     progress: int
-    offset: int | None  # the wall clock less the time of its newest event, when that arrived
+    # How far its newest event was behind the wall clock when it arrived.
+    offset: int | None
     delay: int | None
-    holds_up: int  # how much further the watermark would be without it
+    # How much further the watermark would be without this source.
+    holds_up: int
 
 
 def sources(ledger: Ledger) -> list[SourceReport]:

@@ -7,7 +7,7 @@ from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER, LIMIT
 
 from ..store import Store
-from ..store.log import Entry
+from ..store.log import LogEntry
 
 
 def steps(
@@ -16,7 +16,7 @@ def steps(
     wanted: Callable[[], frozenset[str] | None] = lambda: None,
     after: int = 0,
     through: int = LIMIT - 1,
-) -> Iterator[tuple[Entry, Batch]]:
+) -> Iterator[tuple[LogEntry, Batch]]:
     """The entries between two positions, each with the events from `since` on that belong to it.
 
     A late event belongs to the entry whose watermark first passes it. So the engine never meets an event
@@ -39,7 +39,7 @@ def steps(
         yield entry, batch
 
 
-def _on_time(entry: Entry, floor: int, types: frozenset[str] | None, retracted: set[int]) -> Batch:
+def _on_time(entry: LogEntry, floor: int, types: frozenset[str] | None, retracted: set[int]) -> Batch:
     if retracted and not retracted.isdisjoint(range(entry.first_seq, entry.first_seq + entry.size)):
         return Batch([e for e in entry.batch().events if e.time >= floor and e.seq not in retracted])
     batch = entry.batch(types) if entry.latest >= floor else Batch()

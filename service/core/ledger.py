@@ -16,51 +16,60 @@ from chronicle.runtime.clock import Clock
 from chronicle.runtime.source import Lateness, Source
 
 from .. import logs
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import Store
 from ..store.checkpoints import Checkpoint
 from ..store.database import StoreError
-from ..store.log import Change, Entry
+from ..store.log import LogEntry, RuleChange
 from ..store.output import PROVISIONAL, Finding
 from .findings import finding_of
 from .pacing import USUAL_WORK, Allowance, Checkpointer, Strain
-from .progress import Notice, PendingRevision, Progress
+from .progress import LedgerProgress, Notice, PendingRevision
 from .rebuilding import Rebuilds
-from .replay import Replay
+from .replay import LogReplay
 from .rulebook import Rulebook
 
 DEFAULT_SOURCE: Final = "http"
 
 _KIND_AND_NAME = attrgetter("kind", "name")
-_LONGEST_TICK: Final = 5 * SECOND  # a longer pause was spent not listening, as when the machine sleeps
+# A longer pause between ticks means that the service was not listening, as when the machine sleeps.
+_LONGEST_TICK: Final = 5 * SECOND
 
 
 class Taken(NamedTuple):
     late: int
-    too_old: int  # those of the late events that the log can no longer judge
+    # How many of the late events are older than the oldest checkpoint, and so cannot be evaluated.
+    too_old: int
     announced: list[tuple[int, Finding]]
 
 
 class Ledger:
-    def __init__(self, store: Store, settings: Settings, at_hand: Rulebook | None = None) -> None:
-        """Recover from the store, writing nothing: all that the replay finds was stored with its entry."""
+    def __init__(self, store: Store, settings: ServiceSettings, cached: Rulebook | None = None) -> None:
+        """Recover from the store. This writes nothing, since each entry's results were committed with it.
+
+        `cached` is a compiled rulebook, which is used if it is still the installed one.
+        """
         self.store = store
         self.settings = settings
-        self.progress = store.fact("progress", Progress) or Progress()
+        self.progress = LedgerProgress.load(store)
         _refuse_other_uncertainty(store, settings, self.progress)
-        self.now = time.time_ns()  # every request that came before this has been taken
+        # The wall-clock time up to which all requests have been handled.
+        self.now = time.time_ns()
         self.clock = Clock(
             settings.clock, Lateness(settings.lateness, settings.max_lateness), store.clocks.all()
         )
         self.unsaved_sources: set[str] = set()
-        self.tally: Counter[tuple[str, str]] = Counter()  # for the metrics, since the last commit
+        # Counts for the metrics, since the last commit.
+        self.tally: Counter[tuple[str, str]] = Counter()
         self.ids = store.read_ids()
         self.allowance = Allowance()
         self.strain = Strain()
-        self.reach = 0  # how far behind the watermark events have come since the last revision
+        # How far behind the watermark events have arrived since the last revision.
+        self.lateness_seen = 0
         newest = store.checkpoints.all()[-1]
         self.checkpointer = Checkpointer(store, settings, newest.position)
-        self.head = Replay(store, settings, newest, at_hand)
+        # The live engine is a replay that has reached the end of the log.
+        self.head = LogReplay(store, settings, newest, cached)
         self.rebuilds = Rebuilds()
         for _ in self.head.run(self.rebuilds, newest.position, self.progress.rests_at):
             pass
@@ -68,9 +77,11 @@ class Ledger:
             self.engine.push(Batch(), self.progress.watermark)
         self._overlap: dict[str, int] = {}
         self.note_overlap()
-        self._stored_ids: tuple[object, set[str]] = None, set()  # many results can share an instant
+        # The stored ids of one name and instant, cached because many results can share them.
+        self._stored_ids: tuple[object, set[str]] = None, set()
         self._saved = b""
-        self._logged = self.progress.watermark  # about that of the last entry
+        # Roughly the watermark of the log's last entry.
+        self._logged = self.progress.watermark
         self._upgrade_format_2()
         self.clock.resume(self.now, settings.grace)
 
@@ -97,13 +108,13 @@ class Ledger:
         return self.progress.rests_at is not None
 
     def listen(self, now: int) -> None:
-        """The wall clock has come to `now`."""
+        """Move the ledger's wall clock to `now`. After a long pause, give sources time to send their backlogs."""
         if now - self.now > _LONGEST_TICK:
             self.clock.resume(now, min(now - self.now, self.settings.grace))
         self.now = now
 
     def observe(self, source: str, batch: Batch) -> int:
-        """Have the clock follow a batch. Returns how many of its events lie too far ahead to be believed."""
+        """Show a batch to the clock. Return how many of its events are too far ahead to move it."""
         sources = self.clock.sources
         # A source that is new, or turns live, can displace another or make it live.
         known = sources.get(source)
@@ -121,15 +132,19 @@ class Ledger:
         late = batch.drop_before(floor)
         if judged := [event for event in late if event.time >= at.revisable]:
             self.store.log.add_late(judged, columns)
-            self.owe(min(event.time for event in judged), at.position + 1)
-        if max(floor, earliest) < at.provisional_until:  # it may spoil what was announced before a rewind
-            self.owe(floor, at.position + 1)
+            self.schedule_revision(min(event.time for event in judged), at.position + 1)
+        # These events may invalidate results that were announced before a rewind.
+        if max(floor, earliest) < at.provisional_until:
+            self.schedule_revision(floor, at.position + 1)
         results = self._push(batch, self.clock.watermark(self.now))
         self.append(floor, batch.count, batch.latest, packed=packed)
         return Taken(len(late), len(late) - len(judged), self.announce(results))
 
     def advance(self, watermark: int) -> list[tuple[int, Finding]]:
-        """Let time pass. That seldom needs an entry unless it has results: the next one moves as far anyway."""
+        """Move the watermark with no events, and return what that announces.
+
+        A move without results is usually not logged, because the next entry carries the watermark anyway.
+        """
         floor = self.progress.watermark
         results = self._push(Batch(), watermark) if watermark > floor else []
         # A replay must not cross a long silence in one step, or it would take it for a break in the stream.
@@ -149,19 +164,20 @@ class Ledger:
         floor: int,
         size: int = 0,
         latest: int = -FOREVER,
-        change: Change | None = None,
+        change: RuleChange | None = None,
         packed: bytes | None = None,
-    ) -> Entry:
+    ) -> LogEntry:
+        """Add an entry to the log, at the current watermark. `floor` is the watermark before it."""
         at = self.progress
         at.position += 1
-        entry = Entry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
+        entry = LogEntry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
         self.store.log.append(entry)
         at.next_seq += size
         self._logged = at.watermark
         return entry
 
     def announce(self, results: Sequence[Result], position: int | None = None) -> list[tuple[int, Finding]]:
-        """Add an entry's results to the output; by default, they are the last one's."""
+        """Publish the results that were not announced before. They belong to the last entry, or to `position`."""
         if not results:
             return []
         overlap, position = self._overlap, position or self.progress.position
@@ -171,14 +187,14 @@ class Ledger:
         )
 
     def _confirm(self, finding: Finding) -> bool:
-        """Whether it was announced before. If that was provisional, it is so no longer."""
+        """Return whether the finding was announced before. If it was provisional, make it final."""
         place = self.store.output.place_of(finding)
         if place and place[1] == PROVISIONAL:
             self.store.output.amend(place[0], finding)
         return place is not None
 
     def id_of(self, result: Result) -> str:
-        """A result that is stored already keeps the id that it was given."""
+        """The result's id. One that an older store format has stored keeps the id that it got there."""
         id = result.identity()
         if result.instant <= self.progress.old_ids_until:
             if self._stored_ids[0] != (where := (result.name, result.instant)):
@@ -188,13 +204,15 @@ class Ledger:
         return id
 
     def publish(self, findings: list[Finding]) -> list[tuple[int, Finding]]:
+        """Append findings to the output, and return each with its seq."""
         first_seq = self.progress.announced + 1
         self.store.output.append(first_seq, findings)
         self.progress.announced += len(findings)
         self.tally.update(map(_KIND_AND_NAME, findings))
         return list(enumerate(findings, first_seq))
 
-    def owe(self, time: int, position: int) -> None:
+    def schedule_revision(self, time: int, position: int) -> None:
+        """Note that results may be wrong from this event time or log position on. It joins any pending revision."""
         pending_revision = self.progress.pending_revision or PendingRevision(
             time, position, self.progress.next_seq
         )
@@ -203,11 +221,11 @@ class Ledger:
             min(position, pending_revision.position),
             pending_revision.next_seq,
         )
-        self.reach = max(self.reach, self.progress.watermark - time)
-        self.rebuilds.disturb(time, position)
+        self.lateness_seen = max(self.lateness_seen, self.progress.watermark - time)
+        self.rebuilds.invalidate(time, position)
 
     def start_of(self, pending_revision: PendingRevision) -> Checkpoint:
-        """The newest checkpoint that has neither passed a late event's time nor seen a retracted one."""
+        """The checkpoint to replay from: the newest that is before every late or retracted event."""
         checkpoints = reversed(self.store.checkpoints.all())
         return next(
             c
@@ -215,12 +233,14 @@ class Ledger:
             if c.watermark <= pending_revision.time and c.position < pending_revision.position
         )
 
-    def way_back(self, pending_revision: PendingRevision) -> int:
-        """How many events a revision must replay before it comes to where the debt arose."""
+    def events_to_repeat(self, pending_revision: PendingRevision) -> int:
+        """How many events a revision must replay before it reaches the request that made it necessary."""
         return pending_revision.next_seq - self.start_of(pending_revision).next_seq
 
     def note_overlap(self) -> None:
-        """After a change of rules or a rewind, announced results may be found again, up to these instants."""
+        """Remember each name's latest announced instant. After a rule change or a rewind, results up to it may
+        repeat.
+        """
         self._overlap = {name: self.store.output.latest(name) for name in self.rules.names}
 
     def note_suspensions(self, since: int | Mapping[str, int]) -> None:
@@ -233,7 +253,7 @@ class Ledger:
             self.progress.suspended_at = {name: known.get(name, found[name]) for name in suspended}
 
     def save(self) -> None:
-        """An idle service writes nothing."""
+        """Write the progress and the sources' clocks if they have changed, so that an idle service writes nothing."""
         if (progress := json.encode(self.progress)) != self._saved:
             self.store.set_fact("progress", Raw(progress))
             self._saved = progress
@@ -242,7 +262,7 @@ class Ledger:
             self.store.clocks.save(name, self.clock.sources.get(name))
 
     def checkpoint(self, *, force: bool = False) -> None:
-        """Only a state that owes nothing may be a checkpoint: a replay takes it as the truth."""
+        """Take a checkpoint if one is due. Never while a revision is pending, since the state may then be wrong."""
         if self.progress.pending_revision is None:
             at = self.progress
             self.checkpointer.offer(self.engine, at.position, at.next_seq, 0 if force else USUAL_WORK)
@@ -257,13 +277,13 @@ class Ledger:
         return results
 
 
-def uncertainty_options(settings: Settings) -> str:
+def uncertainty_options(settings: ServiceSettings) -> str:
     given = settings.uncertainty
     return f"--probability-field {given.field} --threshold {given.threshold}" if given else ""
 
 
-def _refuse_other_uncertainty(store: Store, settings: Settings, progress: Progress) -> None:
-    """Neither its checkpoints nor its results would fit."""
+def _refuse_other_uncertainty(store: Store, settings: ServiceSettings, progress: LedgerProgress) -> None:
+    """Refuse a store that was made with other uncertainty options, since its checkpoints would not fit."""
     made_with = store.fact("uncertainty", str) or ""
     if progress.position and made_with != uncertainty_options(settings):
         how = f"with {made_with}" if made_with else "without --probability-field"

@@ -1,42 +1,44 @@
-"""Finds what changed rules inherit, when the log no longer goes back to the first event."""
+"""Collects the state that changed rules take over from the old ones, once the start of the log has been purged.
+
+A rebuild cannot read purged events, so it would lose attribute values, states and cooldowns that date from them.
+"""
 
 from chronicle import Rules
-from chronicle.engine.persistence.migration import (
-    MigratedState,
-    is_attribute,
-    migratable_state,
-    values_before,
-)
+from chronicle.engine import migration
 from chronicle.events.event import Batch
 
 from ..store.log import Migration
 from . import history
 from .engines import new_engine
 from .ledger import Ledger
-from .replay import Replay
+from .replay import LogReplay
 
 
 def migration_for(ledger: Ledger, changed: Rules) -> Migration:
-    """It comes from the oldest checkpoint; and for what the rules then did not have, from the live engine."""
+    """Take the state from the oldest checkpoint. Take what its rules did not track from the live engine."""
     store, known_from = ledger.store, ledger.progress.known_from
     oldest = store.checkpoints.all()[0]
-    ancestor = Replay(store, ledger.settings, oldest, ledger.head.rulebook).engine
-    probe = new_engine(changed, ledger.settings, [], known_from)
-    wanted = migratable_state(probe).keys()
-    then = {name: part for name, part in migratable_state(ancestor).items() if name in wanted}
+    restored = LogReplay(store, ledger.settings, oldest, ledger.head.rulebook).engine
+    successor = new_engine(changed, ledger.settings, [], known_from)
+    wanted = migration.migratable_state(successor).keys()
+    then = {name: part for name, part in migration.migratable_state(restored).items() if name in wanted}
     now = {
-        name: part for name, part in migratable_state(ledger.engine).items() if name in wanted - then.keys()
+        name: part
+        for name, part in migration.migratable_state(ledger.engine).items()
+        if name in wanted - then.keys()
     }
+    # An attribute's value counts only if it was set before the log starts. To tell, run the changed rules up to
+    # each engine's watermark, and compare what they know with what that engine knows.
     steps = history.steps(store, known_from, lambda: changed.types)
-    values: MigratedState = {}
-    for engine, parts in ((ancestor, then), (ledger.engine, now)):
-        if attributes := set(filter(is_attribute, parts)):
+    values: migration.MigratedState = {}
+    for engine, parts in ((restored, then), (ledger.engine, now)):
+        if attributes := set(filter(migration.is_attribute, parts)):
             for entry, batch in steps:
-                probe.push(batch, min(entry.watermark, engine.watermark))
+                successor.push(batch, min(entry.watermark, engine.watermark))
                 if entry.watermark >= engine.watermark:
                     break
-            probe.push(Batch(), engine.watermark)
-            earlier = values_before(known_from, probe, engine)
+            successor.push(Batch(), engine.watermark)
+            earlier = migration.values_before(known_from, successor, engine)
             values |= {name: earlier[name] for name in attributes}
-    taken_over = {name: part for name, part in then.items() if not is_attribute(name)}
+    taken_over = {name: part for name, part in then.items() if not migration.is_attribute(name)}
     return Migration(oldest.watermark, now | values, taken_over)

@@ -7,7 +7,7 @@ from typing import Final
 
 from chronicle.engine import Engine
 
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import Store
 
 USUAL_WORK: Final = 20  # times a checkpoint's cost; also the bound on the work that a recovery redoes
@@ -22,7 +22,7 @@ _MOST_STRAIN: Final = 0.2  # seconds
 class Checkpointer:
     """Takes a checkpoint once the work since the last dwarfs what that one cost."""
 
-    def __init__(self, store: Store, settings: Settings, position: int) -> None:
+    def __init__(self, store: Store, settings: ServiceSettings, position: int) -> None:
         self._checkpoints = store.checkpoints
         self._widest_gap = settings.retention // 4
         self._cost = 0.0

@@ -1,16 +1,19 @@
-"""All that recovery cannot get from the log. It is stored with every commit."""
+"""The service's state that recovery cannot derive from the log. Field names are stored, so keep them."""
 
 from msgspec import Struct, field
 
 from chronicle.events.time import FOREVER
 
+from ..store import Store
+
 
 class PendingRevision(Struct):
-    """A revision that is owed: the results may be wrong from this time, or this entry, on."""
+    """A revision that has yet to be made: results may be wrong from this event time or log position on."""
 
     time: int
     position: int
-    next_seq: int  # when it arose
+    # The next event's seq at the moment when the revision became necessary.
+    next_seq: int
 
 
 class Notice(Struct):
@@ -27,21 +30,39 @@ class Format2Clock(Struct):
     live: bool = False
 
 
-class Progress(Struct):
-    position: int = 0  # of the log's last entry
+class LedgerProgress(Struct):
+    # The position of the log's last entry.
+    position: int = 0
     next_seq: int = 1
-    announced: int = 0  # the seq of the output's last record
+    # The seq of the output's last record.
+    announced: int = 0
     watermark: int = -FOREVER
-    settled: int = -FOREVER  # the watermark never goes back beyond this; see `rewinding.py`
-    provisional_until: int = -FOREVER  # results were announced while the watermark stood this far ahead
-    newest: int = -FOREVER  # the latest event time that is believed
-    dated: bool = False  # times are spelt as dates
-    pending_revision: PendingRevision | None = field(default=None, name="debt")  # its name in stores
-    rests_at: int | None = None  # the engine has been given nothing since this position; see `resting.py`
-    revisable: int = -FOREVER  # the oldest checkpoint's watermark
-    known_from: int = -FOREVER  # events before this time count as purged
+    # The watermark never goes back beyond this time. See `rewinding.py`.
+    settled: int = -FOREVER
+    # How far the watermark had come before a rewind. Results up to this time are provisional.
+    provisional_until: int = -FOREVER
+    # The latest event time that the clock has accepted.
+    newest: int = -FOREVER
+    # Whether times are formatted as dates, or as numbers.
+    dated: bool = False
+    # Stores know this field by another name.
+    pending_revision: PendingRevision | None = field(default=None, name="debt")
+    # If set, the live engine has been given nothing since this position. See `resting.py`.
+    rests_at: int | None = None
+    # The oldest checkpoint's watermark. Results before it can no longer be revised.
+    revisable: int = -FOREVER
+    # Events before this time count as purged.
+    known_from: int = -FOREVER
+    # For each suspended chronicle, the time from which it has missed results.
     suspended_at: dict[str, int] = {}
-    budget: int = 0  # the work that a rule was allowed at the last start
+    # The budget of work at the last start. A higher one makes suspended chronicles run again.
+    budget: int = 0
     notices: dict[str, Notice] = {}  # by subject
-    clock: Format2Clock | None = None  # only until the store is first saved in this format
-    old_ids_until: int = -FOREVER  # results up to this instant may be stored under the ids of format 2
+    # Set only in a store of format 2, until it is first saved.
+    clock: Format2Clock | None = None
+    # Results up to this instant may be stored under the ids of format 2.
+    old_ids_until: int = -FOREVER
+
+    @staticmethod
+    def load(store: Store) -> LedgerProgress:
+        return store.fact("progress", LedgerProgress) or LedgerProgress()

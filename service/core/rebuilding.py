@@ -1,4 +1,8 @@
-"""Has changed rules read the log, so that they take over with their open instances."""
+"""Runs changed rules over the log, so that they take over with the open instances that they would have had.
+
+A rebuild reads in short turns while ingest goes on, so a late event can land in a part that it has already read. It
+therefore takes savepoints, and goes back to the last one before that event.
+"""
 
 import time
 from math import inf
@@ -7,122 +11,133 @@ from typing import Any, Final, NamedTuple
 from msgspec import json
 
 from chronicle import Rules
-from chronicle.engine import Engine, Result
-from chronicle.engine import migration as migrated
-from chronicle.engine.routing.intake import Context
+from chronicle.engine import Engine, Result, migration
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import Store
 from ..store.blobs import sealed, unsealed
-from ..store.log import Change, Entry
+from ..store.log import LogEntry, RuleChange
 from . import history
 from .engines import new_engine
 
-WORTH_A_MARK = 10_000  # events
-_MARK_SPACING: Final = 4  # each mark is this many times nearer to the log's end than the one before
-_MOST_KEPT: Final = 4  # changes
+# With fewer events left to read, a savepoint is not worth its cost.
+MIN_EVENTS_AFTER_SAVEPOINT = 10_000
+# Each savepoint is this many times nearer to the log's end than the one before, since most late events are recent.
+_SAVEPOINT_SPACING: Final = 4
+# The rebuilds of this many past rule changes are kept.
+_MOST_KEPT: Final = 4
 
 
-class _Mark(NamedTuple):
+class _Savepoint(NamedTuple):
     position: int
     watermark: int
-    behind: int  # how many events were still to be read
-    results: int  # how many there were
+    # How many events were still to be read.
+    behind: int
+    # How many results had been found.
+    results: int
     snapshot: bytes
 
 
 class Rebuild:
-    """It reads in as many goes as it is told, and leaves marks to go back to when a late event comes."""
+    """The changed rules' own engine, on its way through the log."""
 
-    def __init__(self, rules: Rules, change: Change, settings: Settings) -> None:
+    def __init__(self, rules: Rules, change: RuleChange, settings: ServiceSettings) -> None:
         self.rules = rules
         self.change = change
-        self.read_so_far = 0  # events, counting those read again
-        self.backlog = 0  # the events that lay ahead at first
+        # Events read, including those that were read again.
+        self.read_so_far = 0
+        # How many events there were to read at first.
+        self.backlog = 0
         self._settings = settings
         self._engine: Engine | None = None
-        self._position, self._watermark = 0, -FOREVER  # of the last entry read
+        # The position and watermark of the last entry read.
+        self._position, self._watermark = 0, -FOREVER
         self._results: list[Result] = []
-        self._marks: list[_Mark] = []
+        self._savepoints: list[_Savepoint] = []
 
-    def read(self, store: Store, stream: Context, through: int, next_seq: int, seconds: float = inf) -> int:
-        """Go on toward a position of the log, which `next_seq` follows. Returns how many events are left."""
+    def read(self, store: Store, live: Engine, through: int, next_seq: int, seconds: float = inf) -> int:
+        """Read toward the position `through` for some `seconds`, and return how many events are left.
+
+        `live` is the engine that runs the installed rules. `next_seq` is the first seq after `through`.
+        """
         deadline = time.monotonic() + seconds
-        engine = self._engine = self._engine or self._resumed(stream)
-        since = max(self.change.warm_from, self._watermark)
+        engine = self._engine = self._engine or self._resumed(live)
+        since = max(self.change.rebuild_from, self._watermark)
         for entry, batch in history.steps(store, since, lambda: self.rules.types, self._position, through):
             self._push(engine, entry, batch)
             behind = next_seq - entry.first_seq - entry.size
             self.read_so_far += entry.size
             self.backlog = self.backlog or behind + entry.size
-            marked = self._marks[-1].behind if self._marks else self.backlog
-            if WORTH_A_MARK <= behind <= marked // _MARK_SPACING:
+            previous = self._savepoints[-1].behind if self._savepoints else self.backlog
+            if MIN_EVENTS_AFTER_SAVEPOINT <= behind <= previous // _SAVEPOINT_SPACING:
                 snapshot = sealed(json.encode([engine.snapshot()]))
-                self._marks.append(
-                    _Mark(entry.position, entry.watermark, behind, len(self._results), snapshot)
+                self._savepoints.append(
+                    _Savepoint(entry.position, entry.watermark, behind, len(self._results), snapshot)
                 )
             if time.monotonic() > deadline:
                 return behind
         return 0
 
-    def finish(self, store: Store, stream: Context, entry: Entry) -> tuple[Any, list[Result]]:
-        """The rules' state at the `entry` of their change, and what they are to announce."""
-        self.read(store, stream, entry.position, entry.first_seq)
+    def finish(self, store: Store, live: Engine, entry: LogEntry) -> tuple[Any, list[Result]]:
+        """Read up to the rule change's own `entry`. Return the engine's snapshot, and the results to announce."""
+        self.read(store, live, entry.position, entry.first_seq)
         assert self._engine and entry.change
         outcome = self._engine.snapshot(), _announced(self._results, entry.change)
         self._engine, self._results = None, []
-        self._marks = [mark for mark in self._marks if not mark.results]
+        self._savepoints = [point for point in self._savepoints if not point.results]
         return outcome
 
-    def disturb(self, time: int, position: int) -> None:
-        """An event came late at that time, or was retracted from that entry."""
-        self._marks = [mark for mark in self._marks if mark.watermark <= time and mark.position < position]
+    def invalidate(self, time: int, position: int) -> None:
+        """Forget what depends on an event that arrived late at `time`, or was retracted from `position`."""
+        self._savepoints = [
+            point for point in self._savepoints if point.watermark <= time and point.position < position
+        ]
         if self._watermark > time or self._position >= position:
             self._engine = None
 
-    def _resumed(self, stream: Context) -> Engine:
-        change, last = self.change, self._marks[-1] if self._marks else None
+    def _resumed(self, live: Engine) -> Engine:
+        """An engine at the last savepoint. Without one, a new engine that holds the migrated state."""
+        change, last = self.change, self._savepoints[-1] if self._savepoints else None
         snapshots = json.decode(unsealed(last.snapshot)) if last else []
         engine = new_engine(self.rules, self._settings, snapshots, change.known_from)
         self._position, self._watermark = (last.position, last.watermark) if last else (0, -FOREVER)
         del self._results[last.results if last else 0 :]
         if change.migration and not last:
-            migrated.begin(
-                engine, change.migration.earlier | change.migration.then, change.known_from, stream
-            )
+            state = change.migration.earlier | change.migration.then
+            migration.begin(engine, state, change.known_from, live.context)
         return engine
 
-    def _push(self, engine: Engine, entry: Entry, batch: Batch) -> None:
-        found, migration = [], self.change.migration
-        if migration and self._watermark < migration.time <= entry.watermark:
-            found = engine.push(batch, migration.time)
-            migrated.take_over(engine, migration.then)
+    def _push(self, engine: Engine, entry: LogEntry, batch: Batch) -> None:
+        found, migrated = [], self.change.migration
+        if migrated and self._watermark < migrated.time <= entry.watermark:
+            found = engine.push(batch, migrated.time)
+            migration.take_over(engine, migrated.then)
             batch = Batch()
         found += engine.push(batch, entry.watermark)
         self._results += _announced(found, self.change)
         self._position, self._watermark = entry.position, entry.watermark
 
 
-def _announced(results: list[Result], change: Change) -> list[Result]:
+def _announced(results: list[Result], change: RuleChange) -> list[Result]:
     return [one for one in results if one.instant >= change.announce_from.get(one.name, FOREVER)]
 
 
 class Rebuilds:
-    """That of a change under way; and those of the last few, which a revision may have to make again."""
+    """The rebuild under way, and those of the last few rule changes, which a revision may have to repeat."""
 
     def __init__(self) -> None:
         self.upcoming: Rebuild | None = None
         self._made: dict[int, Rebuild] = {}  # by the change's position
 
     def keep(self, position: int, rebuild: Rebuild) -> Rebuild:
-        """Gives the one that is kept for this position: `warming`, unless there was one already."""
+        """Keep `rebuild` for this position, unless there is one already. Return the one that is kept."""
         kept = self._made.setdefault(position, rebuild)
         if len(self._made) > _MOST_KEPT:
             del self._made[min(self._made)]
         return kept
 
-    def disturb(self, time: int, position: int) -> None:
+    def invalidate(self, time: int, position: int) -> None:
         for rebuild in filter(None, [self.upcoming, *self._made.values()]):
-            rebuild.disturb(time, position)
+            rebuild.invalidate(time, position)

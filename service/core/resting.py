@@ -15,7 +15,7 @@ def rest_or_wake(ledger: Ledger) -> list[tuple[int, Finding]]:
     if (
         pending_revision
         and ledger.strain.high
-        and seconds_for(ledger.way_back(pending_revision)) <= _LONGEST_WAY_BACK
+        and seconds_for(ledger.events_to_repeat(pending_revision)) <= _LONGEST_WAY_BACK
     ):
         progress.rests_at = progress.rests_at or progress.position
         return []

@@ -13,11 +13,12 @@ from .ledger import Ledger
 class Retracted(NamedTuple):
     events: int
     too_old: int
-    latest: int  # the time of the latest that was retracted
+    # The time of the latest retracted event.
+    latest: int
 
 
 def retract(ledger: Ledger, first: int, last: int) -> Retracted:
-    """Those from one seq through another. A revision is then owed. Retracting an event twice is no fault."""
+    """Retract the events with seqs `first` to `last`, and schedule a revision. Retracting twice is harmless."""
     log, progress = ledger.store.log, ledger.progress
     for seq in (first, last):
         if not 0 < seq < progress.next_seq:
@@ -34,7 +35,7 @@ def retract(ledger: Ledger, first: int, last: int) -> Retracted:
         count += len(fresh) + sum(event.seq in known for event in events)
         if fresh:
             log.retract(fresh)
-            ledger.owe(min(event.time for event in fresh), entry.position)
+            ledger.schedule_revision(min(event.time for event in fresh), entry.position)
             latest = max(latest, *(event.time for event in fresh))
     if not count:
         which = f"event {first} is" if first == last else "these events are"

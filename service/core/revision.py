@@ -1,4 +1,11 @@
-"""Brings the results to what they would have been, had no event been late and none been retracted."""
+"""Corrects the results after a late or retracted event.
+
+A revision restores the last checkpoint before the event, and replays the log with the event in its proper place. It
+retracts the results that it does not find again, and announces the new ones.
+
+If the engine comes to equal an old checkpoint on the way, the event has no further effect, and the replay skips
+ahead.
+"""
 
 import time
 from collections import deque
@@ -13,21 +20,26 @@ from .difference import Difference
 from .ledger import Ledger
 from .pacing import USUAL_WORK, Effort
 from .progress import PendingRevision
-from .replay import Replay
+from .replay import LogReplay
 
-_CHEAP: Final = 100_000  # events to replay
-WORTH_A_LEAP = 100_000  # events not replayed; comparing two engines costs about as much as five checkpoints
+# A revision that replays at most this many events is made within the request.
+_CHEAP: Final = 100_000
+MIN_EVENTS_TO_SKIP = (
+    # Comparing two engines costs about five checkpoints, so it is tried only if it can skip this many events.
+    100_000
+)
 
 
 def is_due(ledger: Ledger) -> bool:
+    """Whether a revision is pending, and there is time to make it now."""
     if (pending_revision := ledger.progress.pending_revision) is None:
         return False
     allowance, new = ledger.allowance, ledger.progress.next_seq - pending_revision.next_seq
-    return allowance.left() > 0 or allowance.pays(ledger.way_back(pending_revision), new)
+    return allowance.left() > 0 or allowance.pays(ledger.events_to_repeat(pending_revision), new)
 
 
 def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
-    """Within a request, so that its answer has the results."""
+    """Make a short revision within the request, so that the answer has its results."""
     if (pending_revision := ledger.progress.pending_revision) is None or not is_due(ledger):
         return []
     if ledger.resting or ledger.progress.next_seq - ledger.start_of(pending_revision).next_seq <= _CHEAP:
@@ -36,12 +48,13 @@ def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
 
 
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
-    """Pay the debt, if there is one. Returns what is newly announced."""
+    """Make the pending revision, if there is one. Return what is newly announced."""
     progress = ledger.progress
     if (pending_revision := progress.pending_revision) is None:
         return []
     effort = Effort()
-    ledger.append(progress.watermark)  # the watermark may have moved since the last entry
+    # Log the watermark, which may have moved since the last entry.
+    ledger.append(progress.watermark)
     difference = Difference(ledger)
     start: Checkpoint | None = ledger.start_of(pending_revision)
     while start is not None:
@@ -49,7 +62,7 @@ def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     ledger.note_suspensions(ledger.head.suspended_at)
     announced = difference.announce()
     ledger.note_overlap()
-    progress.pending_revision, progress.rests_at, ledger.reach = None, None, 0
+    progress.pending_revision, progress.rests_at, ledger.lateness_seen = None, None, 0
     ledger.tally["revisions", ""] += 1
     ledger.allowance.spend(effort)
     ledger.strain.disregard(effort)
@@ -63,45 +76,53 @@ def _replay(
     difference: Difference,
     effort: Effort,
 ) -> Checkpoint | None:
-    """Replay from `start` to the present; or only until the difference has died out, and say where to go on."""
+    """Replay from `start`. Return a later checkpoint to skip to, or None at the end of the log."""
     checkpoints = ledger.store.checkpoints
-    doubted = deque(c for c in checkpoints.all() if c.position > start.position)
-    ledger.head = head = Replay(ledger.store, ledger.settings, start, ledger.head.rulebook)
+    unverified = deque(c for c in checkpoints.all() if c.position > start.position)
+    ledger.head = head = LogReplay(ledger.store, ledger.settings, start, ledger.head.rulebook)
     effort.restoring = effort.restoring or time.monotonic() - effort.began
     ledger.checkpointer.rewind(start.position)
     difference.skip_to(start.position)
-    # Where the next revision will start, if the next late events are like these.
-    foothold = ledger.store.log.last_until(ledger.progress.watermark - ledger.reach * 3 // 2, start.position)
+    # If the next late events are about as late as these, the next revision starts here. So a checkpoint at this
+    # position is worth more than usual.
+    next_start = ledger.store.log.last_until(
+        ledger.progress.watermark - ledger.lateness_seen * 3 // 2, start.position
+    )
     reached = start.next_seq
     for position, next_seq, results in head.run(ledger.rebuilds, start.position):
         difference.add(results, position)
         if reached <= pending_revision.next_seq:
             effort.repeating = time.monotonic() - effort.began
         effort.events, reached = effort.events + next_seq - reached, next_seq
-        while doubted and doubted[0].position <= position:
-            old = doubted.popleft()
-            leap = _leap(ledger, pending_revision, old, doubted) if old.position == position else None
-            if leap is not None and head.agrees_with(old):
+        while unverified and unverified[0].position <= position:
+            old = unverified.popleft()
+            target = (
+                _skip_target(ledger, pending_revision, old, unverified) if old.position == position else None
+            )
+            if target is not None and head.agrees_with(old):
                 difference.compare_through(position)
-                return leap
+                return target
             checkpoints.remove(old.position, old.position)
-        ledger.checkpointer.offer(head.engine, position, next_seq, 2 if position == foothold else USUAL_WORK)
-    for old in doubted:
+        ledger.checkpointer.offer(
+            head.engine, position, next_seq, 2 if position == next_start else USUAL_WORK
+        )
+    for old in unverified:
         checkpoints.remove(old.position, old.position)
     return None
 
 
-def _leap(
+def _skip_target(
     ledger: Ledger, pending_revision: PendingRevision, here: Checkpoint, later: Sequence[Checkpoint]
 ) -> Checkpoint | None:
-    """The last checkpoint that is still true if this one is, provided that it lies far enough ahead.
+    """The last checkpoint that is still valid if `here` is, provided that it is far enough ahead.
 
-    A change of rules reads the log again, late events included, so a replay must go through it.
+    The replay cannot skip another late or retracted event. Nor can it skip a rule change, whose rebuild reads the
+    late events too.
     """
-    if not later or later[-1].next_seq - here.next_seq < WORTH_A_LEAP:
+    if not later or later[-1].next_seq - here.next_seq < MIN_EVENTS_TO_SKIP:
         return None
     log = ledger.store.log
-    time, seq = log.next_disturbance(ledger.engine.watermark, pending_revision.next_seq)
+    time, seq = log.next_invalidation(ledger.engine.watermark, pending_revision.next_seq)
     change = min(log.changes(here.position), default=FOREVER)
-    calm = [c for c in later if c.watermark <= time and c.next_seq <= seq and c.position < change]
-    return calm[-1] if calm and calm[-1].next_seq - here.next_seq >= WORTH_A_LEAP else None
+    valid = [c for c in later if c.watermark <= time and c.next_seq <= seq and c.position < change]
+    return valid[-1] if valid and valid[-1].next_seq - here.next_seq >= MIN_EVENTS_TO_SKIP else None

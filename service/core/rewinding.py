@@ -1,11 +1,11 @@
-"""Sets the watermark back, when a slower source shows that less was complete than was thought.
+"""Moves the watermark back, when a slower source shows that it had advanced too far.
 
-Revising each of that source's events would be slow, and would announce absences that its next event spoils.
-So the log is rewritten as if the watermark had never passed the new one, and the engine is rebuilt from it.
-The source's events are then on time.
+Treating each of that source's events as late would be slow, and would announce absences that its next event
+disproves. So the log is rewritten as if the watermark had never passed the new one, and is replayed. The source's
+events are then on time.
 
-What was announced in the meantime is *provisional*: it stands until an event spoils it, and is not announced
-again when the watermark comes by. `difference.py` tells which results those are.
+Results that were announced in between are *provisional*: they stand unless an event disproves them, and are not
+announced again when the watermark returns. `difference.py` decides which results those are.
 """
 
 from chronicle.events.time import FOREVER
@@ -17,7 +17,7 @@ from .rebuilding import Rebuilds
 
 
 def wait_for_slowest(ledger: Ledger) -> list[tuple[int, Finding]]:
-    """Call it before taking events that lie behind the watermark. Returns what is announced."""
+    """Rewind to the slowest source, before taking events that are behind the watermark. Return what is announced."""
     complete = ledger.clock.complete(ledger.now)
     if ledger.clock.mode != "auto" or complete == -FOREVER:
         return []
@@ -35,5 +35,5 @@ def rewind(ledger: Ledger, watermark: int, provisional_until: int) -> list[tuple
     store.log.rewind(start, watermark)
     progress.watermark, progress.provisional_until = watermark, provisional_until
     ledger.rebuilds = Rebuilds()
-    ledger.owe(watermark, progress.position + 1)
+    ledger.schedule_revision(watermark, progress.position + 1)
     return revision.revise(ledger)

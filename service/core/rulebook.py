@@ -14,28 +14,32 @@ from chronicle.language import syntax
 from chronicle.language.diagnostics import Findings
 from chronicle.language.parser import parse
 
-from ..store.sources import Edits, Kind
+from ..store.definitions import DefinitionKind, Definitions, Edits
 
-# The numbers of the alternatives before the last edit. The compiler keeps them, and so the ids of results.
-SERIALS: Final[tuple[Kind, str]] = ("serials", "")
+# The key under which the serial numbers of the rules' alternatives are stored. The compiler keeps them across
+# edits, so that the ids of results stay the same.
+SERIALS: Final[tuple[DefinitionKind, str]] = ("serials", "")
 
 
 class Rulebook:
-    """Never changes, so any thread may read it."""
+    """The definitions, and what is compiled from them. It is immutable, so any thread may read it."""
 
-    def __init__(self, sources: dict[tuple[Kind, str], str], time_unit: str) -> None:
-        self.sources = sources
+    def __init__(self, definitions: Definitions, time_unit: str) -> None:
+        self.definitions = definitions
         self._time_unit = time_unit
-        self.files = {name: text for (kind, name), text in sorted(sources.items()) if kind == "rules"}
+        self.files = {name: text for (kind, name), text in sorted(definitions.items()) if kind == "rules"}
 
     @cached_property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
-        return {name: json.decode(text) for (kind, name), text in self.sources.items() if kind == "table"}
+        return {name: json.decode(text) for (kind, name), text in self.definitions.items() if kind == "table"}
 
     @cached_property
     def rules(self) -> Rules:
-        """Raises RuleError. Tables are fitted only at an upload, so that what is stored always opens."""
-        serials = json.decode(self.sources.get(SERIALS, "{}"))
+        """The compiled rules. Raises RuleError.
+
+        Tables are checked against the rules only at an upload, so that a stored rulebook always opens.
+        """
+        serials = json.decode(self.definitions.get(SERIALS, "{}"))
         return compile_files(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
 
     @cached_property
@@ -55,18 +59,18 @@ class Rulebook:
         return fields
 
     def edited(self, edits: Edits) -> Rulebook:
-        sources = {key: text for key, text in {**self.sources, **edits}.items() if text is not None}
-        if sources != self.sources and (self.rules.serials or SERIALS in sources):
-            sources[SERIALS] = json.encode(self.rules.serials).decode()
-        return Rulebook(sources, self._time_unit)
+        definitions = {key: text for key, text in {**self.definitions, **edits}.items() if text is not None}
+        if definitions != self.definitions and (self.rules.serials or SERIALS in definitions):
+            definitions[SERIALS] = json.encode(self.rules.serials).decode()
+        return Rulebook(definitions, self._time_unit)
 
     def overridden(self, file: str, text: str) -> Rulebook:
-        """With `text` as that file, and without the other files' declarations of what it declares."""
+        """A rulebook with `text` as `file`, whose declarations replace those of the same names in other files."""
         declared = {_declared(node) for node in parse(text, file, Findings())}
         edits: Edits = {("rules", file): text}
         for name in self.files.keys() - {file}:
             nodes = parse(self.files[name], name, Findings())
-            # Padding keeps the lines of the rest, which an error may name.
+            # Blank lines keep the line numbers of the other declarations, which an error may name.
             kept, line = "", 1
             for place in (node.place for node in nodes if _declared(node) not in declared):
                 kept += "\n" * (place.line - line) + f" {place.text}"

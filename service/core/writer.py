@@ -12,15 +12,17 @@ from typing import Any, Final
 
 from .. import logs
 from ..refusal import Refusal
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import Store
 from . import health, resting, revision
 from .ledger import Ledger
 from .retention import Retention
 from .rulebook import Rulebook
 
-_TICK: Final = 0.05  # seconds between looks at the clock; also the longest that a commit gathers jobs
-_UPKEEP: Final = 1.0  # seconds between purges, and between saves of a clock that runs through silence
+# Seconds between moves of the watermark. It is also the longest that one commit gathers jobs.
+_TICK: Final = 0.05
+# Seconds between purges, and between saves of a watermark that advances with no events.
+_UPKEEP: Final = 1.0
 
 
 @dataclass(frozen=True)
@@ -55,13 +57,15 @@ class Commit:
     tally: Counter[tuple[str, str]]
 
 
-class Writer:
-    def __init__(self, store: Store, settings: Settings, on_commit: Callable[[Commit], None]) -> None:
+class LedgerWriter:
+    def __init__(self, store: Store, settings: ServiceSettings, on_commit: Callable[[Commit], None]) -> None:
         self._store = store
         self._settings = settings
-        self._on_commit = on_commit  # called on the event loop
+        # It is called on the event loop.
+        self._on_commit = on_commit
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        self._queries: list[_Job] = []  # waiting for a revision
+        # Jobs that only read. They wait until no revision is pending.
+        self._queries: list[_Job] = []
         self._ledger: Ledger | None = None
         self._retention = Retention()
         self._ticked = self._kept_up = self._worked = 0.0
@@ -76,10 +80,11 @@ class Writer:
         self._thread.submit(self._run)
 
     def write[T](self, work: Callable[[Ledger], T]) -> asyncio.Future[T]:
+        """Run `work` on the writer's thread. The future is resolved after the commit."""
         return self._submit(work, writes=True)
 
     def read[T](self, work: Callable[[Ledger], T]) -> asyncio.Future[T]:
-        """Look into the live engine, once the revisions that are owed have been made."""
+        """Run `work`, which must change nothing, on the writer's thread once no revision is pending."""
         return self._submit(work, writes=False)
 
     async def revised(self) -> None:
@@ -113,7 +118,8 @@ class Writer:
                 self._round(done, gather=True)
             except sqlite3.Error as error:
                 self._fail(done, f"cannot use the store: {error}")
-            except Exception:  # a bug: keep it to the request that provokes it
+            # This is a bug. Recover and redo the jobs one by one, so that only the job that provokes it fails.
+            except Exception:
                 self._ledger = None
                 for jobs in [[job] for job in done] or [[]]:
                     try:
@@ -138,7 +144,8 @@ class Writer:
         """Do `jobs`, and more as they come, in one transaction; then answer them."""
         ledger, store = self._recovered(), self._store
         if not jobs and ledger.progress.pending_revision is None:
-            self._answer_queries(ledger)  # before anything is written, so that they work on a full disk
+            # Answer queries before anything is written, so that they work on a full disk.
+            self._answer_queries(ledger)
         began, position = time.monotonic(), ledger.progress.position
         with store.transaction():
             for job in jobs:
@@ -167,9 +174,11 @@ class Writer:
             store.shrink()
 
     def _keep_time(self, ledger: Ledger) -> None:
+        """Advance the watermark with the wall clock, and make the pending revision if it is due or a query waits."""
         if time.monotonic() - self._ticked >= _TICK:
             self._ticked = time.monotonic()
-            if self._jobs.empty():  # events that wait in the queue are not late, so time must not pass them
+            # Events in the queue arrived on time, so the clock must not pass them while they wait.
+            if self._jobs.empty():
                 ledger.listen(time.time_ns())
             ledger.advance(ledger.clock.watermark(ledger.now))
         awaited = self._queries and self._jobs.empty() and time.monotonic() - self._worked > 4 * _TICK
@@ -195,7 +204,7 @@ class Writer:
         return self._ledger
 
     def _fail(self, jobs: list[_Job], reason: str, bug: Exception | None = None) -> None:
-        """Memory may be ahead of the store now, so forget it: the next round recovers."""
+        """Fail the jobs and drop the ledger, which may be ahead of the store. The next round recovers it."""
         self._ledger = None
         if reason != self.status.failure:
             logs.error(reason, bug)
@@ -214,7 +223,8 @@ class Writer:
             else:
                 job.answer.set_result(job.outcome)
         if commit:
-            self._loop.call_soon(self._on_commit, commit)  # once the answers are out
+            # Queue this behind the answers, so that it does not delay them.
+            self._loop.call_soon(self._on_commit, commit)
 
 
 def _perform(job: _Job, ledger: Ledger) -> None:

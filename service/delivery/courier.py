@@ -14,39 +14,50 @@ import httpx
 from msgspec import json
 
 from .. import logs
-from ..core.writer import Writer
+from ..core.writer import LedgerWriter
 from ..refusal import Refusal
 from ..store import Folder
 from ..store.deliveries import Deliveries
 from ..store.output import Announcement
 from . import slack
-from .feed import PAGE, Feed
-from .posting import Outcome, Verdict, post
+from .feed import PAGE, OutputFeed
+from .posting import PostResult, PostStatus, post
 from .webhooks import Webhook
 
 _FIRST_PAUSE: Final = 0.25
 _LONGEST_PAUSE: Final = 60
 _PAUSE_AFTER_FAULT: Final = 10
-_SAVE_EVERY: Final = 1.0  # seconds; a crash repeats the deliveries of at most this long
-_STUCK_AFTER: Final = 60  # seconds that one message waits
-_STUCK_AFTER_REFUSALS: Final = 10  # in a row: some receivers answer 400 to a wrong signature
+# Seconds between saves of the position. A crash repeats the deliveries of this long.
+_SAVE_EVERY: Final = 1.0
+# A webhook is stuck once a message has waited this many seconds.
+_STUCK_AFTER: Final = 60
+# It is also stuck after this many refusals in a row, since some receivers answer 400 to a wrong signature.
+_STUCK_AFTER_REFUSALS: Final = 10
 _EVIDENCE: Final = ("events", "event_seqs", "counted")
 
 
 class Courier:
     def __init__(
-        self, webhook: Webhook, pace: slack.Pace, feed: Feed, folder: Folder, writer: Writer, secret: str
+        self,
+        webhook: Webhook,
+        rate_limit: slack.RateLimit,
+        feed: OutputFeed,
+        folder: Folder,
+        writer: LedgerWriter,
+        secret: str,
     ) -> None:
         self.webhook = webhook
-        self._pace = pace
+        self._rate_limit = rate_limit
         self._feed = feed
         self._folder = folder
         self._writer = writer
         self._secret = secret
         self._saved, self._saved_at = 0, 0.0
         self._refusals = 0  # in a row
-        self._retries_due = True  # some may be left from before a restart
-        self._failing: Outcome | None = None  # the last answer to the message that is being tried again
+        # Retries may be left from before a restart.
+        self._retries_due = True
+        # The last answer to the message that is being retried.
+        self._failing: PostResult | None = None
         self._skipping = False
         self._woken = asyncio.Event()
 
@@ -83,9 +94,14 @@ class Courier:
                     async with httpx.AsyncClient(timeout=None) as client:
                         webhook.stuck = ""
                         while not self._feed.closed:
-                            await self._pace.wait()  # before reading, so that a burst has time to gather
+                            await (
+                                self._rate_limit.wait()
+                                # Wait before reading, so that a burst of alerts gathers into one page.
+                            )
                             await (self._retry_page if self._retries_due else self._deliver_page)(client)
-                except Exception as error:  # the store, or a proxy setting: alerts must not stop unnoticed
+                # The store or a proxy setting is at fault. Report it and go on, so that alerts never stop
+                # unnoticed.
+                except Exception as error:
                     webhook.failures += 1
                     webhook.stuck = "the service cannot deliver; its log has the cause"
                     self._retries_due = True
@@ -113,7 +129,8 @@ class Courier:
                 refused = store.deliveries.refused(self.webhook.key, 0, PAGE, only_retrying=True)
             return [one.alert for one in refused]
 
-        self._retries_due = False  # before reading, so that a request that comes meanwhile is not missed
+        # Clear this before reading, so that a retry that is requested meanwhile is not missed.
+        self._retries_due = False
         for alerts in self._messages(await asyncio.to_thread(read)):
             self._retries_due = True
             await self._retry(client, alerts)
@@ -136,12 +153,12 @@ class Courier:
         record = json.decode(last.record)
         id = f"{record['id']}-{last.seq}"
         body = slack.message(alerts) if webhook.slack else {"event": last.kind, **record}
-        outcome = await self._insist(client, id, body)
-        if outcome.verdict is Verdict.TOO_LARGE and body.keys() & _EVIDENCE:
+        outcome = await self._post_with_retries(client, id, body)
+        if outcome.status is PostStatus.TOO_LARGE and body.keys() & _EVIDENCE:
             logs.warning("alert too large; sending it without evidence", webhook=webhook.label, seq=last.seq)
             brief = {name: value for name, value in body.items() if name not in _EVIDENCE}
-            outcome = await self._insist(client, id, brief | {"evidence_omitted": True})
-        if outcome.verdict is Verdict.TAKEN:
+            outcome = await self._post_with_retries(client, id, brief | {"evidence_omitted": True})
+        if outcome.status is PostStatus.TAKEN:
             webhook.delivered += len(alerts)
             self._refusals, webhook.stuck = 0, ""
             return None
@@ -150,32 +167,34 @@ class Courier:
         webhook.stuck = f"{self._refusals} refusals in a row; {outcome.reason}" if refuses_all else ""
         return outcome.reason
 
-    async def _insist(self, client: httpx.AsyncClient, id: str, body: dict[str, Any]) -> Outcome:
+    async def _post_with_retries(
+        self, client: httpx.AsyncClient, id: str, body: dict[str, Any]
+    ) -> PostResult:
         """Try until the receiver takes or refuses the message, or an operator skips it."""
         webhook, pause, began = self.webhook, _FIRST_PAUSE, time.monotonic()
         try:
             while True:
                 while webhook.off:
                     await self._pause(None)
-                async with self._pace.turn():
+                async with self._rate_limit.turn():
                     outcome = await post(client, webhook, self._secret, id, json.encode(body))
-                webhook.failures += outcome.verdict is not Verdict.TAKEN
-                if outcome.verdict in (Verdict.TAKEN, Verdict.REFUSED, Verdict.TOO_LARGE):
+                webhook.failures += outcome.status is not PostStatus.TAKEN
+                if outcome.status in (PostStatus.TAKEN, PostStatus.REFUSED, PostStatus.TOO_LARGE):
                     return outcome
                 self._failing = outcome
                 await self._save()
-                if outcome.verdict is Verdict.GONE:
+                if outcome.status is PostStatus.GONE:
                     await self._turn_off(outcome.reason)
                     continue
                 wait = max(pause, outcome.pause)
                 logs.warning("webhook failed", webhook=webhook.label, cause=outcome.reason, retry_in=wait)
                 overdue = time.monotonic() + wait - began >= _STUCK_AFTER
-                if overdue or outcome.verdict is Verdict.MISCONFIGURED:
+                if overdue or outcome.status is PostStatus.MISCONFIGURED:
                     webhook.stuck = outcome.reason
                 if not self._skipping:
                     await self._pause(wait)
                 if self._skipping:
-                    return Outcome(Verdict.REFUSED, f"skipped after {outcome.reason}")
+                    return PostResult(PostStatus.REFUSED, f"skipped after {outcome.reason}")
                 pause = min(2 * pause, _LONGEST_PAUSE)
         finally:
             self._failing, self._skipping = None, False
@@ -211,7 +230,8 @@ class Courier:
         key, position = self.webhook.key, self.webhook.position
         self._saved_at = time.monotonic()
         if position != self._saved:
-            with suppress(Refusal):  # the store is failing; the worst that follows is a repeat
+            # If the store is failing, the worst that follows is a repeated delivery.
+            with suppress(Refusal):
                 await self._write(lambda store: store.set_position(key, position))
                 self._saved = position
 

@@ -10,7 +10,7 @@ from ..store.output import Announcement
 PAGE: Final = 500
 
 
-class Feed:
+class OutputFeed:
     def __init__(self, folder: Folder) -> None:
         self._folder = folder
         self._grown = asyncio.Event()

@@ -21,7 +21,7 @@ _LONGEST_REASON: Final = 200  # characters
 _SHORTEST_SECRET: Final = 6  # shorter parts of a URL, such as "v1" or "hook", are left in a reason
 
 
-class Verdict(Enum):
+class PostStatus(Enum):
     TAKEN = auto()
     TOO_LARGE = auto()
     REFUSED = auto()  # this message will never be taken, but others may be
@@ -30,13 +30,13 @@ class Verdict(Enum):
     UNAVAILABLE = auto()  # it is likely to pass by itself
 
 
-class Outcome(NamedTuple):
-    verdict: Verdict
+class PostResult(NamedTuple):
+    status: PostStatus
     reason: str = ""
     pause: float = 0  # the seconds that the receiver asked for
 
 
-async def post(client: httpx.AsyncClient, webhook: Webhook, secret: str, id: str, body: bytes) -> Outcome:
+async def post(client: httpx.AsyncClient, webhook: Webhook, secret: str, id: str, body: bytes) -> PostResult:
     headers = {
         "content-type": "application/json",
         "accept-encoding": "identity",  # the answer is read raw, so that it cannot unpack to any size
@@ -51,31 +51,31 @@ async def post(client: httpx.AsyncClient, webhook: Webhook, secret: str, id: str
             async for chunk in response.aiter_raw():  # to the end, so that the connection can be used again
                 answer += chunk[: _ANSWER_KEPT - len(answer)]
     except (httpx.HTTPError, TimeoutError) as error:
-        return Outcome(Verdict.UNAVAILABLE, type(error).__name__)
+        return PostResult(PostStatus.UNAVAILABLE, type(error).__name__)
     if response.is_success:
-        return Outcome(Verdict.TAKEN)
-    status, text = response.status_code, " ".join(answer.decode(errors="replace").split())
-    verdict = (
-        Verdict.MISCONFIGURED
-        if webhook.slack and status == 400 and text in slack.SETUP_ERRORS
-        else _verdict(status)
+        return PostResult(PostStatus.TAKEN)
+    code, text = response.status_code, " ".join(answer.decode(errors="replace").split())
+    status = (
+        PostStatus.MISCONFIGURED
+        if webhook.slack and code == 400 and text in slack.SETUP_ERRORS
+        else _status_for(code)
     )
     said = _without_secrets(text, webhook.url, secret)[:_LONGEST_REASON]
-    reason = f"status {status}: {said}" if said else f"status {status}"
-    return Outcome(verdict, reason, retry_after(response.headers.get("retry-after", ""), time.time()))
+    reason = f"status {code}: {said}" if said else f"status {code}"
+    return PostResult(status, reason, retry_after(response.headers.get("retry-after", ""), time.time()))
 
 
-def _verdict(status: int) -> Verdict:
-    match status:
+def _status_for(code: int) -> PostStatus:
+    match code:
         case 413:
-            return Verdict.TOO_LARGE
+            return PostStatus.TOO_LARGE
         case 400 | 409 | 422:
-            return Verdict.REFUSED
+            return PostStatus.REFUSED
         case 410:
-            return Verdict.GONE
+            return PostStatus.GONE
         case 408 | 425 | 429:
-            return Verdict.UNAVAILABLE
-    return Verdict.MISCONFIGURED if status < 500 else Verdict.UNAVAILABLE
+            return PostStatus.UNAVAILABLE
+    return PostStatus.MISCONFIGURED if code < 500 else PostStatus.UNAVAILABLE
 
 
 def retry_after(header: str, now: float) -> float:

@@ -13,7 +13,7 @@ from msgspec import json
 from ..store.output import Announcement
 
 SECONDS_BETWEEN_POSTS: Final = 1.0
-# These blame the webhook and not the message, even under the status 400.
+# These errors mean that the webhook is set up wrongly, even when the status is 400.
 SETUP_ERRORS: Final = frozenset(
     ["action_prohibited", "channel_not_found", "invalid_token", "no_service", "no_team", "user_not_found"]
 )
@@ -22,8 +22,8 @@ _LONGEST: Final = 3000  # characters
 _LISTED: Final = 10  # alerts in a summary
 
 
-class Pace:
-    """Keeps the posts to one address apart, also those of several webhooks."""
+class RateLimit:
+    """Keeps a least interval between the posts to one URL, even if several webhooks share it."""
 
     def __init__(self, seconds: float) -> None:
         self._seconds = seconds

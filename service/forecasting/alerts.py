@@ -12,8 +12,8 @@ from chronicle.events.event import Record
 
 from .. import logs
 from ..core.ledger import Ledger
-from ..core.writer import Writer
-from ..settings import Settings
+from ..core.writer import LedgerWriter
+from ..settings import ServiceSettings
 from ..store import Store
 from ..store.database import to_column
 from ..store.output import Finding
@@ -21,14 +21,16 @@ from .follower import ForecastFollower, Setup
 
 _SETUP: Final = "forecast model"
 _ABOVE: Final = "forecasts above the threshold"
-_PAUSE: Final = 0.2  # seconds between looks, at least
-_REST: Final = 4  # times as long as a look took: so forecasts take at most a fifth of the time
+# The least number of seconds between two refreshes.
+_PAUSE: Final = 0.2
+# The pause after a refresh is this many times its length, so forecasts take at most a fifth of the time.
+_REST: Final = 4
 
 Query = Callable[[Callable[[Store], None]], Awaitable[None]]
 
 
 class ForecastAlerts:
-    def __init__(self, writer: Writer, query: Query, settings: Settings) -> None:
+    def __init__(self, writer: LedgerWriter, query: Query, settings: ServiceSettings) -> None:
         self._writer = writer
         self._query = query
         self._settings = settings
@@ -49,7 +51,7 @@ class ForecastAlerts:
         self._installed.set()
 
     async def run(self) -> None:
-        """Until cancelled. Without a model it does nothing at all."""
+        """Refresh the forecasts until cancelled. While there is no model, only wait for one."""
         failure = None
         while True:
             if self.setup is None:
@@ -57,7 +59,7 @@ class ForecastAlerts:
                 await self._installed.wait()
             began = time.monotonic()
             try:
-                await self.look()
+                await self.refresh()
                 failure = None
             except Exception as error:  # forecasts go on once the store works again
                 if repr(error) != failure:
@@ -65,14 +67,16 @@ class ForecastAlerts:
                 failure = repr(error)
             await asyncio.sleep(_PAUSE + _REST * (time.monotonic() - began))
 
-    async def look(self) -> ForecastFollower | None:
-        """The forecasts as of the last commit."""
+    async def refresh(self) -> ForecastFollower | None:
+        """Bring the forecasts up to the last commit, and announce those that have reached the threshold."""
         async with self._busy:
             if self.setup is None:
                 return None
             rules = self._writer.status.rulebook.rules
             follower = self._follower
-            self._follower = None  # a cancelled call leaves its thread at work on this one
+            # If this call is cancelled, its thread goes on using the follower, so the next call must make a new
+            # one.
+            self._follower = None
             if follower is None or follower.rules is not rules:
                 follower = ForecastFollower(self.setup, rules, self._settings)
             await self._query(follower.catch_up)
@@ -81,7 +85,7 @@ class ForecastAlerts:
             return follower
 
     async def _announce(self, follower: ForecastFollower) -> None:
-        """Once for each time that a key's probability rises to the threshold, also across restarts."""
+        """Announce a key once each time that its probability rises to the threshold, also across restarts."""
         above = {
             json.encode([one["chronicle"], one["args"]]).decode(): one
             for one in follower.forecasts
@@ -99,7 +103,7 @@ class ForecastAlerts:
 
 
 def _finding(key: str, forecast: Record, now: int) -> Finding:
-    """It stands before the log's first entry, so that no revision takes it for a result to retract."""
+    """A forecast for the output. Its position is 0, before the log's first entry, so no revision retracts it."""
     id = hashlib.blake2b(f"{key} {now}".encode(), digest_size=12).hexdigest()
     record = json.encode(forecast | {"id": id})
     return Finding("forecast", forecast["chronicle"], to_column(now), None, 0, id, None, record)

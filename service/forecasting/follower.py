@@ -11,18 +11,20 @@ from chronicle.forecast import Forecaster, Model
 from chronicle.language.syntax import Variable
 
 from ..core import history
-from ..core.progress import Progress
-from ..settings import Settings
+from ..core.progress import LedgerProgress
+from ..settings import ServiceSettings
 from ..store import Store
 from .training import batches
 
-_FEW: Final = 10_000  # events, from which it is always cheap to start again
-_LAG_AN_EVENT: Final = 50_000  # nanoseconds that each adds to a start, with the rest that follows
+# Starting again is always cheap if it replays no more events than this.
+_FEW: Final = 10_000
+# The nanoseconds that each replayed event adds to a restart, including the pause that follows it.
+_LAG_AN_EVENT: Final = 50_000
 _MOST_AT_ONCE: Final = 1_000_000
 
 
 class Setup(Struct):
-    """What is stored."""
+    """The stored model, and the options that it is used with."""
 
     model: Model
     threshold: float  # a forecast is announced when it reaches this
@@ -30,22 +32,25 @@ class Setup(Struct):
 
 
 class ForecastFollower:
-    """It runs ahead of the watermark, so that an event counts the moment it is stored.
+    """Feeds the log to a forecaster, ahead of the watermark, so that an event counts as soon as it is stored.
 
-    The price is that it starts again from the log after an event that is out of order. Where that would leave
-    it further behind than the watermark is, it waits for the watermark instead.
+    The price is that an event out of order makes it start again from the log. If that would take longer than the
+    watermark's own lag, it follows the watermark instead.
     """
 
-    def __init__(self, setup: Setup, rules: Rules, settings: Settings) -> None:
+    def __init__(self, setup: Setup, rules: Rules, settings: ServiceSettings) -> None:
         self.setup = setup
         self.rules = rules
         self._settings = settings
         self.forecaster = self._new_forecaster()
         self.forecasts: list[Record] = []  # the most probable first
-        self._disordered = False  # an event has come out of order, and yet in time
-        self._position: int | None = None  # of the last entry that it has taken
+        # Whether an event has come out of order, though not behind the watermark.
+        self._disordered = False
+        # The position of the last entry that it has read.
+        self._position: int | None = None
         self._watermark = -FOREVER
-        self._replayed = 0  # events, when it last started again
+        # How many events it replayed when it last started again.
+        self._replayed = 0
         self._retracted: set[int] = set()
         self._heads = {chronicle.name: chronicle.head for chronicle in rules.chronicles}
 
@@ -60,7 +65,7 @@ class ForecastFollower:
         )
 
     def catch_up(self, store: Store) -> None:
-        progress = store.fact("progress", Progress) or Progress()
+        progress = LedgerProgress.load(store)
         retracted = store.log.retracted(progress.known_from)
         events = self._new_events(store, progress) if retracted <= self._retracted else None
         if events == [] and self._clock(progress) <= self.now:
@@ -73,14 +78,14 @@ class ForecastFollower:
         self.forecasts = [self._with_bindings(one) for one in self.forecaster.current()]
         self.forecasts.sort(key=lambda forecast: -forecast["probability"])
 
-    def _clock(self, progress: Progress) -> int:
-        """Unless it waits: the time of the newest event, or the watermark once that has passed it."""
+    def _clock(self, progress: LedgerProgress) -> int:
+        """The time to forecast at: normally that of the newest event, or the watermark if that is later."""
         if self._disordered and self._replayed > max(_FEW, self._settings.lateness // _LAG_AN_EVENT):
             return progress.watermark - 1
         return max(progress.watermark, min(progress.newest, progress.watermark + self._settings.lateness))
 
-    def _new_events(self, store: Store, progress: Progress) -> list[Event] | None:
-        """None if the forecaster cannot simply go on with them."""
+    def _new_events(self, store: Store, progress: LedgerProgress) -> list[Event] | None:
+        """The events since the last call, or None if the forecaster must start again from the log."""
         if self._position is None or progress.watermark < self._watermark:  # a rewind
             return None
         events: list[Event] = []
@@ -92,7 +97,7 @@ class ForecastFollower:
                 return None
         return events
 
-    def _start_again(self, store: Store, progress: Progress) -> None:
+    def _start_again(self, store: Store, progress: LedgerProgress) -> None:
         self.forecaster, self._replayed = self._new_forecaster(), 0
         trackers = self.forecaster.trackers
         since = max(progress.known_from, progress.watermark - trackers.reach)

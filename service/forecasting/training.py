@@ -13,7 +13,7 @@ from chronicle.forecast.history import read_history
 from chronicle.forecast.training import fit
 
 from ..core import history
-from ..core.progress import Progress
+from ..core.progress import LedgerProgress
 from ..refusal import Refusal
 from ..store import Store
 
@@ -26,7 +26,7 @@ class Trainer:
     settings: Settings
 
     def from_log(self, store: Store) -> Model:
-        progress = store.fact("progress", Progress) or Progress()
+        progress = LedgerProgress.load(store)
         return self._train(history.events(store, progress.known_from), progress.watermark)
 
     def from_batch(self, batch: Batch) -> Model:

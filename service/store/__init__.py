@@ -1,4 +1,15 @@
-"""The store: one SQLite file in WAL mode, fully synced. All of the service's SQL is in this package."""
+"""The store: one SQLite file in WAL mode, fully synced. All of the service's SQL is in this package.
+
+Its main parts are the `log` of inputs, the `definitions` (rule files and tables), the `checkpoints` of the engine
+and the `output`. A *position* numbers the log's entries. A *seq* numbers events, and separately the output.
+
+What must stay true:
+
+- One connection writes. Readers have their own, see one commit, and never hold up the writer.
+- The names of tables, columns, facts and stored JSON fields are the format. Changing one needs a new
+  `database.FORMAT` and an upgrade.
+- A file that is damaged or of a newer format is refused and left untouched.
+"""
 
 import sqlite3
 from collections.abc import Iterator
@@ -12,13 +23,13 @@ from . import database, facts
 from .blobs import unsealed
 from .checkpoints import Checkpoints
 from .clocks import Clocks
+from .definitions import DefinitionVersions
 from .deletion import Deletion
 from .deliveries import Deliveries
 from .ids import Ids
-from .log import Log
+from .log import InputLog
 from .output import Output
 from .receipts import Receipts
-from .sources import Sources
 
 
 class Store:
@@ -26,8 +37,8 @@ class Store:
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
-        self.log = Log(db)
-        self.sources = Sources(db)
+        self.log = InputLog(db)
+        self.definitions = DefinitionVersions(db)
         self.checkpoints = Checkpoints(db)
         self.clocks = Clocks(db)
         self.output = Output(db)
@@ -118,7 +129,7 @@ class Folder:
                 unsealed(value)
             for newest in store.checkpoints.all()[-1:]:
                 store.checkpoints.snapshots(newest)
-                store.sources.at(newest.position)
+                store.definitions.at(newest.position)
                 for entry in store.log.entries(newest.position, database.to_column(FOREVER), -FOREVER):
                     if entry.packed:
                         unsealed(entry.packed)

@@ -1,4 +1,4 @@
-"""What the clock knows of each source. One fact a source, so that a request writes only its own."""
+"""What the clock knows of each source. Each source is a fact of its own, so that a request writes only one."""
 
 import sqlite3
 from typing import Final

@@ -139,23 +139,23 @@ def unusable(path: Path, error: sqlite3.Error) -> StoreError:
 
 def back_up(folder: Path, target: Path) -> Path:
     """Copy the store, as of one commit, into the folder `target`. A service may be writing to it."""
-    source, copy = folder / FILE, target / FILE
-    if not source.is_file():
+    original, copy = folder / FILE, target / FILE
+    if not original.is_file():
         raise StoreError(f"there is no store in {folder}; name the service's folder with --data")
     if copy.exists():
         raise StoreError(f"{copy} exists already; choose another folder")
     target.mkdir(mode=0o700, parents=True, exist_ok=True)
     draft = _draft(copy)
     try:
-        with closing(connect(source)) as db, closing(sqlite3.connect(draft)) as into:
-            check(db, source)
+        with closing(connect(original)) as db, closing(sqlite3.connect(draft)) as into:
+            check(db, original)
             db.backup(into)
-            check(into, source, wholly=True)
+            check(into, original, wholly=True)
     except sqlite3.Error as error:
         draft.unlink(missing_ok=True)
         if isinstance(error, sqlite3.OperationalError):
-            raise StoreError(f"cannot copy {source} to {copy}: {error}") from None
-        raise unusable(source, error) from None
+            raise StoreError(f"cannot copy {original} to {copy}: {error}") from None
+        raise unusable(original, error) from None
     _publish(draft, copy)
     return copy
 

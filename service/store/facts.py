@@ -1,4 +1,4 @@
-"""Single values, by name."""
+"""Facts: single JSON values that are stored by name, such as the progress or a webhook's position."""
 
 import sqlite3
 

@@ -3,9 +3,9 @@
 import sqlite3
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
-from msgspec import Struct, field, json
+from msgspec import Struct, json
 
 from chronicle.events.event import Batch, Document, Event, Row
 from chronicle.events.time import FOREVER
@@ -14,37 +14,50 @@ from .blobs import sealed, unsealed
 from .database import from_column, to_column
 from .packing import sheet_of, unpack
 
+# The JSON keys under which stores hold these fields.
+_STORED_NAMES: Final = {"rebuild_from": "warm_from", "migration": "bequest"}
+
 
 class Migration(Struct):
-    """What changed rules inherit from events that have been purged; see `chronicle.engine.persistence.migration`."""
+    """The state that changed rules take over for the purged part of the log. See `core/migration.py`."""
 
+    # The oldest checkpoint's watermark.
     time: int
-    earlier: dict[str, list[Any]]  # counts only as far as it was set before the log's first event
-    then: dict[str, list[Any]]  # as it stood at `time`
+    # State of which only the part that was set before the log's first event counts.
+    earlier: dict[str, list[Any]]
+    # State as it stood at `time`.
+    then: dict[str, list[Any]]
 
 
-class _Reach(Struct):
-    warm_from: int
+class _RebuildStart(Struct, rename=_STORED_NAMES):
+    """One field of a `RuleChange`, to read it without decoding the migration."""
+
+    rebuild_from: int
 
 
-class Change(Struct):
+class RuleChange(Struct, rename=_STORED_NAMES):
     """How new rules took over, so that a replay can do the same."""
 
-    warm_from: int  # the events from this time on rebuild their open instances
-    known_from: int  # what happened before this time had been purged
-    announce_from: dict[str, int]  # for each changed name, the instant of its first results
-    continued: list[str] = []  # those of the names under which something had been announced
-    migration: Migration | None = field(default=None, name="bequest")  # its name in stores
+    # The rebuild reads the events from this time on.
+    rebuild_from: int
+    # Events before this time had been purged.
+    known_from: int
+    # For each changed rule, the time from which it announces.
+    announce_from: dict[str, int]
+    # The changed rules that had announced something before.
+    continued: list[str] = []
+    migration: Migration | None = None
 
 
-class Entry(NamedTuple):
+class LogEntry(NamedTuple):
     position: int
     first_seq: int
     size: int
     latest: int
-    floor: int  # the watermark before it: its events before this time were late
+    # The watermark before this entry. Its events before this time were late.
+    floor: int
     watermark: int
-    change: Change | None = None
+    change: RuleChange | None = None
     packed: bytes | None = None
 
     def batch(self, types: frozenset[str] | None = None) -> Batch:
@@ -52,11 +65,11 @@ class Entry(NamedTuple):
         return Batch() if self.packed is None else unpack(self.packed, self.first_seq, types)
 
 
-class Log:
+class InputLog:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def append(self, entry: Entry) -> None:
+    def append(self, entry: LogEntry) -> None:
         position, first_seq, size, latest, floor, watermark, change, packed = entry
         times = to_column(latest), to_column(floor), to_column(watermark)
         self._db.execute(
@@ -64,8 +77,8 @@ class Log:
             (position, first_seq, size, *times, change and sealed(json.encode(change)), packed),
         )
 
-    def entries(self, after: int, through: int, since: int) -> Iterator[Entry]:
-        """The entries between two positions, less those that concern only the time before `since`."""
+    def entries(self, after: int, through: int, since: int) -> Iterator[LogEntry]:
+        """The entries between two positions, except those that concern only the time before `since`."""
         rows = self._db.execute(
             "SELECT * FROM log WHERE position > ?1 AND position <= ?2"
             " AND (latest >= ?3 OR watermark > ?3 OR change IS NOT NULL) ORDER BY position",
@@ -73,7 +86,7 @@ class Log:
         )
         return map(_entry, rows)
 
-    def entries_of(self, first: int, last: int) -> Iterator[Entry]:
+    def entries_of(self, first: int, last: int) -> Iterator[LogEntry]:
         """The entries that hold the events from one seq through another. Seqs grow with positions."""
 
         def first_seq(position: int) -> Any:
@@ -102,7 +115,7 @@ class Log:
         for entry in map(_entry, self._db.execute(query, values).fetchall()):
             change = entry.change
             assert change
-            change.warm_from = max(change.known_from, change.warm_from - (entry.watermark - watermark))
+            change.rebuild_from = max(change.known_from, change.rebuild_from - (entry.watermark - watermark))
             change.announce_from |= {
                 name: min(change.announce_from[name], watermark) for name in change.continued
             }
@@ -121,10 +134,13 @@ class Log:
         return position
 
     def changes(self, after: int) -> dict[int, int]:
-        """For the position of each change of rules, the time from which it read the log."""
+        """For each rule change after a position: its position, and the time from which its rebuild reads the log."""
         query = "SELECT position, change FROM log WHERE change IS NOT NULL AND position > ?"
         rows = self._db.execute(query, (after,))
-        return {position: json.decode(unsealed(change), type=_Reach).warm_from for position, change in rows}
+        return {
+            position: json.decode(unsealed(change), type=_RebuildStart).rebuild_from
+            for position, change in rows
+        }
 
     def add_late(self, events: Sequence[Event], columns: bool) -> None:
         """Late events are also kept in order of time, which is where a replay needs them."""
@@ -141,9 +157,12 @@ class Log:
             else:
                 yield Document(type, time, seq, dated, record)
 
-    def next_disturbance(self, since: int, first_seq: int) -> tuple[int, int]:
-        """From a time on: the first time of an event that was retracted, or came late at or after
-        `first_seq`; and the least seq of those that were retracted."""
+    def next_invalidation(self, since: int, first_seq: int) -> tuple[int, int]:
+        """How far the old checkpoints can be valid, looking from the time `since` on.
+
+        Returns the earliest time of an event that was retracted, or that arrived late with a seq from `first_seq`
+        on; and the least seq of a retracted event.
+        """
         time, seq = self._db.execute(
             "SELECT min(coalesce((SELECT time FROM late WHERE time >= ?1 AND seq >= ?2 ORDER BY time LIMIT 1), ?3),"
             " coalesce(min(time), ?3)), coalesce(min(seq), ?3) FROM retractions WHERE time >= ?1",
@@ -174,9 +193,9 @@ class Log:
         return entries + late > 0
 
 
-def _entry(row: Any) -> Entry:
+def _entry(row: Any) -> LogEntry:
     position, first_seq, size, latest, floor, watermark, change, packed = row
-    change = change and json.decode(unsealed(change), type=Change)
-    return Entry(
+    change = change and json.decode(unsealed(change), type=RuleChange)
+    return LogEntry(
         position, first_seq, size, latest, from_column(floor), from_column(watermark), change, packed
     )

@@ -12,19 +12,21 @@ from chronicle.events.values import canonical
 
 from .database import from_column, to_column
 
-Kind = Literal["recognized", "started", "ended", "retracted", "forecast"]
+OutputKind = Literal["recognized", "started", "ended", "retracted", "forecast"]
 
-PROVISIONAL: Final = 1 << 62  # the position of a result that the watermark, after a rewind, has yet to reach
+# The position given to a result that the watermark, after a rewind, has yet to reach again.
+PROVISIONAL: Final = 1 << 62
 
 
 class Finding(Struct, gc=False):
     """A result as it is stored."""
 
-    kind: Kind
+    kind: OutputKind
     name: str
     instant: int
     began: int | None  # of a state
-    position: int  # the entry of the log that brings it out
+    # The position of the log entry that produced it.
+    position: int
     id: str
     bindings: bytes | None  # see `searchable`
     record: bytes
@@ -32,7 +34,7 @@ class Finding(Struct, gc=False):
 
 class Announcement(NamedTuple):
     seq: int
-    kind: Kind
+    kind: OutputKind
     name: str
     instant: int
     record: bytes  # JSON, with its seq
@@ -50,7 +52,7 @@ class OutputQuery:
 
 
 def searchable(bindings: dict[str, Any]) -> bytes:
-    """Bindings as `,"user":"ann","port":22,`, in which looking for one is looking for a substring."""
+    """Encode bindings as `,"user":"ann","port":22,`, so that a query can find one as a substring."""
     return b",%b," % json.encode({name: canonical(value) for name, value in bindings.items()})[1:-1]
 
 
@@ -99,14 +101,14 @@ class Output:
             "UPDATE output SET position = ? WHERE seq = ?", [(PROVISIONAL, seq) for seq in seqs]
         )
 
-    def provisional_intervals(self) -> list[tuple[Kind, str, int, bytes]]:
+    def provisional_intervals(self) -> list[tuple[OutputKind, str, int, bytes]]:
         """The kind, name, start and record of the provisional starts and ends of states."""
         terms = "position = ? AND stands AND began IS NOT NULL AND record IS NOT NULL"
         rows = self._db.execute(f"SELECT kind, name, began, record FROM output WHERE {terms}", (PROVISIONAL,))
         return rows.fetchall()
 
     def place_of(self, finding: Finding) -> tuple[int, int] | None:
-        """The seq and the position under which it stands, if it was announced."""
+        """The seq and log position of the finding, if it was announced and has not been retracted."""
         query = "SELECT seq, position FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
         row: tuple[int, int] | None = self._db.execute(
             query, (finding.name, finding.instant, finding.id)
@@ -130,7 +132,7 @@ class Output:
     def standing(
         self, after: int, through: int = LIMIT - 1
     ) -> Iterator[tuple[str, int, str, int, bytes | None]]:
-        """The id, seq, name, position and record of what the log brought out between two positions."""
+        """The id, seq, name, position and record of each unretracted result between two log positions."""
         terms = "position > ? AND position <= ? AND stands"
         return self._db.execute(
             f"SELECT id, seq, name, position, record FROM output WHERE {terms}", (after, through)
@@ -147,41 +149,41 @@ class Output:
         )
         return self._select(clauses, [seq, limit])
 
-    def recognitions(self, search: OutputQuery) -> list[Announcement]:
-        since, until = search.since, search.until
+    def recognitions(self, query: OutputQuery) -> list[Announcement]:
+        since, until = query.since, query.until
         terms = ["kind = 'recognized' AND stands AND record IS NOT NULL"]
         values: list[object] = []
-        if search.after and search.order == "seq":
+        if query.after and query.order == "seq":
             terms.append("seq > ?")
-            values.append(search.after[1])
-        elif search.after:
-            instant = search.after[0]
-            newest = search.order == "newest"
+            values.append(query.after[1])
+        elif query.after:
+            instant = query.after[0]
+            newest = query.order == "newest"
             since, until = (since, min(until, instant)) if newest else (max(since, instant), until)
             terms.append(f"(instant, seq) {'<' if newest else '>'} (?, ?)")
-            values += search.after
-        if search.names:
-            terms.append(f"name IN ({', '.join('?' * len(search.names))})")
-            values += search.names
-        for name, value in search.where:
+            values += query.after
+        if query.names:
+            terms.append(f"name IN ({', '.join('?' * len(query.names))})")
+            values += query.names
+        for name, value in query.where:
             terms.append("instr(bindings, ?)")
             values.append(searchable({name: value}))
         terms.append("instant BETWEEN ? AND ?")
-        values += [to_column(since), to_column(until), search.limit]
-        path, order = _access(search)
+        values += [to_column(since), to_column(until), query.limit]
+        path, order = _access(query)
         return self._select(f"{path} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT ?", values)
 
-    def intervals(self, search: OutputQuery) -> list[tuple[int, bytes]]:
-        """The start and the record of the states that have ended, and held at some time of the search."""
+    def intervals(self, query: OutputQuery) -> list[tuple[int, bytes]]:
+        """The start and record of each state that has ended, and that held at some time in the query's range."""
         rows = self._db.execute(
             "SELECT began, record FROM output INDEXED BY output_intervals"
             " WHERE kind = 'ended' AND instant > ?1 AND began <= ?2 AND stands AND record IS NOT NULL"
             " AND (?3 = '[]' OR name IN (SELECT value FROM json_each(?3))) ORDER BY began, seq LIMIT ?4",
             (
-                to_column(search.since),
-                to_column(search.until),
-                json.encode(search.names).decode(),
-                search.limit,
+                to_column(query.since),
+                to_column(query.until),
+                json.encode(query.names).decode(),
+                query.limit,
             ),
         )
         return rows.fetchall()
@@ -193,9 +195,9 @@ class Output:
         ]
 
 
-def _access(search: OutputQuery) -> tuple[str, str]:
+def _access(query: OutputQuery) -> tuple[str, str]:
     """The index that gives rows in the wanted order, so that a page costs no sort; and that order."""
-    if search.order == "seq":
+    if query.order == "seq":
         return "NOT INDEXED", "seq"
-    index = "output_by_name" if len(search.names) == 1 else "output_by_time"
-    return f"INDEXED BY {index}", "instant DESC, seq DESC" if search.order == "newest" else "instant, seq"
+    index = "output_by_name" if len(query.names) == 1 else "output_by_time"
+    return f"INDEXED BY {index}", "instant DESC, seq DESC" if query.order == "newest" else "instant, seq"

@@ -17,7 +17,7 @@ from chronicle.readers.objects import ObjectReader
 from ..core.intake import Content
 from ..core.rulebook import Rulebook
 from ..refusal import Refusal
-from ..settings import Settings
+from ..settings import ServiceSettings
 from ..store import packing
 from . import cloudevents, time_fields
 from .bodies import parsed
@@ -41,7 +41,7 @@ _NAMING_FIELDS: Final = {"time_field", "type_field", "type"}
 class Reading:
     """The field options of one query string, over those that the service was started with."""
 
-    def __init__(self, query: str, settings: Settings) -> None:
+    def __init__(self, query: str, settings: ServiceSettings) -> None:
         given = parse_qs(query)
         for name in given.keys() - OPTIONS.keys():
             hint = did_you_mean(name, OPTIONS, f"there are {', '.join(OPTIONS)}")

@@ -1,7 +1,7 @@
-"""Rewrites the fields that rules read as times, such as `start`, so that they can be read on their own.
+"""Rewrites the fields that rules read as times, such as `start`, into a standard format.
 
-A rule reads them when the request is long gone, and with it the options and the other rows that say what
-they mean.
+What `03/04/2026` means depends on the request's options and on its other rows. Both are gone by the time that a
+rule reads the field, so the value is made unambiguous before it is stored.
 """
 
 from contextlib import suppress

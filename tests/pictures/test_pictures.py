@@ -9,7 +9,7 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.time import FOREVER, SECOND
 from chronicle.pictures.axis import BINS, Axis
 from chronicle.pictures.network import diagram
-from chronicle.pictures.report import Report
+from chronicle.pictures.report import RunReport
 from chronicle.readers import Stream
 from tests.reference import generate
 from tests.service.harness import MIXED, command, stream
@@ -26,7 +26,7 @@ def drawn(text):
 def report_of(text, events, tables=None):
     rules = chronicle.compile(text, tables=tables)
     source = Stream(events, Decoder(rules.unit))
-    report = Report(rules, rules.names, source, FOREVER)
+    report = RunReport(rules, rules.names, source, FOREVER)
     for results in Run(rules, source, FOREVER).in_order():
         report.add(results)
     return report.page("a run")

@@ -10,7 +10,7 @@ from chronicle.service.core import intake, resting, retraction, revision
 from chronicle.service.core.changes import change, read_ahead
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.core.retention import Retention
-from chronicle.service.settings import DAY, Settings
+from chronicle.service.settings import DAY, ServiceSettings
 from chronicle.service.store import Folder
 from chronicle.service.store.packing import preamble
 
@@ -51,7 +51,7 @@ class Direct:
         self.folder = Folder(path)
         self.store = self.folder.writing
         self.store._db.execute("PRAGMA synchronous = OFF")
-        self.settings = Settings(
+        self.settings = ServiceSettings(
             path, clock="events", lateness=int(scenario.step * SECOND), retention=9999 * DAY, **settings
         )
         self.ledger = Ledger(self.store, self.settings)

@@ -8,7 +8,7 @@ from chronicle.events.time import SECOND
 from chronicle.service.core import health, intake, ledger, revision
 from chronicle.service.core.changes import change
 from chronicle.service.core.retention import Retention
-from chronicle.service.settings import Settings
+from chronicle.service.settings import ServiceSettings
 from chronicle.service.store import Folder, checkpoints
 from chronicle.service.store.packing import preamble
 
@@ -33,7 +33,7 @@ class Simulation:
         self.folder = Folder(path)
         self.store = self.folder.writing
         self.store._db.execute("PRAGMA synchronous = OFF")
-        self.ledger = ledger.Ledger(self.store, Settings(path, **settings))
+        self.ledger = ledger.Ledger(self.store, ServiceSettings(path, **settings))
         self.heard = []  # when each announcement was made, its kind, and its record
         self.upload(rules)
 

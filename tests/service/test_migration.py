@@ -38,7 +38,7 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
         return rules
 
     monkeypatch.setattr(rulebook, "compile_files", salted)
-    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
+    monkeypatch.setattr(rebuild, "MIN_EVENTS_AFTER_SAVEPOINT", 1)
     scenario, rng = generate(seed), random.Random(seed)
     if not scenario.events:
         pytest.skip("no events")

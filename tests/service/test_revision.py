@@ -16,7 +16,7 @@ from chronicle.events.time import SECOND
 from chronicle.service.core import history, pacing, resting, revision
 from chronicle.service.core import rebuilding as rebuild
 from chronicle.service.core.ledger import Ledger
-from chronicle.service.store.log import Entry
+from chronicle.service.store.log import LogEntry
 from tests.reference import generate
 
 from .direct import REMEMBERING, Direct, beside_a_calm_one, edits_for, end_of, time_of
@@ -45,7 +45,7 @@ def put_off_revisions(service):
 @pytest.mark.parametrize("seed", range(50 * THOROUGH))
 def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
     scenario, rng = generate(seed), random.Random(seed)
-    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    monkeypatch.setattr(revision, "MIN_EVENTS_TO_SKIP", 1)
     if not scenario.events:
         pytest.skip("no events")
     with beside_a_calm_one(tmp_path, scenario) as wild:
@@ -63,7 +63,7 @@ def test_results_are_what_they_would_have_been(tmp_path, monkeypatch, seed):
 
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
 def test_a_revision_crosses_a_change_of_rules(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    monkeypatch.setattr(revision, "MIN_EVENTS_TO_SKIP", 1)
     old, new, rng = generate(1000 + seed), generate(seed), random.Random(seed)
     if len(new.events) < 4:
         pytest.skip("too few events")
@@ -89,7 +89,7 @@ def test_a_revision_crosses_a_change_of_rules(tmp_path, monkeypatch, seed):
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
 def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypatch, seed):
     """Late events and retractions come while they read, and after they have taken over."""
-    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
+    monkeypatch.setattr(rebuild, "MIN_EVENTS_AFTER_SAVEPOINT", 1)
     old, new = generate(1000 + seed), generate(seed)
     if len(new.events) < 4:
         pytest.skip("too few events")
@@ -105,7 +105,7 @@ def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypat
                 if number == len(plan) * 3 // 4:
                     service.install(new)
                 elif name == "at once":
-                    service.ledger.rebuilds = rebuild.Rebuilds()  # no marks: each reading is whole
+                    service.ledger.rebuilds = rebuild.Rebuilds()  # no savepoints: each reading is whole
                 elif number < len(plan) * 3 // 4:
                     service.read_ahead(edits_for(new), rng)
                 service.ledger.checkpoint(force=True)
@@ -114,14 +114,16 @@ def test_rules_that_read_ahead_of_their_change_find_the_same(tmp_path, monkeypat
 
 
 def test_a_revision_across_a_change_of_rules_goes_back_only_to_a_mark(tmp_path, monkeypatch):
-    monkeypatch.setattr(rebuild, "WORTH_A_MARK", 1)
+    monkeypatch.setattr(rebuild, "MIN_EVENTS_AFTER_SAVEPOINT", 1)
     with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
         for time in range(0, 10_000, 100):
             service.post(event("up", time, k=time))
             service.ledger.checkpoint(force=True)
         service.install(SimpleNamespace(text=REMEMBERING, tables={}))
         read = []
-        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        monkeypatch.setattr(
+            LogEntry, "batch", lambda *given, batch=LogEntry.batch: read.append(1) or batch(*given)
+        )
         service.post(event("down", 9750, k=100))
         assert service.ledger.progress.pending_revision is None
         assert len(read) < 20
@@ -132,7 +134,7 @@ def test_a_revision_across_a_change_of_rules_goes_back_only_to_a_mark(tmp_path, 
 @pytest.mark.parametrize("seed", range(20 * THOROUGH))
 def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
     """Few and far apart, so that a revision leaps over what lies between."""
-    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    monkeypatch.setattr(revision, "MIN_EVENTS_TO_SKIP", 1)
     scenario, rng = generate(seed), random.Random(seed)
     if len(scenario.events) < 4:
         pytest.skip("too few events")
@@ -152,7 +154,7 @@ def test_a_few_old_late_events_and_retractions(tmp_path, monkeypatch, seed):
 
 
 def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(revision, "WORTH_A_LEAP", 1)
+    monkeypatch.setattr(revision, "MIN_EVENTS_TO_SKIP", 1)
     with closing(
         Direct(tmp_path, SimpleNamespace(text=UNANSWERED + REMEMBERING, tables={}, step=0))
     ) as service:
@@ -161,7 +163,9 @@ def test_a_revision_replays_only_until_the_difference_has_died_out(tmp_path, mon
             service.post(event("ask", time, k=time), event("up", time, k=time))
             service.ledger.checkpoint(force=True)
         read = []
-        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        monkeypatch.setattr(
+            LogEntry, "batch", lambda *given, batch=LogEntry.batch: read.append(1) or batch(*given)
+        )
         service.post(event("reply", 110, k=100), event("reply", 5010, k=5000))
         assert service.ledger.progress.pending_revision is None
         assert len(read) < 10
@@ -230,7 +234,9 @@ def test_short_revisions_do_not_make_room_for_another_long_one(monkeypatch):
 def test_steady_lateness_replays_little_more_than_it_reaches_back(tmp_path, monkeypatch):
     with closing(Direct(tmp_path, SimpleNamespace(text=UNANSWERED, tables={}, step=0))) as service:
         read = []
-        monkeypatch.setattr(Entry, "batch", lambda *given, batch=Entry.batch: read.append(1) or batch(*given))
+        monkeypatch.setattr(
+            LogEntry, "batch", lambda *given, batch=LogEntry.batch: read.append(1) or batch(*given)
+        )
         # Work is counted in entries read: a checkpoint costs one, and is not otherwise due.
         monkeypatch.setattr(pacing.time, "thread_time", lambda: len(read) * pacing._LEAST_COST)
         for time in range(100, 10_000, 100):

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 import pytest
 
 from chronicle.service import server as serving
-from chronicle.service.settings import MAX_HEADERS, MAX_STREAMS, Settings
+from chronicle.service.settings import MAX_HEADERS, MAX_STREAMS, ServiceSettings
 
 from .harness import PAIR, command, event, eventually
 
@@ -64,7 +64,7 @@ def test_each_token_does_only_its_own(serve):
 
 @pytest.mark.parametrize(("host", "needed"), [("0.0.0.0", True), ("::", True), ("", True), ("::1", False)])
 def test_any_host_but_loopback_gets_a_token(tmp_path, host, needed):
-    assert bool(serving.tokens_for(Settings(tmp_path, host)).admin) == needed
+    assert bool(serving.tokens_for(ServiceSettings(tmp_path, host)).admin) == needed
 
 
 def test_overload_is_refused_and_passes(serve):

@@ -1,7 +1,6 @@
 """Trying rules on the stored history."""
 
 import asyncio
-import threading
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
@@ -16,6 +15,7 @@ from ...store.output import OutputQuery
 from .. import schemas
 from ..answers import Running, answer, body_of
 from ..bodies import rule_file
+from ..disconnect import watch_for_disconnect
 from .chronicles import file_named
 
 router = APIRouter(tags=["backtests"])
@@ -36,17 +36,12 @@ async def try_rules(query: Annotated[BacktestQuery, Query()], request: Request, 
     file = file_named(query.file, service)
     text = await rule_file(request)
     since, until = service.time("since", query.since, -FOREVER), service.time("until", query.until)
-    search = OutputQuery(since=since, until=until, limit=query.limit)
+    output_query = OutputQuery(since=since, until=until, limit=query.limit)
     if _slots.locked():
         raise Refusal(429, f"{MAX_BACKTESTS} backtests are running; try again")
-    abandoned = threading.Event()
-    hang_up = asyncio.ensure_future(request.receive())
-    hang_up.add_done_callback(lambda _: abandoned.set())
-    try:
-        async with _slots:
+    async with _slots:
+        with watch_for_disconnect(request) as abandoned:
             found = await service.query(
-                lambda store: backtest(store, service.settings, file, text, search, abandoned)
+                lambda store: backtest(store, service.settings, file, text, output_query, abandoned)
             )
-    finally:
-        hang_up.cancel()
     return answer(found)

@@ -13,7 +13,7 @@ from chronicle.pictures.network import diagram
 from ...core.changes import described, runnable
 from ...core.rulebook import Rulebook
 from ...refusal import Refusal
-from ...settings import Settings
+from ...settings import ServiceSettings
 from .. import schemas
 from ..answers import Running, answer, body_of
 from ..bodies import rule_file
@@ -87,7 +87,7 @@ async def check_rules(query: Annotated[CheckQuery, Query()], request: Request, s
         return answer(await asyncio.to_thread(_checked, edited, file, service.settings))
 
 
-def _checked(rulebook: Rulebook, file: str, settings: Settings) -> dict[str, Any]:
+def _checked(rulebook: Rulebook, file: str, settings: ServiceSettings) -> dict[str, Any]:
     rules = runnable(rulebook, settings)
     own = sorted((rule for rule in rules.ordered if rule.file == file), key=lambda rule: rule.place.start)
     return {

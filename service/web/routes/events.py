@@ -79,7 +79,7 @@ async def take_events(request: Request, service: Service) -> Response:
             key,
             digest,
             columns=not (binary or _JSON.match(data)),
-            # It reads 4 KB of an answer, and sends a batch again if there is more.
+            # Fluent Bit reads 4 KB of an answer, and sends the batch again if there is more.
             brief=headers.get(b"user-agent", b"").startswith(b"Fluent-Bit"),
             source=reading.source,
         )
@@ -139,7 +139,8 @@ async def retract_event(seq: int, service: Running) -> Response:
 )
 async def move_clock(request: Request, service: Running) -> Response:
     """Say that all events before a time have arrived."""
-    async with Body(request, MEGABYTE) as data:  # whatever its content type, since curl's default is a form
+    # Accept any content type, since curl's default is that of a form.
+    async with Body(request, MEGABYTE) as data:
         try:
             move = schemas.ClockMove.model_validate_json(data, strict=True)
         except ValidationError:

@@ -1,7 +1,6 @@
 """Why a chronicle was, or was not, recognized in the stored history."""
 
 import asyncio
-import threading
 from functools import partial
 from typing import Annotated, Final
 
@@ -16,6 +15,7 @@ from ...explaining import history_for
 from ...refusal import Refusal
 from .. import schemas
 from ..answers import Running, answer
+from ..disconnect import watch_for_disconnect
 from .recognitions import conditions
 
 router = APIRouter(tags=["explanations"])
@@ -47,21 +47,13 @@ async def explain(
         raise Refusal(422, str(error)) from None
     except TimeoutError:
         raise Refusal(429, f"{_AT_ONCE} explanations are under way; try again") from None
-    abandoned = threading.Event()
-    watch = asyncio.ensure_future(_hang_up(request, abandoned))
     try:
-        found = await service.query(
-            lambda store: answer_question(
-                partial(history_for, store, service.settings, rules, abandoned), question
+        with watch_for_disconnect(request) as abandoned:
+            found = await service.query(
+                lambda store: answer_question(
+                    partial(history_for, store, service.settings, rules, abandoned), question
+                )
             )
-        )
     finally:
-        watch.cancel()
         _slots.release()
     return answer(found)
-
-
-async def _hang_up(request: Request, abandoned: threading.Event) -> None:
-    while (await request.receive())["type"] != "http.disconnect":
-        pass
-    abandoned.set()

@@ -32,12 +32,12 @@ _NO_MODEL = "there is no model yet; train one with POST /forecasts/model?within=
 _training = asyncio.Lock()
 
 
-class Use(schemas.Parameters):
+class ThresholdQuery(schemas.Parameters):
     threshold: float = Field(0.5, gt=0, le=1, description="A forecast is announced when it rises to this.")
     confidence: float = Field(0.9, gt=0, le=1, description="The share of the probability in each interval.")
 
 
-class Training(Use):
+class TrainingQuery(ThresholdQuery):
     model_config = ConfigDict(extra="allow")  # the field options of POST /events, which refuse any other
 
     within: str = Field(description="How far ahead to forecast, as 10min.")
@@ -73,7 +73,7 @@ class Trained(BaseModel):
 async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Running) -> Response:
     """For each key with an open instance, how probable a recognition is and when; the most probable first."""
     where = [(name, canonical(value)) for name, value in conditions(query.where)]
-    follower = await service.forecast_alerts.look()
+    follower = await service.forecast_alerts.refresh()
     unexplained = {one.name: _NO_MODEL for one in service.writer.status.rulebook.rules.chronicles}
     found = [
         one
@@ -99,10 +99,14 @@ async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Runn
     response_model=Trained,
     responses=described_as(NOT_IMPLEMENTED="The extra `forecast` is not installed."),
 )
-async def train_model(query: Annotated[Training, Query()], request: Request, service: Running) -> Response:
+async def train_model(
+    query: Annotated[TrainingQuery, Query()], request: Request, service: Running
+) -> Response:
     """Train on the stored log; or on the events in the body, which are not stored. The old model is replaced."""
     rulebook = service.writer.status.rulebook
-    options = [pair for pair in request.query_params.multi_items() if pair[0] not in Training.model_fields]
+    options = [
+        pair for pair in request.query_params.multi_items() if pair[0] not in TrainingQuery.model_fields
+    ]
     reading = Reading(urlencode(options), service.settings)
     try:
         need("forecast", "numpy")
@@ -131,7 +135,9 @@ async def train_model(query: Annotated[Training, Query()], request: Request, ser
 
 
 @router.put("/forecasts/model", response_model=Trained, openapi_extra=body_of("application/json"))
-async def upload_model(query: Annotated[Use, Query()], request: Request, service: Running) -> Response:
+async def upload_model(
+    query: Annotated[ThresholdQuery, Query()], request: Request, service: Running
+) -> Response:
     """Use a model from `chronicle forecast --save-model`, or from GET."""
     async with Body(request, MAX_BODY) as data:
         try:
@@ -141,7 +147,7 @@ async def upload_model(query: Annotated[Use, Query()], request: Request, service
     return await _install(model, query, service)
 
 
-async def _install(model: Model, use: Use, service: Running) -> Response:
+async def _install(model: Model, use: ThresholdQuery, service: Running) -> Response:
     """A model that can forecast nothing does not replace one that can."""
     rules = service.writer.status.rulebook.rules
     unusable = reasons(rules, model)

@@ -11,7 +11,7 @@ from pydantic import Field
 
 from chronicle.events.time import FOREVER, LIMIT
 
-from ...delivery.feed import Feed
+from ...delivery.feed import OutputFeed
 from ...refusal import Refusal
 from ...settings import MAX_STREAMS
 from ...store.output import OutputQuery
@@ -39,7 +39,7 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
     """Recognitions by time, oldest first. Retracted ones are left out."""
     instant, seq = _cursor(query.after)
     by_seq = seq is not None and instant is None
-    search = OutputQuery(
+    output_query = OutputQuery(
         query.chronicle,
         service.time("since", query.since, -FOREVER),
         service.time("until", query.until),
@@ -48,7 +48,7 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
         None if seq is None else (instant or 0, seq),
         query.limit + 1,
     )
-    found = await service.query(lambda store: store.output.recognitions(search))
+    found = await service.query(lambda store: store.output.recognitions(output_query))
     page, cursor = found[: query.limit], None
     if len(found) > query.limit:
         cursor = str(page[-1].seq) if by_seq else f"{page[-1].instant}_{page[-1].seq}"
@@ -108,7 +108,7 @@ async def follow_recognitions(
     return StreamingResponse(messages, headers=headers, media_type="text/event-stream")
 
 
-async def _messages(feed: Feed, after: int, names: list[str]) -> AsyncIterator[bytes]:
+async def _messages(feed: OutputFeed, after: int, names: list[str]) -> AsyncIterator[bytes]:
     feed.streams += 1
     try:
         yield b"retry: 1000\nid: %d\n\n" % after  # so that a reconnection before the first event has no gap

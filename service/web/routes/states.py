@@ -34,13 +34,13 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     since = service.time(
         "at" if query.at else "since", query.at or query.since, -FOREVER if query.until else FOREVER
     )
-    search = OutputQuery(
+    output_query = OutputQuery(
         query.state, since, service.time("until", query.at or query.until), limit=query.limit + 1
     )
 
     def look(ledger: Ledger) -> tuple[list[object], int]:
-        found = _lasting(ledger, search)
-        found += [(began, Raw(record)) for began, record in ledger.store.output.intervals(search)]
+        found = _lasting(ledger, output_query)
+        found += [(began, Raw(record)) for began, record in ledger.store.output.intervals(output_query)]
         found.sort(key=lambda pair: pair[0])
         return [record for _, record in found], ledger.progress.watermark
 
@@ -51,11 +51,14 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     )
 
 
-def _lasting(ledger: Ledger, search: OutputQuery) -> list[tuple[int, object]]:
-    """The start and record of those that hold now. After a rewind, what was announced is ahead of the engine."""
+def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, object]]:
+    """The start and record of each state that holds now.
+
+    After a rewind the engine is behind what was announced, so provisional starts and ends are applied on top.
+    """
 
     def wanted(name: str, began: int) -> bool:
-        return began <= search.until and (not search.names or name in search.names)
+        return began <= output_query.until and (not output_query.names or name in output_query.names)
 
     def subject(began: int, record: dict[str, Any]) -> bytes:
         return json.encode([began, record["state"], record["args"], record["value"]])
@@ -68,6 +71,6 @@ def _lasting(ledger: Ledger, search: OutputQuery) -> list[tuple[int, object]]:
     ended = {subject(began, record) for kind, began, record in ahead if kind == "ended"}
     states = [state for state in ledger.engine.states() if wanted(state.name, state.began)]
     states.sort(key=lambda state: state.began)
-    lasting = [(state.began, record_of(state)) for state in states[: search.limit + len(ended)]]
+    lasting = [(state.began, record_of(state)) for state in states[: output_query.limit + len(ended)]]
     lasting += [(began, record) for kind, began, record in ahead if kind == "started"]
     return [(began, record) for began, record in lasting if not ended or subject(began, record) not in ended]

@@ -32,7 +32,7 @@ async def upload_table(
     async with Body(request, MAX_BODY) as data:
         rows, text = await asyncio.to_thread(_rows, data, media_type_of(request))
         done = await service.install({("table", name): text})
-    return answer({"name": name, "rows": rows}, 200 if ("table", name) in done.before.sources else 201)
+    return answer({"name": name, "rows": rows}, 200 if ("table", name) in done.before.definitions else 201)
 
 
 @router.get("/tables", response_model=schemas.Tables)
@@ -45,7 +45,7 @@ async def list_tables(service: Running) -> Response:
 @router.get("/tables/{name}", response_model=list[dict[str, Any]], responses=_NO_TABLE)
 async def read_table(name: str, service: Running) -> Response:
     """A table's rows."""
-    text = service.writer.status.rulebook.sources.get(("table", name))
+    text = service.writer.status.rulebook.definitions.get(("table", name))
     if text is None:
         raise Refusal(404, f"there is no table {name!r}")
     return answer(Raw(text))

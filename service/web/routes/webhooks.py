@@ -52,12 +52,12 @@ class Retrying(BaseModel):
     retrying: int
 
 
-class Page(schemas.Parameters):
+class RefusedPageQuery(schemas.Parameters):
     after: Seq = Field(0, description="The `next` of the page before.")
     limit: schemas.Limit = 100
 
 
-class Choice(schemas.Parameters):
+class RefusedSeqsQuery(schemas.Parameters):
     seq: list[Seq] = Field([], max_length=100, description="Repeat it for several. Without it, all.")
 
 
@@ -108,7 +108,9 @@ async def skip_alert(_: NoParameters, courier: Numbered) -> None:
 
 
 @router.get("/webhooks/{number}/refused", response_model=RefusedAlerts, responses=_UNKNOWN)
-async def list_refused(query: Annotated[Page, Query()], courier: Numbered, service: Running) -> Response:
+async def list_refused(
+    query: Annotated[RefusedPageQuery, Query()], courier: Numbered, service: Running
+) -> Response:
     """The alerts that are set aside, by seq."""
     key = courier.webhook.key
     found = await service.query(lambda store: store.deliveries.refused(key, query.after, query.limit + 1))
@@ -127,12 +129,12 @@ async def list_refused(query: Annotated[Page, Query()], courier: Numbered, servi
 
 
 @router.post("/webhooks/{number}/refused/retry", status_code=202, response_model=Retrying, responses=_UNKNOWN)
-async def retry_refused(query: Annotated[Choice, Query()], courier: Numbered) -> Response:
+async def retry_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Numbered) -> Response:
     """Send alerts that were set aside again. Each stays listed until the receiver takes it."""
     return answer({"retrying": await courier.retry(query.seq)}, 202)
 
 
 @router.delete("/webhooks/{number}/refused", response_model=schemas.Forgotten, responses=_UNKNOWN)
-async def discard_refused(query: Annotated[Choice, Query()], courier: Numbered) -> Response:
+async def discard_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Numbered) -> Response:
     """Give up alerts that were set aside."""
     return answer({"deleted": await courier.discard(query.seq)})

@@ -1,15 +1,23 @@
-"""Rule files and tables, in every version that a replay may need."""
+"""Definitions, which are rule files and tables, in every version that a replay may need.
+
+Their SQL table is called `sources`. It has nothing to do with the sources of events, which are in `clocks.py`.
+"""
 
 import sqlite3
 from typing import Literal
 
 from .blobs import sealed, unsealed
 
-Kind = Literal["rules", "table", "serials"]
-Edits = dict[tuple[Kind, str], str | None]  # a rule file's text or a table's rows as JSON; None removes it
+DefinitionKind = Literal["rules", "table", "serials"]
+# By kind and name: a rule file's text, or a table's rows as JSON.
+Definitions = dict[tuple[DefinitionKind, str], str]
+Edits = dict[
+    tuple[DefinitionKind, str], str | None
+    # The same, where None removes the definition.
+]
 
 
-class Sources:
+class DefinitionVersions:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
@@ -18,7 +26,7 @@ class Sources:
         query = "SELECT coalesce(max(position), 0) FROM sources WHERE position <= ?"
         return int(self._db.execute(query, (position,)).fetchone()[0])
 
-    def at(self, position: int) -> dict[tuple[Kind, str], str]:
+    def at(self, position: int) -> Definitions:
         rows = self._db.execute(
             "SELECT kind, name, text, max(position) FROM sources WHERE position <= ? GROUP BY kind, name",
             (position,),

@@ -1,4 +1,4 @@
-"""One run of the learner: for each name in the labels, split the keys, learn, and measure."""
+"""One run of the learner: for each name in the labels, hold out some keys, learn from the rest, and measure."""
 
 from collections.abc import Iterable
 
@@ -7,20 +7,20 @@ from msgspec.structs import replace
 from chronicle.compiler import Rules
 from chronicle.learn import holdout
 from chronicle.learn.history import History, Setting, recognize
-from chronicle.learn.holdout import Keyed, Split
+from chronicle.learn.holdout import HoldoutSplit, Keyed
 from chronicle.learn.labels import Concept, Episode, Labels
 from chronicle.learn.quoting import word
 from chronicle.learn.revision import revised, summary_of
-from chronicle.learn.rulefile import Entry, RuleFile
+from chronicle.learn.rulefile import FileEntry, LearntFile
 from chronicle.learn.scoring import Score, Scorer
-from chronicle.learn.search import Progress, cover
+from chronicle.learn.search import ShowProgress, cover
 from chronicle.learn.states import learn_state
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.writing import chronicle_text
 
 
-class Course:
-    def __init__(self, events: Keyed, setting: Setting, file: RuleFile, progress: Progress) -> None:
+class Learner:
+    def __init__(self, events: Keyed, setting: Setting, file: LearntFile, progress: ShowProgress) -> None:
         self.events, self.setting, self.file, self.progress = events, setting, file, progress
         self.scores: dict[str, Score] = {}
         self.notes: list[str] = []
@@ -46,19 +46,19 @@ class Course:
             entry.summary = entry.summary and replace(entry.summary, keys=split.digests(earlier))
         if not entries:
             self.notes.append(f"no rule was found for {concept}")
-            self.file.add(Entry(None, f"// no rule was found for {word(concept.name)}"))
+            self.file.add(FileEntry(None, f"// no rule was found for {word(concept.name)}"))
         elif episodes:
             self._measure(concept, entries, split, history)
 
-    def _chronicles(self, name: str, goal: Goal, progress: Progress) -> list[Entry]:
+    def _chronicles(self, name: str, goal: Goal, progress: ShowProgress) -> list[FileEntry]:
         goal.context = self.file.context(name) if self.file.named(name) else ""
         known = [trial for entry in self.file.named(name) if (trial := self._revise(entry, goal, progress))]
         for trial in cover(goal, known, progress):
             text = chronicle_text(name, trial.draft, goal.history.style)
-            self.file.add(Entry(name, text, summary=summary_of(name, trial, goal)))
+            self.file.add(FileEntry(name, text, summary=summary_of(name, trial, goal)))
         return self.file.named(name)
 
-    def _revise(self, entry: Entry, goal: Goal, progress: Progress) -> Trial | None:
+    def _revise(self, entry: FileEntry, goal: Goal, progress: ShowProgress) -> Trial | None:
         rules = goal.history.compile(f"{entry.text}\n{goal.context}")
         summary = self.file.summary_for(entry, rules, goal.history.style)
         if not (summary and (outcome := revised(summary, goal, progress))):
@@ -72,18 +72,20 @@ class Course:
         return trial
 
     def _state(
-        self, concept: Concept, history: History, episodes: list[Episode], progress: Progress
-    ) -> list[Entry]:
+        self, concept: Concept, history: History, episodes: list[Episode], progress: ShowProgress
+    ) -> list[FileEntry]:
         if kept := [entry for entry in self.file.named(concept.name) if entry.given]:
             self.notes.append(f"the state {concept} was kept as it is; learn it anew to change it")
             return kept
         if (text := learn_state(concept, history, episodes, progress)) is None:
             return []
-        self.file.add(entry := Entry(concept.name, text))
+        self.file.add(entry := FileEntry(concept.name, text))
         return [entry]
 
-    def _measure(self, concept: Concept, entries: list[Entry], split: Split, history: History) -> None:
-        def score(own: Iterable[Entry]) -> Score | None:
+    def _measure(
+        self, concept: Concept, entries: list[FileEntry], split: HoldoutSplit, history: History
+    ) -> None:
+        def score(own: Iterable[FileEntry]) -> Score | None:
             texts = [self.file.context(concept.name), *(entry.text for entry in own)]
             return self._score(history.compile("\n".join(texts)), concept, split)
 
@@ -96,7 +98,7 @@ class Course:
         if own:
             self.scores[str(concept)] = own
 
-    def _score(self, rules: Rules, concept: Concept, split: Split) -> Score | None:
+    def _score(self, rules: Rules, concept: Concept, split: HoldoutSplit) -> Score | None:
         if (part := split.unseen) is None:
             return None
         rules = rules.only(rule for rule in rules.ordered if rule.name == concept.name)
@@ -110,7 +112,7 @@ class Course:
         )[concept]
 
 
-def _figures(score: Score | None, concept: Concept, split: Split) -> str:
+def _figures(score: Score | None, concept: Concept, split: HoldoutSplit) -> str:
     if score is None:
         reason = (
             "it was suspended on the keys set aside" if split.unseen else "too few episodes to set any aside"
