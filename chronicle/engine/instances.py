@@ -1,4 +1,4 @@
-"""Looks inside a running engine, and changes nothing: its open instances, and its counts."""
+"""What `Engine.instances`, `Engine.pending` and `Engine.report` return. Listing them changes no result."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -6,15 +6,14 @@ from dataclasses import dataclass
 from chronicle.compiler import model as m
 from chronicle.compiler.passes.tighten import origins
 from chronicle.compiler.planning.order import Order, arrival_orders
-from chronicle.engine.evaluation.checks import Count
-from chronicle.engine.evaluation.choices import Choice, event_key, rivals
-from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.evaluation.choices import Choice, rivals
+from chronicle.engine.evaluation.failure import has_failed
 from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.matching.greedy import GreedySearch
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.matching.scope import NOTHING, OverBudget
 from chronicle.engine.matching.search import Outlet, Search
-from chronicle.engine.matching.steps import Step
+from chronicle.engine.matching.steps import Step, Tie, window_from
 from chronicle.engine.results.recognition import FormattedTime
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.states.stage import StateStage
@@ -23,21 +22,25 @@ from chronicle.events.time import INFINITY, format_bound
 from chronicle.events.values import printed
 from chronicle.language.diagnostics import Place
 
-_WORK = 2_000_000  # for listing the instances of one chronicle
+# The budget of work for listing the instances of one chronicle.
+_WORK = 2_000_000
 
 
 @dataclass
 class Report:
+    """The counters of one rule."""
+
     name: str
     rule: m.Rule
     instances: int
-    unknown: int  # conditions that could not be computed
-    skipped: int  # values that an aggregate could not use
+    # How many conditions could not be computed.
+    unknown: int
+    # How many values an aggregate could not use.
+    skipped: int
     suspended: str | None
     plan: Order
-    patterns: list[
-        tuple[m.Pattern, int, dict[str, int]]
-    ]  # how many events matched, and how many lacked each field
+    # For each pattern: how many events matched, and how many lacked each field.
+    patterns: list[tuple[m.Pattern, int, dict[str, int]]]
 
 
 def report(stage: Stage) -> Report:
@@ -62,6 +65,12 @@ def report(stage: Stage) -> Report:
 
 
 class Inspector(Outlet):
+    """Lists the open instances of one chronicle.
+
+    The live search stores only what its plan needs, which may be nothing. So this searches the same buffers
+    again, once for each order in which the events can arrive.
+    """
+
     def __init__(self, matcher: Matcher, watermark: int) -> None:
         self.matcher = matcher
         self.chronicle = matcher.chronicle
@@ -78,10 +87,12 @@ class Inspector(Outlet):
         for order in arrival_orders(self.chronicle) if len(self.chronicle.events) > 1 else []:
             search = Search(self.matcher.parts, order, self)
             self.scope.credit = _WORK
-            with suppress(OverBudget):  # those found so far are listed
+            # If the budget runs out, list those found so far.
+            with suppress(OverBudget):
                 search.rebuild(live.entries())
             self.scope.credit = INFINITY
             self._list_waiting(search, records)
+        # Laying out those searches pointed each neighbour at a new buffer. Point it back.
         for step in live.steps:
             if step.neighbour is not None:
                 step.neighbour.buffer = step.buffer
@@ -97,7 +108,7 @@ class Inspector(Outlet):
                 self.scope.entries[step.index] = Entry(soonest, NOTHING.event, (), 0)
                 if soonest > step.high or self._overdue(search.steps[depth:], filled):
                     continue
-                if self._consumed(filled) or self._spoilt(filled, step.index):
+                if self._consumed(filled) or self._has_failed(filled, step.index):
                     continue
                 key = tuple([(at, self.scope.entries[at]) for at in filled])
                 if key not in records:
@@ -109,12 +120,11 @@ class Inspector(Outlet):
     def _overdue(self, missing: list[Step], filled: list[int]) -> bool:
         """Whether the window of an event that it lacks has closed. With that event, it is another instance."""
         events, window = self.chronicle.events, self.chronicle.network.window
-        return any(
-            self.scope.entries[at].time + window(events[at].point, events[step.index].point)[1]
-            < self.watermark - step.lag
-            for step in missing
-            for at in filled
-        )
+        for step in missing:
+            ties = [Tie(at, False, *window(events[at].point, events[step.index].point)) for at in filled]
+            if window_from(ties, self.scope)[1] < self.watermark - step.lag:
+                return True
+        return False
 
     def pending(self) -> list[Record]:
         """The instances that have all their events, and wait for the watermark."""
@@ -125,7 +135,7 @@ class Inspector(Outlet):
         for choice in evaluator.choices() + self._unsearched():
             for rival in rivals(choice):
                 evaluator.load(rival)
-                if not self._spoilt(everything, -1) and not self._consumed(everything):
+                if not self._has_failed(everything, -1) and not self._consumed(everything):
                     records.append(self._record(everything, self._ranges(choice.due), choice.due))
                     break
         for recognition in matcher.policy_filter.undecided() if matcher.policy_filter else []:
@@ -158,8 +168,8 @@ class Inspector(Outlet):
 
     def _consumed(self, filled: list[int]) -> bool:
         policy_filter = self.matcher.policy_filter
-        return policy_filter is not None and any(
-            event_key(self.scope.entries[at]) in policy_filter.consumed.until for at in filled
+        return policy_filter is not None and policy_filter.any_consumed(
+            [self.scope.entries[at] for at in filled]
         )
 
     def _known(self, filled: list[int]) -> tuple[set[str], set[str]]:
@@ -178,7 +188,7 @@ class Inspector(Outlet):
         self.known[tuple(filled)] = variables, points
         return variables, points
 
-    def _spoilt(self, filled: list[int], awaited: int) -> bool:
+    def _has_failed(self, filled: list[int], awaited: int) -> bool:
         """Whether a range has failed for good. One that ends at the awaited event is tried as short as it can be."""
         variables, points = self._known(filled)
         coming = self.chronicle.events[awaited].point if awaited >= 0 else ""
@@ -192,12 +202,8 @@ class Inspector(Outlet):
                 coming in origins(self.chronicle, test.range.first.point) or test.pattern.conditions
             ):
                 continue
-            if isinstance(check, Count) and check.spoilt(self.scope):
+            if has_failed(check, self.scope):
                 return True
-            if isinstance(check, Hold):
-                settled = check.watch.span.first.at(self.scope) + check.watch.lag < self.watermark
-                if settled and not check.passes(self.scope):
-                    return True
         neighbours = self.matcher.parts.neighbours
         return awaited < 0 and not all([one.passes(self.scope) for one in neighbours.values()])
 
@@ -215,11 +221,11 @@ class Inspector(Outlet):
         return {
             "statement": place.text,
             "line": place.line,
-            "from": self._spelt(low),
-            "until": self._spelt(high),
+            "from": self._formatted(low),
+            "until": self._formatted(high),
         }
 
-    def _spelt(self, time: int) -> FormattedTime | None:
+    def _formatted(self, time: int) -> FormattedTime | None:
         context = self.matcher.parts.intake.context
         return format_bound(time, context.unit, context.dated)
 
@@ -236,5 +242,5 @@ class Inspector(Outlet):
             "bindings": bindings,
             "events": [entries[index].event.record() for index in filled],
             "waiting_for": wanted,
-            "deadline": self._spelt(deadline),
+            "deadline": self._formatted(deadline),
         }

@@ -10,13 +10,12 @@ from typing import Any
 from chronicle.compiler.model import Chronicle, names
 from chronicle.compiler.planning.order import time_order
 from chronicle.engine import Recognition
-from chronicle.engine.evaluation.checks import Count
 from chronicle.engine.evaluation.choices import Choice, event_key
-from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.evaluation.failure import failure_time
 from chronicle.engine.evaluation.policies import Marks
-from chronicle.engine.matching.buffer import Entry, first_from
+from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.matching.matcher import Matcher
-from chronicle.engine.matching.steps import Step
+from chronicle.engine.matching.steps import Step, Tie, window_from
 from chronicle.engine.results.form import Terms
 from chronicle.engine.routing.intake import Context, Intake
 from chronicle.events.time import FOREVER
@@ -52,7 +51,10 @@ class Follower:
         self.key = Terms([chronicle.head[at] for at in positions], self.parts.slots)
         self.steps = self.search.steps
         self.lags = [(step.index, step.lag) for step in self.steps]
-        self.ties = [[(tie, tie.low, tie.high) for tie in step.ties] for step in self.steps]
+        # The ties as the rule has them, before `_widen` changes those of the steps.
+        self.ties = [
+            [Tie(tie.index, tie.start, tie.low, tie.high) for tie in step.ties] for step in self.steps
+        ]
         for step in self.steps:  # the others would close a window before the event that does so is known
             step.absences = [
                 one for one in step.absences if one.ends_here and max(one.offset, one.watch.lag) <= 0
@@ -94,7 +96,7 @@ class Follower:
         if self.widened and not self._within_windows(depth):
             return None
         one, step = Open(self, node, depth), self.steps[depth]
-        low, high = self._window(depth)
+        low, high = window_from(self.ties[depth], self.scope)
         one.opens, one.deadline, one.closes = low + step.lag, high + step.lag, step.high + step.lag
         return one
 
@@ -158,38 +160,20 @@ class Follower:
         ends = [watch.span.last.at(scope) + watch.lag for watch in parts.watches]
         return max(parts.time.at(scope), self.known(len(self.steps)), *ends)
 
-    def _window(self, depth: int) -> tuple[int, int]:
-        low, high = -FOREVER, FOREVER
-        for tie, least, most in self.ties[depth]:
-            origin = tie.origin(self.scope)
-            low, high = max(low, origin + least), min(high, origin + most)
-        return low, high
-
     def _within_windows(self, depth: int) -> bool:
         entries = self.scope.entries
         return all(
-            entries[self.steps[at].index].time >= self._window(at)[0] for at in self.widened if at < depth
+            entries[self.steps[at].index].time >= window_from(self.ties[at], self.scope)[0]
+            for at in self.widened
+            if at < depth
         )
 
     def _spoilt(self) -> int:
         """When an event first ruled out the choice in the scope."""
-        scope, times = self.scope, [FOREVER]
+        time = FOREVER
         for check in self.spoilers:
-            if isinstance(check, Count) and check.spoilt(scope):
-                watch = check.watch
-                times.append(watch.found[watch.first + check.most].time + watch.lag)
-            elif isinstance(check, Hold) and not check.passes(scope):
-                times.append(self._let_go(check) + check.watch.lag)
-        return min(times)
-
-    def _let_go(self, hold: Hold) -> int:
-        """When the last attribute that could satisfy a `hold` failed to."""
-        first = latest = hold.watch.span.first.at(self.scope)
-        for series in hold.candidates(self.scope):
-            index = first_from(series, first + 1)
-            if index < len(series) and hold.value_before(self.scope, series, index) is not None:
-                latest = max(latest, series[index].time)
-        return latest
+            time = min(time, failure_time(check, self.scope))
+        return time
 
 
 def _widen(step: Step) -> bool:

@@ -1,4 +1,4 @@
-"""The statements that are tried on a choice of events."""
+"""Checks: the statements of a rule, in the form that is tried on the choice of events in a scope."""
 
 from chronicle.engine.evaluation.expressions import MISSING, Expression, all_hold
 from chronicle.engine.evaluation.watch import Watch
@@ -43,19 +43,23 @@ class Count(Check):
         self.watch = watch
         self.least = least
         self.most = most
+        # Counting further than this cannot change the answer.
         self.enough = most + 1 if most >= 0 else least
 
     def passes(self, scope: Scope) -> bool:
         count = self.watch.locate(scope, self.enough)
         return count >= self.least and (self.most < 0 or count <= self.most) and self.watch.known(scope)
 
-    def spoilt(self, scope: Scope) -> bool:
+    def exceeded(self, scope: Scope) -> bool:
         """Whether there are too many events already, whatever is still to come."""
         return self.most >= 0 and self.watch.locate(scope, self.enough) > self.most
 
 
 class Early(Check):
-    """Tries a statement that waits for the watermark on a partial choice, as far as it can be decided yet."""
+    """Tries a statement about a range on a partial choice, to cut the search short.
+
+    It passes unless the statement is sure to fail. The evaluator tries the statement again on the complete choice.
+    """
 
     def __init__(self, check: Check, reads: list[tuple[TimePoint, int]]) -> None:
         self.check = check
@@ -70,7 +74,7 @@ class Early(Check):
                 return not (
                     isinstance(self.check, Count)
                     and not self.check.watch.conditions
-                    and self.check.spoilt(scope)
+                    and self.check.exceeded(scope)
                 )
         return self.check.passes(scope)
 
@@ -92,7 +96,7 @@ class Neighbour(Check):
         self.buffer = Buffer(pattern.keep, self.positions)
 
     def nearest(self, scope: Scope) -> Entry | None:
-        """Among the events so far."""
+        """The nearest match among the events so far."""
         series = self.buffer.get(key_at(scope.values, self.key_slots))
         if series is None:
             return None
@@ -105,6 +109,7 @@ class Neighbour(Check):
         return None
 
     def suits(self, scope: Scope, entry: Entry) -> bool:
+        """Whether an entry passes the `where`. The scope is left as it was."""
         scope.spend(1)
         values, chosen = scope.values, scope.entries[self.index]
         scope.values, scope.entries[self.index] = values.copy(), entry

@@ -1,9 +1,14 @@
-"""Policies: they take recognitions in order of time, once no earlier one can still be found."""
+"""The selection policies: `warmup`, `cooldown`, `consume` and `merge`.
+
+Which recognitions they keep depends on which came first. So recognitions wait in a queue until no earlier one can
+still be found, and are then taken in order of time, and within an instant in order of their events.
+"""
 
 from typing import Any
 
-from chronicle.compiler.model import Policy
+from chronicle.compiler.model import Chronicle, Policy
 from chronicle.engine.evaluation.choices import event_key, order, pack_recognition, unpack_recognition
+from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.results.form import Form, Terms
 from chronicle.engine.results.recognition import Recognition
@@ -31,13 +36,13 @@ class Marks:
                 del self.until[key]
 
 
-class Episodes:
-    """`merge`. An episode is its first recognition, stretched."""
+class EpisodeMerger:
+    """`merge` joins recognitions that are close in time into an episode: the first, stretched to cover the rest."""
 
     def __init__(self, policy: Policy, form: Form) -> None:
         self.gap = policy.duration
         self.key = Terms(policy.key, form.slots, policy.if_text)
-        self.patience = form.chronicle.delay
+        self.delay = form.chronicle.delay
         self.open: dict[object, list[Recognition]] = {}
         self.timers: TimerQueue[Recognition] = TimerQueue()
 
@@ -45,41 +50,65 @@ class Episodes:
         episodes = self.open.setdefault(self.key.of(recognition.values), [])
         recognition.merged = recognition.merged or 1
         episode = recognition
-        while episodes and episode.began <= episodes[-1].instant + self.gap:  # a long one can bridge several
+        # A long recognition can join several episodes into one.
+        while episodes and episode.began <= episodes[-1].instant + self.gap:
             later, episode = episode, episodes.pop()
             episode.instant, episode.merged, later.merged = later.instant, episode.merged + later.merged, 0
             episode.began, episode.ended = min(episode.began, later.began), max(episode.ended, later.ended)
         episodes.append(episode)
         if episode is recognition:
-            self.timers.add(episode.instant + self.patience, episode)
+            self.timers.add(episode.instant + self.delay, episode)
 
     def close(self, watermark: int) -> list[Recognition]:
         closed = []
         while self.timers.has_before(watermark):
             episode = self.timers.pop()
-            if episode.merged and episode.instant + self.patience >= watermark:
-                self.timers.add(episode.instant + self.patience, episode)
+            if episode.merged and episode.instant + self.delay >= watermark:
+                self.timers.add(episode.instant + self.delay, episode)
             elif episode.merged:
                 closed.append(episode)
         for key in {self.key.of(episode.values) for episode in closed}:
-            if left := [one for one in self.open.pop(key) if one.instant + self.patience >= watermark]:
+            if left := [one for one in self.open.pop(key) if one.instant + self.delay >= watermark]:
                 self.open[key] = left
         return closed
 
 
-class PolicyFilter:
-    def __init__(self, form: Form, context: Context) -> None:
-        chronicle = form.chronicle
-        self.form = form
-        self.context = context
-        self.settles = chronicle.settles
-        self.warmup = chronicle.warmup.duration if chronicle.warmup else None
-        self.cooldown = chronicle.cooldown.duration if chronicle.cooldown else 0
+class PolicyRules:
+    """What `warmup`, `cooldown` and `consume` mean for one chronicle. It remembers no recognition.
+
+    Plain recognition, uncertain recognition and explanations each remember in their own way, and all ask this.
+    """
+
+    def __init__(self, chronicle: Chronicle, slots: dict[str, int], context: Context) -> None:
         policy = chronicle.cooldown
-        self.cooldown_key = Terms(policy.key, form.slots, policy.if_text) if policy else Terms([], form.slots)
+        self.context = context
+        self.warmup = chronicle.warmup.duration if chronicle.warmup else None
+        self.cooldown = policy.duration if policy else 0
+        self.cooldown_key = Terms(policy.key, slots, policy.if_text) if policy else Terms([], slots)
         self.consume = chronicle.consume
         self.horizon = chronicle.horizon
-        self.episodes = Episodes(chronicle.merge, form) if chronicle.merge else None
+
+    def in_warmup(self, time: int) -> bool:
+        return self.warmup is not None and self.context.age_at(time) < self.warmup
+
+    def cooldown_end(self, kept: Recognition) -> int:
+        """The first time at which its key can be recognized again."""
+        return kept.instant + self.cooldown
+
+    def consumed_until(self, kept: Recognition, entry: Entry) -> int:
+        """The first time at which no recognition could take this event anyway, so that it can be forgotten."""
+        return max(entry.time, kept.instant) + self.horizon + 1
+
+
+class PolicyFilter(PolicyRules):
+    """Applies the policies to the recognitions of one chronicle."""
+
+    def __init__(self, form: Form, context: Context) -> None:
+        chronicle = form.chronicle
+        super().__init__(chronicle, form.slots, context)
+        self.form = form
+        self.settles = chronicle.settles
+        self.episodes = EpisodeMerger(chronicle.merge, form) if chronicle.merge else None
         self.queue: TimerQueue[Recognition] = TimerQueue()
         self.cooling = Marks()
         self.consumed = Marks()
@@ -87,27 +116,41 @@ class PolicyFilter:
 
     def cools(self, values: list[object], time: int) -> bool:
         """Whether `warmup` or `cooldown` drops a recognition with these values."""
-        if self.warmup is not None and self.context.age_at(time) < self.warmup:
+        if self.in_warmup(time):
             return True
         return self.cooldown > 0 and time < self.cooling.until.get(self.cooldown_key.of(values), time)
 
-    def admits(self, recognition: Recognition) -> bool:
+    def any_consumed(self, entries: list[Entry]) -> bool:
         if self.consume:
-            for entry in recognition.entries:
+            for entry in entries:
                 if event_key(entry) in self.consumed.until:
-                    return False
-        return not self.cools(recognition.values, recognition.instant)
+                    return True
+        return False
+
+    def admits(self, recognition: Recognition) -> bool:
+        return not (
+            self.any_consumed(recognition.entries) or self.cools(recognition.values, recognition.instant)
+        )
 
     def keep(self, recognition: Recognition) -> None:
         if self.cooldown:
-            self.cooling.mark(self.cooldown_key.of(recognition.values), recognition.instant + self.cooldown)
+            self.cooling.mark(self.cooldown_key.of(recognition.values), self.cooldown_end(recognition))
         if self.consume:
             for entry in recognition.entries:
-                self.consumed.mark(event_key(entry), max(entry.time, recognition.instant) + self.horizon + 1)
+                self.consumed.mark(event_key(entry), self.consumed_until(recognition, entry))
         if self.episodes is None:
             self.kept.append(recognition)
         else:
             self.episodes.add(recognition)
+
+    def pop_earliest(self) -> list[Recognition]:
+        """Take the recognitions of the earliest instant from the queue, in the order in which they compete."""
+        tied = [self.queue.pop()]
+        while self.queue.has_before(tied[0].instant + 1):
+            tied.append(self.queue.pop())
+        if len(tied) > 1:
+            tied.sort(key=order)
+        return tied
 
     def thin(self, found: list[Recognition], watermark: int) -> list[Recognition]:
         """Queue new recognitions, and give those that are kept and final."""
@@ -115,12 +158,7 @@ class PolicyFilter:
             self.queue.add(recognition.instant, recognition)
         frontier = watermark - self.settles
         while self.queue.has_before(frontier):
-            tied = [self.queue.pop()]
-            while self.queue.has_before(tied[0].instant + 1):
-                tied.append(self.queue.pop())
-            if len(tied) > 1:
-                tied.sort(key=order)
-            for recognition in tied:
+            for recognition in self.pop_earliest():
                 if self.admits(recognition):
                     self.keep(recognition)
         self.cooling.expire(frontier)

@@ -27,7 +27,21 @@ class Tie:
         return entry.start if self.start else entry.time
 
 
+def window_from(ties: list[Tie], scope: Scope) -> tuple[int, int]:
+    """The earliest and the latest time that the ties allow, given the events in the scope. It needs one tie or more."""
+    tie = ties[0]
+    origin = tie.origin(scope)
+    low, high = origin + tie.low, origin + tie.high
+    for at in range(1, len(ties)):
+        tie = ties[at]
+        origin = tie.origin(scope)
+        low, high = max(low, origin + tie.low), min(high, origin + tie.high)
+    return low, high
+
+
 class Step(Window):
+    """Fills one event of a chronicle. `index` is that event's place in the order written."""
+
     def __init__(self, index: int, parts: Parts, earlier: list[Step], known: set[str]) -> None:
         super().__init__()
         chronicle, filled = parts.chronicle, [step.index for step in earlier]
@@ -35,7 +49,8 @@ class Step(Window):
         self.index: int = index
         self.subscription: Subscription = parts.events[index]
         self.lag = pattern.lag
-        self.opens = not earlier  # its events are roots
+        # Whether its events start new instances.
+        self.opens = not earlier
         self.neighbour: Neighbour | None = parts.neighbours.get(index)
         keys = pattern.keys if self.neighbour else [name for name in pattern.variables if name in known]
         self.positions = [pattern.variables.index(name) for name in keys]
@@ -56,28 +71,25 @@ class Step(Window):
         self.checks: list[Check] = []
         self.width = min([tie.high - tie.low for tie in self.ties], default=0)
         self.buffer = Buffer(pattern.keep, self.positions)
-        self.stores = True  # if not, an earlier step keeps the same entries under the same key
+        # False if it shares the buffer of an earlier step, which has the same entries under the same key.
+        self.stores = True
         for step in earlier:
             if step.subscription.leader() is self.subscription.leader() and step.positions == self.positions:
                 self.buffer, self.stores = step.buffer, False
                 self.buffer.keep = max(self.buffer.keep, pattern.keep)
         if self.neighbour is not None:
             self.neighbour.buffer = self.buffer
-        self.waiting = Buffer(pattern.lag, self.key_slots)  # instances, in order of their deadlines
+        # The instances that wait for this event, in order of their deadlines.
+        self.waiting = Buffer(pattern.lag, self.key_slots)
         self.newly_waiting: list[Entry] = []
-        self.capped = False  # foresight has put the window between `floor` and `ceiling`
+        # Whether window propagation has confined the window to between `floor` and `ceiling`.
+        self.capped = False
         self.floor = 0
         self.ceiling = 0
 
     def open_window(self, scope: Scope) -> None:
         """Set `low` and `high` to when this event may happen, given those that the scope has."""
-        tie = self.ties[0]
-        origin = tie.origin(scope)
-        low, high = origin + tie.low, origin + tie.high
-        for at in range(1, len(self.ties)):
-            tie = self.ties[at]
-            origin = tie.origin(scope)
-            low, high = max(low, origin + tie.low), min(high, origin + tie.high)
+        low, high = window_from(self.ties, scope)
         if self.capped:
             low, high = max(low, self.floor), min(high, self.ceiling)
         self.low, self.high = low, high
@@ -88,7 +100,8 @@ class Step(Window):
 
     def take(self, entry: Entry, scope: Scope) -> bool:
         """Put an entry of the right key and window in the scope, and tell whether the instance lives on."""
-        for rival in self.filled if entry.variant else self.rivals:  # an event of two types can fill any
+        # One event cannot fill two steps. If it has several types, any earlier step may have taken it.
+        for rival in self.filled if entry.variant else self.rivals:
             if same_event(scope.entries[rival], entry):
                 return False
         scope.entries[self.index] = entry
@@ -111,8 +124,9 @@ def lay_out(parts: Parts, order: Order) -> list[Step]:
     chronicle = parts.chronicle
     tests = [test for test in chronicle.tests if not test.waits]
     waiting = dict(parts.early)
-    known: set[str] = set()  # variables
-    fixed: set[str] = set()  # time points whose clocks can be read
+    # The variables and the time points that the steps so far give a value.
+    known: set[str] = set()
+    fixed: set[str] = set()
     steps: list[Step] = []
     for index in order:
         event = chronicle.events[index]

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from chronicle.engine.evaluation.choices import event_key, order
+from chronicle.engine.evaluation.choices import event_key
 from chronicle.engine.evaluation.policies import PolicyFilter
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Recognition
@@ -28,24 +28,21 @@ class Policies:
             self.queued[id(recognition)] = worlds
         ready = []
         while queue.has_before(frontier):
-            ready.append(queue.pop())
-        ready.sort(key=_turn)
-        thinned = [(one, self._kept(one, self.queued.pop(id(one)))) for one in ready]
+            ready += self.policy_filter.pop_earliest()
+        selected = [(one, self._kept(one, self.queued.pop(id(one)))) for one in ready]
         self._expire(frontier)
-        return [candidate for candidate in thinned if candidate[1] is not NONE]
+        return [candidate for candidate in selected if candidate[1] is not NONE]
 
     def _kept(self, recognition: Recognition, worlds: Worlds) -> Worlds:
-        policy_filter, time = self.policy_filter, recognition.instant
-        if policy_filter.cools(recognition.values, time):  # it has no marks of its own, so this is `warmup`
+        rules = self.policy_filter
+        if rules.in_warmup(recognition.instant):
             return NONE
-        self._expire(time)
+        self._expire(recognition.instant)
         marks: dict[object, int] = {}
-        if policy_filter.cooldown:
-            marks["cooling", policy_filter.cooldown_key.of(recognition.values)] = (
-                time + policy_filter.cooldown
-            )
-        for entry in recognition.entries if policy_filter.consume else []:
-            marks["consumed", event_key(entry)] = max(entry.time, time) + policy_filter.horizon + 1
+        if rules.cooldown:
+            marks["cooling", rules.cooldown_key.of(recognition.values)] = rules.cooldown_end(recognition)
+        for entry in recognition.entries if rules.consume else []:
+            marks["consumed", event_key(entry)] = rules.consumed_until(recognition, entry)
         for key in marks:
             worlds = self.diagram.without(worlds, self.diagram.union(self.marks.get(key, {}).values()))
         for key, until in marks.items() if worlds is not NONE else []:
@@ -74,7 +71,3 @@ class Policies:
         for key, row in marks.items():
             for until in row:
                 self.expiries.add(until, key)
-
-
-def _turn(recognition: Recognition) -> tuple[int, Any]:
-    return recognition.instant, order(recognition)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from chronicle.compiler import model as m
 from chronicle.engine.evaluation.checks import Check, Count
+from chronicle.engine.evaluation.failure import has_failed
 from chronicle.engine.evaluation.holds import Hold
 from chronicle.engine.evaluation.movable import Limit, Solver
 from chronicle.engine.matching.buffer import Entry, same_event
@@ -133,12 +134,8 @@ class Examiner:
         ]
         if isinstance(check, Hold) and test.binds and not test.points.isdisjoint(self.body.movable):
             lasts = firsts
-        spoilt = not passed and (
-            check.spoilt(scope)
-            if isinstance(check, Count)
-            else isinstance(check, Hold) and firsts[0] < scope.watermark
-        )
-        if not spoilt and (until := max(lasts + firsts, default=-FOREVER)) >= scope.watermark:
+        failed = not passed and has_failed(check, scope)
+        if not failed and (until := max(lasts + firsts, default=-FOREVER)) >= scope.watermark:
             return Verdict(test.place, "waiting", test, cost.UNDECIDED if passed else cost.FAILED, until)
         if passed:
             return Verdict(test.place, "met", test)
