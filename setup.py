@@ -9,7 +9,16 @@ from setuptools import Distribution, Extension, find_namespace_packages, setup
 from setuptools.errors import BaseError, CCompilerError
 
 FOLDERS = {"chronicle": "chronicle", "chronicle.grammar": "grammar", "chronicle.service": "service"}
-HOT_FOLDERS = ["evaluation", "matching", "persistence", "results", "routing", "scheduling", "states"]
+HOT_FOLDERS = [
+    "evaluation",
+    "matching",
+    "persistence",
+    "results",
+    "routing",
+    "scheduling",
+    "states",
+    "inspect/tracking",
+]
 HOT_MODULES = [
     *sorted(glob("chronicle/engine/[!_]*.py")),
     *(module for folder in HOT_FOLDERS for module in sorted(glob(f"chronicle/engine/{folder}/[!_]*.py"))),
@@ -29,10 +38,8 @@ HOT_MODULES = [
             "values",
         )
     ),
-    *(
-        f"chronicle/forecast/{name}.py"
-        for name in ("instances", "moments", "predictor", "situation", "tracker")
-    ),
+    "chronicle/forecast/predictor.py",
+    "chronicle/forecast/situation.py",
 ]
 
 

@@ -5,8 +5,7 @@ from typing import Any
 from chronicle.batch import Run, until_in
 from chronicle.compiler import Rules
 from chronicle.engine import Uncertainty
-from chronicle.engine.uncertain.states import UncertainState
-from chronicle.engine.uncertain.weighing import shown
+from chronicle.engine.inspect import StateProbability, observe_probabilities
 from chronicle.events.event import Record
 from chronicle.events.time import format_time
 from chronicle.readers import Stream
@@ -22,16 +21,14 @@ def state_probabilities(
     latest: dict[str, float] = {}
     changes: list[tuple[int, Record]] = []
 
-    def observe(state: str, head: list[Any], time: int, exact: float) -> None:
-        key, probability = repr((state, head)), shown(exact, 0.0) or 0.0
+    def observe(one: StateProbability) -> None:
+        key, probability = repr((one.state, one.args, one.value)), one.rounded
         if probability != latest.get(key, 0.0):
             latest[key] = probability
-            spelt = format_time(time, rules.unit, run.stream.dated)
-            record = {"state": state, "args": head[:-1], "value": head[-1], "time": spelt}
-            changes.append((time, record | {"probability": probability}))
+            time = format_time(one.time, rules.unit, run.stream.dated)
+            record = {"state": one.state, "args": one.args, "value": one.value, "time": time}
+            changes.append((one.time, record | {"probability": probability}))
 
-    for stage in run.engine.stages:
-        if isinstance(stage, UncertainState):
-            stage.observer = observe
+    observe_probabilities(run.engine, observe)
     run.complete()
     return [record for _, record in sorted(changes, key=lambda change: change[0])]

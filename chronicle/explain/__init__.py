@@ -1,6 +1,6 @@
 """Why a chronicle was, or was not, recognized.
 
-The engine runs over the events as in any run (`replay`), and its results are the only recognitions
+The engine runs over the events as in any run (`rerun`), and its results are the only recognitions
 there are. Beside it, a second set of the rule's working parts keeps what its patterns matched. From
 each event that is in no recognition, `trial` seeks the choice of events that fails least, and asks
 those parts for each statement's verdict. `words` adds the figures.

@@ -1,15 +1,16 @@
-"""What an explanation is made of. Times are spelt as the input spelt them."""
+"""What an explanation is made of. Times are formatted as the input formatted them."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from chronicle.engine.inspect import Status
+
 FormattedTime = int | float | str
-Status = Literal["met", "failed", "waiting", "untried"]
 Outcome = Literal["recognized", "held", "pending", "dropped", "missed"]
 
 
 @dataclass
-class Sighting:
+class CitedEvent:
     """An event that bears on a statement."""
 
     role: Literal["taken", "counted", "spoiler", "near"]
@@ -27,7 +28,7 @@ class Statement:
     statement: str
     status: Status
     detail: str = ""
-    events: list[Sighting] = field(default_factory=list)
+    events: list[CitedEvent] = field(default_factory=list)
     window: tuple[FormattedTime | None, FormattedTime | None] | None = (
         None  # where it looked; None for an open end
     )

@@ -6,12 +6,12 @@ from itertools import islice
 
 from chronicle.compiler import model as m
 from chronicle.compiler.passes.formulas import HIDDEN
+from chronicle.engine.inspect import Values
 from chronicle.events.time import INFINITY
 from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
-from chronicle.explain.inquiry import Descend
-from chronicle.explain.question import Values
-from chronicle.explain.replay import Replay
+from chronicle.explain.bodies import Descend
+from chronicle.explain.rerun import Rerun
 from chronicle.explain.words.phrases import listed, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
@@ -22,13 +22,13 @@ _EARLIER = "before the events that were examined"
 _TRIED = 50  # values of the variables that the question leaves open
 
 
-class Formulas:
-    def __init__(self, state: m.State, replay: Replay, descend: Descend) -> None:
-        self.replay = replay
+class FormulaExplainer:
+    def __init__(self, state: m.State, rerun: Rerun, descend: Descend) -> None:
+        self.rerun = rerun
         self.descend = descend
-        self.phrases = replay.phrases
+        self.phrases = rerun.phrases
         # An uncertain term is neither true nor false at a time.
-        self.definitions = [] if replay.history.uncertainty else state.definitions
+        self.definitions = [] if rerun.history.uncertainty else state.definitions
 
     def turning(self, head: Head, time: int, did: str, holds: bool) -> list[Statement]:
         """The alternative that is true at `time`; or, unless it `holds`, the one that was until then."""
@@ -45,12 +45,12 @@ class Formulas:
 
     def misses(self, decided: int) -> Iterator[Account]:
         """Each alternative, at the time asked about, or else at the last that is `decided`."""
-        at = self.replay.question.at
+        at = self.rerun.question.at
         time = min(INFINITY, decided - 1) if at is None else at
         when = "in the end" if at is None else f"at {self.phrases.time(at)}"
         for definition in self.definitions:
-            for terms in definition.formula if self.replay.concerns(definition.head) else ():
-                values, _ = self._best(terms, self.replay.where_in(definition.head), time)
+            for terms in definition.formula if self.rerun.concerns(definition.head) else ():
+                values, _ = self._best(terms, self.rerun.where_in(definition.head), time)
                 rows = [self._term(literal, values, time) for literal in terms]
                 failed = [(one, row) for one, row in zip(terms, rows, strict=True) if row.status == "failed"]
                 for literal, row in failed:
@@ -59,7 +59,14 @@ class Formulas:
                 cause = failed[0][1].detail if failed else "it is not yet decided"
                 summary = f"Missed {when}{with_values(values, 'for')}: {cause}"
                 yield Account(
-                    "missed", summary, place.file, place.line, bindings, None, self.phrases.spelt(at), rows
+                    "missed",
+                    summary,
+                    place.file,
+                    place.line,
+                    bindings,
+                    None,
+                    self.phrases.formatted(at),
+                    rows,
                 )
 
     def _best(self, terms: list[m.Literal], where: Values, time: int) -> tuple[Values, int]:
@@ -83,10 +90,10 @@ class Formulas:
         """Since when the term has been true, for each of its values that agree with `where`."""
         counts: Counter[Head] = Counter()
         since: dict[Head, int] = {}
-        for entry, sign in self.replay.terms.turns(literal, where, time):
-            values = tuple(entry.values[: len(literal.enter.keys)])
-            since[values] = since[values] if counts[values] else entry.time
-            counts[values] += sign
+        for change in self.rerun.recorder.term_changes(literal, where, time):
+            values = change.values
+            since[values] = since[values] if counts[values] else change.time
+            counts[values] += change.sign
         return {values: since[values] for values, count in counts.items() if count > 0}
 
     def _term(self, literal: m.Literal, values: Values, time: int) -> Statement:
@@ -94,12 +101,12 @@ class Formulas:
         hidden = HIDDEN in (literal.enter.sides[0].type or "")
         own = {name: values[name] for name in keys if name in values}
         if holding:
-            starts = [self.phrases.spelt(one) for one in sorted({*holding.values()})]
+            starts = [self.phrases.formatted(one) for one in sorted({*holding.values()})]
             fate = f"has held since {listed((_EARLIER if one is None else one for one in starts), 3)}"
-        elif turns := self.replay.terms.turns(literal, values, time):
-            fate = f"stopped holding at {self.phrases.time(turns[-1][0].time)}"
+        elif changes := self.rerun.recorder.term_changes(literal, values, time):
+            fate = f"stopped holding at {self.phrases.time(changes[-1].time)}"
         else:
-            fate = "has not held" + " in the events that were examined" * (self.replay.since > -INFINITY)
+            fate = "has not held" + " in the events that were examined" * (self.rerun.since > -INFINITY)
         text = literal.place.one_line
         inverted = hidden and is_exception(literal.place)
         detail = f"{label(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"

@@ -6,12 +6,13 @@ from dataclasses import replace
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import StateInterval
-from chronicle.explain import doubts
+from chronicle.engine.inspect import Values
+from chronicle.explain import uncertain
 from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
-from chronicle.explain.question import History, Question, Values
-from chronicle.explain.replay import Replay
-from chronicle.explain.states import StateInquiry
+from chronicle.explain.question import History, Question
+from chronicle.explain.rerun import Rerun
+from chronicle.explain.states import StateExplainer
 from chronicle.language.syntax import Constant
 
 MOST_DESCENTS = 4  # each goes through the history again
@@ -30,26 +31,26 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
                     if name not in chain and next(descents, None) is not None:
                         row.because.append(answer(Question(name, where, at, limit=1), chain))
 
-        replay = Replay(history, question)
-        if isinstance(rule := replay.rules[0], m.State):
-            if (began := _began(replay)) < history.since:
-                replay = Replay(
+        rerun = Rerun(history, question)
+        if isinstance(rule := rerun.rules[0], m.State):
+            if (began := _began(rerun)) < history.since:
+                rerun = Rerun(
                     replace(history_for(replace(question, at=began)), enough=history.enough), question
                 )
-            explanation = StateInquiry(rule, replay, descend).explanation()
+            explanation = StateExplainer(rule, rerun, descend).explanation()
         else:
-            explanation = explain_chronicle(replay, descend)
+            explanation = explain_chronicle(rerun, descend)
         if history.uncertainty and not above:
-            explanation.notes += [doubts.NOTE, *replay.engine.notes()]
+            explanation.notes += [uncertain.NOTE, *rerun.engine.notes()]
         return explanation
 
     return answer(question, ())
 
 
-def _began(replay: Replay) -> int:
+def _began(rerun: Rerun) -> int:
     """The start of the oldest interval that holds at the time asked about."""
-    at = replay.question.focus
-    intervals = [one for one in replay.results if isinstance(one, StateInterval)]
+    at = rerun.question.focus
+    intervals = [one for one in rerun.results if isinstance(one, StateInterval)]
     return min((one.began for one in intervals if one.ended is None or one.ended > at), default=at)
 
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, field
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import LONGEST_GAP, Budget, Snapshot, Uncertainty
+from chronicle.engine.inspect import Values
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Variable
-
-Values = dict[str, object]  # canonical, by the name of a variable
 
 
 class QuestionError(ValueError):

@@ -7,61 +7,60 @@ from operator import attrgetter
 
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition, StateInterval
-from chronicle.engine.matching.buffer import first_from
-from chronicle.events.time import FOREVER, INFINITY
+from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical
 from chronicle.explain.answer import Account, Explanation, Statement
-from chronicle.explain.doubts import with_probability
-from chronicle.explain.formulas import Formulas, Head, bound, label
-from chronicle.explain.inquiry import Descend, Inquiry
+from chronicle.explain.bodies import BodyExplainer, Descend
+from chronicle.explain.formulas import FormulaExplainer, Head, bound, label
 from chronicle.explain.misses import Misses, misses
-from chronicle.explain.replay import Replay
+from chronicle.explain.rerun import Rerun
+from chronicle.explain.uncertain import with_probability
 from chronicle.explain.words.phrases import named, times, value, with_values
 
 _instant = attrgetter("instant")
 
 
-class StateInquiry:
-    def __init__(self, state: m.State, replay: Replay, descend: Descend) -> None:
+class StateExplainer:
+    def __init__(self, state: m.State, rerun: Rerun, descend: Descend) -> None:
         self.state = state
-        self.replay = replay
+        self.rerun = rerun
         self.descend = descend
-        self.phrases = replay.phrases
-        self.formulas = Formulas(state, replay, descend)
+        self.phrases = rerun.phrases
+        self.formulas = FormulaExplainer(state, rerun, descend)
         self.blocks = [
-            Inquiry(one, replay, descend) for one in replay.recordings if replay.concerns(one.body.head)
+            BodyExplainer(one, rerun, descend) for one in rerun.analyses if rerun.concerns(one.body.head)
         ]
-        self.decided = replay.engine.watermark - state.delay  # nothing is known of it from here on
+        self.decided = rerun.engine.watermark - state.delay  # nothing is known of it from here on
 
     def explanation(self) -> Explanation:
-        replay, at, limit = self.replay, self.replay.question.at, self.replay.question.limit
+        rerun, at, limit = self.rerun, self.rerun.question.at, self.rerun.question.limit
         intervals = sorted(
-            (one for one in replay.results if isinstance(one, StateInterval)), key=lambda one: one.began
+            (one for one in rerun.results if isinstance(one, StateInterval)), key=lambda one: one.began
         )
         holding = [one for one in intervals if at is not None and one.began <= at < self._end(one)]
         before = [one for one in intervals if at is not None and one.ended is not None and one.ended <= at]
         shown = intervals[-limit:] if at is None else holding[:limit] or before[-1:]
         near = Misses()
         if not holding and (at is not None or not intervals):
-            near = misses([one for one in self.blocks if one.recording.body.kind != "terminated"], replay)
+            near = misses([one for one in self.blocks if one.analysis.body.kind != "terminated"], rerun)
             unmet = list(islice(self.formulas.misses(self.decided), limit))
             near.nearest = [*unmet, *self._ties(), *near.nearest][:limit]
             shown = [] if unmet else shown
         results = [self._interval(one) for one in shown]
-        notes = replay.notes() + near.notes
+        notes = rerun.notes() + near.notes
         return Explanation(
-            self.state.name, self._summary(holding), replay.count, results, near.nearest, near.reasons, notes
+            self.state.name, self._summary(holding), rerun.count, results, near.nearest, near.reasons, notes
         )
 
     def _end(self, interval: StateInterval) -> int:
         return self.decided if interval.ended is None else interval.ended
 
     def _summary(self, holding: list[StateInterval]) -> str:
-        question, state = self.replay.question, self.state
+        question, state = self.rerun.question, self.state
         name = label(state.definitions[0].place) if state.hidden else named(state.name)
         subject = name + with_values(question.where)
-        if question.at is None and self.replay.count:
-            return f"{subject} held {times(self.replay.count)}."
+        if question.at is None and self.rerun.count:
+            return f"{subject} held {times(self.rerun.count)}."
         if question.at is None:
             return f"{subject} never held.{self._chance('Its highest probability')}"
         when = self.phrases.time(question.at)
@@ -72,21 +71,21 @@ class StateInquiry:
         )
 
     def _chance(self, name: str) -> str:
-        best = max(self.replay.chances.values(), default=0.0)
-        return f" {name} was {best:g}." if self.replay.history.uncertainty else ""
+        best = max(self.rerun.chances.values(), default=0.0)
+        return f" {name} was {best:g}." if self.rerun.history.uncertainty else ""
 
     def _otherwise(self, certain: str, uncertain: str = "") -> list[Statement]:
         """For a turn that neither a block nor a formula accounts for."""
         place = self.state.place
         return [
             Statement(
-                place.line, place.one_line, "met", (self.replay.history.uncertainty and uncertain) or certain
+                place.line, place.one_line, "met", (self.rerun.history.uncertainty and uncertain) or certain
             )
         ]
 
     def _interval(self, interval: StateInterval) -> Account:
         head = (*map(canonical, interval.args), canonical(interval.value))
-        rows, at = self._beginning(interval, head), self.replay.question.at
+        rows, at = self._beginning(interval, head), self.rerun.question.at
         if at is not None and interval.began < at < self._end(interval):  # other terms may bear it by now
             rows = self.formulas.turning(head, at, f"holds at {self.phrases.time(at)}", holds=True) or rows
         rows += [] if interval.ended is None else self._ending(interval.ended, head)
@@ -101,10 +100,10 @@ class StateInquiry:
 
     def _effects(
         self, kinds: tuple[str, ...], head: Head, since: int, through: int
-    ) -> Iterator[tuple[Inquiry, Recognition]]:
+    ) -> Iterator[tuple[BodyExplainer, Recognition]]:
         """The recognitions of blocks that can bear on a head then, the latest first. None is any value."""
         for block in self.blocks:
-            body, kept = block.recording.body, block.recording.kept
+            body, kept = block.analysis.body, block.analysis.recognitions
             lasts = self.state.delay if body.kind == "during" else 0  # no span is longer
             if body.kind in kinds:
                 first, last = (bisect_left(kept, time, key=_instant) for time in (since, through + lasts + 1))
@@ -112,9 +111,9 @@ class StateInquiry:
                     if all(None in pair or pair[0] == pair[1] for pair in zip(one.key(), head, strict=True)):
                         yield block, one
 
-    def _told(self, block: Inquiry, recognition: Recognition, did: str) -> list[Statement]:
-        body = block.recording.body
-        rows = block.rows_of(recognition) if block.covers(recognition) else []
+    def _told(self, block: BodyExplainer, recognition: Recognition, did: str) -> list[Statement]:
+        body = block.analysis.body
+        rows = block.rows_of(recognition) if block.analysis.covers(recognition) else []
         if body.kind == "level" and rows:
             rows[0].detail = f"{did}: {rows[0].detail}"
             return rows
@@ -122,12 +121,12 @@ class StateInquiry:
 
     def _beginning(self, interval: StateInterval, head: Head) -> list[Statement]:
         did = f"began it at {interval.start}"
-        if interval.began < self.replay.since:
+        if interval.began < self.rerun.since:
             return self._otherwise("it began before the events that were examined")
         for block, one in self._effects(
             ("initiated", "during", "level"), head, interval.began, interval.began
         ):
-            if (one.began if block.recording.body.kind == "during" else one.instant) == interval.began:
+            if (one.began if block.analysis.body.kind == "during" else one.instant) == interval.began:
                 return self._told(block, one, did)
         return self.formulas.turning(head, interval.began, did, holds=True) or self._otherwise(
             f"another value gave way at {interval.start}", f"it reached the threshold at {interval.start}"
@@ -138,15 +137,15 @@ class StateInquiry:
         for block, one in self._effects(("terminated",), head, time, time):
             return self._told(block, one, did)
         for block, one in self._effects(("initiated", "during", "level"), (*head[:-1], None), time, time):
-            during = block.recording.body.kind == "during"
+            during = block.analysis.body.kind == "during"
             if one.key() != head and (one.began if during else one.instant) == time:
                 return self._told(block, one, f"{did}, with the value {value(one.key()[-1])}")
         longest = max(definition.expires or 0 for definition in self.state.definitions)
         for block, one in self._effects(("initiated", "during"), head, time - longest, time):
             definition = next(
-                some for some in self.state.definitions if block.recording.written in some.blocks
+                some for some in self.state.definitions if block.analysis.written in some.blocks
             )
-            if block.recording.body.kind == "during" and one.ended == time:
+            if block.analysis.body.kind == "during" and one.ended == time:
                 return self._told(block, one, did)
             if definition.expires and one.instant + definition.expires == time:
                 expires = f"expires {self.phrases.duration(definition.expires)}"
@@ -163,17 +162,13 @@ class StateInquiry:
     def _level_fall(self, time: int, head: Head, did: str) -> list[Statement]:
         """An event entered or left the window, and the comparison failed."""
         for block in self.blocks:
-            body, log = block.recording.body, block.recording.logs[0].entries
+            body = block.analysis.body
             if (
                 body.kind == "level"
                 and (moment := body.fixed_time())
                 and (where := bound(body.head, head)) is not None
             ):
-                block.recording.scope.credit = INFINITY
-                for entry in log[
-                    first_from(log, time - moment.offset) : first_from(log, time - moment.offset + 1)
-                ]:
-                    attempt = block.examiner.examine([entry], {}, {})
+                for attempt in block.analysis.attempts_at(time - moment.offset):
                     if where.items() <= attempt.values.items() and attempt.outcome == "missed":
                         rows = block.rows(attempt)
                         rows[0].detail = f"{did}: {rows[0].detail}"
@@ -182,7 +177,7 @@ class StateInquiry:
 
     def _ties(self) -> Iterator[Account]:
         """The last initiation, if a termination at the same instant undid it."""
-        where, focus = self.replay.question.where, self.replay.question.focus
+        where, focus = self.rerun.question.where, self.rerun.question.focus
         head = (*(where.get(name or "") for name in self.state.fields), None)
         for block, one in islice(self._effects(("initiated",), head, -FOREVER, focus), 1):
             for ender, end in islice(self._effects(("terminated",), one.key(), one.instant, one.instant), 1):

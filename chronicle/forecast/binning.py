@@ -7,8 +7,8 @@ from typing import Any, Final
 import numpy as np
 from numpy.typing import NDArray
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.model import Rate
-from chronicle.forecast.situation import LEFT, Situation
 
 Array = NDArray[Any]
 _MOST_BINS: Final = 40
@@ -20,7 +20,7 @@ _MOST_CHILDREN: Final = 64
 def rate(examples: list[Situation]) -> Rate:
     waits = sorted(one.wait for one in examples if one.wait is not None)
     ends = _bin_ends(waits)
-    if all(one.opens == one.answers[LEFT] for one in examples):
+    if all(one.opens == one.closes for one in examples):
         ends = _joined(ends)  # where instances only wait for a deadline, one bin is the whole forecast
     starts = [0, *ends[:-1]] if ends else []
     masses = [(end - start) / len(examples) for start, end in zip(starts, ends, strict=True)]

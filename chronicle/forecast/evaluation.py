@@ -4,13 +4,13 @@ from collections import defaultdict
 from pathlib import Path
 from typing import Final
 
+from chronicle.engine.inspect import Situation
 from chronicle.events.event import Record
 from chronicle.events.time import to_number
 from chronicle.extras import need
 from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Rate
 from chronicle.forecast.predictor import Estimate, Predictor, shortest
-from chronicle.forecast.situation import Situation
 
 _BINS: Final = 10
 METHODS: Final = {"model": "model", "base_rate": "base rate", "per_state": "rate of each instance state"}

@@ -7,6 +7,7 @@ from operator import itemgetter
 from typing import Any, Final
 
 from chronicle.compiler import Rules
+from chronicle.engine.inspect import Situation
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import LIMIT, format_time
@@ -14,7 +15,6 @@ from chronicle.forecast.history import Stretch, Trackers
 from chronicle.forecast.model import Model, ModelError
 from chronicle.forecast.plans import NONE, Contest, contests, posterior
 from chronicle.forecast.predictor import Predictor
-from chronicle.forecast.situation import Situation
 from chronicle.forecast.training import reasons, usable
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.recognizer import LateEventWarning, Reception, Time, nanoseconds

@@ -5,9 +5,10 @@ from typing import Any, Final
 
 import numpy as np
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.binning import Array, categories, quantiles, rate
 from chronicle.forecast.model import Node, Settings, Tree
-from chronicle.forecast.situation import DURATIONS, LEFT, MOST_ORDER, SYMBOLS, Situation
+from chronicle.forecast.situation import DURATIONS, MOST_ORDER, SYMBOLS
 
 _MOST_SOUGHT: Final = 16  # symbols that a node may look for among the recent ones
 _MOST_DEPTH: Final = 16
@@ -31,7 +32,7 @@ class Examples:
         if not tree.edges or tree.edges[-1] < within:
             tree.firsts, tree.edges = [*tree.firsts, max(tree.edges, default=0) + 1], [*tree.edges, within]
         self.size = size = len(tree.edges)
-        windows = np.array([tree.window(one.opens, one.answers[LEFT]) for one in examples])
+        windows = np.array([tree.window(one.opens, one.closes) for one in examples])
         self.bounds = np.column_stack([np.zeros(len(examples), int), windows, np.full(len(examples), size)])
         waits = np.array([within + 1 if one.wait is None else one.wait for one in examples])
         self.outcome = np.searchsorted(np.array(tree.edges), waits)  # the bin; `size` if none came

@@ -1,17 +1,17 @@
 """Runs trackers over events, and turns a history into examples: situations with what came of them."""
 
 from bisect import bisect_left, bisect_right, insort
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from operator import attrgetter
 from typing import Final
 
 from chronicle.compiler import Rules
+from chronicle.engine.inspect import Situation, Tracker
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER
-from chronicle.forecast.situation import Situation
-from chronicle.forecast.tracker import Tracker
+from chronicle.forecast.situation import MOST_ORDER
 from chronicle.runtime.ending import last_watermarks
 
 MOST_EXAMPLES: Final = 500_000  # of one chronicle; of a longer history the newest are used
@@ -28,7 +28,7 @@ class Trackers:
         self, rules: Rules, names: Iterable[str], within: int, decoder: Decoder, training: bool = False
     ) -> None:
         self.rules = rules
-        self.all = {name: Tracker(rules, name, within, decoder, training) for name in names}
+        self.all = {name: Tracker(rules, name, within, decoder, MOST_ORDER, training) for name in names}
         self.watermark = -FOREVER
         self.dated = False
         self._ahead: list[Event] = []
@@ -63,8 +63,7 @@ class Trackers:
     @property
     def reach(self) -> int:
         """How much of the past bears on the situations now."""
-        needs = [(tracker.engine.rules, tracker.memory) for tracker in self.all.values()]
-        return max((FOREVER if one.remembers else one.history + memory for one, memory in needs), default=0)
+        return max((tracker.reach for tracker in self.all.values()), default=0)
 
     def failures(self) -> dict[str, str]:
         return {name: tracker.failure for name, tracker in self.all.items() if tracker.failure}
@@ -96,11 +95,11 @@ def read_history(
         history.unfinished[name] = sum(not one.silent for one in situations[finished:])
         history.examples[name] = situations[:finished]
         for situation in history.examples[name]:
-            situation.wait = _wait(situation, trackers.all[name].recognitions.get(situation.key, []), within)
+            situation.wait = _wait(situation, trackers.all[name].recognition_times(situation.key), within)
     return history
 
 
-def _wait(situation: Situation, recognitions: list[int], within: int) -> int | None:
+def _wait(situation: Situation, recognitions: Sequence[int], within: int) -> int | None:
     index = bisect_right(recognitions, situation.time)
     wait = recognitions[index] - situation.time if index < len(recognitions) else None
     return wait if wait is not None and wait <= within else None

@@ -14,7 +14,8 @@ from typing import Annotated, Any, Final
 import msgspec
 from msgspec import Meta, Struct
 
-from chronicle.forecast.situation import DURATIONS, MOST_ORDER, QUESTIONS, SYMBOLS, Situation
+from chronicle.engine.inspect import Situation
+from chronicle.forecast.situation import DURATIONS, MOST_ORDER, QUESTIONS, SYMBOLS
 
 ANY_STAGE: Final = "any"
 Probability = Annotated[float, Meta(ge=0, le=1)]

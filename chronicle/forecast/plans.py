@@ -9,9 +9,10 @@ from collections.abc import Iterator
 from math import prod
 from typing import Final
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.history import History, Stretch
 from chronicle.forecast.model import ANY_STAGE, Model, Tally
-from chronicle.forecast.situation import SYMBOLS, Situation
+from chronicle.forecast.situation import SYMBOLS
 
 NONE: Final = ""
 _ORDER: Final = 3

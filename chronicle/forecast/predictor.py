@@ -2,8 +2,8 @@
 
 from math import ceil
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Node, Tree, tree_name
-from chronicle.forecast.situation import LEFT, Situation
 
 Estimate = tuple[float, int, int]  # a probability, and the shortest and longest wait of its interval
 
@@ -36,7 +36,7 @@ class Predictor:
         return [shares[0] * one + shares[1] * other for one, other in zip(own, broad, strict=True)]
 
     def estimate(self, situation: Situation) -> Estimate:
-        tree, opens, closes = self.tree(situation), situation.opens, situation.answers[LEFT]
+        tree, opens, closes = self.tree(situation), situation.opens, situation.closes
         node, (first, after) = tree.context(situation.answers), tree.window(opens, closes)
         known = self._known.get(key := (id(node), first, after))
         if known is None:

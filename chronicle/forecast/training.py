@@ -7,10 +7,10 @@ from datetime import timedelta
 from typing import Final
 
 from chronicle.compiler import Rules
+from chronicle.engine.inspect import Situation
 from chronicle.events.time import LIMIT
 from chronicle.forecast.history import History
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
-from chronicle.forecast.situation import Situation
 from chronicle.forecast.validation import covering_shares, doubts, splits
 from chronicle.runtime.recognizer import nanoseconds
 

@@ -2,10 +2,11 @@
 
 from msgspec.structs import asdict
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.history import History
 from chronicle.forecast.model import Settings
 from chronicle.forecast.predictor import Predictor
-from chronicle.forecast.situation import MOST_ORDER, Situation
+from chronicle.forecast.situation import MOST_ORDER
 from chronicle.forecast.training import Lessons, shortcoming
 from chronicle.forecast.validation import splits
 

@@ -6,9 +6,9 @@ from functools import partial
 from math import ceil, log
 from typing import Final
 
+from chronicle.engine.inspect import Situation
 from chronicle.forecast.model import ChronicleModel
 from chronicle.forecast.predictor import Predictor, bin_masses
-from chronicle.forecast.situation import LEFT, Situation
 
 _FEWEST_KEYS: Final = 9
 _PLENTY: Final = 20_000  # examples
@@ -47,7 +47,7 @@ def doubts(trials: list[tuple[ChronicleModel, list[Situation]]]) -> tuple[float,
             node = tree.context(one.answers)
             nodes[id(node)] = node, tree.root
             bin = None if one.wait is None else bisect_left(tree.edges, one.wait)
-            cases[(id(node), *tree.window(one.opens, one.answers[LEFT]), bin)] += 1
+            cases[(id(node), *tree.window(one.opens, one.closes), bin)] += 1
     along = squared = 0.0
     timings = []
     for (context, first, after, bin), count in cases.items():

@@ -16,14 +16,16 @@ BUILD = os.environ.get("TEST_BUILD")
 installed = pytest.mark.skipif(BUILD != "installed", reason="for `make test-installed`")
 
 
-def engine_files():
+def hot_files():
     paths = [path.relative_to(CHECKOUT) for path in (CHECKOUT / "chronicle/engine").rglob("[!_]*.py")]
     names = [
         ".".join(path.with_suffix("").parts)
         for path in paths
-        if path.parts[2] not in ("inspect", "uncertain")
+        if path.parts[2] not in ("inspect", "uncertain") or path.parent.name == "tracking"
     ]
-    assert len(names) > 40
+    assert len(names) > 44
+    assert "chronicle.engine.inspect.tracking.tracker" in names
+    names += ["chronicle.forecast.predictor", "chronicle.forecast.situation"]
     return [Path(import_module(name).__file__) for name in names]
 
 
@@ -34,7 +36,7 @@ def has_build_tools():
 
 @pytest.mark.skipif(BUILD != "source", reason="for `make test-source`")
 def test_the_source_run_imports_the_source():
-    assert {(path.is_relative_to(CHECKOUT / "chronicle"), path.suffix) for path in engine_files()} == {
+    assert {(path.is_relative_to(CHECKOUT / "chronicle"), path.suffix) for path in hot_files()} == {
         (True, ".py")
     }
 
@@ -46,7 +48,7 @@ def test_the_installed_run_imports_the_installed_package():
 
 @installed
 def test_the_engine_is_compiled_wherever_it_can_be():
-    assert {path.suffix for path in engine_files()} == {".so" if has_build_tools() else ".py"}
+    assert {path.suffix for path in hot_files()} == {".so" if has_build_tools() else ".py"}
 
 
 @installed

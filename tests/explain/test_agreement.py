@@ -17,9 +17,8 @@ from chronicle.events.time import FOREVER, SECOND
 from chronicle.events.values import canonical
 from chronicle.explain import explain
 from chronicle.explain.hierarchy import answer_question
-from chronicle.explain.inquiry import Inquiry
 from chronicle.explain.question import History, ask, named, resumable_from
-from chronicle.explain.replay import Replay
+from chronicle.explain.rerun import Rerun
 from tests.reference import generate
 from tests.reference.driver import compiled
 from tests.uncertain.worlds import with_doubts
@@ -52,15 +51,14 @@ def run(history):
 
 def check_verdicts(history, name, whole=None):
     """`whole` is the same history, with nothing more to come."""
-    replay = Replay(history, ask(history.rules, name, {}, None, 3))
-    for at, recording in enumerate(replay.recordings):
-        inquiry = Inquiry(recording, replay, lambda *_: None)
-        for recognition in recording.kept:
-            attempt = inquiry.retried(recognition)
+    rerun = Rerun(history, ask(history.rules, name, {}, None, 3))
+    for at, analysis in enumerate(rerun.analyses):
+        for recognition in analysis.recognitions:
+            attempt = analysis.retry(recognition)
             assert {verdict.status for verdict in attempt.verdicts} == {"met"}
             assert attempt.instant == recognition.instant
-        later = Replay(whole, replay.question).recordings[at].kept if whole else []
-        for attempt in inquiry.search.misses(FOREVER):
+        later = Rerun(whole, rerun.question).analyses[at].recognitions if whole else []
+        for attempt in analysis.near_misses(FOREVER).attempts:
             assert attempt.obstacle is not None
             assert whole or attempt.outcome != "pending"
             if attempt.outcome != "pending":

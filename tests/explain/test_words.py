@@ -6,7 +6,7 @@ import pytest
 
 import chronicle
 from chronicle.events.event import Batch
-from chronicle.explain import QuestionError, explain, replay
+from chronicle.explain import QuestionError, explain, rerun
 from chronicle.readers import Stream
 from chronicle.readers.trace import parse_line
 
@@ -164,7 +164,7 @@ def test_past_its_memory_it_keeps_the_events_around_the_time_asked_about(at, mon
         events = [event for batch in batches(stream, types) for event in batch.events]
         return (Batch(events[first : first + 10]) for first in range(0, len(events), 10))
 
-    monkeypatch.setattr(replay, "MOST_EVENTS", 60)
+    monkeypatch.setattr(rerun, "MOST_EVENTS", 60)
     monkeypatch.setattr(Stream, "batches", few_at_a_time)
     trace = "; ".join(
         f"{time} a; {time + 2} b" if time % 20 == 0 else f"{time} a" for time in range(0, 2000, 10)

@@ -9,7 +9,6 @@ from chronicle.events.decoder import Decoder
 from chronicle.forecast import Forecaster, Model, ModelError, evaluate, forecast, recognize_plans, train
 from chronicle.forecast.history import Trackers
 from chronicle.forecast.predictor import bin_masses
-from chronicle.forecast.situation import LEFT
 
 REPLY = "chronicle answered[?k] { event(ask[?k], T0) event(reply[?k], T1) T1 - T0 in [0, 60] }"
 SILENCE = "chronicle ignored[?k] { event(ask[?k], T) noevent(reply[?k], (T, T + 60)) }"
@@ -54,9 +53,7 @@ def test_the_wait_is_1_with_probability_a_quarter_and_2_with_three_sixteenths():
     (stretch,) = trackers.push(Decoder(rules.unit).decode([event("go", 0, "new")]).events, 1)
     (situation,) = stretch["done"]
     tree = Forecaster(rules, model).predictors["done"].tree(situation)
-    masses = bin_masses(
-        tree.context(situation.answers), *tree.window(situation.opens, situation.answers[LEFT])
-    )
+    masses = bin_masses(tree.context(situation.answers), *tree.window(situation.opens, situation.closes))
     assert [wait / rules.unit for wait in tree.edges] == [1, 2]
     assert masses == pytest.approx([0.25, 0.1875], abs=1e-3)
     (record,) = forecast(rules, [event("go", 0, "new")], model)

@@ -8,7 +8,7 @@ from math import prod
 
 import chronicle
 from chronicle.engine import Engine, Recognition, Uncertainty, engine_for
-from chronicle.engine.uncertain.states import UncertainState
+from chronicle.engine.inspect import observe_probabilities
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
@@ -66,16 +66,14 @@ def computed(rules, events, restarts=False, threshold=0.0):
     """The same, from the engine. With `restarts` it goes on from a snapshot after every event."""
     recognitions, changes, levels = Counter(), defaultdict(Counter), Counter()
 
-    def observe(name, spelt, time, probability):
-        head = name, canonical(spelt)
-        changes[head][time] += probability - levels[head]
-        levels[head] = probability
+    def observe(one):
+        head = one.state, canonical([*one.args, one.value])
+        changes[head][one.time] += one.probability - levels[head]
+        levels[head] = one.probability
 
     def start(*snapshots):
         engine = engine_for(Uncertainty("p", threshold), rules, snapshots=snapshots)
-        for stage in engine.stages:
-            if isinstance(stage, UncertainState):
-                stage.observer = observe
+        observe_probabilities(engine, observe)
         return engine
 
     engine, whole, results = start(), Decoder(rules.unit).decode(events), []

@@ -10,8 +10,9 @@ from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.uncertain.lineage import Holding, Lineage
 from chronicle.engine.uncertain.policies import Candidate
 from chronicle.engine.uncertain.relaxation import relax
+from chronicle.engine.uncertain.rounding import shown
 from chronicle.engine.uncertain.weigher import by_result
-from chronicle.engine.uncertain.weighing import Weighing, shown
+from chronicle.engine.uncertain.weighing import Weighing
 
 
 class UncertainChronicle(Stage):

@@ -21,7 +21,8 @@ from chronicle.engine.uncertain.formulas import Formulas, Possible
 from chronicle.engine.uncertain.lineage import Holding, Lineage, Table
 from chronicle.engine.uncertain.policies import Candidate
 from chronicle.engine.uncertain.relaxation import relax
-from chronicle.engine.uncertain.weighing import Weighing, shown
+from chronicle.engine.uncertain.rounding import shown
+from chronicle.engine.uncertain.weighing import Weighing
 from chronicle.events.values import FALSE, printed
 
 # Is told a state, its arguments and value, a time, and the probability from then on.

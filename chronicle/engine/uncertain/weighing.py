@@ -77,9 +77,3 @@ class Weighing:
         for policies, queue in zip(self.policies, saved["queues"], strict=True):
             policies.restore(queue, unpacker, next(tables), next(tables))
         return list(tables)
-
-
-def shown(probability: float, threshold: float) -> float | None:
-    """A probability without the noise of floating point, or None if it is hidden."""
-    rounded = float(f"{probability:.12g}")
-    return rounded if rounded >= threshold and rounded > 0 else None

@@ -1,10 +1,10 @@
-"""The figures behind a condition."""
+"""The values behind a condition."""
 
 from collections.abc import Iterator
 
 from chronicle.compiler import model as m
+from chronicle.engine.inspect import Evidence
 from chronicle.events.values import TRUE
-from chronicle.explain.trial.figures import Figures
 from chronicle.explain.words.phrases import Phrases, value, with_values
 from chronicle.language import syntax as s
 
@@ -16,17 +16,17 @@ _CONVERSIONS = ("to_units", "to_nanoseconds")
 _KEEP_TIME = ("+", "-", "%", "negate", "abs", "min", "max")
 
 
-def condition(node: s.Node, figures: Figures, phrases: Phrases, name: str | None = None) -> str:
+def condition(node: s.Node, evidence: Evidence, phrases: Phrases, name: str | None = None) -> str:
     """The value of each side of each comparison, and of the variables and aggregates inside them.
 
     With `name`, the whole is a value that goes by that name.
     """
     parts = {part.place.one_line: part for part in _parts(node)}
-    told = [_figure(_abridged(text, node), part, figures, phrases) for text, part in parts.items()]
-    if name is not None and (whole := figures.value(node)) is not None:
+    told = [_figure(_abridged(text, node), part, evidence, phrases) for text, part in parts.items()]
+    if name is not None and (whole := evidence.value(node)) is not None:
         rest = [one for one, text in zip(told, parts, strict=True) if text != node.place.one_line]
         return ", ".join([f"{name} is {value(whole)}", *rest])
-    unknown = ["so it cannot be computed"] if figures.value(node) is None else []
+    unknown = ["so it cannot be computed"] if evidence.value(node) is None else []
     return ", ".join(told + unknown)
 
 
@@ -60,12 +60,12 @@ def _leaves(node: s.Node) -> Iterator[s.Node]:
         yield node
 
 
-def _figure(text: str, node: s.Node, figures: Figures, phrases: Phrases) -> str:
-    figure = figures.value(node)
+def _figure(text: str, node: s.Node, evidence: Evidence, phrases: Phrases) -> str:
+    figure = evidence.value(node)
     if isinstance(node, m.Lookup):
         slots = node.pattern.sides[0].slots
         keys = {
-            field.name or "": figures.value(term)
+            field.name or "": evidence.value(term)
             for field, term in slots
             if isinstance(term, s.Constant)
             or (isinstance(term, s.Variable) and (figure == TRUE or term.name in node.pattern.keys))

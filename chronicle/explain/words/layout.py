@@ -33,7 +33,7 @@ def _statement(row: Statement) -> Iterator[str]:
     yield f"  {_MARKS[row.status]}{row.line:>4}  {row.statement}"
     if row.detail:
         yield f"{_MARGIN}  {row.detail}"
-    for sighting in row.events:
-        yield f"{_MARGIN}  {'nearly: ' * (sighting.role == 'near')}{sighting.text}"
+    for cited in row.events:
+        yield f"{_MARGIN}  {'nearly: ' * (cited.role == 'near')}{cited.text}"
     for reason in row.because:
         yield from (f"{_MARGIN}  | {line}".rstrip() for line in lines(reason))

@@ -5,33 +5,33 @@ from itertools import islice
 
 from chronicle.compiler import model as m
 from chronicle.engine import FieldReader, arguments, spellings
-from chronicle.engine.matching.buffer import Entry, first_from, same_event
-from chronicle.engine.routing.derived import Change
+from chronicle.engine.inspect import Analysis, Change, Entry, Evidence, Values, Window
 from chronicle.events.event import Event
 from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, number
-from chronicle.explain.answer import Sighting
-from chronicle.explain.question import Values
-from chronicle.explain.trial.attempt import Window
-from chronicle.explain.trial.figures import Figures
-from chronicle.explain.trial.search import outward
+from chronicle.explain.answer import CitedEvent
 from chronicle.explain.words.conditions import condition
 from chronicle.explain.words.phrases import Phrases, listed, named, value
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Constant, Term, Variable
 
-_SCANNED = 50_000  # events of a type, for those with the right key
+# How many events of a type are scanned for those with the right key.
+_SCANNED = 50_000
 _TRIED = 50
 _SHOWN = 2
-_OTHER_KEY = 2.5  # somebody else's event is further off than one's own with two faults
+# The weight of having the wrong key. Somebody else's event is further off than one's own with two faults.
+_OTHER_KEY = 2.5
 
+# What is wrong with an event: how much it weighs, and in words.
 Objection = tuple[float, str]
 
 
 class NearMatches:
-    def __init__(self, figures: Figures, phrases: Phrases, types: Collection[str]) -> None:
-        self.recording = figures.recording
-        self.figures = figures
+    def __init__(
+        self, analysis: Analysis, evidence: Evidence, phrases: Phrases, types: Collection[str]
+    ) -> None:
+        self.analysis = analysis
+        self.evidence = evidence
         self.phrases = phrases
         self.types = types
 
@@ -40,15 +40,14 @@ class NearMatches:
         types = [
             side.type for side in pattern.sides if side.type and (side.input or _is_input_attribute(side))
         ]
-        if len(types) < len(pattern.sides) or any(self.recording.heard(side) for side in pattern.sides):
+        if len(types) < len(pattern.sides) or any(self.analysis.was_offered(side) for side in pattern.sides):
             return ""
-        (subscription,) = [one for one in self.recording.parts.subscriptions if one.pattern is pattern]
-        if lacking := self.recording.intake.lacking(subscription):
+        if lacking := self.analysis.lacking(pattern):
             return listed(f"{count:,} {named(types[0])} lacked `{field}`" for field, count in lacking.items())
         if any(type in self.types for type in types):
             return ""
         hint = did_you_mean(types[0], [type for type in islice(self.types, 1000) if type.isprintable()])
-        whole = (self.recording.since, self.recording.until) == (-FOREVER, FOREVER)
+        whole = (self.analysis.since, self.analysis.until) == (-FOREVER, FOREVER)
         which = "no event" if whole else "no event around then"
         return f"{which} has the type {named(types[0])}" + (f" ({hint})" if hint else "")
 
@@ -58,31 +57,31 @@ class NearMatches:
         known: Values,
         window: Window,
         focus: int,
-        taken: list[Entry],
-        strangers: bool = True,
-    ) -> list[Sighting]:
-        """With `strangers`, an event of another key is shown if there is nothing closer."""
+        counted: bool = False,
+    ) -> list[CitedEvent]:
+        """The nearest matches in a window. With `counted`, the pattern is that of a count or an aggregate.
+
+        Otherwise the attempt's own events are left out, and one of another key is shown if there is nothing closer.
+        """
         found: dict[object, tuple[float, int, Event, list[Objection]]] = {}
         for side in pattern.sides:
             for entry in self._candidates(side, known, window, focus):
                 objections = self._objections(pattern, side, entry.event, known)
-                if not any(same_event(entry, other) for other in taken):
+                if counted or not self.evidence.attempt.takes(entry):
                     rank = sum(weight for weight, _ in objections), abs(entry.time - focus)
                     if rank < found.get(entry.event.order(), (float("inf"), 0))[:2]:
                         found[entry.event.order()] = (*rank, entry.event, objections)
         ranked = sorted(
             (one for one in found.values() if 0 < one[0] <= _OTHER_KEY + 1), key=lambda one: one[:2]
         )
-        best = [one for one in ranked[:_SHOWN] if one[0] < _OTHER_KEY or (strangers and one is ranked[0])]
+        best = [one for one in ranked[:_SHOWN] if one[0] < _OTHER_KEY or (not counted and one is ranked[0])]
         return [
-            self.phrases.sighting("near", event, "; ".join(text for _, text in objections))
+            self.phrases.cite("near", event, "; ".join(text for _, text in objections))
             for _, _, event, objections in best
         ]
 
     def _candidates(self, side: m.Selector, known: Values, window: Window, focus: int) -> list[Entry]:
-        heard = self.recording.heard(side)
-        first, last = first_from(heard, window[0]), first_from(heard, window[1] + 1)
-        entries = list(islice(outward(heard, focus, first, last), _SCANNED))
+        entries = list(islice(self.analysis.offered(side, window, focus), _SCANNED))
         alike = entries
         for field, term in side.slots if len(entries) > _TRIED else ():
             if isinstance(term, Variable) and term.name in known:
@@ -111,7 +110,7 @@ class NearMatches:
             values.get(name) is not None
             for name in m.names([term for _, term in side.slots if not _optional(term)])
         ):
-            objections += self._of_where(pattern, values, known, conditions=not objections)
+            objections += self._of_where(pattern, values, conditions=not objections)
         return objections
 
     def _of_field(
@@ -140,25 +139,19 @@ class NearMatches:
             weight = 0.5 if _loosely(found) == _loosely(wanted) else _OTHER_KEY if term.name in known else 1
             yield weight, f"its {what} is {value(found)}, but ?{term.name} is {value(wanted)}"
 
-    def _of_where(
-        self, pattern: m.Pattern, values: Values, known: Values, conditions: bool
-    ) -> list[Objection]:
-        scope, slots = self.recording.scope, self.recording.parts.slots
-        saved = scope.values
-        scope.values = [values.get(name, old) for name, old in zip(slots, saved, strict=True)]
+    def _of_where(self, pattern: m.Pattern, values: Values, conditions: bool) -> list[Objection]:
+        evidence = self.evidence.assuming(values)
         timeless = [
             one for one in pattern.conditions if not any(isinstance(part, m.Instant) for part in m.walk(one))
         ]
-        objections = [
+        return [
             (
-                0.6 + 0.4 * self.figures.shortfall(test),
-                f"it fails `{test.place.one_line}`, as {condition(test, self.figures, self.phrases)}",
+                0.6 + 0.4 * evidence.shortfall(test),
+                f"it fails `{test.place.one_line}`, as {condition(test, evidence, self.phrases)}",
             )
             for test in pattern.filters + (timeless if conditions else [])
-            if self.figures.value(test) != TRUE
+            if evidence.value(test) != TRUE
         ]
-        scope.values = saved
-        return objections
 
 
 def _optional(term: Term) -> bool:

@@ -7,12 +7,12 @@ from decimal import Decimal
 from typing import Literal
 
 from chronicle.compiler import model as m
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.inspect import Change, Made
 from chronicle.events.event import Event, types_of
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
 from chronicle.events.time import DURATIONS, SECOND, UNITS, format_bound, format_time
 from chronicle.events.values import printed
-from chronicle.explain.answer import FormattedTime, Sighting
+from chronicle.explain.answer import CitedEvent, FormattedTime
 
 _PLAIN = re.compile(r"[\w.:/@+-]+")
 _LONGEST_VALUE = 60
@@ -27,14 +27,14 @@ class Phrases:
         self.dated = dated
         self.read = read  # the fields that the rules read
 
-    def spelt(self, time: int | None) -> FormattedTime | None:
+    def formatted(self, time: int | None) -> FormattedTime | None:
         return None if time is None else format_bound(time, self.unit, self.dated)
 
     def time(self, time: int) -> str:
-        return "ever" if (spelt := self.spelt(time)) is None else str(spelt)
+        return "ever" if (formatted := self.formatted(time)) is None else str(formatted)
 
     def window(self, low: int, high: int) -> tuple[FormattedTime | None, FormattedTime | None]:
-        return self.spelt(low), self.spelt(high)
+        return self.formatted(low), self.formatted(high)
 
     def span(self, low: int, high: int) -> str:
         first, last = self.window(low, high)
@@ -83,11 +83,11 @@ class Phrases:
             else f"{pairs(read)}, ..."
         )
 
-    def sighting(
+    def cite(
         self, role: Literal["taken", "counted", "spoiler", "near"], event: Event, why: str = ""
-    ) -> Sighting:
+    ) -> CitedEvent:
         text = self.event(event) + (f": {why}" if why else "")
-        return Sighting(
+        return CitedEvent(
             role, event.type, format_time(event.time, self.unit, self.dated), event.record(), text
         )
 

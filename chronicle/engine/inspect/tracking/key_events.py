@@ -2,14 +2,16 @@
 
 from chronicle.compiler import model as m
 from chronicle.compiler.planning.order import time_order
-from chronicle.engine import FieldReader
+from chronicle.engine.inspect.tracking.instances import InstanceFinder
+from chronicle.engine.inspect.tracking.situation import Key
+from chronicle.engine.routing.router import FieldReader
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.event import Event
 from chronicle.events.values import canonical
-from chronicle.forecast.instances import Follower, Key
 from chronicle.language.syntax import Constant, Variable
 
-Moment = tuple[int, Key, str, str]  # a time, a key, and the type and symbol of an event
+# An event's time, key, type and symbol.
+KeyEvent = tuple[int, Key, str, str]
 
 
 def key_positions(alternatives: list[m.Chronicle]) -> list[int]:
@@ -22,20 +24,20 @@ def key_positions(alternatives: list[m.Chronicle]) -> list[int]:
     return [at for at in range(len(alternatives[0].head)) if all(known(one, at) for one in alternatives)]
 
 
-class Moments:
+class KeyEventReader:
     """A key's events are all those with its fields, also of types that the chronicle does not name.
 
     A symbol is the type, and which of the chronicle's more selective patterns the event matches.
     """
 
-    def __init__(self, followers: list[Follower], positions: list[int]) -> None:
+    def __init__(self, finders: list[InstanceFinder], positions: list[int]) -> None:
         self.readers: dict[str | None, list[FieldReader]] = {}
         self.selective: list[Subscription] = []
         self.made: list[tuple[Subscription, list[int]]] = []
-        for follower in followers:
-            names = m.names([follower.chronicle.head[at] for at in positions])
-            for subscription in follower.parts.subscriptions:
-                self._add(subscription, names, bool(follower.chronicle.reads))
+        for finder in finders:
+            names = m.names([finder.chronicle.head[at] for at in positions])
+            for subscription in finder.parts.subscriptions:
+                self._add(subscription, names, bool(finder.chronicle.reads))
         self.usual = self.readers.get(None) or next(iter(self.readers.values()), None if positions else [])
 
     def _add(self, subscription: Subscription, names: list[str], hierarchical: bool) -> None:
@@ -53,13 +55,13 @@ class Moments:
             if side.source is None and side.input and set(names) <= set(fields):
                 self.readers.setdefault(side.type, [FieldReader(fields[name]) for name in names])
 
-    def of(self, events: list[Event]) -> tuple[list[Moment], list[Moment]]:
-        """Those of input events, and those that rules made. Call it between routing and the followers."""
+    def of(self, events: list[Event]) -> tuple[list[KeyEvent], list[KeyEvent]]:
+        """The input events, and those that rules made. Call it before the finders drain their subscriptions."""
         marks: dict[Event, str] = {}
         for number, subscription in enumerate(self.selective):
             for entry in subscription.fresh:
                 marks[entry.event] = f"{marks.get(entry.event, entry.event.type)}#{number}"
-        moments, by_type, usual = [], self.readers, self.usual
+        key_events, by_type, usual = [], self.readers, self.usual
         for event in events:
             type = event.type
             if (readers := by_type.get(type, usual)) is None:
@@ -69,21 +71,21 @@ class Moments:
             else:
                 key = tuple([canonical(reader.read(event)) for reader in readers])
             if None not in key:
-                moments.append((event.time, key, type, marks.get(event, type)))
-        return moments, self._made(set(events), marks) if self.made else []
+                key_events.append((event.time, key, type, marks.get(event, type)))
+        return key_events, self._made(set(events), marks) if self.made else []
 
-    def _made(self, inputs: set[Event], marks: dict[Event, str]) -> list[Moment]:
+    def _made(self, inputs: set[Event], marks: dict[Event, str]) -> list[KeyEvent]:
         """Recognitions and changes count from when they are known."""
-        moments: dict[object, Moment] = {}
+        key_events: dict[object, KeyEvent] = {}
         for subscription, positions in self.made:
             for entry in subscription.fresh:
                 event, key = entry.event, tuple([entry.values[at] for at in positions])
                 if event not in inputs:
-                    moment = (
+                    key_event = (
                         entry.time + subscription.pattern.lag,
                         key,
                         event.type,
                         marks.get(event, event.type),
                     )
-                    moments[event.order(), key] = moment
-        return list(moments.values())
+                    key_events[event.order(), key] = key_event
+        return list(key_events.values())

@@ -1,57 +1,52 @@
 """Runs the engine over the history once, and records what one rule saw."""
 
-from dataclasses import replace
 from typing import Any
 
 from chronicle.batch.hints import fields_read
-from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Engine, Recognition, Result, StateInterval, engine_for
-from chronicle.engine.states.stage import StateStage
-from chronicle.engine.uncertain.states import UncertainState
+from chronicle.engine import Recognition, Result, StateInterval
+from chronicle.engine.inspect import Recorder, StateProbability, Values, has_values, observe_probabilities
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical
-from chronicle.explain.doubts import is_improbable
-from chronicle.explain.question import History, Question, Values, named
-from chronicle.explain.trial.recording import Recording
-from chronicle.explain.trial.terms import Terms
-from chronicle.explain.witness import follow, unhidden, witness_of
+from chronicle.explain.question import History, Question, named
+from chronicle.explain.uncertain import is_improbable
 from chronicle.explain.words.phrases import Phrases
 from chronicle.language.syntax import Constant, Term, Variable
 
-MOST_EVENTS = 2_000_000  # that are held at once; past that, those nearest the time asked about stay
+# How many events are held at once. Past that, those nearest the time asked about stay.
+MOST_EVENTS = 2_000_000
 
 
-class Replay:
+class Rerun:
     def __init__(self, history: History, question: Question) -> None:
         self.history = history
         self.question = question
         self.rules = named(history.rules, question.name)
-        bodies = {body: witness_of(body, rule) for rule in self.rules for body in rule.bodies()}
         needed = history.rules.only(self.rules)
-        shown = [unhidden(rule) if rule in self.rules else rule for rule in needed.ordered]
-        shown += [witness for body, witness in bodies.items() if witness is not body]
-        self.engine = _engine(replace(needed, ordered=shown), history)
-        context = self.engine.context
-        self.recordings = [
-            Recording(body, witness, context, self.where_in(body.head), history.known_from)
-            for body, witness in bodies.items()
-        ]
-        self.terms = Terms(
-            [one for rule in self.rules if isinstance(rule, m.State) for one in rule.literals()], context
+        self.recorder = Recorder(
+            needed,
+            question.name,
+            self.where_in,
+            decoder=history.decoder,
+            budget=history.budget,
+            uncertainty=history.uncertainty,
+            snapshots=history.snapshots,
+            known_from=history.known_from,
+            longest_gap=history.longest_gap,
         )
+        self.engine = self.recorder.engine
+        # The recording is complete between these times.
         self.since, self.until = history.since, FOREVER
+        # The results that the question is about. `count` includes those outside the recording.
+        self.results: list[Result] = []
         self.count = 0
-        self.results: list[Result] = []  # those that the question is about
-        self.chances: dict[str, float] = {}  # of each value of an uncertain state: then, or else at best
-        for stage in self.engine.stages:
-            if isinstance(stage, UncertainState) and stage.name == question.name:
-                stage.observer = self._observe
-        if history.snapshots:
-            self._resume()
+        # The probability of each value of an uncertain state: at the time asked about, or else its highest.
+        self.chances: dict[str, float] = {}
+        observe_probabilities(self.engine, self._observe)
         self._run(needed.types)
+        self.analyses = self.recorder.finish(self.since, self.until)
         doubted = [history.uncertainty.field] if history.uncertainty else []
-        self.phrases = Phrases(history.rules.unit, context.dated, fields_read(needed) + doubted)
+        self.phrases = Phrases(history.rules.unit, self.recorder.dated, fields_read(needed) + doubted)
 
     def where_in(self, head: list[Term]) -> Values:
         """The question's values, under the names that one definition of a state gives its arguments."""
@@ -71,30 +66,13 @@ class Replay:
             where[name] == term.value for name, term in pairs if isinstance(term, Constant) and name in where
         )
 
-    def _resume(self) -> None:
-        """Bring the witnesses and recordings to where the snapshots have left the rule's own parts."""
-        stages = [stage for stage in self.engine.stages if not stage.suspended]
-        matchers = {matcher.chronicle: matcher for stage in stages for matcher in stage.matchers}
-        bodies = [body for stage in stages for body in stage.rule.bodies()]
-        matchers |= {body: matchers[body.shortcut] for body in bodies if body.shortcut in matchers}
-        for one in [one for one in self.recordings if one.written in matchers]:
-            if one.body is not one.written:
-                follow(matchers[one.body], matchers[one.written], self.engine.watermark)
-            one.resume(matchers[one.written])
-        for stage in stages:
-            if isinstance(stage, StateStage) and stage.name == self.question.name:
-                self.terms.resume(stage)
-
     def _run(self, types: frozenset[str] | None) -> None:
         engine, recording = self.engine, True
         for batch, watermark in self.history.steps(types):
-            results = engine.push(batch, watermark)
+            results = self.recorder.push(batch, watermark, recording)
             asked = self._asked(results)
             self.count += sum(not is_improbable(one, self.history.uncertainty) for one in asked)
             self.results += asked if recording else []
-            self.terms.take(engine.watermark)
-            for one in self.recordings:
-                one.take(results, engine.watermark, recording)
             recording = recording and self._make_room()
             if FOREVER > watermark >= self.history.enough and not self._lasts():
                 self.until = min(self.until, watermark)
@@ -103,8 +81,6 @@ class Replay:
         self.count += len(lasting)
         self.results += lasting
         self.results.sort(key=lambda result: result.instant)
-        for one in self.recordings:
-            one.close(engine.watermark, self.since, self.until)
 
     def _lasts(self) -> bool:
         """Whether an interval that held at the time asked about is still open."""
@@ -123,7 +99,9 @@ class Replay:
                 and self._fits(one.args)
             ]
         return (
-            [one for one in results if isinstance(one, Recognition) and has(one, where)] if where else results
+            [one for one in results if isinstance(one, Recognition) and has_values(one, where)]
+            if where
+            else results
         )
 
     def _fits(self, args: list[Any]) -> bool:
@@ -132,18 +110,23 @@ class Replay:
         assert isinstance(state, m.State)
         return all(canonical(args[state.fields.index(name)]) == where[name] for name in where)
 
-    def _observe(self, name: str, head: list[Any], time: int, probability: float) -> None:
-        if time <= self.question.focus and self._fits(head):
-            best = self.chances.get(repr(head), 0.0) if self.question.at is None else 0.0
-            self.chances[repr(head)] = max(best, probability)
+    def _observe(self, one: StateProbability) -> None:
+        if (
+            one.state == self.question.name
+            and one.time <= self.question.focus
+            and self._fits([*one.args, one.value])
+        ):
+            key = repr((one.args, one.value))
+            best = self.chances.get(key, 0.0) if self.question.at is None else 0.0
+            self.chances[key] = max(best, one.probability)
 
     def _make_room(self) -> bool:
         """Forget the older half of what is held, if that is too much. False once nothing later is of use."""
-        horizon = max([one.body.horizon for one in self.recordings], default=0)
-        if horizon >= INFINITY or sum(one.size() for one in self.recordings) < MOST_EVENTS:
+        horizon = self.recorder.horizon
+        if horizon >= INFINITY or self.recorder.size() < MOST_EVENTS:
             return True
         watermark = self.engine.watermark
-        middle = min(max(one.middle() for one in self.recordings), watermark - 4 * horizon)
+        middle = min(self.recorder.middle(), watermark - 4 * horizon)
         if self.question.focus - 2 * horizon <= middle:
             if watermark <= self.question.focus + 2 * horizon:
                 return True
@@ -152,8 +135,7 @@ class Replay:
         if middle > self.since + horizon:
             self.since = middle
             self.results = [result for result in self.results if result.instant >= middle]
-            for one in self.recordings:
-                one.forget(middle)
+            self.recorder.forget(middle)
         return True
 
     def notes(self, whole: bool = False) -> list[str]:
@@ -169,21 +151,3 @@ class Replay:
             span = self.phrases.span(self.since, self.until)
             notes.append(f"only the events {span} were examined; ask about another time to see others")
         return notes
-
-
-def has(recognition: Recognition, where: Values) -> bool:
-    slots = recognition.form.slots
-    return all(name in slots and recognition.values[slots[name]] == where[name] for name in where)
-
-
-def _engine(rules: Rules, history: History) -> Engine:
-    uncertainty = history.uncertainty and replace(history.uncertainty, revealing=True)
-    options = (
-        history.decoder,
-        history.budget,
-        None,
-        history.snapshots,
-        history.known_from,
-        history.longest_gap,
-    )
-    return engine_for(uncertainty, rules, *options)

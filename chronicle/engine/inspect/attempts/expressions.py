@@ -3,15 +3,15 @@
 from chronicle.compiler import model as m
 from chronicle.engine.evaluation.aggregates import Aggregate, TalliedBuffer
 from chronicle.engine.evaluation.expressions import MISSING, Expression
+from chronicle.engine.inspect.attempts.attempt import gap
+from chronicle.engine.inspect.recording.recording import Recording
 from chronicle.events.values import number
-from chronicle.explain.trial.attempt import gap
-from chronicle.explain.trial.recording import Recording
 from chronicle.language import syntax as s
 
 _ORDERINGS = ("<", "<=", ">", ">=", "number=")
 
 
-class Figures:
+class ExpressionValues:
     def __init__(self, recording: Recording) -> None:
         self.recording = recording
         self._compiled: dict[s.Node, Expression | None] = {}
@@ -25,7 +25,7 @@ class Figures:
         return None if value is MISSING else value
 
     def _compile(self, node: s.Node) -> Expression | None:
-        """None where it would need watches of its own, which would have seen nothing."""
+        """None if it contains an aggregate. Compiled now, that would get a new buffer, with no events in it."""
         if isinstance(node, m.Aggregate):
             watch = self.recording.watches[node.pattern]
             assert isinstance(watch.buffer, TalliedBuffer)

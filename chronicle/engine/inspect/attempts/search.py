@@ -6,20 +6,24 @@ from itertools import islice
 
 from chronicle.compiler.planning.order import ready, time_order
 from chronicle.engine.evaluation.choices import event_key
+from chronicle.engine.inspect.attempts import attempt as cost
+from chronicle.engine.inspect.attempts.attempt import Attempt, Window
+from chronicle.engine.inspect.attempts.examiner import Examiner
+from chronicle.engine.inspect.attempts.policies import PolicyExaminer
+from chronicle.engine.inspect.values import Values
 from chronicle.engine.matching.buffer import Entry, first_after, first_from, key_at, same_event
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.events.time import FOREVER
-from chronicle.explain.question import Values
-from chronicle.explain.trial import attempt as cost
-from chronicle.explain.trial.attempt import Attempt, Window
-from chronicle.explain.trial.examiner import Examiner
-from chronicle.explain.trial.policies import Policies
 
+# A root is the event that a search starts from.
 MOST_ROOTS = 2000
 _CHOICES_A_ROOT = 40
-_CANDIDATES = 12  # in one window
-_WORK = 300_000  # pairs of events, over all the choices examined
-_ENGINE_WORK = 5_000_000  # events that the engine's checks may try one by one
+# How many events are tried in one window.
+_CANDIDATES = 12
+# How many pairs of events may be compared, over all the choices examined.
+_WORK = 300_000
+# How many events the engine's checks may try one by one.
+_ENGINE_WORK = 5_000_000
 
 
 class MissSearch:
@@ -27,8 +31,9 @@ class MissSearch:
         self.examiner = examiner
         self.recording = examiner.recording
         self.body = examiner.body
-        self.policies = Policies(self.recording)
-        self.exhaustive = True  # every root was tried
+        self.policies = PolicyExaminer(self.recording)
+        # Whether every root was tried.
+        self.exhaustive = True
         self.roots = 0
         self._orders: dict[int, list[int]] = {}
         self._entries: list[Entry | None] = []
@@ -38,7 +43,7 @@ class MissSearch:
         self._work = 0
 
     def misses(self, focus: int) -> list[Attempt]:
-        """Those of the roots nearest to `focus`."""
+        """The best attempt from each root, for the roots nearest to `focus`."""
         self.recording.scope.credit = _ENGINE_WORK
         found: dict[object, Attempt] = {}
         for index, root in self._roots(focus):
@@ -69,11 +74,11 @@ class MissSearch:
             self.exhaustive = False
         best = self._best
         if best is not None and best.obstacle is None:
-            self.policies.evaluator(best)
+            best.verdicts += self.policies.verdicts(best)
         return best
 
     def _order(self, root: int) -> list[int]:
-        """After the root, those that join the events so far, in order of time."""
+        """The order in which to fill the events: first those that share a variable with the ones so far."""
         if root not in self._orders:
             events, order, by_time = self.body.events, [root], time_order(self.body)
             while len(order) < len(events):
@@ -133,7 +138,9 @@ class MissSearch:
             or self.recording.scope.watermark >= FOREVER
         ):
             for side in (outward(series, high, last), outward(series, low, 0, first)):
-                options += [(entry, cost.FAILED) for entry in self._untaken(side, 1) if self._whole_at(entry)]
+                options += [
+                    (entry, cost.FAILED) for entry in self._untaken(side, 1) if self._is_recorded(entry)
+                ]
         return [*options, (None, cost.AWAITED)]
 
     def _known(self) -> Values:
@@ -144,7 +151,7 @@ class MissSearch:
         return known
 
     def _stranded(self, index: int, before: list[int], known: Values) -> bool:
-        """Whether it hangs on an absent event, so that any choice for it would be arbitrary."""
+        """Whether it depends on an absent event, so that any choice for it would be arbitrary."""
         events = self.body.events
         absent = [at for at in before if self._entries[at] is None]
         if (anchor := events[index].anchor) is not None:
@@ -157,7 +164,7 @@ class MissSearch:
         neighbour, scope = self.recording.parts.neighbours[index], self.recording.scope
         so_far = Attempt(self._entries, values=self._known())
         self.examiner.load(self.examiner.examine(self._entries, {}, {}) if neighbour.conditions else so_far)
-        if (nearest := neighbour.nearest(scope)) is None or not self._whole_at(nearest):
+        if (nearest := neighbour.nearest(scope)) is None or not self._is_recorded(nearest):
             return []
         series = neighbour.buffer.get(key_at(scope.values, neighbour.key_slots)) or []
         return series[first_after(series, nearest, True) : first_after(series, nearest)]
@@ -168,7 +175,7 @@ class MissSearch:
             islice((one for one in entries if not any(same_event(one, other) for other in taken)), count)
         )
 
-    def _whole_at(self, entry: Entry) -> bool:
+    def _is_recorded(self, entry: Entry) -> bool:
         return self.recording.since <= entry.time <= self.recording.until
 
 

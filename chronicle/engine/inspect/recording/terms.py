@@ -1,8 +1,12 @@
 """When each term of a state's formula became true and false."""
 
-from operator import itemgetter
+from dataclasses import dataclass
+from operator import attrgetter, itemgetter
 
 from chronicle.compiler import model as m
+from chronicle.engine.inspect.intakes import copy_feeds, passive_intake, release
+from chronicle.engine.inspect.recording.recording import EntryLog
+from chronicle.engine.inspect.values import Values
 from chronicle.engine.matching.assembly import Assembly
 from chronicle.engine.matching.buffer import Entry, first_from, key_at
 from chronicle.engine.matching.scope import NOTHING, Scope
@@ -10,18 +14,24 @@ from chronicle.engine.routing.intake import Context
 from chronicle.engine.states.fluent import LEAVE
 from chronicle.engine.states.stage import StateStage
 from chronicle.events.time import FOREVER
-from chronicle.explain.question import Values
-from chronicle.explain.trial.recording import Log, listening, release
-from chronicle.explain.witness import copy_feeds
 
 
-class Terms:
+@dataclass(frozen=True)
+class TermChange:
+    """For these values of its variables, a term gained a reason to be true (`sign` 1) or lost one (-1)."""
+
+    time: int
+    values: tuple[object, ...]
+    sign: int
+
+
+class TermRecording:
     def __init__(self, literals: list[m.Literal], context: Context) -> None:
-        self.intake = listening(context)
+        self.intake = passive_intake(context)
         assembly = Assembly(self.intake, Scope(0, 0))
         patterns = [pattern for literal in literals for pattern in (literal.enter, literal.leave)]
         self.subscriptions = {pattern: assembly.subscription(pattern) for pattern in patterns}
-        self.logs = {pattern: Log() for pattern in patterns}
+        self.logs = {pattern: EntryLog() for pattern in patterns}
 
     def resume(self, stage: StateStage) -> None:
         """Start from a stage that is restored from a snapshot. What is true in it has been so for an unknown time."""
@@ -40,12 +50,12 @@ class Terms:
         for pattern, subscription in self.subscriptions.items():
             self.logs[pattern].entries += subscription.drain()
 
-    def turns(self, literal: m.Literal, where: Values, through: int) -> list[tuple[Entry, int]]:
-        """Each change up to a time, with 1 if it made the term true and -1 if false."""
+    def changes(self, literal: m.Literal, where: Values, through: int) -> list[TermChange]:
         positions = tuple(at for at, name in enumerate(literal.enter.keys) if name in where)
         key = key_at([where.get(name) for name in literal.enter.keys], list(positions))
-        turns = []
+        changes, width = [], len(literal.enter.keys)
         for pattern, sign in ((literal.enter, 1), (literal.leave, -1)):
             series = self.logs[pattern].by(positions).get(key) or []
-            turns += [(entry, sign) for entry in series[: first_from(series, through + 1)]]
-        return sorted(turns, key=lambda turn: turn[0].time)
+            for entry in series[: first_from(series, through + 1)]:
+                changes.append(TermChange(entry.time, tuple(entry.values[:width]), sign))
+        return sorted(changes, key=attrgetter("time"))

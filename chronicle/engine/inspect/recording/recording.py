@@ -1,28 +1,28 @@
-"""A second set of a rule's working parts. It listens beside the engine's, and forgets nothing."""
+"""Records the events that one chronicle, or one block of a state, could have used."""
 
-from contextlib import suppress
 from functools import cached_property
 
 from chronicle.compiler import model as m
-from chronicle.engine import Recognition, Result
 from chronicle.engine.evaluation.watch import Watch
+from chronicle.engine.inspect.intakes import copy_feeds, passive_intake, release
+from chronicle.engine.inspect.values import Values
 from chronicle.engine.matching.assembly import Assembly, Parts
 from chronicle.engine.matching.buffer import Buffer, Entry, put_in_order
 from chronicle.engine.matching.matcher import Matcher
-from chronicle.engine.matching.scope import OverBudget, Scope
-from chronicle.engine.routing.intake import Context, Intake
+from chronicle.engine.matching.scope import Scope
+from chronicle.engine.results.recognition import Recognition, Result
+from chronicle.engine.routing.intake import Context
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.time import FOREVER, INFINITY
-from chronicle.explain.question import Values
-from chronicle.explain.witness import copy_feeds
 
-_MOST_UNMATCHED = 1_000_000  # of one type; they only serve to point out near matches
+# How many events of one type are kept whether they match or not. They only serve to point out near matches.
+_MOST_UNMATCHED = 1_000_000
 
 Origin = tuple[str | None, bool, m.Attribute | m.Schedule | None]
 
 
-class Log:
-    """Entries in order of time, once all have come; and then also by any of their values."""
+class EntryLog:
+    """The entries of one pattern. Once all have come, they can be looked up by any of their values."""
 
     def __init__(self) -> None:
         self.entries: list[Entry] = []
@@ -45,14 +45,16 @@ class Recording:
         self.body = body
         self.where = where
         self.context = context
-        self.intake = listening(context)
+        self.intake = passive_intake(context)
         self.parts = Parts(body, self.intake)
         self.scope = self.parts.scope
         self.scope.known_from = known_from
         self.solver = self.parts.solver()
-        self.logs = [Log() for _ in body.events]
-        self.kept: list[Recognition] = []  # what the engine made of `body`
-        self.since, self.until = -FOREVER, FOREVER  # between which a choice can be judged
+        self.logs = [EntryLog() for _ in body.events]
+        # The engine's recognitions of `body`.
+        self.kept: list[Recognition] = []
+        # A choice can be examined only if its events lie between these times.
+        self.since, self.until = -FOREVER, FOREVER
         loose = Assembly(self.intake, Scope(0, 0))
         origins = dict.fromkeys(_origin(side) for pattern in body.patterns() for side in pattern.sides)
         self._catchalls = {origin: loose.subscription(_anything(origin, body)) for origin in origins}
@@ -91,7 +93,7 @@ class Recording:
                 del heard[: len(heard) // 2]
 
     def _own(self, results: list[Result]) -> list[Recognition]:
-        """Those of other keys matter only to a policy."""
+        """The recognitions of this body. Those of other keys are kept only if a policy could need them."""
         body = self.body
         own = [
             one
@@ -129,7 +131,7 @@ class Recording:
         self.kept = [one for one in self.kept if one.instant >= before - cooldown]
 
     def close(self, watermark: int, since: int, until: int) -> None:
-        """Nothing more comes. What was taken is whole from `since` up to `until`."""
+        """Nothing more comes. The recording is complete from `since` up to `until`."""
         self.scope.watermark = watermark
         self.since = since + self.body.horizon if since > -FOREVER else since
         self.until = until - self.body.horizon if until < FOREVER else until
@@ -148,22 +150,10 @@ class Recording:
         return {watch.subscription.pattern: watch for watch in self.parts.watches}
 
 
-def listening(context: Context) -> Intake:
-    intake = Intake(context)
-    intake.scheduled = True  # and stays so: there is no stage for the engine to run
-    return intake
-
-
-def release(intake: Intake, watermark: int) -> None:
-    with suppress(OverBudget):  # then the engine has suspended the rule, and says so
-        for feed in intake.feeds:
-            feed.release(watermark)
-
-
 def _origin(side: m.Selector) -> Origin:
     return side.type, side.input, side.source
 
 
 def _anything(origin: Origin, body: m.Chronicle) -> m.Pattern:
-    type, input, subscription = origin
-    return m.Pattern(body.place, [m.Selector(type, [], input=input, source=subscription)], [])
+    type, input, source = origin
+    return m.Pattern(body.place, [m.Selector(type, [], input=input, source=source)], [])

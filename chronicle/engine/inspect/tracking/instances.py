@@ -1,7 +1,7 @@
 """The open instances of one chronicle, in time order, each with the times at which it opens and closes.
 
-The engine's own search finds them a batch at a time. It is kept one batch behind the watermark, so that it
-stores every instance that was open at any time in the batch. What closes one is then looked up afterwards.
+A second copy of the engine's search finds them, a batch at a time. Its watermark is held at the start of the batch,
+so it stores every instance that was open at any time during the batch. When each one closed is looked up afterwards.
 """
 
 from dataclasses import replace
@@ -9,43 +9,46 @@ from typing import Any
 
 from chronicle.compiler.model import Chronicle, names
 from chronicle.compiler.planning.order import time_order
-from chronicle.engine import Recognition
 from chronicle.engine.evaluation.choices import Choice, event_key
 from chronicle.engine.evaluation.failure import failure_time
 from chronicle.engine.evaluation.policies import Marks
+from chronicle.engine.inspect.intakes import passive_intake
+from chronicle.engine.inspect.tracking.situation import Key
 from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.matching.steps import Step, Tie, window_from
 from chronicle.engine.results.form import Terms
-from chronicle.engine.routing.intake import Context, Intake
+from chronicle.engine.results.recognition import Recognition
+from chronicle.engine.routing.intake import Context
 from chronicle.events.time import FOREVER
 
-Key = tuple[object, ...]
 
+class OpenInstance:
+    """An instance with `depth` events. Its next event, or else its recognition, can come from `opens` to `deadline`."""
 
-class Open:
-    """An instance with `depth` events. From `opens` to `deadline` comes its next event, or else its recognition."""
-
-    def __init__(self, follower: Follower, node: Entry | Choice, depth: int) -> None:
-        scope = follower.scope
-        self.follower = follower
+    def __init__(self, finder: InstanceFinder, node: Entry | Choice, depth: int) -> None:
+        scope = finder.scope
+        self.finder = finder
         self.node = node
         self.depth = depth
         self.entries = scope.entries.copy()
-        self.key = follower.key.of(scope.values)
-        self.born = follower.known(depth)
-        self.opens = self.deadline = self.closes = self.born  # only `closes` knows of later events
-        self.looked = follower.batches
+        self.key: Key = finder.key.of(scope.values)
+        self.born = finder.known(depth)
+        self.opens = self.deadline = self.born
+        # The deadline, or earlier if a later event rules the instance out. It was last worked out in batch `looked`.
+        self.closes = self.born
+        self.looked = finder.batches
 
 
-class Follower:
+class InstanceFinder:
     def __init__(self, chronicle: Chronicle, context: Context, positions: list[int]) -> None:
         """`positions` are those of the head that make the key."""
         self.chronicle = chronicle
-        self.intake = Intake(context)
-        self.intake.scheduled = True  # for good, so that the engine never tries to run it
-        unthinned = replace(chronicle, consume=False, cooldown=None, merge=None, warmup=None, ambiguous=False)
-        self.matcher = Matcher(unthinned, self.intake)
+        self.intake = passive_intake(context)
+        without_policies = replace(
+            chronicle, consume=False, cooldown=None, merge=None, warmup=None, ambiguous=False
+        )
+        self.matcher = Matcher(without_policies, self.intake)
         self.matcher.follow(time_order)
         self.parts, self.scope, self.search = self.matcher.parts, self.matcher.scope, self.matcher.search
         self.key = Terms([chronicle.head[at] for at in positions], self.parts.slots)
@@ -55,7 +58,8 @@ class Follower:
         self.ties = [
             [Tie(tie.index, tie.start, tie.low, tie.high) for tie in step.ties] for step in self.steps
         ]
-        for step in self.steps:  # the others would close a window before the event that does so is known
+        # Drop the absences that would close a window before the event that closes it is known.
+        for step in self.steps:
             step.absences = [
                 one for one in step.absences if one.ends_here and max(one.offset, one.watch.lag) <= 0
             ]
@@ -66,20 +70,19 @@ class Follower:
         key = set(names([chronicle.head[at] for at in positions]))
         self.keyless = any(not key <= set(event.pattern.variables) for event in chronicle.events)
         late = {name for test in chronicle.tests if test.waits for name in test.binds}
-        self.spoilers = [check for test, check in self.parts.checks.items() if not test.needs & late]
+        self.range_checks = [check for test, check in self.parts.checks.items() if not test.needs & late]
         if chronicle.movable:
-            self.spoilers = []  # their ranges are known only once the points are placed
+            # The ranges are known only once the movable points are placed.
+            self.range_checks = []
         self.search.completing, self.search.propagation = self.waits, None
-        self.matcher.evaluator.ambiguous, self.matcher.evaluator.at_once = (
-            True,
-            False,
-        )  # so that it lists new choices
+        # Have the evaluator list each complete choice in `born`, instead of deciding it at once.
+        self.matcher.evaluator.ambiguous, self.matcher.evaluator.at_once = True, False
 
     def release(self, watermark: int) -> None:
         for feed in self.intake.feeds:
             feed.release(watermark)
 
-    def grow(self, behind: int) -> list[Open]:
+    def grow(self, behind: int) -> list[OpenInstance]:
         """Take a batch that starts at `behind`, and give the instances that were born in it."""
         evaluator = self.matcher.evaluator
         waiting, choices = [step.newly_waiting for step in self.steps], evaluator.born
@@ -91,55 +94,56 @@ class Follower:
         born += [self._complete(choice) for choice in choices]
         return [one for one in born if one is not None and one.closes > one.born]
 
-    def _partial(self, depth: int, node: Entry) -> Open | None:
+    def _partial(self, depth: int, node: Entry) -> OpenInstance | None:
         self.search.resume(depth, node)
         if self.widened and not self._within_windows(depth):
             return None
-        one, step = Open(self, node, depth), self.steps[depth]
+        one, step = OpenInstance(self, node, depth), self.steps[depth]
         low, high = window_from(self.ties[depth], self.scope)
         one.opens, one.deadline, one.closes = low + step.lag, high + step.lag, step.high + step.lag
         return one
 
-    def _complete(self, choice: Choice) -> Open | None:
+    def _complete(self, choice: Choice) -> OpenInstance | None:
         self.matcher.evaluator.load(choice)
         if not self._within_windows(len(self.steps)):
             return None
-        one = Open(self, choice, len(self.steps))
+        one = OpenInstance(self, choice, len(self.steps))
         if self.chronicle.movable:
             one.deadline = one.born + self.chronicle.horizon
         else:
-            one.opens = one.deadline = self._told()
-        one.closes = min(one.deadline, self._spoilt())
+            one.opens = one.deadline = self._end()
+        one.closes = min(one.deadline, self._failure_time())
         return one
 
-    def closing(self, one: Open) -> int:
+    def closing(self, one: OpenInstance) -> int:
         """When the events so far say that it can no longer become a recognition."""
         if one.looked != self.batches:
             one.looked = self.batches
             if isinstance(one.node, Choice):
                 self.matcher.evaluator.load(one.node)
-                one.closes = min(one.deadline, self._spoilt())  # a `hold` that starts later may yet hold
+                # This can move later again: a `hold` that has not started may yet get its value.
+                one.closes = min(one.deadline, self._failure_time())
             else:
                 step = self.steps[one.depth]
                 self.search.resume(one.depth, one.node)
                 one.closes = min(one.closes, step.high + step.lag)
         return one.closes
 
-    def is_consumed(self, one: Open, consumed: Marks, time: int) -> bool:
-        """An event is marked until a horizon after it was consumed."""
+    def is_consumed(self, one: OpenInstance, consumed: Marks, time: int) -> bool:
+        """Whether one of its events was consumed by `time`. A mark lasts until a horizon after that."""
         until = [
             consumed.until.get(event_key(one.entries[index]), FOREVER) for index, _ in self.lags[: one.depth]
         ]
         return min(until) - self.chronicle.horizon <= time
 
-    def arguments(self, one: Open, positions: list[int]) -> list[Any]:
-        """The key as its first event spells it, and None for the other arguments."""
+    def arguments(self, one: OpenInstance, positions: list[int]) -> list[Any]:
+        """The key as its first event has it, and None for the other arguments."""
         index, head = self.steps[0].index, self.chronicle.head
         subscription = self.parts.events[index]
-        spelt: list[Any] = [None] * len(head)
+        args: list[Any] = [None] * len(head)
         for at, name in zip(positions, names([head[at] for at in positions]), strict=True):
-            spelt[at] = subscription.spelling(one.entries[index], subscription.pattern.variables.index(name))
-        return spelt
+            args[at] = subscription.spelling(one.entries[index], subscription.pattern.variables.index(name))
+        return args
 
     def known(self, depth: int) -> int:
         """When the first `depth` events of the scope were all known."""
@@ -149,13 +153,13 @@ class Follower:
         return known
 
     def recognized(self, recognition: Recognition) -> int:
-        """When its whole story is told, which is later than its time if the head names an early point."""
+        """When its last event or range ended. That is after its own time, if the head names an early point."""
         if not (self.waits or self.chronicle.delay) or self.chronicle.movable:
             return max(recognition.instant, recognition.ended)
         self.scope.entries, self.scope.values = recognition.entries.copy(), recognition.values.copy()
-        return self._told()
+        return self._end()
 
-    def _told(self) -> int:
+    def _end(self) -> int:
         scope, parts = self.scope, self.parts
         ends = [watch.span.last.at(scope) + watch.lag for watch in parts.watches]
         return max(parts.time.at(scope), self.known(len(self.steps)), *ends)
@@ -168,16 +172,20 @@ class Follower:
             if at < depth
         )
 
-    def _spoilt(self) -> int:
+    def _failure_time(self) -> int:
         """When an event first ruled out the choice in the scope."""
         time = FOREVER
-        for check in self.spoilers:
+        for check in self.range_checks:
             time = min(time, failure_time(check, self.scope))
         return time
 
 
 def _widen(step: Step) -> bool:
-    """The search drops an instance that is spoilt before its window opens, though it was open until then."""
+    """Open a step's window at once, and tell whether that changed it.
+
+    Otherwise the search would never store an instance that is ruled out before its window opens, though it was
+    open until then.
+    """
     if not (step.absences or step.neighbour) or all(tie.low <= 0 for tie in step.ties):
         return False
     for tie in step.ties:

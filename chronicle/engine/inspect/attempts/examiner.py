@@ -1,31 +1,22 @@
 """Gives each statement's verdict on a choice of events. It asks the engine's checks, and has none of its own."""
 
-from dataclasses import dataclass
-
 from chronicle.compiler import model as m
 from chronicle.engine.evaluation.checks import Check, Count
 from chronicle.engine.evaluation.failure import has_failed
 from chronicle.engine.evaluation.holds import Hold
-from chronicle.engine.evaluation.movable import Limit, Solver
+from chronicle.engine.evaluation.movable import HoldLimit, Limit, Solver
+from chronicle.engine.inspect.attempts import attempt as cost
+from chronicle.engine.inspect.attempts.attempt import Attempt, Conflict, PointLimit, Verdict, Window
+from chronicle.engine.inspect.attempts.expressions import ExpressionValues
+from chronicle.engine.inspect.attempts.timing import Timing
+from chronicle.engine.inspect.recording.recording import Recording
+from chronicle.engine.inspect.values import Values
 from chronicle.engine.matching.buffer import Entry, same_event
 from chronicle.engine.matching.scope import NOTHING
 from chronicle.events.time import FOREVER
-from chronicle.explain.question import Values
-from chronicle.explain.trial import attempt as cost
-from chronicle.explain.trial.attempt import Attempt, Verdict, Window
-from chronicle.explain.trial.figures import Figures
-from chronicle.explain.trial.recording import Recording
-from chronicle.explain.trial.timing import Timing
 
-_MOST_BRANCHES = 8  # of the values that one `hold` can bind
-
-
-@dataclass
-class Clash:
-    """A neighbour is what it is, even if it has another value of `variable`, or (with None) is taken."""
-
-    index: int
-    variable: str | None
+# How many of the values that one `hold` can bind are tried.
+_MOST_BRANCHES = 8
 
 
 class Examiner:
@@ -35,7 +26,7 @@ class Examiner:
         self.parts = recording.parts
         self.scope = recording.scope
         self.timing = Timing(self.body, recording.context.unit)
-        self.figures = Figures(recording)
+        self.expressions = ExpressionValues(recording)
         self._watches = {
             test: [
                 (node, recording.watches[node.pattern])
@@ -48,14 +39,14 @@ class Examiner:
     def examine(self, entries: list[Entry | None], windows: dict[int, Window], preferred: Values) -> Attempt:
         """Where a `hold` can bind several values, it takes the `preferred` one, or else the best."""
         attempt = Attempt(entries.copy(), windows.copy())
-        clashes = self._join(attempt)
-        breaches = self.timing.breaches(entries)
+        conflicts = self._join(attempt)
+        broken_bounds = self.timing.broken_bounds(entries)
         fixed = self.timing.fixed(entries)
         self.load(attempt)
-        best = self._test(attempt, 0, fixed, None not in entries and not breaches, preferred)
+        best = self._test(attempt, 0, fixed, None not in entries and not broken_bounds, preferred)
         self.load(best)
         events = [self._event(best, index) for index in range(len(entries))]
-        best.verdicts = [*events, *clashes, *breaches, *best.verdicts]
+        best.verdicts = [*events, *conflicts, *broken_bounds, *best.verdicts]
         if None not in entries and (best.free is not None or not self.body.movable):
             best.instant = self.parts.time.at(self.scope)
         return best
@@ -67,16 +58,16 @@ class Examiner:
         scope.free = list(attempt.free or [0] * len(scope.free))
 
     def _join(self, attempt: Attempt) -> list[Verdict]:
-        clashes = []
+        conflicts = []
         for index, (event, entry) in enumerate(zip(self.body.events, attempt.entries, strict=True)):
             if entry is None:
                 continue
             for name, value in zip(event.pattern.variables, entry.values, strict=True):
                 if attempt.values.setdefault(name, value) != value:
-                    clashes.append(Verdict(event.place, "failed", Clash(index, name), cost.FAILED + 0.5))
+                    conflicts.append(Verdict(event.place, "failed", Conflict(index, name), cost.FAILED + 0.5))
             if any(other is not None and same_event(other, entry) for other in attempt.entries[:index]):
-                clashes.append(Verdict(event.place, "failed", Clash(index, None), cost.ABSENT))
-        return clashes
+                conflicts.append(Verdict(event.place, "failed", Conflict(index, None), cost.ABSENT))
+        return conflicts
 
     def _event(self, attempt: Attempt, index: int) -> Verdict:
         event, entry = self.body.events[index], attempt.entries[index]
@@ -101,8 +92,9 @@ class Examiner:
         for at in range(first, len(self.body.tests)):
             test = self.body.tests[at]
             check = self.parts.checks.get(test)
+            # A statement that confines a movable point has no check. `_solve` gives its verdict.
             if check is None:
-                continue  # it limits a movable point
+                continue
             if not (test.needs <= attempt.values.keys() and test.points - {*self.body.movable} <= fixed):
                 attempt.verdicts.append(Verdict(test.place, "untried", test))
             elif isinstance(check, Hold) and check.slot >= 0 and (values := check.values(self.scope)):
@@ -143,7 +135,7 @@ class Examiner:
 
     def _shortfall(self, test: m.Test, check: Check) -> float:
         if isinstance(test, m.Condition):
-            return self.figures.shortfall(test.expression)
+            return self.expressions.shortfall(test.expression)
         if isinstance(check, Count):
             count = check.watch.locate(self.scope, check.enough + 100)
             return cost.gap(
@@ -174,8 +166,18 @@ class Examiner:
                     limit.unsure_until is not None
                     or limit.watch.span.high(scope) + limit.watch.lag >= scope.watermark
                 ):
-                    waiting = Verdict(limit.watch.place, "waiting", limit, cost.UNDECIDED, solver.due - 1)
+                    waiting = Verdict(
+                        limit.watch.place, "waiting", self._subject(limit), cost.UNDECIDED, solver.due - 1
+                    )
                     attempt.verdicts.append(waiting)
+
+    def _subject(self, limit: Limit) -> PointLimit:
+        pattern = limit.watch.subscription.pattern
+        statement = next(one for one in self.body.watches() if one.pattern is pattern)
+        # A count is easiest to meet over a long range, and a `hold` over a short one.
+        return PointLimit(
+            statement, self.body.movable[limit.point], limit.moves_last != isinstance(limit, HoldLimit)
+        )
 
     def _unsolved(self, limits: list[Limit]) -> Verdict:
         """The last limit fails for good only once all is known up to the fixed end of each."""
@@ -184,5 +186,5 @@ class Examiner:
             (one.span.first if moves else one.span.last).at(self.scope) + one.lag for one, moves in watches
         )
         if until >= self.scope.watermark:
-            return Verdict(last.watch.place, "waiting", last, cost.FAILED, until)
-        return Verdict(last.watch.place, "failed", last, cost.FAILED + 0.5)
+            return Verdict(last.watch.place, "waiting", self._subject(last), cost.FAILED, until)
+        return Verdict(last.watch.place, "failed", self._subject(last), cost.FAILED + 0.5)
