@@ -1,9 +1,10 @@
 """Why a chronicle was, or was not, recognized.
 
-The engine runs over the events as in any run (`rerun`), and its results are the only recognitions
-there are. Beside it, a second set of the rule's working parts keeps what its patterns matched. From
-each event that is in no recognition, `trial` seeks the choice of events that fails least, and asks
-those parts for each statement's verdict. `words` adds the figures.
+This package owns the question, the choice of what to show, and the words. `rerun.py` runs the rules over the events
+again, with a `Recorder` from `chronicle.engine.inspect`. That finds the choices of events that failed least, and gives
+a verdict for each statement. `chronicles.py` and `states.py` choose what to show, and `words/` writes it.
+
+What must stay true: an explanation never disagrees with a run. So nothing here decides whether a statement holds.
 """
 
 from collections.abc import Iterator, Mapping
@@ -45,7 +46,8 @@ def explain(
     question = ask(rules, chronicle, where or {}, None, limit)
     uncertainty = Uncertainty.of(probability_field, threshold)
     stream = Stream.of(events, rules.unit, **field_options)
-    stream.runs()  # the events may settle how a date is read
+    # Read the events first: they may settle how a date in the question is read.
+    stream.runs()
     question.at = None if at is None else stream.decoder.given_time(at)
     last = until_in(stream, until)
     return explain_stream(rules, stream, question, last, budget or Budget(), uncertainty)

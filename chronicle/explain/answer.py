@@ -1,4 +1,4 @@
-"""What an explanation is made of. Times are formatted as the input formatted them."""
+"""What an explanation is made of. Times are written in the same form as those of the input."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
@@ -29,10 +29,10 @@ class Statement:
     status: Status
     detail: str = ""
     events: list[CitedEvent] = field(default_factory=list)
-    window: tuple[FormattedTime | None, FormattedTime | None] | None = (
-        None  # where it looked; None for an open end
-    )
-    because: list[Explanation] = field(default_factory=list)  # of the rules that it reads
+    # Where it looked, with None for an open end.
+    window: tuple[FormattedTime | None, FormattedTime | None] | None = None
+    # The explanations of the rules that it reads.
+    because: list[Explanation] = field(default_factory=list)
 
 
 @dataclass
@@ -47,7 +47,8 @@ class Account:
     start: FormattedTime | None
     time: FormattedTime | None
     statements: list[Statement]
-    probability: float | None = None  # only where events are uncertain
+    # Set only where events are uncertain.
+    probability: float | None = None
 
 
 @dataclass
@@ -65,7 +66,8 @@ class Reason:
 class Explanation:
     name: str
     summary: str
-    count: int  # of the recognitions or intervals that the question is about
+    # How many recognitions or intervals the question is about.
+    count: int
     results: list[Account]
     misses: list[Account]
     reasons: list[Reason]

@@ -16,10 +16,12 @@ from chronicle.explain.words.phrases import listed, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
 
-Head = tuple[object, ...]  # the arguments and then the value, canonical
+# A state's arguments and then its value, all canonical.
+Head = tuple[object, ...]
 
 _EARLIER = "before the events that were examined"
-_TRIED = 50  # values of the variables that the question leaves open
+# How many sets of values are tried for the variables that the question leaves open.
+_TRIED = 50
 
 
 class FormulaExplainer:
@@ -30,7 +32,7 @@ class FormulaExplainer:
         # An uncertain term is neither true nor false at a time.
         self.definitions = [] if rerun.history.uncertainty else state.definitions
 
-    def turning(self, head: Head, time: int, did: str, holds: bool) -> list[Statement]:
+    def deciding_terms(self, head: Head, time: int, did: str, holds: bool) -> list[Statement]:
         """The alternative that is true at `time`; or, unless it `holds`, the one that was until then."""
         rows: list[Statement] = []
         for definition in self.definitions:

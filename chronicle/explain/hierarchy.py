@@ -15,7 +15,8 @@ from chronicle.explain.rerun import Rerun
 from chronicle.explain.states import StateExplainer
 from chronicle.language.syntax import Constant
 
-MOST_DESCENTS = 4  # each goes through the history again
+# How many rules below the one asked about are explained. Each runs over the history again.
+MOST_DESCENTS = 4
 
 
 def answer_question(history_for: Callable[[Question], History], question: Question) -> Explanation:

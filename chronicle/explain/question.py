@@ -24,7 +24,8 @@ class Question:
     name: str
     where: Values = field(default_factory=dict)
     at: int | None = None
-    limit: int = 3  # of recognitions, and of misses
+    # How many recognitions to show, and how many misses.
+    limit: int = 3
 
     @property
     def focus(self) -> int:
@@ -38,13 +39,17 @@ class History:
     rules: Rules
     decoder: Decoder
     steps: Callable[[frozenset[str] | None], Iterator[tuple[Batch, int]]]
-    types: Collection[str]  # those to offer for a misspelt one, at the latest once `steps` has run
+    # The types of event to suggest for a misspelt one. `steps` may fill this as it runs.
+    types: Collection[str]
     budget: Budget = field(default_factory=Budget)
     uncertainty: Uncertainty | None = None
     known_from: int | None = None
-    since: int = -FOREVER  # `steps` may leave out the events before this
-    enough: int = FOREVER  # the events from this on are needed only to see an interval end
-    snapshots: Sequence[Snapshot] = ()  # from which `steps` go on
+    # `steps` may leave out the events before this time.
+    since: int = -FOREVER
+    # Events from this time on are needed only to see an interval end.
+    enough: int = FOREVER
+    # The engine's state before the first of the `steps`.
+    snapshots: Sequence[Snapshot] = ()
     longest_gap: int = LONGEST_GAP
 
 

@@ -1,4 +1,4 @@
-"""Runs the engine over the history once, and records what one rule saw."""
+"""Runs the rules over the history again, and keeps the part that bears on a question, within a bound on memory."""
 
 from typing import Any
 

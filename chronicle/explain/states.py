@@ -30,7 +30,8 @@ class StateExplainer:
         self.blocks = [
             BodyExplainer(one, rerun, descend) for one in rerun.analyses if rerun.concerns(one.body.head)
         ]
-        self.decided = rerun.engine.watermark - state.delay  # nothing is known of it from here on
+        # The state is decided only before this time.
+        self.decided = rerun.engine.watermark - state.delay
 
     def explanation(self) -> Explanation:
         rerun, at, limit = self.rerun, self.rerun.question.at, self.rerun.question.limit
@@ -74,8 +75,8 @@ class StateExplainer:
         best = max(self.rerun.chances.values(), default=0.0)
         return f" {name} was {best:g}." if self.rerun.history.uncertainty else ""
 
-    def _otherwise(self, certain: str, uncertain: str = "") -> list[Statement]:
-        """For a turn that neither a block nor a formula accounts for."""
+    def _fallback(self, certain: str, uncertain: str = "") -> list[Statement]:
+        """The reason for a start or an end that neither a block nor a formula accounts for."""
         place = self.state.place
         return [
             Statement(
@@ -86,8 +87,12 @@ class StateExplainer:
     def _interval(self, interval: StateInterval) -> Account:
         head = (*map(canonical, interval.args), canonical(interval.value))
         rows, at = self._beginning(interval, head), self.rerun.question.at
-        if at is not None and interval.began < at < self._end(interval):  # other terms may bear it by now
-            rows = self.formulas.turning(head, at, f"holds at {self.phrases.time(at)}", holds=True) or rows
+        # By the time asked about, it may hold for other reasons than those that began it.
+        if at is not None and interval.began < at < self._end(interval):
+            rows = (
+                self.formulas.deciding_terms(head, at, f"holds at {self.phrases.time(at)}", holds=True)
+                or rows
+            )
         rows += [] if interval.ended is None else self._ending(interval.ended, head)
         bindings = {name: one for name, one in zip(self.state.fields, interval.args, strict=True) if name}
         span = f"from {interval.start} " + ("on" if interval.ended is None else f"to {interval.end}")
@@ -104,14 +109,15 @@ class StateExplainer:
         """The recognitions of blocks that can bear on a head then, the latest first. None is any value."""
         for block in self.blocks:
             body, kept = block.analysis.body, block.analysis.recognitions
-            lasts = self.state.delay if body.kind == "during" else 0  # no span is longer
+            # A `during` block can be recognized this long after its span began.
+            lasts = self.state.delay if body.kind == "during" else 0
             if body.kind in kinds:
                 first, last = (bisect_left(kept, time, key=_instant) for time in (since, through + lasts + 1))
                 for one in map(kept.__getitem__, range(last - 1, first - 1, -1)):
                     if all(None in pair or pair[0] == pair[1] for pair in zip(one.key(), head, strict=True)):
                         yield block, one
 
-    def _told(self, block: BodyExplainer, recognition: Recognition, did: str) -> list[Statement]:
+    def _rows(self, block: BodyExplainer, recognition: Recognition, did: str) -> list[Statement]:
         body = block.analysis.body
         rows = block.rows_of(recognition) if block.analysis.covers(recognition) else []
         if body.kind == "level" and rows:
@@ -122,39 +128,39 @@ class StateExplainer:
     def _beginning(self, interval: StateInterval, head: Head) -> list[Statement]:
         did = f"began it at {interval.start}"
         if interval.began < self.rerun.since:
-            return self._otherwise("it began before the events that were examined")
+            return self._fallback("it began before the events that were examined")
         for block, one in self._effects(
             ("initiated", "during", "level"), head, interval.began, interval.began
         ):
             if (one.began if block.analysis.body.kind == "during" else one.instant) == interval.began:
-                return self._told(block, one, did)
-        return self.formulas.turning(head, interval.began, did, holds=True) or self._otherwise(
+                return self._rows(block, one, did)
+        return self.formulas.deciding_terms(head, interval.began, did, holds=True) or self._fallback(
             f"another value gave way at {interval.start}", f"it reached the threshold at {interval.start}"
         )
 
     def _ending(self, time: int, head: Head) -> list[Statement]:
         did = f"ended it at {self.phrases.time(time)}"
         for block, one in self._effects(("terminated",), head, time, time):
-            return self._told(block, one, did)
+            return self._rows(block, one, did)
         for block, one in self._effects(("initiated", "during", "level"), (*head[:-1], None), time, time):
             during = block.analysis.body.kind == "during"
             if one.key() != head and (one.began if during else one.instant) == time:
-                return self._told(block, one, f"{did}, with the value {value(one.key()[-1])}")
+                return self._rows(block, one, f"{did}, with the value {value(one.key()[-1])}")
         longest = max(definition.expires or 0 for definition in self.state.definitions)
         for block, one in self._effects(("initiated", "during"), head, time - longest, time):
             definition = next(
                 some for some in self.state.definitions if block.analysis.written in some.blocks
             )
             if block.analysis.body.kind == "during" and one.ended == time:
-                return self._told(block, one, did)
+                return self._rows(block, one, did)
             if definition.expires and one.instant + definition.expires == time:
                 expires = f"expires {self.phrases.duration(definition.expires)}"
                 detail = f"{did}; it was last initiated at {one.time}"
                 return [Statement(definition.place.line, expires, "met", detail)]
         return (
             self._level_fall(time, head, did)
-            or self.formulas.turning(head, time, did, holds=False)
-            or self._otherwise(
+            or self.formulas.deciding_terms(head, time, did, holds=False)
+            or self._fallback(
                 f"another definition {did}", f"it fell below the threshold at {self.phrases.time(time)}"
             )
         )
@@ -181,8 +187,8 @@ class StateExplainer:
         head = (*(where.get(name or "") for name in self.state.fields), None)
         for block, one in islice(self._effects(("initiated",), head, -FOREVER, focus), 1):
             for ender, end in islice(self._effects(("terminated",), one.key(), one.instant, one.instant), 1):
-                rows = self._told(block, one, f"would begin it at {one.time}")
-                rows += self._told(ender, end, "ends it at that same instant, and wins")
+                rows = self._rows(block, one, f"would begin it at {one.time}")
+                rows += self._rows(ender, end, "ends it at that same instant, and wins")
                 summary = f"Missed at {one.time}: it was terminated at the instant of its initiation"
                 place = self.state.place
                 yield Account(

@@ -24,7 +24,7 @@ def in_doubt(rows: list[Statement]) -> list[Statement]:
 
 
 def nearest(improbable: list[Recognition], question: Question) -> list[Recognition]:
-    """Those nearest to the time asked about, and to the threshold."""
+    """Those nearest to the time asked about, and then the most probable."""
     at = question.at
 
     def rank(one: Recognition) -> tuple[int, float]:
@@ -34,7 +34,7 @@ def nearest(improbable: list[Recognition], question: Question) -> list[Recogniti
 
 
 def dropped(account: Account, uncertainty: Uncertainty) -> Account:
-    """That of a recognition, as the miss that the threshold made of it."""
+    """Turn the account of a recognition below the threshold into that of a miss."""
     account.outcome, below = "dropped", f"below the threshold of {uncertainty.threshold:g}"
     account.summary = f"Missed{account.summary.removeprefix('Recognized')}, {below}"
     return account

@@ -3,7 +3,12 @@
     model = train(rules, history, within="1h")
     forecasts = forecast(rules, events, model)
 
-`tracker` describes how each key stands after each event, and `model` says what follows from that.
+This package owns the model: training it, saving it, applying it and scoring it. The engine's `Tracker` describes how
+each key stands after each event, as a `Situation`, and `model.py` says what follows from that.
+
+What must stay true: a forecast is made from one situation alone, training and forecasting get their situations in
+the same way, and a saved model stays readable. The fields in `model.py` and the order of `QUESTIONS` are its format.
+
 `events` and `history` are whatever `chronicle.recognize` takes, and so are `until` and the field options.
 """
 
@@ -15,9 +20,9 @@ from chronicle.compiler import Rules
 from chronicle.events.event import Record
 from chronicle.extras import need
 from chronicle.forecast import plans, tuning
-from chronicle.forecast.evaluation import evaluator, plot_calibration
+from chronicle.forecast.evaluation import plot_calibration, score_model
 from chronicle.forecast.forecaster import Forecaster
-from chronicle.forecast.history import History, read_history
+from chronicle.forecast.history import Dataset, read_history
 from chronicle.forecast.model import Model, ModelError, Settings
 from chronicle.forecast.training import fit, how_far, usable
 from chronicle.readers import Stream
@@ -51,7 +56,7 @@ def train(
     past = _history(rules, rules.chronicle_names, how_far(within, rules.unit), history, until, field_options)
     model = fit(rules, past, tuning.tune(past, tune) if tune else settings or Settings())
     if with_plans:
-        model.plans = plans.tally(model, past)
+        model.plans = plans.count_plans(model, past)
     return model
 
 
@@ -78,12 +83,12 @@ def evaluate(
 ) -> list[Record]:
     """For each chronicle: Brier score, calibration, and the intervals' coverage and width, beside two baselines."""
     history = _history(rules, usable(rules, model), model.within, events, until, field_options)
-    return evaluator(model, history, confidence, rules.unit)
+    return score_model(model, history, confidence, rules.unit)
 
 
 def _history(
     rules: Rules, names: list[str], within: int, events: Any, until: object, options: dict[str, Any]
-) -> History:
+) -> Dataset:
     stream = Stream.of(events, rules.unit, **options)
     last = until_in(stream, until)
     return read_history(rules, names, within, stream.decoder, stream.batches(), last)

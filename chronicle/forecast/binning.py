@@ -13,7 +13,8 @@ from chronicle.forecast.model import Rate
 Array = NDArray[Any]
 _MOST_BINS: Final = 40
 _FEWEST_IN_A_BIN: Final = 8
-_CUTS: Final = 16  # that are tried on a duration
+# How many thresholds are tried on a duration.
+_CUTS: Final = 16
 _MOST_CHILDREN: Final = 64
 
 
@@ -21,7 +22,8 @@ def rate(examples: list[Situation]) -> Rate:
     waits = sorted(one.wait for one in examples if one.wait is not None)
     ends = _bin_ends(waits)
     if all(one.opens == one.closes for one in examples):
-        ends = _joined(ends)  # where instances only wait for a deadline, one bin is the whole forecast
+        # Where instances only wait for a deadline, one bin is the whole forecast.
+        ends = _joined(ends)
     starts = [0, *ends[:-1]] if ends else []
     masses = [(end - start) / len(examples) for start, end in zip(starts, ends, strict=True)]
     return Rate(

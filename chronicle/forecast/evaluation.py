@@ -1,4 +1,4 @@
-"""Judges a model on a history that it was not trained on, beside two baselines."""
+"""Scores a model on a history that it was not trained on, beside two baselines."""
 
 from collections import defaultdict
 from pathlib import Path
@@ -8,7 +8,7 @@ from chronicle.engine.inspect import Situation
 from chronicle.events.event import Record
 from chronicle.events.time import to_number
 from chronicle.extras import need
-from chronicle.forecast.history import History
+from chronicle.forecast.history import Dataset
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Rate
 from chronicle.forecast.predictor import Estimate, Predictor, shortest
 
@@ -16,19 +16,19 @@ _BINS: Final = 10
 METHODS: Final = {"model": "model", "base_rate": "base rate", "per_state": "rate of each instance state"}
 
 
-def evaluator(model: Model, history: History, confidence: float, unit: int) -> list[Record]:
+def score_model(model: Model, history: Dataset, confidence: float, unit: int) -> list[Record]:
     """A report for each chronicle that has both a model and something to forecast."""
-    spoken = {name: [one for one in some if not one.silent] for name, some in history.examples.items()}
+    after_events = {name: [one for one in some if not one.silent] for name, some in history.examples.items()}
     return [
         {"chronicle": name, **_report(model.chronicles[name], examples, confidence, unit)}
-        for name, examples in spoken.items()
+        for name, examples in after_events.items()
         if examples and name not in history.failures
     ]
 
 
 def _report(model: ChronicleModel, examples: list[Situation], confidence: float, unit: int) -> Record:
     predictor = Predictor(model, confidence)
-    rates = {stage: _steady(rate, confidence) for stage, rate in model.rates.items()}
+    rates = {stage: _constant(rate, confidence) for stage, rate in model.rates.items()}
     estimates = {
         "model": [predictor.estimate(one) for one in examples],
         "base_rate": [rates[ANY_STAGE]] * len(examples),
@@ -39,7 +39,7 @@ def _report(model: ChronicleModel, examples: list[Situation], confidence: float,
     return counts | {method: _scores(some, waits, unit) for method, some in estimates.items()}
 
 
-def _steady(rate: Rate, confidence: float) -> Estimate:
+def _constant(rate: Rate, confidence: float) -> Estimate:
     if not rate.masses:
         return rate.probability, 0, 0
     low, high = shortest(rate.masses, rate.firsts, rate.edges, confidence)

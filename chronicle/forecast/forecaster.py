@@ -11,9 +11,9 @@ from chronicle.engine.inspect import Situation
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import LIMIT, format_time
-from chronicle.forecast.history import Stretch, Trackers
+from chronicle.forecast.history import Situations, Trackers
 from chronicle.forecast.model import Model, ModelError
-from chronicle.forecast.plans import NONE, Contest, contests, posterior
+from chronicle.forecast.plans import NONE, OpenPlans, open_plans, posterior
 from chronicle.forecast.predictor import Predictor
 from chronicle.forecast.training import reasons, usable
 from chronicle.runtime.clock import Clock
@@ -67,24 +67,34 @@ class Forecaster:
         return self._push([], self.decoder.given_time(time) + 1)
 
     def _push(self, events: list[Event], watermark: int) -> list[Record]:
-        return [one for stretch in self.trackers.push(events, watermark) for one in self._forecasts(stretch)]
+        return [
+            one
+            for by_chronicle in self.trackers.push(events, watermark)
+            for one in self._forecasts(by_chronicle)
+        ]
 
     def run(self, batches: Iterable[Batch], plans: bool = False) -> Iterator[list[Record]]:
         """The forecasts, or else the `plans`, of a whole stream that comes in order of time."""
         if plans and self.model.chronicles and not self.model.plans:
             raise ModelError("the model was trained without plans")
-        for stretch in self.trackers.run(batches, None):
+        for by_chronicle in self.trackers.run(batches, None):
             yield (
-                [self._plan(contest) for contest in contests(stretch)] if plans else self._forecasts(stretch)
+                [self._plan(one) for one in open_plans(by_chronicle)]
+                if plans
+                else self._forecasts(by_chronicle)
             )
 
     def current(self) -> list[Record]:
         """A forecast for every key that has an open instance now. They change as the clock runs."""
         return self._forecasts({name: tracker.now() for name, tracker in self.trackers.all.items()})
 
-    def _forecasts(self, stretch: Stretch) -> list[Record]:
-        timed = [pair for name, situations in stretch.items() for pair in self._records(name, situations)]
-        return [record for _, record in (sorted(timed, key=itemgetter(0)) if len(stretch) > 1 else timed)]
+    def _forecasts(self, by_chronicle: Situations) -> list[Record]:
+        timed = [
+            pair for name, situations in by_chronicle.items() for pair in self._records(name, situations)
+        ]
+        return [
+            record for _, record in (sorted(timed, key=itemgetter(0)) if len(by_chronicle) > 1 else timed)
+        ]
 
     def _records(self, name: str, situations: list[Situation]) -> Iterator[tuple[int, Record]]:
         estimate, unit, dated = self.predictors[name].estimate, self.unit, self.trackers.dated
@@ -101,9 +111,9 @@ class Forecaster:
             record["interval"] = ends if probability else None
             yield time, record
 
-    def _plan(self, contest: Contest) -> Record:
-        belief, situation = posterior(self.model, contest), next(iter(contest.values()))
-        ranked = sorted(contest, key=lambda name: -belief.firsts[name])
+    def _plan(self, plans: OpenPlans) -> Record:
+        belief, situation = posterior(self.model, plans), next(iter(plans.values()))
+        ranked = sorted(plans, key=lambda name: -belief.firsts[name])
         nexts = sorted(belief.nexts.items(), key=lambda item: -item[1])[:_NEXT_SHOWN]
         return {
             "args": [one for one in situation.args if one is not None],

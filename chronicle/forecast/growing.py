@@ -10,7 +10,8 @@ from chronicle.forecast.binning import Array, categories, quantiles, rate
 from chronicle.forecast.model import Node, Settings, Tree
 from chronicle.forecast.situation import DURATIONS, MOST_ORDER, SYMBOLS
 
-_MOST_SOUGHT: Final = 16  # symbols that a node may look for among the recent ones
+# How many different symbols a node may look for among a key's recent events.
+_MOST_SOUGHT: Final = 16
 _MOST_DEPTH: Final = 16
 
 
@@ -23,8 +24,8 @@ class _Split:
     symbol: str = ""
 
 
-class Examples:
-    """Those of one stage as arrays, from which trees of any settings are grown."""
+class TreeGrower:
+    """Holds the examples of one stage as arrays, from which trees of any settings are grown."""
 
     def __init__(self, examples: list[Situation], within: int) -> None:
         seen = rate(examples)
@@ -35,9 +36,11 @@ class Examples:
         windows = np.array([tree.window(one.opens, one.closes) for one in examples])
         self.bounds = np.column_stack([np.zeros(len(examples), int), windows, np.full(len(examples), size)])
         waits = np.array([within + 1 if one.wait is None else one.wait for one in examples])
-        self.outcome = np.searchsorted(np.array(tree.edges), waits)  # the bin; `size` if none came
+        # The bin of each example's wait, or `size` if no recognition came.
+        self.outcome = np.searchsorted(np.array(tree.edges), waits)
         self.halfway = int(np.searchsorted(np.cumsum(seen.masses), seen.probability / 2)) + 1
-        runs: dict[object, int] = {}  # examples of one key that are close in time have much the same outcome
+        # Examples of one key that are close in time have much the same outcome.
+        runs: dict[object, int] = {}
         self.runs = np.array(
             [runs.setdefault((one.key, one.time // (2 * within)), len(runs)) for one in examples]
         )
@@ -108,7 +111,8 @@ class Examples:
         ]
         sought = [self._seek(symbol, rows, residuals, settings) for symbol in self.places if settings.order]
         best = max(splits + sought, key=lambda split: split.gain)
-        if best.gain <= 0:  # two symbols may tell together what neither tells alone, so look further back
+        # Two symbols may tell together what neither tells alone, so look further back.
+        if best.gain <= 0:
             further = [split for split in splits[unasked:] if split.groups]
             if not further:
                 return node, 0.0

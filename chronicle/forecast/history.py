@@ -14,11 +14,14 @@ from chronicle.events.time import FOREVER
 from chronicle.forecast.situation import MOST_ORDER
 from chronicle.runtime.ending import last_watermarks
 
-MOST_EXAMPLES: Final = 500_000  # of one chronicle; of a longer history the newest are used
-_SLICE: Final = 4096  # events whose instances are held at once
+# The most examples of one chronicle. If a history has more, the newest are used.
+MOST_EXAMPLES: Final = 500_000
+# How many events a tracker takes at once. It holds all their instances in memory.
+_SLICE: Final = 4096
 _time = attrgetter("time")
 
-Stretch = dict[str, list[Situation]]  # of time: the situations of each chronicle in it
+# The situations in one stretch of time, by chronicle.
+Situations = dict[str, list[Situation]]
 
 
 class Trackers:
@@ -33,7 +36,7 @@ class Trackers:
         self.dated = False
         self._ahead: list[Event] = []
 
-    def push(self, events: list[Event], watermark: int) -> Iterator[Stretch]:
+    def push(self, events: list[Event], watermark: int) -> Iterator[Situations]:
         ahead, events = self._ahead, sorted(events, key=_time)
         overlap = bisect_left(events, ahead[-1].time, key=_time) if ahead else 0
         for event in events[:overlap]:
@@ -46,7 +49,7 @@ class Trackers:
             del ahead[: batch.count]
             yield {name: tracker.push(batch, self.watermark) for name, tracker in self.all.items()}
 
-    def run(self, batches: Iterable[Batch], until: int | None) -> Iterator[Stretch]:
+    def run(self, batches: Iterable[Batch], until: int | None) -> Iterator[Situations]:
         """A whole stream that comes in order of time. Nothing else happened before `until`."""
         latest = -FOREVER
         for batch in batches:
@@ -70,26 +73,27 @@ class Trackers:
 
 
 @dataclass
-class History:
+class Dataset:
     """For each chronicle, the situations whose next `within` nanoseconds lie wholly in the stream."""
 
     within: int
     examples: dict[str, list[Situation]] = field(default_factory=dict)
-    unfinished: dict[str, int] = field(default_factory=dict)  # how many were too near the end
+    # How many situations were too near the end of the stream to use.
+    unfinished: dict[str, int] = field(default_factory=dict)
     failures: dict[str, str] = field(default_factory=dict)
 
 
 def read_history(
     rules: Rules, names: list[str], within: int, decoder: Decoder, batches: Iterable[Batch], until: int | None
-) -> History:
+) -> Dataset:
     trackers = Trackers(rules, names, within, decoder, training=True)
     seen: dict[str, list[Situation]] = {name: [] for name in names}
-    for stretch in trackers.run(batches, until):
-        for name, situations in stretch.items():
+    for by_chronicle in trackers.run(batches, until):
+        for name, situations in by_chronicle.items():
             seen[name] += situations
             if len(seen[name]) > 1.2 * MOST_EXAMPLES:
                 del seen[name][:-MOST_EXAMPLES]
-    history = History(within, failures=trackers.failures())
+    history = Dataset(within, failures=trackers.failures())
     for name, situations in seen.items():
         finished = bisect_left(situations, trackers.watermark - within, key=_time)
         history.unfinished[name] = sum(not one.silent for one in situations[finished:])

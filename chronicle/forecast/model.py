@@ -26,10 +26,14 @@ class ModelError(ValueError):
 
 
 class Settings(Struct, frozen=True):
-    order: int = 5  # how many of a key's events a forecast may look back on
-    least: int = 20  # the examples that a context needs
-    penalty: float = 5.0  # how much better than chance a question must sort the examples
-    smoothing: float = 2.0  # how many recognitions a context borrows from the one that it refines
+    # How many of a key's events a forecast may look back on.
+    order: int = 5
+    # How many examples a context needs.
+    least: int = 20
+    # How much better than chance a question must sort the examples.
+    penalty: float = 5.0
+    # How many recognitions a context borrows from the one that it refines.
+    smoothing: float = 2.0
 
     def __post_init__(self) -> None:
         if not (
@@ -39,10 +43,13 @@ class Settings(Struct, frozen=True):
 
 
 class Node(Struct, omit_defaults=True):
-    hazards: list[list[Probability]]  # by phase and bin
+    # By phase, and then by bin.
+    hazards: list[list[Probability]]
     question: Annotated[int, Meta(ge=-1, lt=len(QUESTIONS))] = -1
-    cut: int = 0  # a duration is answered by whether it is above this
-    symbol: str = ""  # if it is set, the question is whether this is among the last `cut` events
+    # For a question about a duration, the answer is whether it is above this.
+    cut: int = 0
+    # If it is set, the question is whether this is among the last `cut` events.
+    symbol: str = ""
     children: dict[str, Node] = {}
 
 
@@ -95,8 +102,10 @@ class ChronicleModel(Struct):
     fingerprint: str
     examples: int
     settings: Settings
-    trees: dict[str, Tree]  # by stage, apart for silence
-    rates: dict[str, Rate]  # by stage
+    # By stage. A stage has a second tree for the times between a key's events.
+    trees: dict[str, Tree]
+    # By stage.
+    rates: dict[str, Rate]
     # Contexts fit their own history too well. So a forecast is drawn toward that of its tree's root by these shares.
     doubt_whether: Probability = 0.0
     doubt_when: Probability = 0.0
@@ -108,7 +117,7 @@ class ChronicleModel(Struct):
             raise ValueError(f"a chronicle needs a tree and a rate for the stage {ANY_STAGE!r}")
 
 
-class Tally(Struct):
+class PlanCounts(Struct):
     """In one context: which chronicle was recognized first, and which event came next. "" stands for none."""
 
     firsts: dict[str, float] = {}
@@ -116,10 +125,12 @@ class Tally(Struct):
 
 
 class Model(Struct, tag_field="format", tag="chronicle-forecast-1"):
-    within: Annotated[int, Meta(gt=0)]  # nanoseconds
+    # How far it forecasts, in nanoseconds.
+    within: Annotated[int, Meta(gt=0)]
     chronicles: dict[str, ChronicleModel]
-    reasons: dict[str, str]  # why each of the others gets no forecast
-    plans: dict[str, Tally] = {}
+    # Why each of the other chronicles gets no forecast.
+    reasons: dict[str, str]
+    plans: dict[str, PlanCounts] = {}
 
     def dumps(self) -> bytes:
         return msgspec.json.encode(self)

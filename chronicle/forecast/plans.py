@@ -10,20 +10,22 @@ from math import prod
 from typing import Final
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.history import History, Stretch
-from chronicle.forecast.model import ANY_STAGE, Model, Tally
+from chronicle.forecast.history import Dataset, Situations
+from chronicle.forecast.model import ANY_STAGE, Model, PlanCounts
 from chronicle.forecast.situation import SYMBOLS
 
 NONE: Final = ""
 _ORDER: Final = 3
-_BORROWED: Final = 5.0  # examples that a context borrows from the wider one
+# How many examples a context borrows from the wider one.
+_BORROWED: Final = 5.0
 _FEWEST: Final = 3
-Contest = dict[str, Situation]  # of one key at one time, by chronicle
+# The situations of one key at one time, by chronicle.
+OpenPlans = dict[str, Situation]
 
 
-def contests(situations: Stretch) -> list[Contest]:
+def open_plans(situations: Situations) -> list[OpenPlans]:
     """In order of time."""
-    found: dict[tuple[int, object], Contest] = {}
+    found: dict[tuple[int, object], OpenPlans] = {}
     for name in sorted(situations):
         for situation in situations[name]:
             if not situation.silent:
@@ -31,39 +33,39 @@ def contests(situations: Stretch) -> list[Contest]:
     return [found[key] for key in sorted(found, key=lambda key: key[0])]
 
 
-def _contexts(contest: Contest) -> Iterator[str]:
-    context = json.dumps(list(contest))
+def _contexts(plans: OpenPlans) -> Iterator[str]:
+    context = json.dumps(list(plans))
     yield context
-    context += " ".join(situation.stage for situation in contest.values())
+    context += " ".join(situation.stage for situation in plans.values())
     yield context
-    for symbols in list(zip(*(one.answers[SYMBOLS:] for one in contest.values()), strict=True))[:_ORDER]:
+    for symbols in list(zip(*(one.answers[SYMBOLS:] for one in plans.values()), strict=True))[:_ORDER]:
         context += json.dumps(list(dict.fromkeys(symbols)))
         yield context
 
 
-def tally(model: Model, history: History) -> dict[str, Tally]:
-    tallies: dict[str, Tally] = {}
-    for contest in contests({name: history.examples[name] for name in model.chronicles}):
-        waits = {name: one.wait for name, one in contest.items() if one.wait is not None}
+def count_plans(model: Model, history: Dataset) -> dict[str, PlanCounts]:
+    tallies: dict[str, PlanCounts] = {}
+    for plans in open_plans({name: history.examples[name] for name in model.chronicles}):
+        waits = {name: one.wait for name, one in plans.items() if one.wait is not None}
         winners = [name for name, wait in waits.items() if wait == min(waits.values())] or [NONE]
-        following = next(iter(contest.values())).next or NONE
-        for context in _contexts(contest):
-            counts = tallies.get(context) or tallies.setdefault(context, Tally())
+        following = next(iter(plans.values())).next or NONE
+        for context in _contexts(plans):
+            counts = tallies.get(context) or tallies.setdefault(context, PlanCounts())
             counts.nexts[following] = counts.nexts.get(following, 0) + 1
             for winner in winners:
                 counts.firsts[winner] = counts.firsts.get(winner, 0) + 1 / len(winners)
     return {context: counts for context, counts in tallies.items() if sum(counts.nexts.values()) >= _FEWEST}
 
 
-def posterior(model: Model, contest: Contest) -> Tally:
+def posterior(model: Model, plans: OpenPlans) -> PlanCounts:
     """The probability that each chronicle is the first, and that each type of event is the next."""
-    firsts = {name: model.chronicles[name].rates[ANY_STAGE].probability for name in contest}
+    firsts = {name: model.chronicles[name].rates[ANY_STAGE].probability for name in plans}
     firsts[NONE] = prod(1 - rate for rate in firsts.values())
-    belief = Tally(_updated({}, firsts))
-    for context in _contexts(contest):
+    belief = PlanCounts(_updated({}, firsts))
+    for context in _contexts(plans):
         if (counts := model.plans.get(context)) is None:
             break
-        belief = Tally(_updated(belief.firsts, counts.firsts), _updated(belief.nexts, counts.nexts))
+        belief = PlanCounts(_updated(belief.firsts, counts.firsts), _updated(belief.nexts, counts.nexts))
     return belief
 
 

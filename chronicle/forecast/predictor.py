@@ -5,7 +5,8 @@ from math import ceil
 from chronicle.engine.inspect import Situation
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Node, Tree, tree_name
 
-Estimate = tuple[float, int, int]  # a probability, and the shortest and longest wait of its interval
+# A probability, and the shortest and longest wait of its interval.
+Estimate = tuple[float, int, int]
 
 
 class Predictor:

@@ -9,13 +9,14 @@ from typing import Final
 from chronicle.compiler import Rules
 from chronicle.engine.inspect import Situation
 from chronicle.events.time import LIMIT
-from chronicle.forecast.history import History
+from chronicle.forecast.history import Dataset
 from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
 from chronicle.forecast.validation import covering_shares, doubts, splits
 from chronicle.runtime.recognizer import nanoseconds
 
 FEWEST_EXAMPLES: Final = 30
-FEWEST_RECOGNIZED: Final = 5  # examples that were followed by a recognition
+# How many of the examples must have been followed by a recognition.
+FEWEST_RECOGNIZED: Final = 5
 _FEWEST_FOR_A_STAGE: Final = 5
 
 
@@ -43,16 +44,16 @@ def reasons(rules: Rules, model: Model) -> dict[str, str]:
 
 
 def usable(rules: Rules, model: Model) -> list[str]:
-    """The other chronicles, in the order written."""
+    """The chronicles that get a forecast from this model, in the order written."""
     fitting = set(rules.chronicle_names) - reasons(rules, model).keys()
     return [name for name in rules.names if name in fitting]
 
 
-def fit(rules: Rules, history: History, settings: Settings | Mapping[str, Settings]) -> Model:
+def fit(rules: Rules, history: Dataset, settings: Settings | Mapping[str, Settings]) -> Model:
     """`settings` are for all chronicles, or for each."""
     model = Model(history.within, {}, {})
     for name, examples in history.examples.items():
-        if reason := shortcoming(history, name):
+        if reason := why_untrainable(history, name):
             model.reasons[name] = reason
         else:
             own = settings if isinstance(settings, Settings) else settings.get(name, Settings())
@@ -61,8 +62,8 @@ def fit(rules: Rules, history: History, settings: Settings | Mapping[str, Settin
 
 
 def _fitted(examples: list[Situation], within: int, fingerprint: str, settings: Settings) -> ChronicleModel:
-    model = Lessons(examples, within).model(fingerprint, settings)
-    trials = [(Lessons(rest, within).model("", settings), held) for rest, held in splits(examples, within)]
+    model = Trainer(examples, within).model(fingerprint, settings)
+    trials = [(Trainer(rest, within).model("", settings), held) for rest, held in splits(examples, within)]
     whether, when = doubts(trials)
     for one in (model, *(tried for tried, _ in trials)):
         one.doubt_whether, one.doubt_when = whether, when
@@ -70,7 +71,7 @@ def _fitted(examples: list[Situation], within: int, fingerprint: str, settings: 
     return model
 
 
-def shortcoming(history: History, name: str) -> str | None:
+def why_untrainable(history: Dataset, name: str) -> str | None:
     """Why a chronicle can get no forecast from this history."""
     examples = [one for one in history.examples[name] if not one.silent]
     recognized, unfinished = sum(one.wait is not None for one in examples), history.unfinished[name]
@@ -87,24 +88,25 @@ def shortcoming(history: History, name: str) -> str | None:
     return f"{reason} ({unfinished} more are too near the history's end to tell)" if unfinished else reason
 
 
-class Lessons:
-    """The examples of one chronicle, by stage."""
+class Trainer:
+    """Sorts the examples of one chronicle by stage once, and then makes a model from them for any settings."""
 
     def __init__(self, examples: list[Situation], within: int) -> None:
         from chronicle.forecast.binning import rate
-        from chronicle.forecast.growing import Examples
+        from chronicle.forecast.growing import TreeGrower
 
         stages: defaultdict[str, list[Situation]] = defaultdict(list)
         for example in examples:
             stages[tree_name(example)].append(example)
         usable = {stage: some for stage, some in stages.items() if len(some) >= _FEWEST_FOR_A_STAGE}
-        spoken = [example for example in examples if not example.silent]
-        self.count = len(spoken)
-        self.stages = {stage: Examples(some, within) for stage, some in usable.items()}
+        after_events = [example for example in examples if not example.silent]
+        self.count = len(after_events)
+        self.stages = {stage: TreeGrower(some, within) for stage, some in usable.items()}
         self.rates = {stage: rate(some) for stage, some in usable.items() if not some[0].silent}
-        self.rates[ANY_STAGE] = rate(spoken)
-        sample = spoken[:: len(spoken) // 5000 + 1]  # enough for a tree that asks nothing
-        self.fallback = Examples(sample, within).grow(Settings(least=len(sample)))
+        self.rates[ANY_STAGE] = rate(after_events)
+        # The fallback tree asks no question, so a sample is enough for it.
+        sample = after_events[:: len(after_events) // 5000 + 1]
+        self.fallback = TreeGrower(sample, within).grow(Settings(least=len(sample)))
 
     def model(self, fingerprint: str, settings: Settings) -> ChronicleModel:
         trees = {stage: examples.grow(settings) for stage, examples in self.stages.items()}

@@ -1,25 +1,25 @@
-"""Searches the settings of each chronicle, judged on a part of the history that is not trained on."""
+"""Searches the settings of each chronicle, scored on a part of the history that is not trained on."""
 
 from msgspec.structs import asdict
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.history import History
+from chronicle.forecast.history import Dataset
 from chronicle.forecast.model import Settings
 from chronicle.forecast.predictor import Predictor
 from chronicle.forecast.situation import MOST_ORDER
-from chronicle.forecast.training import Lessons, shortcoming
+from chronicle.forecast.training import Trainer, why_untrainable
 from chronicle.forecast.validation import splits
 
 
-def tune(history: History, trials: int) -> dict[str, Settings]:
-    usable = [name for name in history.examples if shortcoming(history, name) is None]
+def tune(history: Dataset, trials: int) -> dict[str, Settings]:
+    usable = [name for name in history.examples if why_untrainable(history, name) is None]
     return {name: _search(history.examples[name], history.within, trials) for name in usable}
 
 
 def _search(examples: list[Situation], within: int, trials: int) -> Settings:
     import optuna
 
-    parts = [(Lessons(rest, within), held) for rest, held in splits(examples, within)]
+    parts = [(Trainer(rest, within), held) for rest, held in splits(examples, within)]
 
     def brier(trial: optuna.Trial) -> float:
         settings = Settings(
@@ -29,13 +29,14 @@ def _search(examples: list[Situation], within: int, trials: int) -> Settings:
             trial.suggest_float("smoothing", 0.2, 30, log=True),
         )
         errors = []
-        for lessons, held in parts:
-            estimate = Predictor(lessons.model("", settings), 0.9).estimate
+        for trainer, held in parts:
+            estimate = Predictor(trainer.model("", settings), 0.9).estimate
             errors += [(estimate(one)[0] - (one.wait is not None)) ** 2 for one in held]
         return sum(errors) / max(1, len(errors))
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
-    study.enqueue_trial(asdict(Settings()))  # so that the result is no worse there than the defaults
+    # Try the defaults first, so that the result scores no worse than they do.
+    study.enqueue_trial(asdict(Settings()))
     study.optimize(brier, n_trials=trials)
     return Settings(**study.best_params)

@@ -11,13 +11,16 @@ from chronicle.forecast.model import ChronicleModel
 from chronicle.forecast.predictor import Predictor, bin_masses
 
 _FEWEST_KEYS: Final = 9
-_PLENTY: Final = 20_000  # examples
-_TIMED: Final = 1000  # waits that intervals are tried on
-_STEPS: Final = 100  # of confidence
+# With this many examples, holding out one third is enough.
+_PLENTY: Final = 20_000
+# How many waits the intervals are tried on.
+_TIMED: Final = 1000
+# How many levels of confidence are tried.
+_STEPS: Final = 100
 
 
 def splits(examples: list[Situation], within: int) -> list[tuple[list[Situation], list[Situation]]]:
-    """Examples to train on, and examples to judge by. Keys are held out whole; where they are few, times are.
+    """Examples to train on, and examples to test on. Keys are held out whole; where they are few, times are.
 
     Each third of a short history has its turn. Of a long one, one third says enough.
     """

@@ -1,4 +1,12 @@
-"""Recognition from events that may not have happened. `engine` says how; it is imported only when used."""
+"""Recognition from events that may not have happened. Start with `engine.py`, which explains the method.
+
+What must stay true:
+
+- Each probability is exact: it is what plain recognition in every possible world would add up to. A construct for
+  which that costs too much is refused (`refusals.py`), and never approximated.
+- The search is the plain engine's own. This package only changes the rules that it is given, and weighs its results.
+- The back end is imported only when it is used.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -13,9 +21,12 @@ class Uncertainty:
 
     field: str
     threshold: float = 0.5
-    skip_bad: bool = False  # leave out the events whose field holds no probability
-    extensible: bool = False  # rules that are added later may go on from the engine's snapshots
-    revealing: bool = False  # the threshold hides no recognition, and only bounds the intervals of states
+    # Leave out the events whose field holds no probability.
+    skip_bad: bool = False
+    # Rules that are added later may go on from the engine's snapshots.
+    extensible: bool = False
+    # The threshold hides no recognition, and only bounds the intervals of states.
+    revealing: bool = False
 
     def __post_init__(self) -> None:
         if not self.field:

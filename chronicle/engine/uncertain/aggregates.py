@@ -6,9 +6,9 @@ from chronicle.engine.evaluation.expressions import MISSING, Expression, truth
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.scope import Scope
+from chronicle.engine.uncertain.checks import UncertainCheck, in_range
 from chronicle.engine.uncertain.diagram import ALL, NONE, Distribution, Worlds
 from chronicle.engine.uncertain.lineage import Lineage
-from chronicle.engine.uncertain.verdicts import Verdict, in_range
 from chronicle.events.time import INFINITY
 from chronicle.language import syntax as s
 from chronicle.language.traverse import rewritten
@@ -16,7 +16,7 @@ from chronicle.language.traverse import rewritten
 _COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 
-class Aggregated(Verdict):
+class UncertainAggregate(UncertainCheck):
     """The values of one aggregate; None where it cannot be computed."""
 
     def __init__(self, lineage: Lineage, node: m.Aggregate, watch: Watch, slot: int, enough: int) -> None:
@@ -24,7 +24,8 @@ class Aggregated(Verdict):
         self.function = node.function
         self.position = node.pattern.variables.index(node.variable) if node.variable else -1
         self.watch = watch
-        self.enough = enough  # greater counts need not be told apart
+        # Counts above this need not be told apart.
+        self.enough = enough
 
     def outcomes(self, scope: Scope) -> Distribution:
         if not self.watch.known(scope):
@@ -49,7 +50,7 @@ class Aggregated(Verdict):
         return {count: worlds for count, worlds in enumerate(counts) if worlds is not NONE}
 
 
-class Computed(Verdict):
+class UncertainCondition(UncertainCheck):
     """A condition or `let`, which may hold aggregates or read what they and `hold`s have bound."""
 
     def __init__(
@@ -61,11 +62,12 @@ class Computed(Verdict):
         nodes = [node for node in m.walk(test) if isinstance(node, m.Aggregate)]
         self.names = [_name(node) for node in nodes]
         self.aggregates = [
-            Aggregated(lineage, node, watches[node], parts.slot(_name(node)), _enough(test, node))
+            UncertainAggregate(lineage, node, watches[node], parts.slot(_name(node)), _enough(test, node))
             for node in nodes
         ]
         self.expressions: dict[tuple[str, ...], Expression] = {}
-        self._expression(())  # now, so that every variable has its slot before the first choice
+        # Compile it now, so that every variable has its slot before the first choice.
+        self._expression(())
 
     def outcomes(self, scope: Scope) -> Distribution:
         outcomes: Distribution = {}

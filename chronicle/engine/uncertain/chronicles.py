@@ -7,12 +7,12 @@ from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Recognition, Result
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.scheduling.stage import Stage
-from chronicle.engine.uncertain.lineage import Holding, Lineage
+from chronicle.engine.uncertain.bodies import UncertainBodies
+from chronicle.engine.uncertain.lineage import InUse, Lineage
+from chronicle.engine.uncertain.matcher import by_result
 from chronicle.engine.uncertain.policies import Candidate
 from chronicle.engine.uncertain.relaxation import relax
 from chronicle.engine.uncertain.rounding import shown
-from chronicle.engine.uncertain.weigher import by_result
-from chronicle.engine.uncertain.weighing import Weighing
 
 
 class UncertainChronicle(Stage):
@@ -25,30 +25,30 @@ class UncertainChronicle(Stage):
         self.rule = self.chronicle = rule
         self.lineage = lineage
         self.threshold = threshold
-        self.weighing = Weighing(self, [relaxation], lineage)
-        self.weigher = weigher = self.weighing.weighers[0]
-        alone = last and not weigher.rivalry and not rule.thinned
-        weigher.floor = threshold * (1 - 1e-9) if alone else 0.0
-        self.independent = alone and not weigher.verdicts
+        self.bodies = UncertainBodies(self, [relaxation], lineage)
+        self.matcher = matcher = self.bodies.matchers[0]
+        alone = last and not matcher.may_repeat and not rule.thinned
+        matcher.floor = threshold * (1 - 1e-9) if alone else 0.0
+        self.independent = alone and not matcher.checks
 
     def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
         if self.independent:
-            self._multiply(self.weigher.matcher.run(watermark), results)
+            self._multiply(self.matcher.plain.run(watermark), results)
             return
-        candidates = self.weigher.run(watermark)
-        dues += self.weighing.dues()
+        candidates = self.matcher.run(watermark)
+        dues += self.bodies.dues()
         self._send(candidates)
-        for group in by_result(candidates) if self.weigher.rivalry else [[one] for one in candidates]:
+        for group in by_result(candidates) if self.matcher.may_repeat else [[one] for one in candidates]:
             likeliest = group[0] if len(group) == 1 else max(group, key=lambda one: one[1].probability)
             self._show(likeliest[0], sum([worlds.probability for _, worlds in group]), results)
 
     def run(self, watermark: int, results: list[Result]) -> None:
-        self.weighing.release(watermark)
+        self.bodies.release(watermark)
         super().run(watermark, results)
 
     def _multiply(self, found: list[Recognition], results: list[Result]) -> None:
         """Where a recognition needs only its own input events, it needs no diagram."""
-        odds, floor = self.lineage.odds.of, self.weigher.floor
+        odds, floor = self.lineage.odds.of, self.matcher.floor
         for recognition in found:
             probability = 1.0
             for entry in recognition.entries:
@@ -75,12 +75,12 @@ class UncertainChronicle(Stage):
                         route, recognition.emitted(index, recognition.emit_times[index]), worlds
                     )
 
-    def hold(self, holding: Holding) -> None:
-        self.weighing.hold(holding)
+    def list_in_use(self, in_use: InUse) -> None:
+        self.bodies.list_in_use(in_use)
 
     def save(self, packer: Packer) -> dict[str, Any]:
-        return super().save(packer) | self.weighing.save(packer, [])
+        return super().save(packer) | self.bodies.save(packer, [])
 
     def restore(self, saved: dict[str, Any], unpacker: Unpacker, watermark: int) -> None:
         super().restore(saved, unpacker, watermark)
-        self.weighing.restore(saved, unpacker)
+        self.bodies.restore(saved, unpacker)

@@ -29,12 +29,14 @@ BOTTOM: Final = -(1 << 61)
 NONE: Final = Worlds(BOTTOM, 0.0, 0.0)
 ALL: Final = Worlds(BOTTOM, 0.0, 1.0)
 
-Distribution = dict[object, Worlds]  # the worlds in which something has each value
+# The worlds in which something has each value.
+Distribution = dict[object, Worlds]
 
 
 class Diagram:
     def __init__(self) -> None:
-        self.room = INFINITY  # for the steps between two calls of `keep`
+        # The budget of steps between two calls of `keep`.
+        self.room = INFINITY
         self._nodes: dict[tuple[int, Worlds, Worlds], Worlds] = {}
         self._chosen: dict[tuple[Worlds, Worlds, Worlds], Worlds] = {}
 
@@ -62,7 +64,8 @@ class Diagram:
         chosen = self._known(test, then, otherwise)
         if chosen is not None:
             return chosen
-        stack = [(test, then, otherwise)]  # a diagram can be deeper than calls may nest
+        # Use a stack, because a diagram can be deeper than Python's recursion limit.
+        stack = [(test, then, otherwise)]
         while stack:
             one, two, three = stack[-1]
             top = one if one.variable >= two.variable else two

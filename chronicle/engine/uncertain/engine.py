@@ -3,7 +3,7 @@
 A *world* is a subset of the events. The probability of a result is the total weight of the worlds in which
 plain recognition would give it. There are far too many to visit, so each rule is relaxed until the ordinary
 search finds every choice of events that is a recognition in some world (`relaxation`), and each choice is
-given the set of those worlds as a formula over the input events (`weigher`, `diagram`). What a rule makes
+given the set of those worlds as a formula over the input events (`matcher`, `diagram`). What a rule makes
 carries its formula on to the rules that read it (`lineage`), so results that share events stay correlated.
 """
 
@@ -19,7 +19,7 @@ from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.uncertain import Uncertainty
 from chronicle.engine.uncertain.chronicles import UncertainChronicle
 from chronicle.engine.uncertain.diagram import Diagram
-from chronicle.engine.uncertain.lineage import Holding, Lineage
+from chronicle.engine.uncertain.lineage import InUse, Lineage
 from chronicle.engine.uncertain.odds import Odds
 from chronicle.engine.uncertain.refusals import refuse_inexact
 from chronicle.engine.uncertain.states import UncertainState
@@ -27,7 +27,8 @@ from chronicle.events.error import EventError
 from chronicle.events.event import Batch
 from chronicle.events.time import format_time
 
-_SLICE = 2048  # events between two chances to forget
+# How many events are taken between two chances to forget.
+_SLICE = 2048
 _FEWEST_FORGOTTEN = 100_000
 
 
@@ -37,7 +38,8 @@ class UncertainEngine(Engine):
         self.uncertainty = uncertainty
         self.odds = Odds(uncertainty.field)
         self.lineage = Lineage(self.odds, Diagram())
-        self.skipped = 0  # events with a bad probability, under `skip_bad`
+        # How many events `skip_bad` has left out.
+        self.skipped = 0
         self._read = {read for rule in rules.ordered for read in rule.reads}
         self._crowded = _FEWEST_FORGOTTEN
         super().__init__(rules, *options, **named)
@@ -84,12 +86,12 @@ class UncertainEngine(Engine):
 
     def forget(self) -> None:
         """Let go of all that can no longer change a probability."""
-        holding = Holding()
+        in_use = InUse()
         for stage in self.stages:
             if isinstance(stage, (UncertainChronicle, UncertainState)) and not stage.suspended:
-                stage.hold(holding)
-        self.lineage.keep(holding)
-        self._crowded = _FEWEST_FORGOTTEN + 2 * (self.lineage.size() + len(holding.events))
+                stage.list_in_use(in_use)
+        self.lineage.keep(in_use)
+        self._crowded = _FEWEST_FORGOTTEN + 2 * (self.lineage.size() + len(in_use.events))
 
     def snapshot(self) -> Snapshot:
         self.forget()

@@ -1,4 +1,4 @@
-"""The values that one state can have, and how uncertain effects change them. Compare `engine.fluent`."""
+"""The values that one state can have, and how uncertain effects change them. Compare `states/fluent.py`."""
 
 from typing import Any
 
@@ -14,9 +14,12 @@ _Row = dict[Any, Worlds]
 class UncertainFluent:
     def __init__(self, diagram: Diagram, indexes: list[Index]) -> None:
         self.diagram = diagram
-        self.indexes = indexes  # of the latches, for blocks that name only some arguments
-        self.latches: Table = {}  # by arguments, then by value and time of expiry
-        self.supports: Table = {}  # by arguments, then by definition, value and reason
+        # Indexes of the latches, for blocks that name only some arguments.
+        self.indexes = indexes
+        # The values that were initiated and not yet ended: by arguments, then by value and time of expiry.
+        self.latches: Table = {}
+        # The values that a formula, span or level supports: by arguments, then by definition, value and reason.
+        self.supports: Table = {}
         self.touched: dict[Values, None] = {}
 
     def values(self, args: Values) -> Distribution:

@@ -13,7 +13,8 @@ from networkx.utils import UnionFind
 
 from chronicle.engine.uncertain.diagram import BOTTOM, Diagram, Worlds, below
 
-_MOST_CASES = 256  # parts with more joint outcomes than this stay as they are
+# Parts with more joint outcomes than this stay as they are.
+_MOST_CASES = 256
 Case = tuple[Worlds, ...]
 
 

@@ -9,20 +9,21 @@ from chronicle.engine.uncertain.fluent import UncertainFluent, put
 from chronicle.engine.uncertain.lineage import Lineage, Table
 from chronicle.events.values import canonical
 
-Possible = tuple[Effect, Worlds]
+PossibleEffect = tuple[Effect, Worlds]
 
 
-class Formulas:
+class UncertainFormulas:
     def __init__(self, terms: list[Term], lineage: Lineage) -> None:
         self.terms = terms
         self.lineage = lineage
         self.diagram = lineage.diagram
-        self.truth: Table = {}  # by term and tuple, then by the attribute that makes it true
+        # The worlds in which a term is true: by term and tuple, then by the attribute that makes it true.
+        self.truth: Table = {}
         self.heads = [term.intersection.head for term in terms]
         for term in terms:
             term.intersection.give_all_variables()
 
-    def effects(self) -> list[Possible]:
+    def effects(self) -> list[PossibleEffect]:
         effects = []
         for number, term in enumerate(self.terms):
             for kind, subscription in ((LEAVE, term.leave), (ENTER, term.enter)):
@@ -33,7 +34,7 @@ class Formulas:
                     effects.append((effect, self.lineage.of(event)))
         return effects
 
-    def apply(self, effects: list[Possible], fluent: UncertainFluent) -> None:
+    def apply(self, effects: list[PossibleEffect], fluent: UncertainFluent) -> None:
         """Take the changes of one instant."""
         touched: dict[tuple[int, Values], None] = {}
         for effect, worlds in sorted(effects, key=lambda one: (one[0].origin, one[0].rank[:2])):
@@ -49,7 +50,9 @@ class Formulas:
         joins = {join: None for number, values in touched for join in self._joins(number, values)}
         for first, values in joins:
             head = self.heads[first].of(list(values))
-            fluent.support(head, self.terms[first].definition, (first, values), self._weigh(first, values))
+            fluent.support(
+                head, self.terms[first].definition, (first, values), self._worlds_of(first, values)
+            )
 
     def _joins(self, number: int, values: Values) -> list[tuple[int, Values]]:
         """Those that hold this tuple, by their intersection's first term. A term with `not` excludes none."""
@@ -62,7 +65,7 @@ class Formulas:
             intersection.relations[term.at].count(values, 1 if possible else -1)
         return [(number - term.at, join) for join in joins]
 
-    def _weigh(self, first: int, values: Values) -> Worlds:
+    def _worlds_of(self, first: int, values: Values) -> Worlds:
         worlds, diagram = ALL, self.diagram
         for at, relation in enumerate(self.terms[first].intersection.relations):
             key = (first + at, tuple([values[slot] for slot in relation.slots]))

@@ -13,8 +13,8 @@ from chronicle.events.event import Event
 Table = dict[Any, Distribution]
 
 
-class Holding:
-    """All that a stage still needs of the diagram. It is the same list to collect garbage and to take a snapshot."""
+class InUse:
+    """All that a stage still needs of the diagram. Garbage collection and snapshots both start from this."""
 
     def __init__(self) -> None:
         self.events: list[Event] = []
@@ -26,12 +26,14 @@ class Lineage:
         self.odds = odds
         self.diagram = diagram
         self.worlds: dict[Event, Worlds] = {}
-        self.outcomes: Table = {}  # for each change, the values that its attribute can have after it
+        # For each change, the values that its attribute can have after it.
+        self.outcomes: Table = {}
 
     def of(self, event: Event) -> Worlds:
         worlds = self.worlds.get(event)
         if worlds is None:
-            weight = self.odds.of(event) if event.seq >= 0 else 1.0  # a schedule's ticks are certain
+            # A schedule's ticks are certain.
+            weight = self.odds.of(event) if event.seq >= 0 else 1.0
             if weight == 1.0 or weight == 0.0:
                 return ALL if weight else NONE
             worlds = self.worlds[event] = self.diagram.node(event.seq, weight, NONE, ALL)
@@ -48,18 +50,18 @@ class Lineage:
     def size(self) -> int:
         return len(self.worlds) + self.diagram.size()
 
-    def keep(self, holding: Holding) -> None:
+    def keep(self, in_use: InUse) -> None:
         """Forget everything else."""
-        inputs = {event.seq for event in holding.events if event.seq >= 0 and not isinstance(event, Change)}
-        self.worlds = {event: self.worlds[event] for event in holding.events if event in self.worlds}
+        inputs = {event.seq for event in in_use.events if event.seq >= 0 and not isinstance(event, Change)}
+        self.worlds = {event: self.worlds[event] for event in in_use.events if event in self.worlds}
         self.outcomes = {event: self.outcomes[event] for event in self.worlds if event in self.outcomes}
-        roots = {*self.worlds.values(), *_cells([*holding.tables, self.outcomes])}
+        roots = {*self.worlds.values(), *_cells([*in_use.tables, self.outcomes])}
         forget(self.diagram, roots, inputs)
 
-    def save(self, holding: Holding, packer: Packer) -> Any:
-        worlds = {packer.event(one): self.worlds[one] for one in holding.events if one in self.worlds}
-        outcomes = {packer.event(one): self.outcomes[one] for one in holding.events if one in self.outcomes}
-        tables: list[Table] = [{at: {None: one} for at, one in worlds.items()}, outcomes, *holding.tables]
+    def save(self, in_use: InUse, packer: Packer) -> Any:
+        worlds = {packer.event(one): self.worlds[one] for one in in_use.events if one in self.worlds}
+        outcomes = {packer.event(one): self.outcomes[one] for one in in_use.events if one in self.outcomes}
+        tables: list[Table] = [{at: {None: one} for at, one in worlds.items()}, outcomes, *in_use.tables]
         nodes = below(_cells(tables))
         index = {node: at for at, node in enumerate([NONE, ALL, *nodes])}
         return [
@@ -71,7 +73,7 @@ class Lineage:
         ]
 
     def restore(self, saved: Any, unpacker: Unpacker) -> list[Table]:
-        """Gives the tables of the holding that was saved."""
+        """Gives the tables that were in use when it was saved."""
         nodes = [NONE, ALL]
         for variable, weight, low, high in saved[0]:
             nodes.append(self.diagram.node(variable, weight, nodes[low], nodes[high]))

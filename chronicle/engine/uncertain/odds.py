@@ -11,7 +11,8 @@ class Odds:
     def __init__(self, field: str) -> None:
         self.field = field
         self.reader = FieldReader(Field(field))
-        self.found = False  # some event had the field
+        # Whether any event had the field.
+        self.found = False
 
     def of(self, event: Event) -> float:
         """1 if the field is missing. Raises EventError if it holds no probability."""

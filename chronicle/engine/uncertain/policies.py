@@ -8,17 +8,20 @@ from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Recognition
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.uncertain.diagram import NONE, Diagram, Worlds
-from chronicle.engine.uncertain.lineage import Holding, Table
+from chronicle.engine.uncertain.lineage import InUse, Table
 
 Candidate = tuple[Recognition, Worlds]
 
 
-class Policies:
+class UncertainPolicies:
     def __init__(self, policy_filter: PolicyFilter, diagram: Diagram) -> None:
-        self.policy_filter = policy_filter  # for its settings and its queue
+        # Only its rules and its queue are used. The marks are kept here.
+        self.policy_filter = policy_filter
         self.diagram = diagram
-        self.queued: dict[int, Worlds] = {}  # by the id of the recognition
-        self.marks: Table = {}  # for each cooling key and consumed event: until when, in which worlds
+        # The worlds of each queued recognition, by its `id`.
+        self.queued: dict[int, Worlds] = {}
+        # For each cooling key and consumed event: until when, in which worlds.
+        self.marks: Table = {}
         self.expiries: TimerQueue[object] = TimerQueue()
 
     def thin(self, candidates: list[Candidate], watermark: int) -> list[Candidate]:
@@ -56,10 +59,10 @@ class Policies:
             if self.marks.get(key, {}).pop(until, None) is not None and not self.marks[key]:
                 del self.marks[key]
 
-    def hold(self, holding: Holding) -> None:
+    def list_in_use(self, in_use: InUse) -> None:
         queued = self.policy_filter.undecided()
-        holding.events += [entry.event for one in queued for entry in one.entries]
-        holding.tables += [self.marks, {at: {None: self.queued[id(one)]} for at, one in enumerate(queued)}]
+        in_use.events += [entry.event for one in queued for entry in one.entries]
+        in_use.tables += [self.marks, {at: {None: self.queued[id(one)]} for at, one in enumerate(queued)}]
 
     def save(self, packer: Packer) -> Any:
         return self.policy_filter.save(packer)

@@ -1,6 +1,6 @@
 """Relaxes a chronicle, so that the engine finds every choice of events that is a recognition in some world.
 
-What an uncertain event could spoil no longer rejects a choice. The engine only keeps the events of each such
+A statement that uncertain events bear on rejects no choice. The engine only keeps the events of each such
 range, and waits for it as long as it would have. A *guard* repeats an absence for the events that are certain,
 so that the engine narrows its windows by those as usual.
 """
@@ -16,7 +16,8 @@ from chronicle.language import syntax as s
 class Relaxation:
     original: m.Chronicle
     chronicle: m.Chronicle
-    ranges: dict[s.Node, m.Count] = field(default_factory=dict)  # by the count, aggregate or neighbour
+    # For each count, aggregate or neighbour: the test that keeps the events of its range.
+    ranges: dict[s.Node, m.Count] = field(default_factory=dict)
     guards: list[m.Count] = field(default_factory=list)
 
     def keep_range(self, owner: s.Node, pattern: m.Pattern, range: m.Range) -> None:

@@ -15,17 +15,17 @@ from chronicle.engine.states import fluent as f
 from chronicle.engine.states.fluent import Effect
 from chronicle.engine.states.formula import Values
 from chronicle.engine.states.stage import Block, StateStage
+from chronicle.engine.uncertain.bodies import UncertainBodies
 from chronicle.engine.uncertain.diagram import ALL, NONE, Distribution, Worlds
 from chronicle.engine.uncertain.fluent import UncertainFluent
-from chronicle.engine.uncertain.formulas import Formulas, Possible
-from chronicle.engine.uncertain.lineage import Holding, Lineage, Table
+from chronicle.engine.uncertain.formulas import PossibleEffect, UncertainFormulas
+from chronicle.engine.uncertain.lineage import InUse, Lineage, Table
 from chronicle.engine.uncertain.policies import Candidate
 from chronicle.engine.uncertain.relaxation import relax
 from chronicle.engine.uncertain.rounding import shown
-from chronicle.engine.uncertain.weighing import Weighing
 from chronicle.events.values import FALSE, printed
 
-# Is told a state, its arguments and value, a time, and the probability from then on.
+# Called with a state's name, its arguments and value, a time, and the probability from then on.
 Observer = Callable[[str, list[Any], int, float], None]
 
 
@@ -41,27 +41,31 @@ class UncertainState(StateStage):
         self.lineage = lineage
         self.diagram = lineage.diagram
         self.threshold = threshold
-        self.weighing = Weighing(self, list(relaxations.values()), lineage)
-        self.formulas = Formulas(self.terms, lineage)
+        self.bodies = UncertainBodies(self, list(relaxations.values()), lineage)
+        self.formulas = UncertainFormulas(self.terms, lineage)
         self.possible = UncertainFluent(self.diagram, self.fluent.indexes)
-        self.worlds: dict[Effect, Worlds] = {}  # of the effects that wait
-        self.values: Table = {}  # by arguments, as last announced
-        self.spellings: dict[Values, list[Any]] = {}  # of the heads that are possible
-        self.peaks: dict[Values, float] = {}  # of the open intervals
+        # The worlds of each effect that is not yet applied.
+        self.worlds: dict[Effect, Worlds] = {}
+        # The state's possible values as last announced, by arguments.
+        self.values: Table = {}
+        # The arguments and value of each possible head, as the events wrote them.
+        self.spellings: dict[Values, list[Any]] = {}
+        # The highest probability so far of each open interval.
+        self.peaks: dict[Values, float] = {}
         self.observer: Observer | None = None
 
     def run(self, watermark: int, results: list[Result]) -> None:
-        self.weighing.release(watermark)
+        self.bodies.release(watermark)
         super().run(watermark, results)
 
     def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
         effects = self.formulas.effects()
-        for block, weigher in zip(self.blocks, self.weighing.weighers, strict=True):
-            effects += _effects(block, weigher.run(watermark))
+        for block, matcher in zip(self.blocks, self.bodies.matchers, strict=True):
+            effects += _effects(block, matcher.run(watermark))
         for effect, worlds in sorted(effects, key=lambda one: one[0].time):
             self.effects.add(effect.time, effect)
             self.worlds[effect] = worlds
-        dues += self.weighing.dues()
+        dues += self.bodies.dues()
         while (time := self._next_instant()) is not None:
             if time + self.delay >= watermark:
                 dues.append(time + self.delay + 1)
@@ -70,10 +74,10 @@ class UncertainState(StateStage):
             self._announce_possible(time, results)
 
     def _apply_possible(self, time: int) -> None:
-        effects: list[Possible] = []
+        effects: list[PossibleEffect] = []
         for block in self.recursive:
             found = block.matcher.settle(time + self.delay + 1)
-            effects += _effects(block, self.weighing.weighers[block.number].weigh(found))
+            effects += _effects(block, self.bodies.matchers[block.number].candidates_of(found))
         while self.effects.has_before(time + 1):
             effect = self.effects.pop()
             effects.append((effect, self.worlds.pop(effect)))
@@ -116,25 +120,25 @@ class UncertainState(StateStage):
                 self._follow((*args, value), time, after.get(value, NONE), results)
         self.possible.touched = {}
         for block in self.recursive:
-            self.weighing.weighers[block.number].sift()
+            self.bodies.matchers[block.number].filter_guards()
             block.matcher.absorb()
 
-    def _spelt(self, head: Values) -> list[Any]:
+    def _as_written(self, head: Values) -> list[Any]:
         return self.spellings.get(head) or [printed(value) for value in head]
 
     def _follow(self, head: Values, time: int, worlds: Worlds, results: list[Result]) -> None:
         """Start or end the interval of one value. It has the probability of now, and once ended, its highest."""
-        spelt = self._spelt(head)
+        written = self._as_written(head)
         if worlds is NONE:
             self.spellings.pop(head, None)
         if self.state.hidden:
             return
         if self.observer is not None:
-            self.observer(self.rule.name, spelt, time, worlds.probability)
+            self.observer(self.rule.name, written, time, worlds.probability)
         old, probability = self.open.get(head), shown(worlds.probability, self.threshold)
         if probability is not None:
-            spelt, began = (spelt, time) if old is None else ([*old.args, old.value], old.began)
-            self.open[head] = self._interval(spelt, began, None, probability)
+            written, began = (written, time) if old is None else ([*old.args, old.value], old.began)
+            self.open[head] = self._interval(written, began, None, probability)
             self.peaks[head] = max(probability, self.peaks.get(head, 0.0))
             if old is None:
                 results.append(self.open[head])
@@ -153,7 +157,7 @@ class UncertainState(StateStage):
         return interval
 
     def _completed(self, values: Distribution) -> Distribution:
-        """With the worlds in which it does not hold first: a timeline is dropped after a last change to those."""
+        """Put first the worlds where it does not hold, since a timeline whose last change is to false is dropped."""
         nothing = self.diagram.without(ALL, self.diagram.union(values.values()))
         return values if nothing is NONE else {FALSE: nothing, **values}
 
@@ -167,12 +171,13 @@ class UncertainState(StateStage):
             if old != new and (worlds := self.diagram.both(before[old], after[new])) is not NONE
         ]
         if changes and changes[-1][1] == FALSE and len(after) > 1:
-            changes.append((FALSE, list(after)[-1], NONE))  # in no world, but it keeps the timeline
+            # This change happens in no world. It only stops the timeline from being dropped.
+            changes.append((FALSE, list(after)[-1], NONE))
         for old, new, worlds in changes:
-            spelt = self._spelt((*args, old if new == FALSE else new))
-            value = False if new == FALSE else spelt[-1]
-            cause = self._event(self._interval(spelt, time, None, None), value, time, "change")
-            self.lineage.send_change(route, Change(cause, spelt[:-1], printed(old), value), worlds, after)
+            written = self._as_written((*args, old if new == FALSE else new))
+            value = False if new == FALSE else written[-1]
+            cause = self._event(self._interval(written, time, None, None), value, time, "change")
+            self.lineage.send_change(route, Change(cause, written[:-1], printed(old), value), worlds, after)
 
     def _tables(self) -> list[Table]:
         waiting: Table = {
@@ -180,23 +185,23 @@ class UncertainState(StateStage):
         }
         return [self.possible.latches, self.possible.supports, self.formulas.truth, self.values, waiting]
 
-    def hold(self, holding: Holding) -> None:
-        self.weighing.hold(holding)
-        holding.tables += self._tables()
+    def list_in_use(self, in_use: InUse) -> None:
+        self.bodies.list_in_use(in_use)
+        in_use.tables += self._tables()
 
     def save(self, packer: Packer) -> dict[str, Any]:
         own = {
             "peaks": [[one.probability, self.peaks[head]] for head, one in self.open.items()],
             "spellings": list(self.spellings.items()),
         }
-        return super().save(packer) | self.weighing.save(packer, self._tables()) | own
+        return super().save(packer) | self.bodies.save(packer, self._tables()) | own
 
     def restore(self, saved: dict[str, Any], unpacker: Unpacker, watermark: int) -> None:
         super().restore(saved, unpacker, watermark)
-        tables: list[Any] = self.weighing.restore(saved, unpacker)
+        tables: list[Any] = self.bodies.restore(saved, unpacker)
         latches, self.possible.supports, self.formulas.truth, self.values, waiting = tables
         self.worlds = {effect: waiting[at][None] for at, (_, effect) in enumerate(self.effects.pairs())}
-        self.spellings = {frozen(head): spelt for head, spelt in saved["spellings"]}
+        self.spellings = {frozen(head): written for head, written in saved["spellings"]}
         for (head, interval), both in zip(self.open.items(), saved["peaks"], strict=True):
             interval.probability, self.peaks[head] = both
         for args, row in latches.items():
@@ -205,13 +210,14 @@ class UncertainState(StateStage):
                 self.fluent.expiries.add(expiry, Effect(expiry, f.INITIATE, 0, (*args, value), False))
 
 
-def _effects(block: Block, candidates: list[Candidate]) -> list[Possible]:
-    possible: list[Possible] = []
+def _effects(block: Block, candidates: list[Candidate]) -> list[PossibleEffect]:
+    possible: list[PossibleEffect] = []
     for at, (recognition, worlds) in enumerate(candidates):
         effects: list[Effect] = []
         block.add_effects([recognition], effects)
         for effect in effects:
-            if block.kind == "during":  # so that a span takes away just the support that it gave
+            # Tell the spans apart, so that the end of one takes away only the support that it gave.
+            if block.kind == "during":
                 effect.rank = (block.number, repr(recognition.rank()), at)
             possible.append((effect, worlds))
     return possible

@@ -25,7 +25,8 @@ class Phrases:
     def __init__(self, unit: int, dated: bool, read: Collection[str]) -> None:
         self.unit = unit
         self.dated = dated
-        self.read = read  # the fields that the rules read
+        # The fields that the rules read.
+        self.read = read
 
     def formatted(self, time: int | None) -> FormattedTime | None:
         return None if time is None else format_bound(time, self.unit, self.dated)

@@ -37,7 +37,7 @@ def stand_in_for(body: m.Chronicle, rule: m.Rule) -> m.Chronicle:
 
 
 def catch_up(stand_in: Matcher, block: Matcher, watermark: int) -> None:
-    """Have a new stand_in go on from where its block is."""
+    """Have a new stand-in go on from where its block is."""
     saved = block.save(packer := Packer())
     stand_in.restore(saved, Unpacker(packer.events), watermark)
     copy_feeds(block.intake, stand_in.intake)

@@ -1,4 +1,4 @@
-"""The statements that an uncertain event can spoil. Each gives the worlds in which it holds for a choice of events."""
+"""The statements that uncertain events can break. Each gives the worlds in which it holds for a choice of events."""
 
 from chronicle.engine.evaluation.checks import Neighbour
 from chronicle.engine.evaluation.expressions import all_hold
@@ -11,11 +11,12 @@ from chronicle.engine.uncertain.lineage import Lineage
 from chronicle.events.event import Event
 
 
-class Verdict:
+class UncertainCheck:
     def __init__(self, lineage: Lineage, slot: int = -1) -> None:
         self.lineage = lineage
         self.diagram = lineage.diagram
-        self.slot = slot  # of the variable that it binds, if any
+        # The slot of the variable that it binds, or -1.
+        self.slot = slot
 
     def outcomes(self, scope: Scope) -> Distribution:
         """By the value that it binds; under None if it binds nothing."""
@@ -42,7 +43,7 @@ def in_range(watch: Watch, scope: Scope) -> list[Entry]:
     return list(suitable.values())
 
 
-class Counted(Verdict):
+class UncertainCount(UncertainCheck):
     """`occurs` and `noevent`."""
 
     def __init__(self, lineage: Lineage, watch: Watch, least: int, most: int | None) -> None:
@@ -67,7 +68,7 @@ class Counted(Verdict):
         return {None: self.diagram.union(counts[self.least : None if self.most is None else enough])}
 
 
-class Nearest(Verdict):
+class UncertainNeighbour(UncertainCheck):
     """`next` and `previous`: no nearer match happened."""
 
     def __init__(self, lineage: Lineage, watch: Watch, neighbour: Neighbour) -> None:
@@ -92,7 +93,7 @@ class Nearest(Verdict):
         return not self.neighbour.conditions or self.neighbour.suits(scope, entry)
 
 
-class Held(Verdict):
+class UncertainHold(UncertainCheck):
     def __init__(self, lineage: Lineage, hold: Hold) -> None:
         super().__init__(lineage, hold.slot)
         self.hold = hold

@@ -1,4 +1,4 @@
-"""What the stages of chronicles and of states share: the weighers of their bodies, and their uncertain attributes."""
+"""What the stages of chronicles and of states share: a matcher for each body, and their uncertain attributes."""
 
 from typing import Any
 
@@ -8,23 +8,24 @@ from chronicle.engine.routing.intake import Settings
 from chronicle.engine.routing.router import arguments
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.uncertain.diagram import ALL, NONE, Distribution
-from chronicle.engine.uncertain.lineage import Holding, Lineage, Table
+from chronicle.engine.uncertain.lineage import InUse, Lineage, Table
+from chronicle.engine.uncertain.matcher import UncertainMatcher
 from chronicle.engine.uncertain.relaxation import Relaxation
-from chronicle.engine.uncertain.weigher import Weigher
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
 
 
-class Weighing:
+class UncertainBodies:
     def __init__(self, stage: Stage, relaxations: list[Relaxation], lineage: Lineage) -> None:
         self.lineage = lineage
-        self.weighers = [
-            Weigher(relaxation, matcher, lineage, bool(stage.rule.reads))
-            for relaxation, matcher in zip(relaxations, stage.matchers, strict=True)
+        self.matchers = [
+            UncertainMatcher(relaxation, plain, lineage, bool(stage.rule.reads))
+            for relaxation, plain in zip(relaxations, stage.matchers, strict=True)
         ]
-        self.policies = [weigher.policies for weigher in self.weighers if weigher.policies is not None]
+        self.policies = [matcher.policies for matcher in self.matchers if matcher.policies is not None]
         self.feeds = [feed for feed in stage.intake.feeds if isinstance(feed, Settings)]
-        self.attributes: Table = {}  # by feed and identity; None is the value of one that was never set
+        # The possible values of each attribute, by feed and identity. None means that it was never set.
+        self.attributes: Table = {}
 
     def release(self, watermark: int) -> None:
         """Take the settings out of the engine's feeds, which would hold them for certain."""
@@ -39,7 +40,8 @@ class Weighing:
         identity, written = (number, *map(canonical, args)), feed.value.read(event)
         new, happened = canonical(written), self.lineage.of(event)
         if new is None or None in identity:
-            feed._set(event)  # which only counts what it lacks
+            # This sets nothing. It only counts the field that the event lacks.
+            feed._set(event)
             return
         before = self.attributes.get(identity) or {None: ALL}
         after: Distribution = {}
@@ -56,19 +58,19 @@ class Weighing:
     def dues(self) -> list[int]:
         return [due for policies in self.policies for due in policies.policy_filter.dues()]
 
-    def hold(self, holding: Holding) -> None:
-        holding.events += [event for feed in self.feeds for _, event in feed.waiting.pairs()]
-        holding.tables.append(self.attributes)
-        for weigher in self.weighers:
-            weigher.hold(holding)
+    def list_in_use(self, in_use: InUse) -> None:
+        in_use.events += [event for feed in self.feeds for _, event in feed.waiting.pairs()]
+        in_use.tables.append(self.attributes)
+        for matcher in self.matchers:
+            matcher.list_in_use(in_use)
 
     def save(self, packer: Packer, own: list[Table]) -> dict[str, Any]:
         """`own` are the stage's own tables."""
-        holding = Holding()
-        self.hold(holding)
-        holding.tables += own
+        in_use = InUse()
+        self.list_in_use(in_use)
+        in_use.tables += own
         queues = [policies.save(packer) for policies in self.policies]
-        return {"lineage": self.lineage.save(holding, packer), "queues": queues}
+        return {"lineage": self.lineage.save(in_use, packer), "queues": queues}
 
     def restore(self, saved: dict[str, Any], unpacker: Unpacker) -> list[Table]:
         """Gives the stage's own tables."""
