@@ -20,7 +20,7 @@ class ExpressionValues:
         """Canonical; None if it is missing or cannot be computed."""
         if node not in self._compiled:
             self._compiled[node] = self._compile(node)
-        expression = self._compiled[node] or self.recording.parts.expression(self._filled(node))
+        expression = self._compiled[node] or self._expression(self._filled(node))
         value = expression.value(self.recording.scope)
         return None if value is MISSING else value
 
@@ -33,7 +33,15 @@ class ExpressionValues:
             return Aggregate(node.function, position, watch, watch.buffer)
         if any(isinstance(inner, m.Aggregate) for inner in m.walk(node)):
             return None
-        return self.recording.parts.expression(node)
+        return self._expression(node)
+
+    def _expression(self, node: s.Node) -> Expression:
+        # Compiling a `lookup` filters its table, which loads each row into the scope. Put the choice's values back.
+        scope = self.recording.scope
+        values = scope.values.copy()
+        expression = self.recording.parts.expression(node)
+        scope.values[: len(values)] = values
+        return expression
 
     def _filled(self, node: s.Node) -> s.Node:
         if isinstance(node, m.Aggregate):
