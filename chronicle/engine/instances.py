@@ -12,7 +12,7 @@ from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.matching.greedy import GreedySearch
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.matching.scope import NOTHING, OverBudget
-from chronicle.engine.matching.search import Outlet, Search
+from chronicle.engine.matching.search import ChoiceSink, Search
 from chronicle.engine.matching.steps import Step, Tie, window_from
 from chronicle.engine.results.recognition import FormattedTime
 from chronicle.engine.scheduling.stage import Stage
@@ -64,7 +64,7 @@ def report(stage: Stage) -> Report:
     )
 
 
-class Inspector(Outlet):
+class Inspector(ChoiceSink):
     """Lists the open instances of one chronicle.
 
     The live search stores only what its plan needs, which may be nothing. So this searches the same buffers

@@ -110,7 +110,7 @@ def discover(
     """The `most` frequent chronicles that occur at least `support` times, and more often than by chance."""
     need("learn", "numpy")
     from chronicle.learn.discovery import discovered
-    from chronicle.learn.history import History, Setting
+    from chronicle.learn.history import EventHistory, Setting
     from chronicle.readers import Stream
 
     stream, notes = Stream.of(events, UNITS[time_unit], **field_options), list[str]()
@@ -119,7 +119,7 @@ def discover(
     ignored = frozenset(inputs.ignored(keyed, ignore, notes))
     notes += stream.notes()
     setting = Setting(stream.decoder, fields, frozenset(), ignored, _duration(within, time_unit))
-    text = discovered(History(keyed, stream.latest + 1, setting), support, most, progress)
+    text = discovered(EventHistory(keyed, stream.latest + 1, setting), support, most, progress)
     return Learnt(text, time_unit, {}, notes if text else [*notes, "no chronicle is frequent enough"])
 
 

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from chronicle.learn import refinements
 from chronicle.learn.columns import Integers, Mask
 from chronicle.learn.drafts import Draft, DraftStep, Gap
-from chronicle.learn.history import History
+from chronicle.learn.history import EventHistory
 from chronicle.learn.samples import Sample
 from chronicle.learn.search import ShowProgress
 from chronicle.learn.trials import Goal, Trial
@@ -40,7 +40,7 @@ class Frequent:
 
 
 class Discovery:
-    def __init__(self, history: History, support: int, progress: ShowProgress) -> None:
+    def __init__(self, history: EventHistory, support: int, progress: ShowProgress) -> None:
         self.history, self.support, self.progress = history, support, progress
         self.goal = Goal(history, [])
         self.explained: Mask = np.zeros(len(history.events), dtype=bool)
@@ -134,7 +134,7 @@ def _is_distinct(longer: Trial, trial: Trial) -> bool:
     return len(longer.rows) < 5 * len(trial.rows) and not repeats
 
 
-def discovered(history: History, support: int | None, most: int, progress: ShowProgress) -> str:
+def discovered(history: EventHistory, support: int | None, most: int, progress: ShowProgress) -> str:
     """A rule file. By default a chronicle must occur 10 times, and once in 500 events."""
     found = Discovery(history, support or max(10, len(history.events) // 500), progress).chronicles(most)
     progress("")

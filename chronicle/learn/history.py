@@ -36,10 +36,10 @@ class Setting:
     within: int | None  # how far apart two events of a rule may be
 
 
-class Track:
+class KeyTrack:
     """The events of one symbol. A place is an index into them."""
 
-    def __init__(self, history: History, rows: Integers) -> None:
+    def __init__(self, history: EventHistory, rows: Integers) -> None:
         self.rows = rows
         self.ticks, self.keys, self.times = history.ticks[rows], history.keys[rows], history.times[rows]
 
@@ -51,7 +51,7 @@ class Track:
         return np.searchsorted(self.ticks, ticks, "right")
 
 
-class History:
+class EventHistory:
     """A row is an index into its arrays. A tick is one integer that orders by key and then by time."""
 
     def __init__(self, events: Sequence[tuple[Key, Event]], watermark: int, setting: Setting) -> None:
@@ -67,7 +67,7 @@ class History:
         self.ticks = self.tick(self.keys, self.times)
         self.rows = np.full(max(one.seq for one in self.events) + 2, -1)  # by seq; a made event has none
         self.rows[[one.seq for one in self.events]] = np.arange(len(self.events))
-        self._tracks: dict[Symbol, Track] = {}
+        self._tracks: dict[Symbol, KeyTrack] = {}
 
     def tick(self, keys: Integers, times: Integers) -> Integers:
         ranks = np.searchsorted(self._instants, times) + np.searchsorted(self._instants, times, "right")
@@ -87,12 +87,12 @@ class History:
     @cached_property
     def starts(self) -> Integers | None:
         """None if no event lasts."""
-        read, spelt = self.setting.decoder.time, [event.written_start() for event in self.events]
-        if any(name in self.setting.ignored for name in START_FIELDS) or spelt.count(None) == len(spelt):
+        read, written = self.setting.decoder.time, [event.written_start() for event in self.events]
+        if any(name in self.setting.ignored for name in START_FIELDS) or written.count(None) == len(written):
             return None
         try:
             starts = np.array(
-                [e.time if s is None else read(s) for e, s in zip(self.events, spelt, strict=True)]
+                [e.time if s is None else read(s) for e, s in zip(self.events, written, strict=True)]
             )
         except EventError:
             return None  # the field means something else here
@@ -134,7 +134,7 @@ class History:
                         symbols.append(Symbol(type, field, column.values[code]))
         return symbols
 
-    def track(self, symbol: Symbol) -> Track:
+    def track(self, symbol: Symbol) -> KeyTrack:
         if symbol not in self._tracks:
             none = np.arange(0)
             rows = np.arange(len(self.events)) if symbol == ANY else self._types.get(symbol.type or "", none)
@@ -144,7 +144,7 @@ class History:
                     at for at, value in enumerate(column.values if column else []) if value == symbol.value
                 ]
                 rows = rows[np.isin(column.codes[rows], codes)] if column else none
-            self._tracks[symbol] = Track(self, rows)
+            self._tracks[symbol] = KeyTrack(self, rows)
         return self._tracks[symbol]
 
     def span_of(self, count: int) -> int:

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from chronicle.compiler import Rules
 from chronicle.learn import holdout
-from chronicle.learn.history import History, Setting, recognize
+from chronicle.learn.history import EventHistory, Setting, recognize
 from chronicle.learn.holdout import HoldoutSplit, Keyed
 from chronicle.learn.labels import Concept, Episode, Labels
 from chronicle.learn.quoting import word
@@ -37,7 +37,7 @@ class Learner:
 
         earlier = self.file.keys_learnt(concept.name)
         split = holdout.split(self.events, episodes, earlier)
-        history = History(split.learnt.events, split.learnt.last + 1, self.setting)
+        history = EventHistory(split.learnt.events, split.learnt.last + 1, self.setting)
         if concept.value is None:
             entries = self._chronicles(concept.name, Goal(history, split.learnt.episodes), progress)
         else:
@@ -72,7 +72,7 @@ class Learner:
         return trial
 
     def _state(
-        self, concept: Concept, history: History, episodes: list[Episode], progress: ShowProgress
+        self, concept: Concept, history: EventHistory, episodes: list[Episode], progress: ShowProgress
     ) -> list[FileEntry]:
         if kept := [entry for entry in self.file.named(concept.name) if entry.given]:
             self.notes.append(f"the state {concept} was kept as it is; learn it anew to change it")
@@ -83,7 +83,7 @@ class Learner:
         return [entry]
 
     def _measure(
-        self, concept: Concept, entries: list[FileEntry], split: HoldoutSplit, history: History
+        self, concept: Concept, entries: list[FileEntry], split: HoldoutSplit, history: EventHistory
     ) -> None:
         def score(own: Iterable[FileEntry]) -> Score | None:
             texts = [self.file.context(concept.name), *(entry.text for entry in own)]

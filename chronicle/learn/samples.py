@@ -8,7 +8,7 @@ import numpy as np
 from chronicle.events.time import LIMIT
 from chronicle.learn.columns import Integers, Mask, Reals
 from chronicle.learn.drafts import ANCHOR, Draft, Point, Symbol
-from chronicle.learn.history import History
+from chronicle.learn.history import EventHistory
 from chronicle.learn.trials import WRONG, Goal, Trial
 from chronicle.learn.windows import CLOCKWISE, WHOLE, Groups, Stakes
 
@@ -20,7 +20,7 @@ _MOST_IN_A_GROUP = 24
 
 @dataclass(eq=False)
 class Sample:
-    history: History
+    history: EventHistory
     draft: Draft
     rows: Integers
     # For each recognition, its episode or mistake, as `Groups` numbers them.

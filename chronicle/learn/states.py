@@ -12,7 +12,7 @@ import numpy as np
 
 from chronicle.events.time import LIMIT
 from chronicle.learn.drafts import ANY
-from chronicle.learn.history import History
+from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Concept, Episode
 from chronicle.learn.scoring import Scorer, Spans, united
 from chronicle.learn.search import ShowProgress, cover
@@ -24,7 +24,7 @@ _GOOD = 0.98
 
 
 def learn_state(
-    concept: Concept, history: History, episodes: list[Episode], progress: ShowProgress
+    concept: Concept, history: EventHistory, episodes: list[Episode], progress: ShowProgress
 ) -> str | None:
     """Learn a state's blocks. Labels may be a little off, so the tolerance grows until the state fits them."""
     spans, best, fit = united(episodes), None, 0.0
@@ -42,7 +42,7 @@ def learn_state(
     return best
 
 
-def _tolerances(history: History, spans: Spans) -> list[int]:
+def _tolerances(history: EventHistory, spans: Spans) -> list[int]:
     known = [
         (history.key_codes[key], *span) for key in spans if key in history.key_codes for span in spans[key]
     ]
@@ -59,7 +59,7 @@ def _tolerances(history: History, spans: Spans) -> list[int]:
 
 
 def _explanations(
-    concept: Concept, history: History, spans: Spans, tolerance: int, progress: ShowProgress
+    concept: Concept, history: EventHistory, spans: Spans, tolerance: int, progress: ShowProgress
 ) -> list[str]:
     held = [Episode(key, *span) for key, own in spans.items() for span in own]
     earliest = int(history.times.min())
@@ -93,7 +93,7 @@ def _explanations(
     return texts
 
 
-def _ages(history: History, initiations: list[Trial], ended: list[Episode]) -> list[int]:
+def _ages(history: EventHistory, initiations: list[Trial], ended: list[Episode]) -> list[int]:
     """How long after its latest initiation each episode ends."""
     unexcused = Goal(history, [], pinned=False)
     trials = [*filter(None, (unexcused.trial(one.draft) for one in initiations))]

@@ -11,7 +11,7 @@ from chronicle.events.time import INFINITY
 from chronicle.language.diagnostics import RuleError
 from chronicle.learn.columns import Integers, Mask
 from chronicle.learn.drafts import Draft
-from chronicle.learn.history import History
+from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Episode
 from chronicle.learn.scoring import Score
 from chronicle.learn.writing import chronicle_text, written_order
@@ -23,7 +23,7 @@ _NAME = "the draft under trial"
 class EpisodeIndex:
     """Episodes, sorted by key and end. Those that end together count as one, since one recognition finds them all."""
 
-    def __init__(self, history: History, episodes: Sequence[Episode]) -> None:
+    def __init__(self, history: EventHistory, episodes: Sequence[Episode]) -> None:
         codes, widest_last = history.key_codes, sorted(episodes, key=lambda one: -one.start)
         starts = {(codes[one.key], one.end): one.start for one in widest_last if one.key in codes}
         known = sorted((*place, start) for place, start in starts.items())
@@ -89,7 +89,7 @@ class Goal:
 
     def __init__(
         self,
-        history: History,
+        history: EventHistory,
         episodes: Sequence[Episode],
         excused: Sequence[Episode] = (),
         pinned: bool = True,

@@ -21,11 +21,6 @@ class DefinitionVersions:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def version(self, position: int) -> int:
-        """The position of the last change that is not after `position`."""
-        query = "SELECT coalesce(max(position), 0) FROM sources WHERE position <= ?"
-        return int(self._db.execute(query, (position,)).fetchone()[0])
-
     def at(self, position: int) -> Definitions:
         rows = self._db.execute(
             "SELECT kind, name, text, max(position) FROM sources WHERE position <= ? GROUP BY kind, name",

@@ -49,8 +49,8 @@ class Declared:
             or term.value in [one.value for one in allowed]
         ):
             return
-        spelt = [one.place.text for one in allowed]
-        fix = did_you_mean(term.place.text, spelt, "it can be " + ", ".join(spelt[:20]))
+        written = [one.place.text for one in allowed]
+        fix = did_you_mean(term.place.text, written, "it can be " + ", ".join(written[:20]))
         raise fault(term.place, f"{term.place.text} is outside the domain of {type}'s ?{name}", fix)
 
 

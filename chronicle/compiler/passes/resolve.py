@@ -13,7 +13,7 @@ from dataclasses import replace
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, FINE, START, Constraint, Moment, Network
 from chronicle.compiler.passes.declare import Declared
-from chronicle.compiler.resolution.expressions import Scope
+from chronicle.compiler.resolution.expressions import Namespace
 from chronicle.compiler.resolution.linear import Linear, at_most_zero, conjuncts, linear
 from chronicle.compiler.resolution.selectors import change_selector, held_value, plain_selector
 from chronicle.compiler.resolution.survey import binders_of, duration_limits, ends_of, time_points
@@ -43,7 +43,7 @@ class _Resolver:
             part for one in node.body if isinstance(one, s.Assertion) for part in conjuncts(one.condition)
         ]
         self.binders = binders_of(node.body, self.assertions)
-        self.scope = Scope(
+        self.scope = Namespace(
             declared,
             time_points(node, self.unit),
             set(self.binders),

@@ -7,7 +7,7 @@ from math import prod
 
 from chronicle.compiler import model as m
 from chronicle.compiler.passes.declare import Declared
-from chronicle.compiler.resolution.expressions import Scope
+from chronicle.compiler.resolution.expressions import Namespace
 from chronicle.compiler.resolution.linear import linear
 from chronicle.compiler.resolution.selectors import change_selector, held_value
 from chronicle.events.values import FALSE, TRUE
@@ -92,7 +92,7 @@ def _literal(positive: bool, side: s.Side, declared: Declared) -> m.Literal:
     holding = s.Operation(side.place, "!=", [named, s.Constant(side.place, FALSE)])
     node = s.Pattern(side.place, [side], holding if of_state and isinstance(named, s.Variable) else None)
     enter, leave = (
-        Scope(declared).pattern(node, set(), [change_selector(side, old, new, declared)])
+        Namespace(declared).pattern(node, set(), [change_selector(side, old, new, declared)])
         for old, new in ((anything, named), (named, anything))
     )
     if named is not value:  # any value will do, so a change from one to another is no news

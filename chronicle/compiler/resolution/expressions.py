@@ -29,7 +29,7 @@ _TRUTHS = {*COMPARISONS, *PREDICATES, "and", "or", "not", "in"}
 
 
 @dataclass
-class Scope:
+class Namespace:
     """What the statements of one rule can refer to."""
 
     declared: Declared

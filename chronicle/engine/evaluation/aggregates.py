@@ -41,7 +41,7 @@ def _quotient(dividend: Any, divisor: Any) -> object:
     return dividend // divisor if dividend % divisor == 0 else whole(float(dividend / divisor))
 
 
-class Tally:
+class Accumulator:
     """Summarizes the entries from `first` up to `last` of one series."""
 
     def __init__(self, function: str, position: int) -> None:
@@ -75,7 +75,7 @@ class Tally:
         raise NotImplementedError
 
 
-class Moments(Tally):
+class MomentAccumulator(Accumulator):
     """sum, avg and stddev."""
 
     def __init__(self, function: str, position: int) -> None:
@@ -109,7 +109,7 @@ class Moments(Tally):
         return whole(math.sqrt(spread / (size * (size - 1) * scale * scale))) if size > 1 else None
 
 
-class Ranks(Tally):
+class RankAccumulator(Accumulator):
     """min, max and median. A short list is kept in order faster by hand."""
 
     def __init__(self, function: str, position: int) -> None:
@@ -137,7 +137,7 @@ class Ranks(Tally):
         return lower if lower == upper else _quotient(_exact(lower) + _exact(upper), 2 * _SCALE)
 
 
-class Distinct(Tally):
+class DistinctAccumulator(Accumulator):
     def __init__(self, function: str, position: int) -> None:
         super().__init__(function, position)
         self.counts: dict[object, int] = {}
@@ -157,7 +157,7 @@ class Distinct(Tally):
 class TalliedBuffer(Buffer):
     def __init__(self, keep: int, positions: list[int]) -> None:
         super().__init__(keep, positions)
-        self.tallies: dict[object, Tally] = {}
+        self.tallies: dict[object, Accumulator] = {}
 
     def trim(self, key: object, series: list[Entry], count: int) -> None:
         tally = self.tallies.get(key)
@@ -200,12 +200,12 @@ class Aggregate(Expression):
         except OverflowError:
             return None
 
-    def _tally(self) -> Tally:
+    def _tally(self) -> Accumulator:
         if self.function == "distinct":
-            return Distinct(self.function, self.position)
+            return DistinctAccumulator(self.function, self.position)
         if self.function in ("min", "max", "median"):
-            return Ranks(self.function, self.position)
-        return Moments(self.function, self.position)
+            return RankAccumulator(self.function, self.position)
+        return MomentAccumulator(self.function, self.position)
 
 
 class NumberWatch(Watch):

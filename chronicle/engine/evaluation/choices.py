@@ -6,7 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, thawed_values
-from chronicle.engine.results.form import Form
+from chronicle.engine.results.form import ResultTemplate
 from chronicle.engine.results.recognition import Recognition, precedence
 
 
@@ -21,10 +21,10 @@ class Choice:
         self.open = True
         # The next choice that takes the same events in other roles. They are decided together.
         self.rival: Choice | None = None
-        self.progress: Progress | None = None
+        self.progress: ChoiceProgress | None = None
 
 
-class Progress:
+class ChoiceProgress:
     """What is known so far of some linked choices. With movable points, each can be decided at its own time."""
 
     def __init__(self) -> None:
@@ -34,7 +34,7 @@ class Progress:
         # Recognitions that are kept back, because a linked choice may yet turn out to be the same one.
         self.held: list[Recognition] = []
         # The watches and keys under which a new event should bring another attempt.
-        self.hopes: list[object] = []
+        self.awaited: list[object] = []
 
 
 def rivals(choice: Choice) -> list[Choice]:
@@ -84,7 +84,7 @@ def pack_recognition(one: Recognition, packer: Packer) -> list[Any]:
     ]
 
 
-def unpack_recognition(packed: list[Any], form: Form, unpacker: Unpacker) -> Recognition:
+def unpack_recognition(packed: list[Any], form: ResultTemplate, unpacker: Unpacker) -> Recognition:
     entries, values, instant, began, ended, tallies, emit_times, merged = packed
     recognition = Recognition(form, unpacker.entries(entries), thawed_values(values), instant, began, ended)
     recognition.tallies = [(count, unpacker.entries(counted)) for count, counted in tallies]

@@ -16,7 +16,7 @@ from typing import Any, Final
 from chronicle.engine.evaluation.checks import Check
 from chronicle.engine.evaluation.choices import (
     Choice,
-    Progress,
+    ChoiceProgress,
     distinct,
     event_key,
     linked,
@@ -30,23 +30,23 @@ from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Entry, key_at
 from chronicle.engine.matching.scope import OverBudget
-from chronicle.engine.matching.search import Outlet
+from chronicle.engine.matching.search import ChoiceSink
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, thawed_values
-from chronicle.engine.results.form import Form
+from chronicle.engine.results.form import ResultTemplate
 from chronicle.engine.results.recognition import Recognition
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 
 _SHOWN: Final = 20  # of the events that were counted
 
 
-class Evaluator(Outlet):
+class Evaluator(ChoiceSink):
     """Recognitions collect in `found`."""
 
     def __init__(self, parts: Parts) -> None:
         chronicle = parts.chronicle
         self.parts = parts
         self.scope = parts.scope
-        self.form = Form(parts)
+        self.form = ResultTemplate(parts)
         self.checks: list[Check] = [*parts.neighbours.values()]
         self.checks += [check for test, check in parts.checks.items() if test.waits]
         self.solver = parts.solver()
@@ -64,9 +64,9 @@ class Evaluator(Outlet):
         self.counted = parts.counted if chronicle.kind == "chronicle" else []
         self.timers: TimerQueue[Choice] = TimerQueue()
         # The choices of this push that may share their events with others, and are not linked yet.
-        self.born: list[Choice] = []
+        self.unlinked: list[Choice] = []
         # By watch and key: the choices that one more such event could satisfy before their deadline.
-        self.hopeful: dict[object, dict[Choice, None]] = {}
+        self.retry_on: dict[object, dict[Choice, None]] = {}
         self.found: list[Recognition] = []
         # The budgets: how many choices may wait, and how many recognitions this push may give.
         self.room = parts.intake.context.budget.instances
@@ -74,7 +74,7 @@ class Evaluator(Outlet):
         # For the attempt under way at a choice with movable points: when to try again, what is known of
         # its linked choices, and which of them this is.
         self.retry: int | None = None
-        self.progress = Progress()
+        self.progress = ChoiceProgress()
         self.place = 0
 
     def due(self) -> int:
@@ -94,19 +94,19 @@ class Evaluator(Outlet):
         if self.at_once and not ambiguous and due <= scope.watermark:
             self.examine(0)
             return
-        if self.timers.size + len(self.born) >= self.room:
+        if self.timers.size + len(self.unlinked) >= self.room:
             raise OverBudget("instances")
         choice = Choice(scope.entries, scope.values, due)
         if ambiguous:
             scope.spend(10)
-            self.born.append(choice)
+            self.unlinked.append(choice)
         else:
             self.timers.add(due, choice)
 
-    def enrol(self) -> None:
+    def link_choices(self) -> None:
         """Link the choices that take the same events. The same batch completed them all."""
         groups: dict[object, list[Choice]] = {}
-        for choice in self.born:
+        for choice in self.unlinked:
             time = 0
             # Choices that give different times are different recognitions, and need not wait for each other.
             if self.read_time_points and self.solver is None:
@@ -114,7 +114,7 @@ class Evaluator(Outlet):
                 time = self.parts.time.at(self.scope)
             events = frozenset([event_key(entry) for entry in choice.entries])
             groups.setdefault((events, time), []).append(choice)
-        self.born = []
+        self.unlinked = []
         for group in groups.values():
             first = linked(group)
             if len(group) > 1:
@@ -134,7 +134,7 @@ class Evaluator(Outlet):
     def wake(self, watch: Watch, fresh: list[Entry]) -> None:
         """New events have come for a watch. Try again the choices that had too few of them."""
         keys = {(watch, entry.key(watch.key_positions)) for entry in fresh}
-        for choice in {choice: None for key in keys for choice in self.hopeful.get(key, {})}:
+        for choice in {choice: None for key in keys for choice in self.retry_on.get(key, {})}:
             self._settle(choice)
 
     def _settle(self, choice: Choice) -> None:
@@ -154,8 +154,8 @@ class Evaluator(Outlet):
     def _advance(self, choice: Choice, before: int) -> None:
         """With movable points, a verdict may have to be sought again: at a later watermark, or on a new event."""
         watermark = self.scope.watermark
-        self.progress = progress = choice.progress = choice.progress or Progress()
-        self._withdraw_hopes(choice, progress)
+        self.progress = progress = choice.progress = choice.progress or ChoiceProgress()
+        self._stop_awaiting(choice, progress)
         retries = []
         for place, rival in enumerate(rivals(choice)):
             if place not in progress.closed and (retry := self._attempt(rival, place)) is not None:
@@ -163,9 +163,9 @@ class Evaluator(Outlet):
         held = progress.held + self.found[before:]
         progress.held = [one for one in held if retries and one.instant + self.settles >= watermark]
         self.found[before:] = [one for one in held if not retries or one.instant + self.settles < watermark]
-        progress.hopes = list(set(progress.hopes))
-        for hope in progress.hopes:
-            self.hopeful.setdefault(hope, {})[choice] = None
+        progress.awaited = list(set(progress.awaited))
+        for watch_key in progress.awaited:
+            self.retry_on.setdefault(watch_key, {})[choice] = None
         choice.open = bool(retries)
         due = min(retries + [one.instant + self.settles + 1 for one in progress.held], default=choice.due)
         if due != choice.due:
@@ -184,12 +184,12 @@ class Evaluator(Outlet):
             self.progress.closed.append(place)
         return retry
 
-    def _withdraw_hopes(self, choice: Choice, progress: Progress) -> None:
-        for hope in progress.hopes:
-            del self.hopeful[hope][choice]
-            if not self.hopeful[hope]:
-                del self.hopeful[hope]
-        progress.hopes = []
+    def _stop_awaiting(self, choice: Choice, progress: ChoiceProgress) -> None:
+        for watch_key in progress.awaited:
+            del self.retry_on[watch_key][choice]
+            if not self.retry_on[watch_key]:
+                del self.retry_on[watch_key]
+        progress.awaited = []
 
     def examine(self, first: int) -> None:
         """Try the checks from `first` on. A `hold` that binds its value may leave several ways to go on."""
@@ -213,7 +213,7 @@ class Evaluator(Outlet):
             return False
         if solver.due > scope.watermark:
             self.retry = solver.due if self.retry is None else min(self.retry, solver.due)
-            progress.hopes += [(watch, watch.key(scope)) for watch in solver.hopes]
+            progress.awaited += [(watch, watch.key(scope)) for watch in solver.awaited]
             return False
         progress.closed.append(branch)
         return True
@@ -242,7 +242,7 @@ class Evaluator(Outlet):
     def save(self, packer: Packer) -> Any:
         saved = []
         for choice in self.choices():
-            progress = choice.progress or Progress()
+            progress = choice.progress or ChoiceProgress()
             group = [[packer.entries(list(one.entries)), one.values] for one in rivals(choice)]
             saved.append(
                 [choice.due, group, progress.closed, [pack_recognition(one, packer) for one in progress.held]]
@@ -257,7 +257,7 @@ class Evaluator(Outlet):
                 [Choice(unpacker.entries(one), thawed_values(values), due) for one, values in group]
             )
             if closed:
-                choice.progress = progress = Progress()
+                choice.progress = progress = ChoiceProgress()
                 progress.closed = thawed_values(closed)
                 progress.held = [unpack_recognition(one, self.form, unpacker) for one in held]
             self.timers.add(due, choice)

@@ -94,7 +94,7 @@ class Solver:
         self.reach = reach  # the minimal network: the movable points, and then the anchors
         self.limits = limits
         self.due = 0  # the watermark at which the last solution is certain, or should be sought again
-        self.hopes: list[Watch] = []  # where a new event could bring that forward
+        self.awaited: list[Watch] = []  # where a new event could bring that forward
 
     def solve(self, scope: Scope) -> bool:
         """Put the values in the scope. False if there are none, whatever comes."""
@@ -127,7 +127,7 @@ class Solver:
                 highs[point] = min(highs[point], high + ahead)
 
     def _schedule(self, scope: Scope) -> None:
-        self.hopes = [limit.watch for limit in self.limits if limit.unsure_until is not None]
+        self.awaited = [limit.watch for limit in self.limits if limit.unsure_until is not None]
         unsure = [one.unsure_until + one.watch.lag + 1 for one in self.limits if one.unsure_until is not None]
         sure = [limit.watch.span.high(scope) + limit.watch.lag + 1 for limit in self.limits]
         self.due = max(scope.watermark + 1, min(unsure)) if unsure else max(sure, default=scope.watermark)

@@ -10,7 +10,7 @@ from chronicle.compiler.model import Chronicle, Policy
 from chronicle.engine.evaluation.choices import event_key, order, pack_recognition, unpack_recognition
 from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
-from chronicle.engine.results.form import Form, Terms
+from chronicle.engine.results.form import ResultTemplate, Terms
 from chronicle.engine.results.recognition import Recognition
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.scheduling.timer_queue import TimerQueue
@@ -39,7 +39,7 @@ class Marks:
 class EpisodeMerger:
     """`merge` joins recognitions that are close in time into an episode: the first, stretched to cover the rest."""
 
-    def __init__(self, policy: Policy, form: Form) -> None:
+    def __init__(self, policy: Policy, form: ResultTemplate) -> None:
         self.gap = policy.duration
         self.key = Terms(policy.key, form.slots, policy.if_text)
         self.delay = form.chronicle.delay
@@ -103,7 +103,7 @@ class PolicyRules:
 class PolicyFilter(PolicyRules):
     """Applies the policies to the recognitions of one chronicle."""
 
-    def __init__(self, form: Form, context: Context) -> None:
+    def __init__(self, form: ResultTemplate, context: Context) -> None:
         chronicle = form.chronicle
         super().__init__(chronicle, form.slots, context)
         self.form = form

@@ -28,8 +28,8 @@ class Lookup(Expression):
         subscription.sides[0].listen(route)
         wanted = {field.name.casefold(): field.name for field, _ in pattern.sides[0].slots if field.name}
         for seq, row in enumerate(rows):
-            respelt = {wanted.get(str(name).casefold(), name): value for name, value in row.items()}
-            route.send(Document("", 0, seq, False, {**respelt, **row}))
+            renamed = {wanted.get(str(name).casefold(), name): value for name, value in row.items()}
+            route.send(Document("", 0, seq, False, {**renamed, **row}))
         self.rows.add(subscription.drain())
 
     def value(self, scope: Scope) -> object:

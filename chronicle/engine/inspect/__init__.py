@@ -37,7 +37,7 @@ from chronicle.engine.inspect.tracking.situation import Situation
 from chronicle.engine.inspect.tracking.tracker import Tracker
 from chronicle.engine.inspect.values import Values, has_values
 from chronicle.engine.matching.buffer import Entry
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.derived import Change, DerivedEvent
 
 __all__ = [  # noqa: RUF022 (grouped by purpose)
     # What to ask.
@@ -68,5 +68,5 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     # An event with the values that a pattern read from it, and the two kinds of event that rules make.
     "Entry",
     "Change",
-    "Made",
+    "DerivedEvent",
 ]

@@ -23,7 +23,7 @@ from chronicle.engine.matching.scope import (
     Span,
     TimePoint,
 )
-from chronicle.engine.routing.intake import Intake
+from chronicle.engine.routing.intake import RuleInputs
 from chronicle.engine.routing.subscription import Subscription, spellings
 from chronicle.engine.scheduling.timers import Inbox
 from chronicle.language import syntax as s
@@ -37,7 +37,7 @@ def _gives_text(node: s.Node) -> bool:
 class Assembly:
     """Enough for patterns and expressions that use no time point."""
 
-    def __init__(self, intake: Intake, scope: Scope) -> None:
+    def __init__(self, intake: RuleInputs, scope: Scope) -> None:
         self.intake = intake
         self.scope = scope
         self.slots: dict[str, int] = {}
@@ -108,7 +108,7 @@ class Assembly:
 class Parts(Assembly):
     """All the working parts of one chronicle. They share one scope."""
 
-    def __init__(self, chronicle: m.Chronicle, intake: Intake, sharing: bool = False) -> None:
+    def __init__(self, chronicle: m.Chronicle, intake: RuleInputs, sharing: bool = False) -> None:
         """With `sharing`, events with the same pattern are matched once."""
         super().__init__(intake, Scope(len(chronicle.events), len(chronicle.movable)))
         self.chronicle = chronicle

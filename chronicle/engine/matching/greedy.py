@@ -38,7 +38,7 @@ class Lane(Search):
         shared = key.union(*[test.needs for test in chronicle.tests])
         shared = shared.union(*[event.pattern.variables for event in chronicle.events if event is not root])
         # The root's variables that anything else reads. Roots that agree on them would find the same partners.
-        self.telling = [at for at, name in enumerate(root.pattern.variables) if name in shared]
+        self.shared_positions = [at for at, name in enumerate(root.pattern.variables) if name in shared]
         self.alike = not (chronicle.ambiguous or root.start)
         unbound = [
             key.difference(*[chronicle.events[at].pattern.variables for at in plan[: depth + 1]])
@@ -89,7 +89,7 @@ class Lane(Search):
         high, last = step.high, depth + 1 == len(self.steps)
         index = self._unconsumed(series, first_from(series, step.low))
         while index < len(series) and series[index].time <= high:
-            self.strive()
+            self.count_step()
             successes = self.successes
             if self._takes(depth, series[index]):
                 if last:
@@ -180,7 +180,9 @@ class GreedySearch(Lane):
                 return
             queues: dict[object, list[Entry]] = {}
             for at in range(last - 1, lane.next - 1, -1):
-                queues.setdefault(roots[at].key(lane.telling) if lane.alike else at, []).append(roots[at])
+                queues.setdefault(roots[at].key(lane.shared_positions) if lane.alike else at, []).append(
+                    roots[at]
+                )
             for queue in queues.values():
                 self._enter(lane, queue, race)
         while race:

@@ -17,14 +17,14 @@ from chronicle.engine.matching.planner import Planner
 from chronicle.engine.matching.search import Search
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Recognition
-from chronicle.engine.routing.intake import Intake
+from chronicle.engine.routing.intake import RuleInputs
 
 _WORK_PER_EVENT: Final = 1000
 _OUTPUT_PER_EVENT: Final = 8
 
 
 class Matcher:
-    def __init__(self, chronicle: Chronicle, intake: Intake) -> None:
+    def __init__(self, chronicle: Chronicle, intake: RuleInputs) -> None:
         self.chronicle = chronicle
         self.intake = intake
         self.recursive = chronicle.recursive
@@ -82,8 +82,8 @@ class Matcher:
             # Older choices go first, so that an aggregate's window only has to slide forward.
             evaluator.settle_due(watermark)
         self.search.grow(fresh)
-        if evaluator.born:
-            evaluator.enrol()
+        if evaluator.unlinked:
+            evaluator.link_choices()
         if self.recursive:
             return []
         found = self.settle(watermark)
@@ -91,7 +91,7 @@ class Matcher:
 
     def absorb(self) -> None:
         watches = self.parts.watches
-        if not self.evaluator.hopeful:
+        if not self.evaluator.retry_on:
             for watch in watches:
                 watch.absorb()
             return
@@ -133,7 +133,7 @@ class Matcher:
             if steps[depth].opens or steps[depth].waiting.log:
                 steps[depth].subscription.leader().awaited = True
         for watch in self.parts.watches:
-            watch.subscription.awaited = bool(self.evaluator.hopeful)
+            watch.subscription.awaited = bool(self.evaluator.retry_on)
 
     def abandon(self) -> None:
         """Let go of every instance."""
@@ -149,7 +149,7 @@ class Matcher:
 
     def held(self) -> int:
         held = (
-            self.instances() + sum([buffer.held() for buffer in self.buffers]) + len(self.evaluator.hopeful)
+            self.instances() + sum([buffer.held() for buffer in self.buffers]) + len(self.evaluator.retry_on)
         )
         if (policy_filter := self.policy_filter) is not None:
             held += (

@@ -21,7 +21,7 @@ class Window:
         self.high = 0
 
 
-class Absence:
+class CountNarrowing:
     """A count with an upper limit: the window ends at one event too many."""
 
     def __init__(self, watch: Watch, most: int, offset: int, ends_here: bool) -> None:
@@ -42,7 +42,7 @@ class Absence:
             window.low = max(window.low, series[index - 1].time + 1 - span.lead - self.offset)
 
 
-class Steadiness:
+class HoldNarrowing:
     """A `hold`: the window ends at the nearest change, and is empty where the value is wrong."""
 
     def __init__(self, hold: Hold, offset: int, ends_here: bool) -> None:
@@ -76,10 +76,10 @@ class Steadiness:
 
 def narrowings(
     parts: Parts, point: str, known: set[str], fixed: set[str]
-) -> tuple[list[Absence], list[Steadiness]]:
+) -> tuple[list[CountNarrowing], list[HoldNarrowing]]:
     """Those for the event at `point`, given the variables and the time points of the events before it."""
-    absences: list[Absence] = []
-    holds: list[Steadiness] = []
+    absences: list[CountNarrowing] = []
+    holds: list[HoldNarrowing] = []
     for test, check in parts.checks.items():
         if not (isinstance(test, (m.Count, m.Hold)) and isinstance(check, (Count, Hold))):
             continue
@@ -87,9 +87,9 @@ def narrowings(
             continue
         for offset, ends_here in _ends_at(parts.chronicle, point, fixed, check.watch, test.range):
             if isinstance(check, Hold):
-                holds.append(Steadiness(check, offset, ends_here))
+                holds.append(HoldNarrowing(check, offset, ends_here))
             elif check.most >= 0:
-                absences.append(Absence(check.watch, check.most, offset, ends_here))
+                absences.append(CountNarrowing(check.watch, check.most, offset, ends_here))
     return absences, holds
 
 

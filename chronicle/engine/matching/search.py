@@ -43,7 +43,7 @@ class Instance(Entry):
         self.entry = entry
 
 
-class Outlet:
+class ChoiceSink:
     """Takes the complete choices of a search."""
 
     def complete(self) -> None:
@@ -51,10 +51,10 @@ class Outlet:
 
 
 class Search:
-    def __init__(self, parts: Parts, order: Order, outlet: Outlet) -> None:
+    def __init__(self, parts: Parts, order: Order, sink: ChoiceSink) -> None:
         self.scope = parts.scope
         self.order = order
-        self.outlet = outlet
+        self.sink = sink
         self.steps = lay_out(parts, order)
         # The tree's nodes for the events in the scope. They are made only if an instance has to wait.
         self.nodes: list[Instance | None] = [None] * len(order)
@@ -118,7 +118,7 @@ class Search:
                 step.capped = False
         self.effort = 0
 
-    def strive(self) -> None:
+    def count_step(self) -> None:
         """Count one step of work under the present root."""
         self.scope.spend(1)
         self.effort += 1
@@ -126,13 +126,13 @@ class Search:
             self.propagation.cap(self.scope)
 
     def extend(self, depth: int, entry: Entry) -> None:
-        self.strive()
+        self.count_step()
         if self.steps[depth].take(entry, self.scope):
             if depth + 1 < len(self.steps):
                 self.nodes[depth] = None
                 self.descend(depth + 1)
             elif self.completing:
-                self.outlet.complete()
+                self.sink.complete()
 
     def descend(self, depth: int) -> None:
         scope, step = self.scope, self.steps[depth]

@@ -7,7 +7,7 @@ from chronicle.compiler.planning.order import Order
 from chronicle.engine.evaluation.checks import Check, Neighbour
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Buffer, Entry, same_event
-from chronicle.engine.matching.narrowing import Absence, Steadiness, Window, narrowings
+from chronicle.engine.matching.narrowing import CountNarrowing, HoldNarrowing, Window, narrowings
 from chronicle.engine.matching.scope import Scope
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.time import INFINITY
@@ -66,8 +66,8 @@ class Step(Window):
             self.start_ties.append(Tie(index, False, *chronicle.network.window(event.point, event.start)))
         self.filled = filled
         self.rivals = [at for at in filled if may_share(chronicle.events[at].pattern, pattern)]
-        self.absences: list[Absence] = []
-        self.holds: list[Steadiness] = []
+        self.absences: list[CountNarrowing] = []
+        self.holds: list[HoldNarrowing] = []
         self.checks: list[Check] = []
         self.width = min([tie.high - tie.low for tie in self.ties], default=0)
         self.buffer = Buffer(pattern.keep, self.positions)

@@ -16,7 +16,7 @@ from chronicle.engine.evaluation.holds import Timelines
 from chronicle.engine.evaluation.policies import Marks
 from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.routing.derived import Change
-from chronicle.engine.routing.intake import Context, Settings, Ticks
+from chronicle.engine.routing.intake import AttributeFeed, Context, TickFeed
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.states import fluent as f
 from chronicle.engine.states.stage import Block, StateStage
@@ -82,7 +82,7 @@ def begin(successor: Engine, migrated: MigratedState, time: int, stream: Context
     successor.context.activity.breaks = [one for one in stream.activity.breaks if one[1] <= time]
     for stage in successor.stages:
         for ticks in stage.intake.feeds:
-            if isinstance(ticks, Ticks) and stream.earliest < time:
+            if isinstance(ticks, TickFeed) and stream.earliest < time:
                 ticks.start_at(time)
         if isinstance(stage, StateStage):
             effects = _latches(stage, migrated) or []
@@ -131,9 +131,9 @@ def _replace_values(stage: StateStage, migrated: MigratedState, time: int) -> No
                 fluent.support(effect, block.definition, 1, absolute=True)
 
 
-def _attributes(engine: Engine) -> list[tuple[str, Settings]]:
+def _attributes(engine: Engine) -> list[tuple[str, AttributeFeed]]:
     feeds = [feed for stage in engine.stages if not stage.suspended for feed in stage.intake.feeds]
-    return [(_attribute_name(feed.attribute), feed) for feed in feeds if isinstance(feed, Settings)]
+    return [(_attribute_name(feed.attribute), feed) for feed in feeds if isinstance(feed, AttributeFeed)]
 
 
 def _attribute_name(attribute: Attribute) -> str:

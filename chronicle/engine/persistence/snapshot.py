@@ -3,7 +3,7 @@
 from typing import Any
 
 from chronicle.engine.matching.buffer import SIDES, Entry
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.derived import Change, DerivedEvent
 from chronicle.events.event import Document, Event
 
 
@@ -34,7 +34,7 @@ class Packer:
     def _pack(self, event: Event) -> list[Any]:
         if isinstance(event, Change):
             return ["change", self.event(event.cause), event.args, event.old, event.new]
-        if isinstance(event, Made):
+        if isinstance(event, DerivedEvent):
             evidence = [self.event(one) for one in event.evidence]
             return [
                 "made",
@@ -66,7 +66,7 @@ class Unpacker:
             return Change(self.events[fields[1]], fields[2], fields[3], fields[4])
         if fields[0] == "input":
             return Document(fields[1], fields[2], fields[3], fields[4], fields[5])
-        made = Made(fields[1], fields[2], fields[3], fields[4], fields[5], frozen(fields[6]))
+        made = DerivedEvent(fields[1], fields[2], fields[3], fields[4], fields[5], frozen(fields[6]))
         made.evidence = [self.events[index] for index in fields[7]]
         return made
 

@@ -51,7 +51,7 @@ class Printer:
         return printed(values[self.slot])
 
 
-class Form:
+class ResultTemplate:
     """What all the recognitions of one chronicle share."""
 
     def __init__(self, parts: Parts) -> None:

@@ -5,7 +5,7 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from chronicle.engine.results.recognition import FormattedTime, Result
-from chronicle.engine.routing.derived import Made
+from chronicle.engine.routing.derived import DerivedEvent
 from chronicle.events.event import Record
 from chronicle.events.time import format_time
 from chronicle.events.values import canonical
@@ -67,7 +67,7 @@ class StateInterval(Result):
 
 
 @mypyc_attr(acyclic=True)
-class StateEvent(Made):
+class StateEvent(DerivedEvent):
     """An interval or a change of a state, as an event. Few are ever read, so it is written out only then."""
 
     def __init__(

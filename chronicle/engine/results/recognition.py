@@ -6,9 +6,9 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.compiler.passes.resolve import PLACEHOLDER
 from chronicle.engine.matching.buffer import Entry
-from chronicle.engine.results.form import Form
+from chronicle.engine.results.form import ResultTemplate
 from chronicle.engine.results.identity import RECOGNITION, identity_of
-from chronicle.engine.routing.derived import Made, input_seqs
+from chronicle.engine.routing.derived import DerivedEvent, input_seqs
 from chronicle.events.event import Event, Record
 from chronicle.events.time import format_time
 from chronicle.events.values import canonical
@@ -57,7 +57,13 @@ class Result:
 @mypyc_attr(acyclic=True)
 class Recognition(Result):
     def __init__(
-        self, form: Form, entries: list[Entry], values: list[object], instant: int, began: int, ended: int
+        self,
+        form: ResultTemplate,
+        entries: list[Entry],
+        values: list[object],
+        instant: int,
+        began: int,
+        ended: int,
     ) -> None:
         super().__init__(form.name, instant)
         self.form = form
@@ -69,7 +75,7 @@ class Recognition(Result):
         self.emit_times: list[int] | None = None
         self.merged = 0  # how many recognitions `merge` has joined in this one
 
-    def _spelt(self, time: int) -> FormattedTime:
+    def _formatted(self, time: int) -> FormattedTime:
         return format_time(time, self.form.unit, self.entries[0].event.dated)
 
     def shown(self, name: str) -> object:
@@ -93,15 +99,15 @@ class Recognition(Result):
 
     @property
     def time(self) -> FormattedTime:
-        return self._spelt(self.instant)
+        return self._formatted(self.instant)
 
     @property
     def start(self) -> FormattedTime:
-        return self._spelt(self.began)
+        return self._formatted(self.began)
 
     @property
     def end(self) -> FormattedTime:
-        return self._spelt(self.ended)
+        return self._formatted(self.ended)
 
     @property
     def events(self) -> list[Record]:
@@ -152,7 +158,7 @@ class Recognition(Result):
         orders = tuple([entry.event.order() for entry in self.entries])
         return (RECOGNITION, self.name, self.form.serial, orders, self.instant, repr(self.key()), self.merged)
 
-    def as_event(self) -> Made:
+    def as_event(self) -> DerivedEvent:
         fields: Record = {"type": self.name, "time": self.time, "start": self.start}
         if self.merged:
             fields["merged"] = self.merged
@@ -161,9 +167,9 @@ class Recognition(Result):
         fields["args"] = self.args
         return self._made(self.name, self.instant, self.began, fields, self.rank())
 
-    def emitted(self, index: int, time: int) -> Made:
+    def emitted(self, index: int, time: int) -> DerivedEvent:
         emit = self.form.chronicle.emits[index]
-        fields: Record = {"type": emit.type, "time": self._spelt(time)}
+        fields: Record = {"type": emit.type, "time": self._formatted(time)}
         for (field, _), printer in zip(emit.slots, self.form.emits[index], strict=True):
             value = printer.show(self.entries, self.values)
             if field.name:
@@ -172,8 +178,8 @@ class Recognition(Result):
                 fields.setdefault("args", []).append(value)
         return self._made(emit.type, time, time, fields, (*self.rank(), *self.form.emit_ranks[index]))
 
-    def _made(self, type: str, time: int, start: int, fields: Record, rank: tuple[Any, ...]) -> Made:
-        made = Made(type, time, start, self.entries[0].event.dated, fields, rank)
+    def _made(self, type: str, time: int, start: int, fields: Record, rank: tuple[Any, ...]) -> DerivedEvent:
+        made = DerivedEvent(type, time, start, self.entries[0].event.dated, fields, rank)
         made.evidence = [entry.event for entry in self.entries]
         return made
 

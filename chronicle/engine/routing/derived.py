@@ -10,7 +10,7 @@ _NO_EVIDENCE: Final[list[Event]] = []
 
 
 @mypyc_attr(acyclic=True)
-class Made(Event):
+class DerivedEvent(Event):
     """A recognition, an emitted event, a tick of a schedule or an interval of a state, as other rules see it."""
 
     def __init__(
@@ -63,5 +63,7 @@ def input_seqs(events: list[Event]) -> list[int]:
     """The numbers of the input events behind `events`, through the hierarchy."""
     seqs: list[int] = []
     for event in events:
-        seqs += input_seqs(event.evidence) if isinstance(event, Made) else [event.seq] * (event.seq >= 0)
+        seqs += (
+            input_seqs(event.evidence) if isinstance(event, DerivedEvent) else [event.seq] * (event.seq >= 0)
+        )
     return seqs

@@ -11,9 +11,9 @@ from chronicle.compiler.rules import Tables
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.routing.activity import LONGEST_GAP, Activity
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.derived import Change, DerivedEvent
 from chronicle.engine.routing.lists import combinations, elements
-from chronicle.engine.routing.router import FieldReader, Listener, Route, Router, arguments
+from chronicle.engine.routing.router import EventRouter, FieldReader, Listener, Route, arguments
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.scheduling.timers import Inbox, Timer
@@ -46,7 +46,7 @@ class Context:
         self.decoder = decoder
         self.tables = tables
         self.budget = budget
-        self.router = Router()
+        self.router = EventRouter()
         self.stages = 0  # how many there are so far
         self.ready: list[int] = []  # a heap of the ranks of those that have to run
         self.deadlines: TimerQueue[Timer] = TimerQueue()
@@ -61,7 +61,7 @@ class Context:
         return time - max(self.earliest, self.activity.resumed_by(time))
 
 
-class Feed(Listener):
+class OrderedFeed(Listener):
     """Makes events in order of time, behind the watermark."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class Feed(Listener):
         raise NotImplementedError
 
 
-class Settings(Feed):
+class AttributeFeed(OrderedFeed):
     """Turns the events that set an attribute into its changes. It waits for the watermark, since a setting
     that is still to come decides whether a later one changes anything.
     """
@@ -143,7 +143,7 @@ class Settings(Feed):
         self.values = {frozen(identity): frozen(value) for identity, value in saved[1]}
 
 
-class Ticks(Feed):
+class TickFeed(OrderedFeed):
     """The events of a `cron` schedule, from the stream's first event on."""
 
     def __init__(self, schedule: Schedule, context: Context) -> None:
@@ -171,7 +171,7 @@ class Ticks(Feed):
                 raise OverBudget("output")
             time, args = self.next, [self.schedule.expression, self.schedule.zone]
             fields = {"type": "cron", "time": format_time(time, context.unit, context.dated), "args": args}
-            self.route.send(Made("cron", time, time, context.dated, fields, (3, time, *args)))
+            self.route.send(DerivedEvent("cron", time, time, context.dated, fields, (3, time, *args)))
             self.next = self._after(time)
 
     def start_at(self, time: int) -> None:
@@ -206,15 +206,15 @@ class Ticks(Feed):
         self.next = saved
 
 
-class Intake(Inbox):
+class RuleInputs(Inbox):
     """Each rule has its own feeds, so that its state stands alone when other rules change."""
 
     def __init__(self, context: Context) -> None:
         super().__init__(context.stages, context.ready)
         context.stages += 1
         self.context = context
-        self.by_origin: dict[Attribute | Schedule, Feed] = {}
-        self.feeds: list[Feed] = []
+        self.by_origin: dict[Attribute | Schedule, OrderedFeed] = {}
+        self.feeds: list[OrderedFeed] = []
 
     def connect(self, subscription: Subscription) -> None:
         router = self.context.router
@@ -230,9 +230,13 @@ class Intake(Inbox):
                 if type is not None:
                     side.listen(router.made.setdefault(type, Route()))
 
-    def _feed(self, origin: Attribute | Schedule) -> Feed:
+    def _feed(self, origin: Attribute | Schedule) -> OrderedFeed:
         if origin not in self.by_origin:
-            feed = Settings(origin, self) if isinstance(origin, Attribute) else Ticks(origin, self.context)
+            feed = (
+                AttributeFeed(origin, self)
+                if isinstance(origin, Attribute)
+                else TickFeed(origin, self.context)
+            )
             if isinstance(origin, Attribute):
                 self.context.router.for_input(origin.type).join(feed)
             self.by_origin[origin] = feed
@@ -241,5 +245,5 @@ class Intake(Inbox):
 
     def lacking(self, subscription: Subscription) -> dict[str, int]:
         feeds = [self.by_origin.get(side.source) for side in subscription.pattern.sides if side.source]
-        unset = [feed.lacking for feed in feeds if isinstance(feed, Settings)]
+        unset = [feed.lacking for feed in feeds if isinstance(feed, AttributeFeed)]
         return {name: count for counts in [*unset, subscription.lacking()] for name, count in counts.items()}

@@ -123,7 +123,7 @@ class Route:
                     listener.hear(event)
 
 
-class Router:
+class EventRouter:
     def __init__(self) -> None:
         self.inputs: dict[str, Route] = {}
         self.any_input: Route | None = None

@@ -6,7 +6,7 @@ from chronicle.compiler.model import Field, Pattern, Selector, is_optional
 from chronicle.engine.evaluation.expressions import Expression, all_hold
 from chronicle.engine.matching.buffer import NO_ENTRIES, Entry, put_in_order
 from chronicle.engine.matching.scope import NOTHING, Scope
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.derived import Change, DerivedEvent
 from chronicle.engine.routing.lists import combinations, distinct_values, elements
 from chronicle.engine.routing.router import FieldReader, Listener, Route, arguments, reader_of
 from chronicle.engine.scheduling.timers import Inbox
@@ -80,7 +80,7 @@ class Subscription:
 
     def _read_start(self, entry: Entry, decoder: Decoder) -> bool:
         event = entry.event
-        if isinstance(event, Made):
+        if isinstance(event, DerivedEvent):
             entry.start = event.start
         elif not isinstance(event, Change) and (start := event.written_start()) is not None:
             try:

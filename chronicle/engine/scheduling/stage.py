@@ -8,7 +8,7 @@ from chronicle.compiler import model as m
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Result
-from chronicle.engine.routing.intake import Context, Intake
+from chronicle.engine.routing.intake import Context, RuleInputs
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
@@ -17,7 +17,7 @@ class Stage:
         """`bodies` stand in for the rule's own."""
         self.rule = rule
         self.context = context
-        self.intake = Intake(context)
+        self.intake = RuleInputs(context)
         self.matchers = [Matcher(body, self.intake) for body in bodies or rule.bodies()]
         self.suspended: str | None = None
         self.intake.schedule()

@@ -46,7 +46,7 @@ class Effect:
     def packed(self) -> list[Any]:
         return [self.time, self.kind, self.origin, self.head, self.dated, self.shown, self.rank]
 
-    def spelt(self) -> list[Any]:
+    def written_head(self) -> list[Any]:
         return self.shown or [printed(value) for value in self.head]
 
 

@@ -13,7 +13,7 @@ from chronicle.engine.matching.scope import Scope
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.results.intervals import StateEvent, StateInterval
 from chronicle.engine.results.recognition import Recognition, Result, precedence
-from chronicle.engine.routing.derived import Change, Made
+from chronicle.engine.routing.derived import Change, DerivedEvent
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.scheduling.timer_queue import TimerQueue
@@ -188,7 +188,7 @@ class StateStage(Stage):
                 ended = StateInterval(name, old.args, old.value, old.began, time, unit, old.dated)
                 del self.open[args]
             if cause is not None:
-                shown = cause.spelt()
+                shown = cause.written_head()
                 started = self.open[args] = StateInterval(
                     name, shown[:-1], shown[-1], time, None, unit, cause.dated
                 )
@@ -210,7 +210,7 @@ class StateStage(Stage):
             cause = self._event(latest, new, latest.instant, "change")
             route.send(Change(cause, latest.args, False if ended is None else ended.value, new))
 
-    def _event(self, interval: StateInterval, value: object, start: int, kind: str) -> Made:
+    def _event(self, interval: StateInterval, value: object, start: int, kind: str) -> DerivedEvent:
         return StateEvent(interval, self.fields, value, start, kind)
 
     def held(self) -> int:

@@ -4,7 +4,7 @@ from typing import Any
 
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.routing.derived import Change
-from chronicle.engine.routing.intake import Settings
+from chronicle.engine.routing.intake import AttributeFeed
 from chronicle.engine.routing.router import arguments
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.uncertain.diagram import ALL, NONE, Distribution
@@ -23,7 +23,7 @@ class UncertainBodies:
             for relaxation, plain in zip(relaxations, stage.matchers, strict=True)
         ]
         self.policies = [matcher.policies for matcher in self.matchers if matcher.policies is not None]
-        self.feeds = [feed for feed in stage.intake.feeds if isinstance(feed, Settings)]
+        self.feeds = [feed for feed in stage.intake.feeds if isinstance(feed, AttributeFeed)]
         # The possible values of each attribute, by feed and identity. None means that it was never set.
         self.attributes: Table = {}
 
@@ -33,7 +33,7 @@ class UncertainBodies:
             while feed.waiting.has_before(watermark):
                 self._set(number, feed, feed.waiting.pop())
 
-    def _set(self, number: int, feed: Settings, event: Event) -> None:
+    def _set(self, number: int, feed: AttributeFeed, event: Event) -> None:
         """A setting is a change from each other value that the attribute may have had."""
         readers, diagram = feed.identity, self.lineage.diagram
         args = arguments(event) or [] if readers is None else [reader.read(event) for reader in readers]

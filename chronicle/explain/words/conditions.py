@@ -7,13 +7,12 @@ from chronicle.engine.inspect import Evidence
 from chronicle.events.values import TRUE
 from chronicle.explain.words.phrases import Phrases, value, with_values
 from chronicle.language import syntax as s
+from chronicle.language.functions import KEEPING_TIME, PREDICATES
 
 _LONGEST_AGGREGATE = 40
 _LOGIC = ("and", "or", "not", "holds")
 _COMPARISONS = ("=", "!=", "number=", "number!=", "<", "<=", ">", ">=", "in_set", "in_list")
-_PREDICATES = ("contains", "startswith", "endswith", "matches", "cidr")
 _CONVERSIONS = ("to_units", "to_nanoseconds")
-_KEEP_TIME = ("+", "-", "%", "negate", "abs", "min", "max")
 
 
 def condition(node: s.Node, evidence: Evidence, phrases: Phrases, name: str | None = None) -> str:
@@ -48,7 +47,7 @@ def _parts(node: s.Node) -> Iterator[s.Node]:
         for operand in node.operands:
             yield from _parts(operand)
     elif inside := list(_leaves(node)):
-        yield from [] if isinstance(node, s.Operation) and node.operator in _PREDICATES else [node]
+        yield from [] if isinstance(node, s.Operation) and node.operator in PREDICATES else [node]
         yield from (leaf for leaf in inside if not isinstance(leaf, m.Instant))
 
 
@@ -89,7 +88,7 @@ def _points(node: s.Node) -> int | None:
         return None
     if node.operator in ("time", "to_nanoseconds"):
         return int(node.operator == "time")
-    inner = [_points(operand) for operand in node.operands] if node.operator in _KEEP_TIME else []
+    inner = [_points(operand) for operand in node.operands] if node.operator in KEEPING_TIME else []
     if all(points is None for points in inner):
         return None
     first, *rest = [points or 0 for points in inner]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Literal
 
 from chronicle.compiler import model as m
-from chronicle.engine.inspect import Change, Made
+from chronicle.engine.inspect import Change, DerivedEvent
 from chronicle.events.event import Event, types_of
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
 from chronicle.events.time import DURATIONS, SECOND, UNITS, format_bound, format_time
@@ -66,12 +66,12 @@ class Phrases:
             old = f"from {value(event.old)} " if event.old is not None else ""
             whose = f"{value(event.args)} " if event.args else ""
             return f"{self.mention(event)}: {whose}changed {old}to {value(event.new)}"
-        hidden = _NOT_SHOWN | ({"start"} if isinstance(event, Made) else set())
+        hidden = _NOT_SHOWN | ({"start"} if isinstance(event, DerivedEvent) else set())
         fields = {name: one for name, one in event.record().items() if str(name).lower() not in hidden}
-        if isinstance(event, Made) and (len(fields) > 1 or not fields.get("args")):
+        if isinstance(event, DerivedEvent) and (len(fields) > 1 or not fields.get("args")):
             fields.pop("args", None)
         text = self.mention(event) + (f" ({self._fields(dict(_flattened(fields)))})" if fields else "")
-        if isinstance(event, Made) and event.evidence:
+        if isinstance(event, DerivedEvent) and event.evidence:
             text += ", from " + listed([self.mention(one) for one in event.evidence])
         return text
 

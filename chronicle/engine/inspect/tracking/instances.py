@@ -33,10 +33,10 @@ class OpenInstance:
         self.depth = depth
         self.entries = scope.entries.copy()
         self.key: Key = finder.key.of(scope.values)
-        self.born = finder.known(depth)
-        self.opens = self.deadline = self.born
+        self.unlinked = finder.known(depth)
+        self.opens = self.deadline = self.unlinked
         # The deadline, or earlier if a later event rules the instance out. It was last worked out in batch `looked`.
-        self.closes = self.born
+        self.closes = self.unlinked
         self.looked = finder.batches
 
 
@@ -75,7 +75,7 @@ class InstanceFinder:
             # The ranges are known only once the movable points are placed.
             self.range_checks = []
         self.search.completing, self.search.propagation = self.waits, None
-        # Have the evaluator list each complete choice in `born`, instead of deciding it at once.
+        # Have the evaluator list each complete choice in `unlinked`, instead of deciding it at once.
         self.matcher.evaluator.ambiguous, self.matcher.evaluator.at_once = True, False
 
     def release(self, watermark: int) -> None:
@@ -85,14 +85,14 @@ class InstanceFinder:
     def grow(self, behind: int) -> list[OpenInstance]:
         """Take a batch that starts at `behind`, and give the instances that were born in it."""
         evaluator = self.matcher.evaluator
-        waiting, choices = [step.newly_waiting for step in self.steps], evaluator.born
+        waiting, choices = [step.newly_waiting for step in self.steps], evaluator.unlinked
         self.batches += 1
         self.matcher.expire(behind, [])
         self.matcher.run(behind)
         self.scope.credit = FOREVER
-        born = [self._partial(depth, node) for depth, nodes in enumerate(waiting) for node in nodes]
-        born += [self._complete(choice) for choice in choices]
-        return [one for one in born if one is not None and one.closes > one.born]
+        unlinked = [self._partial(depth, node) for depth, nodes in enumerate(waiting) for node in nodes]
+        unlinked += [self._complete(choice) for choice in choices]
+        return [one for one in unlinked if one is not None and one.closes > one.unlinked]
 
     def _partial(self, depth: int, node: Entry) -> OpenInstance | None:
         self.search.resume(depth, node)
@@ -109,7 +109,7 @@ class InstanceFinder:
             return None
         one = OpenInstance(self, choice, len(self.steps))
         if self.chronicle.movable:
-            one.deadline = one.born + self.chronicle.horizon
+            one.deadline = one.unlinked + self.chronicle.horizon
         else:
             one.opens = one.deadline = self._end()
         one.closes = min(one.deadline, self._failure_time())

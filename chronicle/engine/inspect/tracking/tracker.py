@@ -125,12 +125,12 @@ class Tracker:
             for one in finder.grow(behind):
                 state = self._states.get(one.key) or self._add_state(one.key)
                 state.args = state.args or finder.arguments(one, self._positions)
-                if state.coming and state.coming[-1].born >= one.born:
+                if state.coming and state.coming[-1].unlinked >= one.unlinked:
                     insort(state.coming, one, key=_seniority)
                 else:
                     state.coming.append(one)
                 if finder.keyless:
-                    key_events.append((one.born, one.key, "", ""))
+                    key_events.append((one.unlinked, one.key, "", ""))
         key_events.sort(key=_time)
         return key_events
 
@@ -208,7 +208,7 @@ class Tracker:
 
     def _situation(self, key: Key, state: KeyState, time: int) -> Situation | None:
         coming, recognitions, stages = state.coming, state.coming_recognitions, state.open
-        while coming and coming[0].born <= time:
+        while coming and coming[0].unlinked <= time:
             one = coming.popleft()
             instances = stages.get(stage := one.depth * self._count + one.finder.chronicle.alternative)
             if instances is None:
@@ -229,9 +229,9 @@ class Tracker:
         silent, memory = time > state.last, self._memory
         answers = (
             all_open,
-            state.recognized >= leading.born,
+            state.recognized >= leading.unlinked,
             min(leading.deadline - time, INFINITY // 2),
-            time - leading.born,
+            time - leading.unlinked,
             min(time - state.recognized, memory),
             min(time - (state.last if silent else state.before), memory),
             *state.recent,
