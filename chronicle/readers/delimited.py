@@ -13,13 +13,15 @@ import pyarrow.csv
 from chronicle.readers.block import BadFile, BadRow, Dialect
 from chronicle.readers.columns import Columns, unique_names
 from chronicle.readers.header import SAMPLE_LINES, Header, find_header
-from chronicle.readers.lines import LONGEST_RECORD, NOT_UTF8, TooLong, whole_lines
+from chronicle.readers.lines import LONGEST_RECORD, TooLong, whole_lines
+from chronicle.readers.text import decode
 from chronicle.readers.text_cells import TextCells
 
 MOST_COLUMNS = 20_000
 MOST_LINES = 100_000  # of one row
 
-_SAMPLE_BYTES = 1 << 20
+# Characters of one line that are looked at to find the header.
+_LONGEST_SAMPLED = 1 << 20
 _UNCLOSED = "a quote opens on this line and is not closed"
 
 
@@ -28,18 +30,16 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
     pieces, above = whole_lines(chunks), b""
     for piece in pieces:
         above += piece
-        lines = above[:_SAMPLE_BYTES].splitlines(True)[:SAMPLE_LINES]
-        if header := find_header(_decoded(lines), dialect):
+        lines = above.splitlines(True)[:SAMPLE_LINES]
+        if header := find_header([line[:_LONGEST_SAMPLED] for line in decode(lines)], dialect):
             below = above[sum(map(len, lines[: header.last_line])) :]
-            yield from _Table(header, dialect).blocks(chain([below], pieces))
+            yield from _Parser(header, dialect).blocks(chain([below], pieces))
         elif sum(map(len, lines)) < len(above.rstrip()):
             raise BadFile(f"there is no header in the first {SAMPLE_LINES} lines")
 
 
-class _Table:
+class _Parser:
     def __init__(self, header: Header, dialect: Dialect) -> None:
-        if not _is_utf8(header.cells):
-            raise BadFile(NOT_UTF8, header.last_line)
         if len(header.cells) > MOST_COLUMNS:
             raise BadFile(f"the header has more than {MOST_COLUMNS:,} columns", header.last_line)
         self.separator = header.separator
@@ -106,7 +106,7 @@ class _Table:
     def _rows(self, piece: bytes, is_last: bool) -> Iterator[tuple[int, list[str] | None]]:
         """Each row with the index of its first line. None is an open quote, which swallows no other row."""
         is_open = bool(self.rest) and not is_last and b'"' not in piece.replace(b'""', b"")
-        self.rest += _decoded(piece.splitlines(True))
+        self.rest += list(decode(piece.splitlines(True), line=self.line + len(self.rest)))
         self.rest_size += len(piece)
         if is_open and _may_go_on(len(self.rest), self.rest_size):
             return
@@ -139,8 +139,6 @@ class _Table:
         return csv.reader(lines, delimiter=self.separator, skipinitialspace=True, strict=strict)
 
     def _fault(self, row: list[str]) -> str:
-        if not _is_utf8(row):
-            return NOT_UTF8
         if self.named[-1] < len(row) <= self.width or not "".join(row).strip():
             return ""
         if len(row) > self.width and not "".join(row[self.width :]).strip():
@@ -156,15 +154,3 @@ def _may_go_on(lines: int, size: int) -> bool:
 
 def _line_count(data: bytes) -> int:
     return data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
-
-
-def _decoded(lines: list[bytes]) -> list[str]:
-    return [line.decode(errors="surrogateescape") for line in lines]
-
-
-def _is_utf8(cells: list[str]) -> bool:
-    try:
-        "".join(cells).encode()
-    except UnicodeEncodeError:
-        return False
-    return True

@@ -1,22 +1,23 @@
 """Tells a text's format from how it begins, and hands it to that format's reader."""
 
-import codecs
 import json
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 
 from chronicle.readers import json_array, json_lines, trace, xes
 from chronicle.readers.block import BadFile, Block, Dialect
-from chronicle.readers.lines import NOT_UTF8, is_filler
+from chronicle.readers.json_records import LENIENT
+from chronicle.readers.lines import is_filler
+from chronicle.readers.text import as_utf8, preview
 
 _HEAD = 1 << 16
 _ARRAY = re.compile(r"\[\s*([{\]]|$)")
 _FOREIGN = {
     (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "this is a workbook or a zip archive; save it as CSV, or unpack it",
     (b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY"): "only gzip is read as it is; unpack this file first",
-    (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE): NOT_UTF8,
 }
 
 
@@ -28,7 +29,7 @@ def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = Fa
         head += chunk
         if len(head) >= _HEAD or _first_lines(head[: head.rfind(b"\n") + 1]):
             break
-    head = head.removeprefix(codecs.BOM_UTF8)
+    head = head.removeprefix(BOM_UTF8)
     for marks, cause in _FOREIGN.items():
         if head.startswith(marks):
             raise BadFile(cause)
@@ -54,14 +55,14 @@ def _read(lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimi
 
 
 def _first_lines(head: bytes) -> list[str]:
-    lines = head[:_HEAD].decode("utf-8-sig", errors="replace").splitlines()
+    lines = preview(head[:_HEAD]).splitlines()
     return list(islice((line.strip() for line in lines[:1000] if not is_filler(line)), 5))
 
 
 def _is_line_by_line(lines: list[str]) -> bool:
     """Whether objects stand one a line, even if the first is damaged, or longer than the head."""
     with suppress(ValueError, RecursionError):
-        return not lines[0][json_lines.LENIENT.raw_decode(lines[0])[1] :].lstrip(", ").startswith("{")
+        return not lines[0][LENIENT.raw_decode(lines[0])[1] :].lstrip(", ").startswith("{")
     if len(lines) == 1:
         return len(lines[0]) >= _HEAD // 2 or lines[0].endswith("}")
     return lines[1].startswith("{") and not lines[0].endswith(("[", ":"))
@@ -78,11 +79,3 @@ def _is_json(line: str) -> bool:
     except ValueError, RecursionError:
         return False
     return True
-
-
-def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
-    try:
-        "".encode(encoding)  # refuses codecs that are not for text, such as hex
-        yield from codecs.iterencode(codecs.iterdecode(chunks, encoding), "utf-8")
-    except (UnicodeError, LookupError) as error:
-        raise BadFile(f"cannot read the text as {encoding}: {error}") from None

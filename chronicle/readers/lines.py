@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, Documents
+from chronicle.readers.text import decode
 
 LONGEST_RECORD = 64 << 20
-NOT_UTF8 = "the text is not UTF-8; name its encoding with --encoding (Excel saves cp1252 or utf-16)"
 
 
 class TooLong(BadFile):
@@ -51,12 +51,10 @@ def parse_each(lines: bytes, numbers: Sequence[int], parse: Callable[[str], obje
     values, places, bad = [], [], []
     for number, line in zip(numbers, lines.split(b"\n"), strict=False):
         try:
-            text = line.decode().removeprefix("\ufeff")
+            text = "".join(decode([line])).removeprefix("\ufeff")
             if not is_filler(text):
                 values.append(parse(text))
                 places.append(number)
-        except UnicodeDecodeError:
-            bad.append((number, NOT_UTF8))
         except EventError as error:
             bad.append((number, str(error)))
     return Documents(values, places, bad)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
-import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,7 +14,7 @@ from chronicle.events.values import cell
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import Cells, integers, spread, text_of
 from chronicle.readers.grouped_times import GroupedTimes
-from chronicle.readers.nesting import is_shallow
+from chronicle.readers.json_records import parse_strict
 
 _SPACES = " '\u2019\u00a0\u202f"
 _WITH_COMMA = rf"^\s*[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+([eE][-+]?\d+)?)?\s*$"
@@ -141,7 +140,7 @@ def _whole_numbers(column: pa.Array) -> pa.Array | None:
 
 def _cell(text: str) -> object:
     """A cell may hold a list, written in JSON."""
-    if text[:1] == "[" and is_shallow(data := text.encode()):
+    if text[:1] == "[":
         with suppress(ValueError, RecursionError):
-            return msgspec.json.decode(data)
+            return parse_strict(text.encode())
     return cell(text)

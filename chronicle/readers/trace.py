@@ -2,15 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
-
-import msgspec
 
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect, Documents
-from chronicle.readers.json_lines import documents
 from chronicle.readers.lines import numbered_lines, parse_each
 
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
@@ -22,17 +18,12 @@ _LINE = re.compile(
         (?: : \s*+ (?P<value>{_QUOTED}|[^\s;]++) )? \s*+ ;? \s*+ (?:(?://|\#).*)?""",
     re.VERBOSE,
 )
-_WHOLE_TIME = re.compile(rb"^(0|[1-9][0-9]{0,17}) (.{1,200})$", re.MULTILINE)
 _ITEM = re.compile(rf"""\s*+(?:({_QUOTED}|[^,="]++)\s*+=\s*+)?({_QUOTED}|[^,"]*+)\s*+(,|\Z)""")
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    """Each line is rewritten as JSON, which is how events wait to be sorted."""
     for lines, places in numbered_lines(chunks):
-        texts = _at_once(lines, places) or parse_each(lines, places, _as_json)
-        block = documents(b"\n".join([*texts.values, b""]), texts.places, dialect)
-        block.bad += texts.bad
-        yield block
+        yield parse_each(lines, places, parse_line)
 
 
 def is_trace(line: str) -> bool:
@@ -40,34 +31,8 @@ def is_trace(line: str) -> bool:
     return found is not None and (found["time"] or found["end"]).lstrip("+-.")[:1].isdigit()
 
 
-def _at_once(lines: bytes, places: range) -> Documents | None:
-    """What `_as_json` gives for each line, if all are good and start with a whole number."""
-    pairs = _WHOLE_TIME.findall(lines)
-    texts = [form % time for time, rest in pairs if (form := _form(rest))]
-    return Documents(texts, places) if len(texts) == len(places) else None
-
-
-def _as_json(line: str) -> bytes:
-    time, _, rest = line.partition(" ")
-    if len(line) < 200 and type(number := cell(time)) in (int, float) and (form := _form(rest.encode())):
-        return form % msgspec.json.encode(number)
-    return msgspec.json.encode(parse_line(line))
-
-
-@lru_cache(maxsize=1 << 14)
-def _form(rest: bytes) -> bytes | None:
-    """The JSON of any line that has `rest` after its time. A trace says few different things."""
-    if rest[:1].isdigit():
-        return None  # it may be the time's clock
-    try:
-        text = msgspec.json.encode(parse_line(f"0 {rest.decode()}"))
-    except EventError, UnicodeError:
-        return None
-    return text.replace(b"%", b"%%").replace(b',"time":0', b',"time":%b', 1)
-
-
 def parse_line(line: str) -> Record:
-    """The record that one line spells. Bare values are read as cells are; quoted ones stay text."""
+    """The record that one line describes. Bare values are read as cells are; quoted ones stay text."""
     found = _LINE.fullmatch(line.rstrip())
     if found is None:
         raise EventError(f"{quoted(line.strip())} is not a trace line, such as: 12 login[ann]")

@@ -7,12 +7,13 @@ from email.message import Message
 from typing import Any, Final
 from urllib.parse import unquote_to_bytes
 
-from msgspec import DecodeError, json
+from msgspec import Raw, json
 from starlette.datastructures import Headers
 
 from chronicle.events.decoder import EventError
 from chronicle.events.fields import TIME_FIELDS
-from chronicle.readers.body import parse_body
+from chronicle.readers.json_records import parse_strict
+from chronicle.readers.nesting import TOO_DEEP
 
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _ESCAPED: Final = re.compile(r"\\(.)")
@@ -71,15 +72,12 @@ def _value(data: bytes, content_type: str) -> Any:
 
 def _json(data: bytes) -> Any:
     try:
-        json.decode(data, type=object)
+        # Inside the event, the data is one level deeper.
+        return parse_strict(b"[%b]" % json.decode(data, type=Raw))[0]
     except RecursionError:
-        raise EventError("the event's data is nested too deeply") from None
-    except (DecodeError, UnicodeDecodeError) as error:
+        raise EventError(TOO_DEEP) from None
+    except ValueError as error:
         raise EventError(f"the event's data is not JSON: {error}") from None
-    [wrapped] = parse_body(b'{"data":%b}' % data, "application/json")
-    if isinstance(wrapped, EventError):
-        raise wrapped
-    return wrapped["data"]
 
 
 def is_envelope(record: object) -> bool:

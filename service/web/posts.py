@@ -11,7 +11,7 @@ from chronicle.events.shape import Shape
 from chronicle.events.time import UNITS
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.readers.body import ParsedBody
-from chronicle.readers.formats import as_utf8
+from chronicle.readers.text import as_utf8
 from chronicle.readers.objects import ObjectReader
 
 from ..core.intake import Content

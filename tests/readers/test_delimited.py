@@ -98,7 +98,6 @@ BAD = {
     "2,a": "2 cells, but the header has 3",
     "2,a,x,y": "4 cells",
     '2,a,"open': "not closed",
-    "2,a,caf\udce9": "--encoding",
     "1773493500123,a,x": "--time-format epoch_ms",
 }
 
@@ -106,12 +105,21 @@ BAD = {
 @pytest.mark.parametrize("row", BAD)
 @pytest.mark.parametrize("last", ["x", '"x"'])
 def test_a_bad_row_is_named_or_skipped(stream_of, read, row, last):
-    content = f"{GOOD}{row}\n3,a,{last}\n".encode(errors="surrogateescape")
+    content = f"{GOOD}{row}\n3,a,{last}\n"
     with pytest.raises(EventError, match=f"events.csv:5: .*{BAD[row]}"):
         read(content, "events.csv")
     stream = stream_of(content, skip_bad=True)
     assert [event.get("time") for event in stream.events()] == [1, 3]
     assert stream.census.skipped == 1
+
+
+@pytest.mark.parametrize("skip_bad", [False, True])
+@pytest.mark.parametrize("line_end", [b"\n", b"\r\n", b"\r"])
+@pytest.mark.parametrize("good_rows", [0, 200])
+def test_a_bad_byte_stops_the_file_and_is_named(read, skip_bad, line_end, good_rows):
+    content = GOOD.encode() + b"1,a,x\n" * good_rows + b"2,a,caf\xe9\n3,a,x\n"
+    with pytest.raises(EventError, match=f"events.csv:{5 + good_rows}: the text is not UTF-8.*--encoding"):
+        read(content.replace(b"\n", line_end), "events.csv", skip_bad=skip_bad)
 
 
 def test_skipping_every_row_is_a_fault(read):

@@ -130,7 +130,7 @@ def test_damaged_files(name, tmp_path, monkeypatch):
         monkeypatch.setattr(source, "CHUNK", chunk)
         outcome = attempt(fast, path)
         with monkeypatch.context() as patch:
-            patch.setattr(delimited._Table, "_parse_regular", lambda *_: None)
+            patch.setattr(delimited._Parser, "_parse_regular", lambda *_: None)
             expected = attempt(plain, path)
         if isinstance(outcome, str):
             is_explained = "may be" in outcome or ("no row could be read" in outcome and not expected[0])

@@ -190,9 +190,18 @@ def test_retries_take_effect_once_also_across_a_crash(serve):
     assert [time for *_, time in server.found()] == [2, 3, 4, 5]
 
 
-@pytest.mark.parametrize("bad", [b"caf\xe9", rb"\ud83d"])
-def test_a_bad_byte_in_an_array_costs_only_its_event(server, bad):
-    body = b'[{"type": "x", "time": 1, "note": "%b"}, {"type": "x", "time": 1, "note": "fine"}]' % bad
+def test_a_bad_byte_costs_its_line_of_json_lines_but_the_whole_of_an_array(server):
+    good, bad = b'{"type": "x", "time": 1}', b'{"type": "x", "time": 1, "note": "caf\xe9"}'
+    answer = server.ok("POST", "/events", content=b"%b\n%b\n" % (bad, good))
+    assert (answer["accepted"], [one["index"] for one in answer["rejected"]]) == (1, [0])
+    assert "not UTF-8" in answer["rejected"][0]["reason"]
+    refusal = server.post("/events", content=b"[%b,\n%b]" % (good, bad))
+    assert (refusal.status_code, refusal.json()["accepted"]) == (422, 0)
+    assert refusal.json()["detail"].startswith("line 2: the text is not UTF-8")
+
+
+def test_half_a_surrogate_pair_in_an_array_costs_only_its_event(server):
+    body = rb'[{"type": "x", "time": 1, "note": "\ud83d"}, {"type": "x", "time": 1, "note": "fine"}]'
     answer = server.ok("POST", "/events", content=body)
     assert (answer["accepted"], [one["index"] for one in answer["rejected"]]) == (1, [0])
 

@@ -14,6 +14,7 @@ from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS, XES_TYPE, path_of
 from chronicle.readers.block import Documents
 from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.nesting import DEEPEST, are_shallow
+from chronicle.readers.text import decode
 
 _MOST_NAMES = 200
 _PORTION = 1 << 16  # bytes, whose objects stay in the processor's cache
@@ -68,7 +69,8 @@ class Skimmer:
             return None
         try:
             if not lines.isascii():
-                lines.decode()  # skipping does not check for UTF-8
+                # msgspec does not look for bad bytes in the fields that it skips.
+                list(decode([lines]))
             fields, count = self._skimmed(lines)
         except ValueError, RecursionError:
             return None
