@@ -32,9 +32,9 @@ HOT_MODULES = [
             "repeated_hour",
             "rows",
             "shape",
-            "spelling",
             "time",
             "time_choice",
+            "time_reader",
             "values",
         )
     ),

@@ -1,4 +1,4 @@
-"""Says which rows of a stretch may match a pattern, and which lie near others of the same key."""
+"""Says which rows of a time slice may match a pattern, and which lie near others of the same key."""
 
 from collections import defaultdict
 from collections.abc import Iterable
@@ -14,25 +14,29 @@ from chronicle.events.event import types_of
 from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical
 from chronicle.language.syntax import Constant, Term, Variable
-from chronicle.readers.stream.intake import TYPE
+from chronicle.readers.stream.input_reader import TYPE
 from chronicle.readers.stream.sorting import TIME
-from chronicle.readers.stream.stretch import Stretch, stored
+from chronicle.readers.stream.time_slice import TimeSlice, stored
 
-_DIGIT = 12  # bits; Arrow sorts integers of so small a range by counting, which is twenty times as fast
-_TICKS = 1 << 30  # into which a stretch is cut, so that a key and a time fit in one integer
+# Keys are sorted this many bits at a time. Arrow sorts so small a range by counting, twenty times as fast.
+_DIGIT = 12
+# A slice of time is cut into this many ticks, so that a key and a time fit in one integer.
+_TICKS = 1 << 30
 
 
 class Masks:
-    """Each mask has a boolean for every row of the stretch."""
+    """Each mask has a boolean for every row of the time slice."""
 
-    def __init__(self, stretch: Stretch, type_codes: dict[str, int]) -> None:
-        self._stretch = stretch
-        self._times, self._types = stretch.column(TIME), stretch.column(TYPE)
-        self._type_codes: defaultdict[str | None, set[int]] = defaultdict(set)  # a row may have several types
+    def __init__(self, time_slice: TimeSlice, type_codes: dict[str, int]) -> None:
+        self._slice = time_slice
+        self._times, self._types = time_slice.column(TIME), time_slice.column(TYPE)
+        # The codes that include each type. A row may have several types.
+        self._type_codes: defaultdict[str | None, set[int]] = defaultdict(set)
         for name, code in type_codes.items():
             for type in types_of(name):
                 self._type_codes[type].add(code)
-        self._codes: defaultdict[object, int] = defaultdict(count().__next__)  # of the canonical values
+        # Gives each canonical value a number of its own.
+        self._codes: defaultdict[object, int] = defaultdict(count().__next__)
         self._fields: dict[str, pa.Array | None] = {}
         self._orders: dict[tuple[str | None, ...], _ByKey] = {}
         self._candidates: dict[Selector, pa.Array] = {}
@@ -68,7 +72,7 @@ class Masks:
 
     def near(self, side: Selector, other: Selector, marked: pa.Array, least: int, most: int) -> pa.Array:
         """The rows of `side` that may have another, `marked` row of `other` from `least` to `most` later."""
-        earliest, latest = self._stretch.earliest, self._stretch.latest
+        earliest, latest = self._slice.earliest, self._slice.latest
         back, ahead = max(-least, 0), max(most, 0)
         if max(back, ahead) >= min(latest - earliest, LIMIT):
             return _all(True, len(marked))
@@ -90,7 +94,7 @@ class Masks:
             keys = self._fields[our] if our else pa.repeat(_int(0), len(self._times))
             if their and our != their:
                 keys = pc.if_else(self.of_types([side.type]), keys, self._fields[their])
-            self._orders[way] = _ByKey(keys, self._times, self._stretch)
+            self._orders[way] = _ByKey(keys, self._times, self._slice)
         return self._orders[way]
 
     def _keys(self, side: Selector) -> dict[str, str]:
@@ -112,7 +116,7 @@ class Masks:
         A list matches by any of its elements, so no one code can stand for it.
         """
         if name not in self._fields:
-            parts = [intake.payload.field(stored(rows), name) for intake, rows in self._stretch.parts.items()]
+            parts = [reader.payload.field(stored(rows), name) for reader, rows in self._slice.parts.items()]
             plain = [part for part in parts if part and name != "type" and _has_no_list(part[0])]
             codes = [self._coded(*part) for part in plain]
             self._fields[name] = pa.concat_arrays(codes) if len(codes) == len(parts) else None
@@ -123,16 +127,16 @@ class Masks:
 
 
 class _ByKey:
-    """Lays each key's stretch of time after the last, with a gap between, so that a distance says it all."""
+    """Lays the keys' rows end to end on one axis, with gaps. Rows that are close on it share a key."""
 
-    def __init__(self, keys: pa.Array, times: pa.Array, stretch: Stretch) -> None:
-        order = pa.arange(0, len(keys)) if len(stretch.parts) == 1 else pc.array_sort_indices(times)
+    def __init__(self, keys: pa.Array, times: pa.Array, time_slice: TimeSlice) -> None:
+        order = pa.arange(0, len(keys)) if len(time_slice.parts) == 1 else pc.array_sort_indices(times)
         for shift in range(0, (pc.max(keys).as_py() or 0).bit_length(), _DIGIT):
             digits = pc.bit_wise_and(pc.shift_right(keys.take(order), _int(shift)), _int((1 << _DIGIT) - 1))
             order = order.take(pc.array_sort_indices(digits))
         self._order, self._inverse = order, pc.inverse_permutation(order.cast(pa.int64()))
-        self._tick = (stretch.latest - stretch.earliest) // _TICKS + 1
-        ticks = pc.subtract(pc.divide(times, _int(self._tick)), _int(stretch.earliest // self._tick))
+        self._tick = (time_slice.latest - time_slice.earliest) // _TICKS + 1
+        ticks = pc.subtract(pc.divide(times, _int(self._tick)), _int(time_slice.earliest // self._tick))
         self._places = pc.add(pc.multiply(keys.cast(pa.int64()), _int(4 * _TICKS)), ticks).take(order)
 
     def near(self, marked: pa.Array, least: int, most: int) -> pa.Array:

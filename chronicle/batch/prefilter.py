@@ -2,7 +2,7 @@
 
 A chronicle's rarest event is its *anchor*. An anchor is *viable* if each other event of the chronicle
 has a candidate with the same key, as near as the network asks. Any other row matters only near a viable
-anchor. The sieve decides no match, and it keeps all that the hints count, so they do not change either.
+anchor. The prefilter decides no match. It also keeps every row that the hints count, so they do not change.
 """
 
 from collections.abc import Iterator
@@ -17,20 +17,25 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
 from chronicle.readers.stream import Stream
-from chronicle.readers.stream.stretch import Stretch
+from chronicle.readers.stream.time_slice import TimeSlice
 
-FEWEST_EVENTS = 50_000  # below this, sieving costs more than it saves
-GATHERED_BYTES = 4 << 20  # are sieved at once; the rows within a window of either end must all be kept
+# With fewer events, the prefilter costs more than it saves.
+FEWEST_EVENTS = 50_000
+# This much is filtered at once. It must be large, since all rows within a window of either end are kept.
+GATHERED_BYTES = 4 << 20
 MOST_SIDES = 32
-_MOST_EVENTS = 6  # what is left of more comes in dense clusters, which mislead the planner
-_SAVING = 50  # of dropping a row, where trying a row against one side of a pattern costs 1
+# A longer chronicle is not filtered. Its remaining rows come in dense clusters, which mislead the planner.
+_MOST_EVENTS = 6
+# What dropping a row saves, where trying a row against one side of a pattern costs 1.
+_SAVING = 50
 _FIXED_COST = 5
 
 
 def prefilter_for(rules: Rules, stream: Stream) -> Prefilter | None:
-    prefilter = Prefilter(rules, stream.census.codes)
+    prefilter = Prefilter(rules, stream.stats.codes)
     is_worthwhile = stream.count >= FEWEST_EVENTS and prefilter.sides <= MOST_SIDES
-    is_sound = not stream.has_mixed_dates  # or else the rules see other values than the rows hold
+    # With mixed dates the rules see rewritten values, not those that the rows hold.
+    is_sound = not stream.has_mixed_dates
     return prefilter if is_worthwhile and is_sound and rules.types is not None and rules.chronicles else None
 
 
@@ -42,21 +47,22 @@ class Prefilter:
         emitted = [emit.type for rule in rules.ordered for body in rule.bodies() for emit in body.emits]
         self._made = {*rules.names, *emitted}
 
-    def __call__(self, stretches: Iterator[Stretch]) -> Iterator[Stretch]:
-        """Where it drops too little to pay for itself, it rests for ever longer."""
-        rest = 4
-        for first in stretches:
-            stretch = first.gathered(stretches, GATHERED_BYTES)
-            masks = Masks(stretch, self._codes)
+    def __call__(self, slices: Iterator[TimeSlice]) -> Iterator[TimeSlice]:
+        """Each time that it drops too little to pay for itself, it lets more slices pass unfiltered."""
+        skipped = 4
+        for first in slices:
+            time_slice = first.gathered(slices, GATHERED_BYTES)
+            masks = Masks(time_slice, self._codes)
             kept = reduce(pc.or_, self._needed(masks))
-            yield stretch.only(kept)
+            yield time_slice.only(kept)
             if kept.false_count * _SAVING >= len(kept) * (_FIXED_COST + self.sides):
-                rest = 4
+                skipped = 4
             else:
-                yield from islice(stretches, rest := 4 * rest)
+                yield from islice(slices, skipped := 4 * skipped)
 
     def _needed(self, masks: Masks) -> Iterator[pa.Array]:
-        yield masks.of_types(self._rules.names)  # a hint counts these
+        # A hint counts the input events that have a rule's name as their type.
+        yield masks.of_types(self._rules.names)
         for rule in self._rules.ordered:
             usable = dict(self._usable(rule, masks)) if isinstance(rule, m.Chronicle) else {}
             for pattern in rule.patterns():

@@ -12,11 +12,12 @@ from chronicle.engine import Engine
 from chronicle.events.error import EventError, counted
 from chronicle.events.event import Event, types_of
 from chronicle.readers.block import Dialect
-from chronicle.readers.live import Feed
+from chronicle.readers.live import LiveStream
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.ending import finish
 
-_MOST_TYPES = 10_000  # that are remembered for the hints
+# The most event types that are remembered for the hints.
+_MOST_TYPES = 10_000
 
 
 def follow_pipes(
@@ -39,19 +40,19 @@ def follow_pipes(
 
     decoder = engine.context.decoder
     dialect = Dialect(reading.encoding, reading.decimal, decoder.layout)
-    feed = Feed(paths, decoder, dialect, clock, fields_read(rules), report)
+    stream = LiveStream(paths, decoder, dialect, clock, fields_read(rules), report)
     types: Counter[str] = Counter()
     samples: defaultdict[str | None, list[Event]] = defaultdict(list)
     try:
-        for batch in feed:
+        for batch in stream:
             for event, type in ((one, type) for one in batch.events for type in types_of(one.type)):
                 count, is_read = types.get(type, 0), rules.types is None or type in rules.types
                 if count or len(types) < _MOST_TYPES or (is_read and rules.types):
                     types[type] = count + 1
                     if is_read and count < SAMPLE:
                         samples[type].append(event)
-            writer.write(engine.push(batch, feed.watermark))
-        if feed.count:
+            writer.write(engine.push(batch, stream.watermark))
+        if stream.count:
             writer.write(finish(engine, None if until is None else until_time(decoder, until)))
     except KeyboardInterrupt:
         pass

@@ -1,4 +1,4 @@
-"""Calendar dates as people spell them, and every way in which one can be read."""
+"""Calendar dates as people write them, and every way in which one can be read."""
 
 import re
 from collections.abc import Iterable
@@ -32,10 +32,12 @@ def readings(text: str) -> dict[str, date]:
         return {}
     dates = {order: _read(*[parts[order.index(letter)] for letter in "ymd"]) for order in sorted(ORDERS)}
     if len(parts[0]) < 4 and parts[1] in _MONTH_NUMBERS:
-        del dates["ymd"]  # 01-Mar-26 is how spreadsheets and databases write the first of March
+        # 01-Mar-26 is how spreadsheets and databases write the first of March.
+        del dates["ymd"]
     found = {order: day for order, day in dates.items() if day is not None}
     if found and (len(parts[0]) == 4 or any(part in _MONTH_NUMBERS for part in parts)):
-        return dict.fromkeys(ORDERS, next(iter(found.values())))  # says nothing about other dates' order
+        # This date has one reading in any file, so it rules out no order for the other dates.
+        return dict.fromkeys(ORDERS, next(iter(found.values())))
     return found
 
 
@@ -73,7 +75,8 @@ def _read(year: str, month: str, day: str) -> date | None:
     if len(year) not in (2, 4) or len(day) > 2 or (month.isdigit() and len(month) > 2):
         return None
     try:
-        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900  # as strptime's %y
+        # A year of two digits is read as strptime's %y reads it.
+        century = 0 if len(year) == 4 else 2000 if int(year) < 69 else 1900
         return date(century + int(year), _MONTH_NUMBERS.get(month) or int(month), int(day))
     except ValueError, OverflowError:
         return None

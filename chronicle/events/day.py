@@ -1,4 +1,7 @@
-"""Most times in a stream differ from the one before only in their clock. So only that is read."""
+"""A short cut for ISO times. Most differ from the one before only in their time of day, so only that is read.
+
+Once compiled, this is several times as fast as `datetime.fromisoformat`, and allocates nothing.
+"""
 
 from typing import Final
 
@@ -10,8 +13,8 @@ UNLIKE: Final = -1
 _CLOCK_AT: Final = len("2026-01-31T")
 
 
-class Day:
-    """One day, spelt as in ISO 8601 with one offset."""
+class IsoDay:
+    """One day, written in ISO 8601 with one offset."""
 
     def __init__(self, text: str, offset: str, time: int) -> None:
         """`text`, which ends in `offset`, was read as `time`."""

@@ -9,12 +9,12 @@ from mypy_extensions import i64
 from chronicle.events.dates import ORDERS, orders_shown
 from chronicle.events.error import EventError, check_not_junk, quoted
 from chronicle.events.event import TYPE_SEPARATOR, Batch, Document, Event, Record, is_wanted
-from chronicle.events.fields import XES_TIME, XES_TYPE, Layout, path_of, value_at
+from chronicle.events.fields import XES_TIME, XES_TYPE, FieldLayout, path_of, value_at
 from chronicle.events.repeated_hour import RepeatedHour
-from chronicle.events.shape import Place, Shape, Shaped
-from chronicle.events.spelling import AmbiguousDate, TimeReader, doubts_on_numbers, zone_named
+from chronicle.events.shape import Shape, Shaped, SlotReader
 from chronicle.events.time import FOREVER, LIMIT, SECOND, format_time
-from chronicle.events.time_choice import RECENT, SAMPLE, Survey, choose, joined, no_full_time
+from chronicle.events.time_choice import RECENT, SAMPLE, TimeFieldSurvey, choose, joined, no_full_time
+from chronicle.events.time_reader import AmbiguousDate, TimeReader, doubts_on_numbers, zone_named
 from chronicle.events.values import canonical
 
 __all__ = ["Decoder", "EventError", "as_list", "as_record", "type_name"]
@@ -47,18 +47,22 @@ class Decoder:
         self.type = type
         self.id_field = id_field
         self.times = TimeReader(unit, time_format, zone, year=None if year is None else int(year))
-        self.duplicates = 0  # events left out because their id had been seen
+        # How many events were left out because their id had been seen.
+        self.duplicates = 0
         # Gives the orders of day and month that the input shows. It is asked only when a rule meets such a date.
         self.find_orders: Callable[[], frozenset[str]] | None = None
-        self._unread_date = ""  # why the first date of unknown order that a rule asked for could not be read
+        # The error for the first date that a rule asked for, and whose day and month could not be told apart.
+        self._unread_date = ""
         self._stateless = False
         self._seen: set[object] = set()
-        self._layouts: dict[tuple[Any, ...], Layout] = {}
+        self._layouts: dict[tuple[Any, ...], FieldLayout] = {}
         self._plain = not (time_field or type_field or type or self.times.pattern or id_field)
-        self._plain_names: set[Any] = set()  # `time`, and names that are known to be no rival of it
+        # `time`, and the names seen beside it that cannot hold a time themselves.
+        self._plain_names: set[Any] = set()
         self._durations: frozenset[str] = frozenset()
         self._hour = RepeatedHour()
-        self._unsearched: list[Any] = []  # the last records, until their dates have been looked at
+        # The latest records, kept until their dates have been searched for the order of day and month.
+        self._unsearched: list[Any] = []
 
     def stateless(self) -> Decoder:
         """A copy that takes each call of `decode` as a whole file, and raises EventError for a file of junk.
@@ -94,7 +98,7 @@ class Decoder:
         return own if own.layout(names).time else self
 
     def time(self, value: object) -> int:
-        """Nanoseconds for any spelling of a time, such as that in a field which a rule reads."""
+        """Nanoseconds for a time in any format, such as that in a field which a rule reads."""
         return self.dated_time(value)[0]
 
     def dated_time(self, value: object) -> tuple[int, bool]:
@@ -163,23 +167,25 @@ class Decoder:
         batch = Batch()
         events: list[Event] = batch.events
         times = self.times
-        if self._stateless and times.lacks_year:  # as in a file, January after December is in the next year
+        # As in a file, January after December is in the next year.
+        if self._stateless and times.lacks_year:
             times = times.copy()
             times.counts_years = True
         unit: i64 = times.number_unit
         bound, is_epoch, plain = times.small, times.is_epoch, self._plain and shape is None
-        time_place, type_place = self._places(shape)
+        time_slot, type_slot = self._slots(shape)
         survey = self._survey_of(listed, shape)
         durations = self._durations if survey is None else survey.durations
         is_only_time = shape is not None and not self.layout(shape.slots).has_choice
-        starts_plain = (
-            shape is None and survey is None and not durations
-        )  # the first records have just `time`
+        # Whether `time` is the only likely field in the first records.
+        starts_plain = shape is None and survey is None and not durations
         plain_names = set() if durations else self._plain_names
-        if survey is not None and survey.passes_first:  # failing to read it would take longer than the rest
-            plain, time_place = False, None
+        # The first likely field is known not to be the time, and failing to read it is slow.
+        if survey is not None and survey.passes_first:
+            plain, time_slot = False, None
         hour = RepeatedHour() if self._stateless else self._hour
-        is_local = times.zone.utcoffset(None) is None or bool(times.repeated_days)  # clocks may go back
+        # Whether clocks may go back, so that an hour repeats.
+        is_local = times.zone.utcoffset(None) is None or bool(times.repeated_days)
         is_settled = False
         recent: i64 = RECENT
         earliest: i64 = _LATEST
@@ -187,11 +193,12 @@ class Decoder:
         floor: i64 = min(max(late_before, -_LATEST), _LATEST)
         seq = first_seq
         for index, record in enumerate(listed):
+            # 1. Try the usual fields, which is enough for nearly every record.
             kind: object = None
             value: object = None
-            if time_place is not None:
-                kind = self.type if type_place is None else type_place.read(record)
-                value = time_place.read(record)
+            if time_slot is not None:
+                kind = self.type if type_slot is None else type_slot.read(record)
+                value = time_slot.read(record)
             elif plain and type(record) is dict:
                 fields: Record = record
                 if starts_plain or (XES_TYPE not in fields and XES_TIME not in fields):
@@ -212,6 +219,7 @@ class Decoder:
                     ":" in value if isinstance(value, str) else is_epoch or not dated
                 )
                 is_read = is_full or (shape is None and plain_names.issuperset(record))
+            # 2. Otherwise look at all the record's fields, and reject it if they give no time or type.
             if not is_read:
                 try:
                     record = fields = as_record(record) if shape is None else shape.record(record)
@@ -238,6 +246,7 @@ class Decoder:
                     continue
             if is_local or times.overlap:
                 time, is_local = hour.resolve(time, times.overlap), True
+            # 3. Count every event, but make an object only of those that are wanted or late.
             name = cast(str, kind)
             if types is None or name in types or time < floor or (not is_read and is_wanted(name, types)):
                 if shape is None or type(record) is dict:
@@ -267,7 +276,7 @@ class Decoder:
             self._unsearched = listed if shape is None else []
         return batch
 
-    def _survey_of(self, records: list[Any], shape: Shape | None) -> Survey | None:
+    def _survey_of(self, records: list[Any], shape: Shape | None) -> TimeFieldSurvey | None:
         """None where there is nothing to learn, as when the records have one likely field."""
         if self._durations or self.time_fields or (shape and not self.layout(shape.slots).has_choice):
             return None
@@ -276,22 +285,21 @@ class Decoder:
             sample = [one for one in sample if type(one) is dict and not self._plain_names.issuperset(one)]
         return self.survey(_as_dicts(sample, shape)) if sample else None
 
-    def survey(self, records: Iterable[Any]) -> Survey:
+    def survey(self, records: Iterable[Any]) -> TimeFieldSurvey:
         laid_out = [(record, self.layout(record)) for record in records if isinstance(record, dict)]
         # A reader of its own, since one that counts years must see each date once and in order.
-        return Survey([pair for pair in laid_out if pair[1].has_choice], self.times.copy())
+        return TimeFieldSurvey([pair for pair in laid_out if pair[1].has_choice], self.times.copy())
 
-    def _places(self, shape: Shape | None) -> tuple[Place | None, Place | None]:
-        """The foremost time and type of a shape. A record that has good values there needs no other look."""
+    def _slots(self, shape: Shape | None) -> tuple[SlotReader | None, SlotReader | None]:
+        """The slots of a shape's likeliest time and type. A record with good values there needs no other look."""
         if shape is None or self.times.pattern or self.id_field:
             return None, None
         layout = self.layout(shape.slots)
-        type_place = Place(shape, layout.types[0]) if layout.types and not self.type else None
-        return Place(shape, layout.time[0]) if len(
-            layout.time
-        ) == 1 or layout.has_choice else None, type_place
+        type_slot = SlotReader(shape, layout.types[0]) if layout.types and not self.type else None
+        is_one_field = len(layout.time) == 1 or layout.has_choice
+        return SlotReader(shape, layout.time[0]) if is_one_field else None, type_slot
 
-    def layout(self, names: Iterable[Any]) -> Layout:
+    def layout(self, names: Iterable[Any]) -> FieldLayout:
         """Where records with these field `names` keep their time, type and identity."""
         key = tuple(names)
         layout = self._layouts.get(key)
@@ -299,13 +307,13 @@ class Decoder:
             if len(self._layouts) >= _MOST_LAYOUTS:
                 self._layouts.clear()
                 self._plain_names.clear()
-            layout = self._layouts[key] = Layout(key, self.time_fields, self.type_field, self.id_field)
+            layout = self._layouts[key] = FieldLayout(key, self.time_fields, self.type_field, self.id_field)
             if layout.time == [("time",)] and XES_TYPE not in key:
                 self._plain_names.update(key)
         return layout
 
     def time_in(
-        self, record: Record, layout: Layout, times: TimeReader, durations: frozenset[str] = frozenset()
+        self, record: Record, layout: FieldLayout, times: TimeReader, durations: frozenset[str] = frozenset()
     ) -> tuple[int, bool]:
         """The record's time, and whether it is written as a date."""
         if not layout.has_choice:
@@ -319,7 +327,7 @@ class Decoder:
         except AmbiguousDate as error:
             raise AmbiguousDate(f"in {chosen.label}, {error}") from None
 
-    def _written_time(self, record: Record, layout: Layout, times: TimeReader) -> object:
+    def _written_time(self, record: Record, layout: FieldLayout, times: TimeReader) -> object:
         if layout.has_choice:
             return choose(record, layout, times, frozenset()).value
         if len(layout.time) > 1:
@@ -330,7 +338,7 @@ class Decoder:
             return value
         raise layout.no_time()
 
-    def type_in(self, record: Record, layout: Layout) -> str:
+    def type_in(self, record: Record, layout: FieldLayout) -> str:
         if self.type:
             return self.type
         for path in layout.types:
@@ -347,8 +355,8 @@ class Decoder:
         if shape is not None and "." not in (self.id_field or ""):
             if (path := self.layout(shape.slots).id) is None:
                 return [None] * len(records)
-            place = Place(shape, path)
-            return [canonical(place.read(record)) for record in records]
+            slot = SlotReader(shape, path)
+            return [canonical(slot.read(record)) for record in records]
         return [self.id(record) if isinstance(record, dict) else None for record in _as_dicts(records, shape)]
 
     def is_duplicate(self, id: object) -> bool:
@@ -374,7 +382,8 @@ class Decoder:
                 fields = as_record(record)
                 times = times.settled_by(self._written_time(fields, self.layout(fields), trial))
             except EventError:
-                continue  # decoding reports it
+                # `decode` reports this record.
+                continue
             if len(times.orders) == 1:
                 return times
         return times.narrowed(orders_shown(dicts))
@@ -415,7 +424,8 @@ def _as_dicts(records: Iterable[Any], shape: Shape | None) -> Iterable[Any]:
 def as_record(record: object) -> Record:
     if type(record) is dict:
         return record
-    if isinstance(record, EventError):  # a reader's word on a line that it could not parse
+    # A reader puts an error in the place of a line that it could not parse.
+    if isinstance(record, EventError):
         raise EventError(str(record))
     if isinstance(record, Mapping):
         return dict(record)

@@ -8,7 +8,7 @@ class EventError(ValueError):
 
 
 class Junk(EventError):
-    """A request is next to all bad rows."""
+    """A request has almost only bad rows."""
 
 
 def check_not_junk(bad: int, good: int, first: str) -> None:
@@ -18,7 +18,7 @@ def check_not_junk(bad: int, good: int, first: str) -> None:
 
 
 def quoted(value: object) -> str:
-    """`value` as a message shows it: cut short, with control characters spelt out."""
+    """`value` as a message shows it: cut short, with control characters escaped."""
     text = repr(value)
     return text if len(text) <= 60 else f"{text[:57]}..."
 

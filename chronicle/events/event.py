@@ -11,7 +11,8 @@ from chronicle.events.values import canonical
 
 Record = dict[str, Any]
 
-TYPE_SEPARATOR: Final = "\x1f"  # joins the types of an event whose type field holds a list
+# Joins the types of an event whose type field holds a list.
+TYPE_SEPARATOR: Final = "\x1f"
 
 
 def types_of(type: str) -> list[str]:
@@ -26,13 +27,19 @@ def is_wanted(type: str, wanted: frozenset[str]) -> bool:
 
 @mypyc_attr(acyclic=True)
 class Event:
-    """Something that happened at `time`, in nanoseconds. Subclasses say where its fields are kept."""
+    """Something that happened at `time`, in nanoseconds.
+
+    Its fields stay where the parser put them: in a dict (`Document`), in the columns of a table (`Row`),
+    or in the slots of a posted object (`shape.Shaped`).
+    """
 
     def __init__(self, type: str, time: int, seq: int, dated: bool) -> None:
         self.type = type
         self.time = time
-        self.seq = seq  # its place in the order of arrival; -1 if a rule made it
-        self.dated = dated  # its time was spelt as a date, not as a number
+        # Its place in the order of arrival, or -1 if a rule made it.
+        self.seq = seq
+        # Whether its time was written as a date rather than as a number.
+        self.dated = dated
 
     def get(self, name: str) -> object:
         """The top-level field `name` as it came in, or None."""
@@ -43,7 +50,7 @@ class Event:
         raise NotImplementedError
 
     def written_start(self) -> object:
-        """When it began, as it spells that; None for an instant."""
+        """When it began, as written in its record; None for an instant."""
         for name in START_FIELDS:
             if canonical(start := self.get(name)) is not None:
                 return start
@@ -82,7 +89,8 @@ class Sheet:
         self.names = names
         self._load = load
         self._load_row = load_row
-        self._single_rows = size // 30  # until this many rows are wanted, whole columns would cost more
+        # This many rows are loaded one by one. After that, loading whole columns is cheaper.
+        self._single_rows = size // 30
         self._columns: dict[str, list[Any] | None] = {}
 
     def column(self, name: str) -> list[Any] | None:
@@ -128,13 +136,17 @@ class Batch:
     def __init__(self, events: list[Event] | None = None) -> None:
         self.events: list[Event] = events or []
         self.count = len(self.events)
-        self.times = [event.time for event in self.events]  # in order of arrival
+        # The events' times, in order of arrival.
+        self.times = [event.time for event in self.events]
         self.earliest = min(self.times, default=FOREVER)
         self.latest = max(self.times, default=-FOREVER)
         self.dated = bool(self.events) and self.events[0].dated
-        self.stamped = False  # some event had no time, and was given one
-        self.rejected: list[tuple[int, str]] = []  # the index of each bad record, and why
-        self.notes: list[str] = []  # on times that may have been meant otherwise
+        # Whether some event had no time, and was given one.
+        self.stamped = False
+        # The index of each bad record, and why.
+        self.rejected: list[tuple[int, str]] = []
+        # Warnings about times that may have been meant otherwise.
+        self.notes: list[str] = []
         # The first bad record whose day and month cannot be told apart. It puts the whole source in doubt.
         self.ambiguous: tuple[int, str] | None = None
 

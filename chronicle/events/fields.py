@@ -6,15 +6,17 @@ from typing import Any, Final
 from chronicle.events.error import EventError, quoted
 
 TIME_FIELDS: Final = ("time", "timestamp", "@timestamp", "time:timestamp", "datetime", "ts", "date", "end")
-START_FIELDS: Final = ["start", "Start", "START"]  # a time is found in any letter case, so this must be too
+# The time's field is found in any letter case, so the start's must be too.
+START_FIELDS: Final = ["start", "Start", "START"]
 TYPE_FIELDS: Final = ("type", "event", "event_type", "activity", "concept:name")
 XES_TIME: Final = "time:timestamp"
 XES_TYPE: Final = "concept:name"
 
-Path = tuple[str, ...]  # a top-level field, and the keys below it
+# A top-level field, and the keys below it.
+Path = tuple[str, ...]
 
 
-def spelling_of(name: str, names: Iterable[Any]) -> str | None:
+def matching_name(name: str, names: Iterable[Any]) -> str | None:
     """`name` as `names` has it: exactly, or else in another letter case."""
     folded = name.casefold()
     alike = [other for other in names if isinstance(other, str) and other.strip().casefold() == folded]
@@ -25,7 +27,7 @@ def path_of(name: str, names: Sequence[Any]) -> Path | None:
     """Where `name` is among the top-level `names`. A dotted name may reach into a nested field."""
     parts = name.split(".")
     for cut in range(len(parts), 0, -1):
-        if (top := spelling_of(".".join(parts[:cut]), names)) is not None:
+        if (top := matching_name(".".join(parts[:cut]), names)) is not None:
             return (top, *parts[cut:])
     return None
 
@@ -46,7 +48,7 @@ def value_below(value: object, keys: Path) -> object:
     return None if isinstance(value, str) and not value else value
 
 
-class Layout:
+class FieldLayout:
     """Where records that have the top-level fields `names` keep their time, type and identity."""
 
     def __init__(
@@ -58,8 +60,10 @@ class Layout:
         # The parts of the time if an option names them, and otherwise the fields that may hold it.
         self.time = _named(time_fields, names) if time_fields else _likely(TIME_FIELDS, XES_TIME, names)
         self.has_choice = len(self.time) > 1 and not time_fields
-        self.date = None if time_fields else path_of("date", names)  # completes a time of day
-        self.end = None if time_fields else path_of("end", names)  # stands in for an empty time
+        # The field that completes a time of day.
+        self.date = None if time_fields else path_of("date", names)
+        # The field that stands in for an empty time.
+        self.end = None if time_fields else path_of("end", names)
         self.types = (
             _named([type_field], names, True) if type_field else _likely(TYPE_FIELDS, XES_TYPE, names)
         )

@@ -8,18 +8,23 @@ from typing import Final
 
 from chronicle.events.time import DURATIONS, FOREVER
 
-_JITTER: Final = 5 * DURATIONS["min"]  # a smaller step back is a row out of order, not a change of the clocks
+# A smaller step back is a row out of order, not a change of the clocks.
+_JITTER: Final = 5 * DURATIONS["min"]
 
 
 class RepeatedHour:
     """Follows the times of one source, which may run oldest first or newest first."""
 
     def __init__(self) -> None:
-        self._taken = ""  # which pass the last time with two readings was put in
-        self._settled = False  # the order of the rows showed both passes through the hour
+        # "first" or "second": the pass in which the last ambiguous time was put.
+        self._taken = ""
+        # Whether the order of the rows has shown both passes through the hour.
+        self._settled = False
         self._last = -FOREVER
-        self._step = 0  # from the instant before to the last one
-        self._rows = 0  # at the last instant
+        # The distance from the instant before to the last one.
+        self._step = 0
+        # How many rows there were at the last instant, and at the one before.
+        self._rows = 0
         self._rows_before = 0
         self._descending = False
 

@@ -28,8 +28,8 @@ class Shape:
         return record
 
 
-class Place:
-    """Where the records of one shape keep a value."""
+class SlotReader:
+    """Reads the value at one path from the records of one shape."""
 
     def __init__(self, shape: Shape, path: Path) -> None:
         self._slot = shape.slots[path[0]]

@@ -1,4 +1,4 @@
-"""Exact time: integer nanoseconds, and their spelling as numbers, dates and durations."""
+"""Exact time: integer nanoseconds, and how they are written as numbers, dates and durations."""
 
 from datetime import UTC, datetime, timedelta
 from decimal import Decimal
@@ -8,15 +8,18 @@ SECOND: Final = 1_000_000_000
 UNITS: Final = {"s": SECOND, "ms": 1_000_000, "us": 1_000, "ns": 1}
 DURATIONS: Final = {"d": 86_400 * SECOND, "h": 3_600 * SECOND, "min": 60 * SECOND, **UNITS}
 
-LIMIT: Final = 1 << 63  # event times lie within this of the epoch: the years 1678 to 2261
-INFINITY: Final = 1 << 80  # an unbounded distance; a time plus this is still before FOREVER
-FOREVER: Final = 1 << 90  # the watermark once nothing more can come
+# Event times lie within this of the epoch: the years 1678 to 2261.
+LIMIT: Final = 1 << 63
+# An unbounded distance. A time plus this is still before FOREVER.
+INFINITY: Final = 1 << 80
+# The watermark once nothing more can come.
+FOREVER: Final = 1 << 90
 
 EPOCH: Final = datetime(1970, 1, 1, tzinfo=UTC)
 
 
 def from_number(value: int | float | Decimal, unit: int) -> int:
-    """Nanoseconds in `value` time units. A float counts as its shortest decimal spelling."""
+    """Nanoseconds in `value` time units. A float counts as its shortest decimal form."""
     if isinstance(value, int):
         return value * unit
     if isinstance(value, float):
@@ -58,7 +61,8 @@ def format_bound(time: int, unit: int, dated: bool) -> int | float | str | None:
     nearest = (time + 500) // 1000 * 1000
     try:
         return format_time(nearest if unit > 1 and abs(nearest - time) == 1 else time, unit, dated)
-    except OverflowError:  # beyond the calendar
+    except OverflowError:
+        # The time lies beyond the calendar.
         return None
 
 

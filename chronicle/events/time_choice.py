@@ -11,20 +11,27 @@ from typing import Final
 from chronicle.events.dates import readings
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
-from chronicle.events.fields import Layout, Path, value_at
-from chronicle.events.spelling import AmbiguousDate, TimeReader, is_time_of_day
+from chronicle.events.fields import FieldLayout, Path, value_at
 from chronicle.events.time import LIMIT, SECOND
+from chronicle.events.time_reader import AmbiguousDate, TimeReader, is_time_of_day
 
-SAMPLE: Final = 100  # records at the start of a source, which show what its fields are for
-RECENT: Final = 946_684_800 * SECOND  # the year 2000. From here on, a number is surely no duration
-SMALL: Final = 100_000_000  # seconds. Below this, a number is surely no date
-MIDNIGHT: Final = r"[T ]00:00:00(\.0+)?$"  # how spreadsheets and pandas write a day
-NO_YEAR: Final = r"[A-Za-z]{3} +\d\d? \d\d:\d\d:\d\d(\.\d+)?$"  # as syslog writes a time
+# This many records at the start of an input show what its fields are for.
+SAMPLE: Final = 100
+# The year 2000. From here on, a number is surely no duration.
+RECENT: Final = 946_684_800 * SECOND
+# Below this many seconds, a number is surely no date.
+SMALL: Final = 100_000_000
+# How spreadsheets and pandas write a day.
+MIDNIGHT: Final = r"[T ]00:00:00(\.0+)?$"
+# How syslog writes a time.
+NO_YEAR: Final = r"[A-Za-z]{3} +\d\d? \d\d:\d\d:\d\d(\.\d+)?$"
 
 _UNREADABLE: Final = 0
-_NUMBER: Final = 1  # a duration, or a time on a scale of the user's own
+# A duration, or a time on a scale of the user's own.
+_NUMBER: Final = 1
 _DAY: Final = 2
-_LIKELY: Final = 3  # meant as a full time, though it may need an option to be read
+# Meant as a full time, though it may need an option to be read.
+_LIKELY: Final = 3
 _FULL: Final = 4
 
 _SIX_DIGITS: Final = re.compile(r"([01][0-9]|2[0-3])[0-5][0-9][0-5][0-9]([.,][0-9]+)?")
@@ -37,7 +44,7 @@ _DIGITS: Final = re.compile(r"[0-9]+(\.[0-9]*)?")
 class Candidate:
     """One field that may be the time. `value` includes the day, if that is in a field of its own."""
 
-    def __init__(self, record: Record, layout: Layout, path: Path, times: TimeReader) -> None:
+    def __init__(self, record: Record, layout: FieldLayout, path: Path, times: TimeReader) -> None:
         self.name = path[0]
         self.value = value_at(record, path)
         self.is_end = path == layout.end
@@ -83,7 +90,7 @@ class Candidate:
         return _LIKELY if time >= SMALL * SECOND and not self.is_end else _NUMBER
 
 
-def choose(record: Record, layout: Layout, times: TimeReader, durations: frozenset[str]) -> Candidate:
+def choose(record: Record, layout: FieldLayout, times: TimeReader, durations: frozenset[str]) -> Candidate:
     """The field to read. `durations` are fields that other records of the source showed to be no time."""
     candidates = []
     for path in layout.time:
@@ -119,13 +126,15 @@ def no_full_time(name: str) -> EventError:
     )
 
 
-class Survey:
+class TimeFieldSurvey:
     """What the first records of a source show about their likely fields."""
 
-    def __init__(self, records: Iterable[tuple[Record, Layout]], times: TimeReader) -> None:
+    def __init__(self, records: Iterable[tuple[Record, FieldLayout]], times: TimeReader) -> None:
         self.durations: frozenset[str] = frozenset()
-        self.notes: list[str] = []  # says which was taken, if two fields hold different full times
-        self.passes_first = False  # the first likely field is not the time
+        # A warning that says which field was taken, if two hold different full times.
+        self.notes: list[str] = []
+        # Whether the first likely field turned out not to be the time.
+        self.passes_first = False
         for record, layout in records:
             candidates = [Candidate(record, layout, path, times) for path in layout.time]
             full = [one for one in candidates if one.rank == _FULL]

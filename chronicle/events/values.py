@@ -12,7 +12,8 @@ from typing import Final
 TRUE: Final = "true"
 FALSE: Final = "false"
 
-_LONGEST_NUMBER: Final = 4000  # Python refuses to convert much longer integers
+# Python refuses to convert much longer integers.
+_LONGEST_NUMBER: Final = 4000
 _INTEGER: Final = re.compile(r"(0|-?[1-9][0-9]*)(\.0)?")
 _FRACTION: Final = re.compile(r"-?(0|[1-9][0-9]*)\.[0-9]*[1-9]|-?[1-9](\.[0-9]*[1-9])?e[-+][0-9]{1,3}")
 _NUMERAL: Final = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
@@ -32,13 +33,15 @@ def canonical(value: object) -> object:
         return tuple([canonical(item) for item in value])
     if isinstance(value, dict):
         return tuple([(name, canonical(value[name])) for name in sorted(value, key=str)])
-    if type(value).__name__ in ("NAType", "NaTType"):  # the missing values of pandas
+    # The missing values of pandas.
+    if type(value).__name__ in ("NAType", "NaTType"):
         return None
     if isinstance(value, Decimal):
         return _canonical_text(f"{value.normalize(Context(prec=MAX_PREC)):f}") if value.is_finite() else None
     if type(value).__name__ == "datetime64":
         return None if str(value) == "NaT" else str(value)
-    if hasattr(value, "tolist"):  # NumPy's scalars and arrays
+    # NumPy's scalars and arrays.
+    if hasattr(value, "tolist"):
         return canonical(value.tolist())
     return _canonical_text(str(value))
 
@@ -55,7 +58,8 @@ def _canonical_text(text: str) -> object:
             return lower if lower in (TRUE, FALSE) else text
         return text
     digits = dots = 0
-    for index in range(size):  # ids and addresses mostly leave here, before any regular expression
+    # Most ids and addresses are ruled out here, before any regular expression runs.
+    for index in range(size):
         letter = ord(text[index])
         if ord("0") <= letter <= ord("9"):
             digits += 1
@@ -94,10 +98,11 @@ def printed(value: object) -> object:
 
 
 def cell(text: str) -> object:
-    """The value of a cell of text: a number or boolean if it spells one, None if it is empty."""
+    """The value of a cell of text: a number or boolean if it is written as one, None if it is empty."""
     value = _canonical_text(text)
     if isinstance(value, int) and text.endswith(".0") and len(text) < 16:
-        return float(value)  # as JSON has it, so that text functions see what was written
+        # 10.0 stays a float, as in JSON, so that text functions see what was written.
+        return float(value)
     return printed(value)
 
 

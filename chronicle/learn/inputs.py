@@ -9,7 +9,7 @@ from chronicle.compiler.model import argument_names
 from chronicle.events.decoder import type_name
 from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Event
-from chronicle.events.fields import path_of, spelling_of
+from chronicle.events.fields import matching_name, path_of
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.holdout import Keyed
 from chronicle.learn.labels import (
@@ -118,14 +118,14 @@ class Labelled:
             self.notes.append(f"no rule is named {quoted(name)}; {fix}")
 
     def _shared(self, file: LabelFile, stream: Stream, rules: Rules | None) -> list[str]:
-        columns = [one for one in file.others() if not spelling_of(one, ("value", "time", "type"))]
+        columns = [one for one in file.others() if not matching_name(one, ("value", "time", "type"))]
         fields = _fields(stream.events())
         shared = [one for one in columns if path_of(one, fields)]
         if rules is not None:
             named = {type_name(row.get(file.naming)) for row in file.rows}
             heads = [rule for rule in (*rules.chronicles, *rules.states) if rule.name in named]
             known = [name for rule in heads for name in (*key_fields(rule), *argument_names(rule))]
-            return [one for one in columns if spelling_of(one, known)] or (
+            return [one for one in columns if matching_name(one, known)] or (
                 (shared or columns) if any(known) else []
             )
         if shared:

@@ -10,7 +10,7 @@ from chronicle.engine import FieldReader, Recognition, arguments
 from chronicle.events.decoder import Decoder, type_name
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Event, Record
-from chronicle.events.fields import spelling_of
+from chronicle.events.fields import matching_name
 from chronicle.events.time import LIMIT
 from chronicle.events.values import TRUE, canonical
 from chronicle.language.syntax import Variable
@@ -94,12 +94,12 @@ class LabelFile:
         if not self.rows:
             raise EventError(f"{self.name}: there are no labels")
         self.naming = (
-            spelling_of("chronicle", self.columns) or spelling_of("state", self.columns) or "chronicle"
+            matching_name("chronicle", self.columns) or matching_name("state", self.columns) or "chronicle"
         )
 
     def others(self) -> list[str]:
         """The columns that may be the key."""
-        return [column for column in self.columns if not spelling_of(column.strip(), _OWN_COLUMNS)]
+        return [column for column in self.columns if not matching_name(column.strip(), _OWN_COLUMNS)]
 
     def keys(self, key: Sequence[str]) -> dict[str, tuple[str, ...]]:
         """For each name, the fields of the key that its labels have."""
@@ -114,13 +114,13 @@ class LabelFile:
 
     def read(self, key: Sequence[str], decoder: Decoder, states: bool, held: Collection[str]) -> Labels:
         """The rows are of states if `states` or their column says so, or else where their name is in `held`."""
-        states = states or self.naming != spelling_of("chronicle", self.columns)
+        states = states or self.naming != matching_name("chronicle", self.columns)
         keys = {name: [self._column(field) for field in own] for name, own in self.keys(key).items()}
         start, end = (
             self._column("start"),
-            spelling_of("end", self.columns) if states else self._column("end"),
+            matching_name("end", self.columns) if states else self._column("end"),
         )
-        value = None if "value" in key else spelling_of("value", self.columns)
+        value = None if "value" in key else matching_name("value", self.columns)
         labels: dict[Concept, dict[Episode, None]] = {}
         for number, row in enumerate(self.rows, 1):
             name, had = type_name(row.get(self.naming)) or "", canonical(row.get(value or ""))
@@ -139,7 +139,7 @@ class LabelFile:
         return {concept: list(episodes) for concept, episodes in labels.items()}
 
     def _column(self, name: str) -> str:
-        if (column := spelling_of(name, self.columns)) is None:
+        if (column := matching_name(name, self.columns)) is None:
             raise EventError(
                 f"{self.name}: there is no column {quoted(name)}; labels need chronicle (or state), start, end "
                 f"and the key, and these have {', '.join(map(quoted, self.columns[:12]))}"

@@ -9,7 +9,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import EventError
-from chronicle.events.fields import spelling_of
+from chronicle.events.fields import matching_name
 from chronicle.events.values import canonical
 from chronicle.learn.labels import OPEN, Concept, Episode, Key, Labels, key_fields
 
@@ -89,7 +89,9 @@ def key_places(rule: m.Rule, key: Sequence[str]) -> list[int] | None:
     """Which of a rule's arguments are the key: by field, by variable, or else all in their order."""
     fields, variables = key_fields(rule), m.argument_names(rule)
     places = [
-        next((names.index(found) for names in (fields, variables) if (found := spelling_of(one, names))), -1)
+        next(
+            (names.index(found) for names in (fields, variables) if (found := matching_name(one, names))), -1
+        )
         for one in key
     ]
     return places if -1 not in places else list(range(len(key))) if len(fields) == len(key) else None

@@ -11,7 +11,7 @@ from chronicle.events.event import types_of
 from chronicle.pictures.axis import BINS, Axis
 from chronicle.readers import Stream
 from chronicle.readers.columns import integers
-from chronicle.readers.stream.intake import TYPE
+from chronicle.readers.stream.input_reader import TYPE
 from chronicle.readers.stream.sorting import TIME
 
 # At most this many recognitions of a chronicle, or intervals of a state, are listed.
@@ -69,8 +69,8 @@ class RunTally:
 def event_bins(stream: Stream, axis: Axis) -> dict[str, Bins]:
     """By type. The rows are counted as columns, and never become Python objects."""
     bins: dict[str, Bins] = defaultdict(Counter)
-    names = stream.census.names
-    for rows in (rows for stretch in stream.stretches() for rows in stretch.parts.values()):
+    names = stream.stats.names
+    for rows in (rows for time_slice in stream.slices() for rows in time_slice.parts.values()):
         times, types = integers(rows.column(TIME)), rows.column(TYPE)
         first = 0
         while first < len(times):  # the rows are sorted, so each bin is one slice

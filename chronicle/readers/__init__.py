@@ -1,15 +1,28 @@
-"""Reads events from files and tables. Each format has a module; `stream` puts their events in order."""
+"""Turns files, tables and request bodies into records, and puts the events of files in order of time.
+
+    inputs -> formats -> one module a format -> blocks of records -> stream (sorted) or live (as they come)
+
+`body` takes a request's bytes through the same formats. `objects` is its short cut for batches of JSON.
+
+What must stay true:
+
+- Only `text` decodes an input's bytes, and only `json_records` says what JSON is accepted.
+- A short cut gives what the plain path gives, or declines. The short cuts are `objects`, `stream.skimming`,
+  `stream.times`, and Arrow's parser in `delimited`. Tests compare each with the plain path.
+- No row is lost silently: it becomes a record, or a bad row that has a line and a cause.
+- A file may be larger than memory.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from chronicle.readers.source import read_records
+    from chronicle.readers.inputs import read_records
     from chronicle.readers.stream import Stream
 
 __all__ = ["Stream", "read_records"]
 
-_HOMES = {"Stream": "stream", "read_records": "source"}
+_HOMES = {"Stream": "stream", "read_records": "inputs"}
 
 
 def __getattr__(name: str) -> Any:

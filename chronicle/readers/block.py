@@ -1,4 +1,4 @@
-"""What every reader yields: a stretch of a file, parsed."""
+"""What every reader yields: a part of a file, parsed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,10 +7,11 @@ from typing import Any
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
-from chronicle.events.fields import Layout
+from chronicle.events.fields import FieldLayout
 from chronicle.events.rows import field_of
 
-BadRow = tuple[int, str]  # its place, and the cause
+# A bad row's place, and what is wrong with it.
+BadRow = tuple[int, str]
 
 
 class BadFile(EventError):
@@ -26,22 +27,27 @@ class Dialect:
     """What the user says about how files are written, and what helps to find a header."""
 
     encoding: str | None = None
-    decimal: str | None = None  # "comma" or "point"
-    layout: Callable[[Sequence[str]], Layout] | None = None
-    notes: list[str] = field(default_factory=list)  # readers add what the user should know
-    skim: Callable[[bytes, Sequence[int]], Documents | None] | None = None  # a quicker way through JSON Lines
+    # The decimal mark: "comma" or "point".
+    decimal: str | None = None
+    layout: Callable[[Sequence[str]], FieldLayout] | None = None
+    # Readers add here what the user should know.
+    notes: list[str] = field(default_factory=list)
+    # Reads only the needed fields of JSON Lines. It gives None for lines that need the full parser.
+    skim: Callable[[bytes, Sequence[int]], Documents | None] | None = None
 
 
 class Block:
     def __init__(self, places: Sequence[int], bad: list[BadRow] | None = None) -> None:
-        self.places = places  # each record's line, or its number where there are no lines
-        self.bad = bad or []  # the lines that gave no record
+        # Each record's line, or its number where there are no lines.
+        self.places = places
+        # The lines that gave no record.
+        self.bad = bad or []
 
     def records(self) -> list[Any]:
         raise NotImplementedError
 
     def named_for(self, fields: Sequence[str]) -> Block:
-        """The block with each column that is one of `fields`, but for letter case, spelt as that field."""
+        """The block with each column that is one of `fields`, but for letter case, renamed to that field."""
         return self
 
     def entries(self) -> list[tuple[int, Any]]:

@@ -79,7 +79,8 @@ def _read_as_file(
     try:
         for block in read_text(_chunks(data), dialect, media_type.lower().startswith(_DELIMITED)):
             blocks.append(block)
-            good, bad = good + len(block.places), bad + block.bad
+            good += len(block.places)
+            bad += block.bad
             if bad:
                 check_not_junk(len(bad), good, "line {}: {}".format(*bad[0]))
     except BadFile as error:

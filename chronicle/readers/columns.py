@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Record, Sheet
-from chronicle.events.fields import spelling_of
+from chronicle.events.fields import matching_name
 from chronicle.events.rows import looked_up, records_of
 from chronicle.events.time import SECOND, UNITS
 from chronicle.events.values import canonical, cell
@@ -27,7 +27,7 @@ class Cells:
     def value(self, name: str, column: pa.Array, index: int) -> object:
         return self.values(name, column.slice(index, 1))[0]
 
-    def spelt(self, name: str, column: pa.Array) -> pa.Array:
+    def normalized(self, name: str, column: pa.Array) -> pa.Array:
         """The column as a reader of times should see it."""
         return column
 
@@ -36,12 +36,12 @@ class Cells:
         return []
 
     def sheet(self, rows: pa.RecordBatch) -> Sheet:
-        """`rows` as events read them. A rule may spell a column's name in another letter case."""
+        """`rows` as events read them. A rule may write a column's name in another letter case."""
         names = rows.schema.names
         columns = dict(zip(names, rows.columns, strict=True))
 
         def load(asked: str) -> list[Any] | None:
-            name = asked if asked in columns else spelling_of(asked, names)
+            name = asked if asked in columns else matching_name(asked, names)
             return None if name is None else self.values(name, columns[name])
 
         def load_row(index: int) -> Record:
@@ -90,7 +90,7 @@ class Columns(Block):
     def named_for(self, fields: Sequence[str]) -> Columns:
         names = self.rows.schema.names
         self._renamed = {
-            name: field for field in fields if (name := spelling_of(field, names)) not in (None, *fields)
+            name: field for field in fields if (name := matching_name(field, names)) not in (None, *fields)
         }
         return self
 

@@ -1,4 +1,8 @@
-"""CSV and TSV. Arrow parses each stretch that has one whole row a line; `csv` parses the others."""
+"""CSV and TSV.
+
+Arrow parses each piece in which every line is one whole row. The other pieces go to the `csv` module,
+which is several times slower, but can say on which line a bad row is and go on after it.
+"""
 
 import csv
 import re
@@ -18,7 +22,8 @@ from chronicle.readers.text import decode
 from chronicle.readers.text_cells import TextCells
 
 MOST_COLUMNS = 20_000
-MOST_LINES = 100_000  # of one row
+# The most lines that one row may span.
+MOST_LINES = 100_000
 
 # Characters of one line that are looked at to find the header.
 _LONGEST_SAMPLED = 1 << 20
@@ -48,7 +53,8 @@ class _Parser:
         self.names = unique_names([header.cells[index] for index in self.named], dialect.notes)
         self.cells = TextCells(header.separator, dialect)
         self.line = header.last_line + 1
-        self.rest: list[str] = []  # the lines of a row whose quoted cell runs on into the next piece
+        # The lines of a row whose quoted cell runs on into the next piece.
+        self.rest: list[str] = []
         self.rest_size = 0
         self._spaced_quote = re.compile(rb'(?:^|[%b\r\n]) +"' % re.escape(header.separator.encode()))
 
@@ -70,7 +76,8 @@ class _Parser:
     def _parse_regular(self, data: bytes) -> pa.RecordBatch | None:
         has_quotes = b'"' in data
         if data.startswith(BOM_UTF8) or (has_quotes and b' "' in data and self._spaced_quote.search(data)):
-            return None  # Arrow would drop the mark, and keep the quotes
+            # Arrow would drop the byte-order mark, and would keep quotes that follow a space.
+            return None
         numbers = [str(index) for index in range(self.width)]
         try:
             table = pyarrow.csv.read_csv(

@@ -47,7 +47,8 @@ def _read(lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimi
         return xes.read(chunks, dialect)
     if not is_delimited and (not lines or (trace.is_trace(first) and all(map(_may_be_trace, lines[:3])))):
         return trace.read(chunks, dialect)
-    if any(line.startswith('{"') and _is_json(line) for line in lines[:3]):  # the first line is damaged
+    # These are JSON Lines whose first line is damaged.
+    if any(line.startswith('{"') and _is_json(line) for line in lines[:3]):
         return json_lines.read(chunks, dialect)
     from chronicle.readers import delimited
 

@@ -13,9 +13,12 @@ class GroupedTimes:
     """Follows one column of times, up to the first block in which a cell has a point or a comma."""
 
     def __init__(self) -> None:
-        self.grouping = ""  # the mark that groups digits, if the column showed one
-        self.doubtful = ""  # a cell that may be grouped, where the order of the rows does not say
-        self._before: list[str] | None = []  # the last cell so far; None once the question is closed
+        # The mark that groups digits, if the column showed one.
+        self.grouping = ""
+        # A cell that may be grouped, where the order of the rows does not say.
+        self.doubtful = ""
+        # The last cell so far, or None once there is nothing more to learn.
+        self._before: list[str] | None = []
 
     def survey(self, column: pa.Array) -> None:
         if self._before is None or not len(column):

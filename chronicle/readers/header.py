@@ -11,7 +11,8 @@ from chronicle.readers.block import Dialect
 SEPARATORS = ",;\t|"
 SAMPLE_LINES = 100
 
-_DECLARED = re.compile(r'"?sep=([\t!#-~])"?[,;\t]*\s*', re.IGNORECASE)  # a first line that Excel obeys
+# A first line that names the separator, as Excel understands it.
+_DECLARED = re.compile(r'"?sep=([\t!#-~])"?[,;\t]*\s*', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,8 @@ def find_header(lines: list[str], dialect: Dialect) -> Header | None:
         return None
     _, header = max(candidates, key=lambda candidate: candidate[0])
     above = [row for row in _rows(sample, header.separator) if row.last_line < header.last_line]
-    if any(_filled(row) > 1 for row in above):  # more than a title
+    # A row of several cells is more than a title, so the user is told.
+    if any(_filled(row) > 1 for row in above):
         dialect.notes.append(
             f"line {header.last_line} was taken as the header, and those above it were left out"
         )

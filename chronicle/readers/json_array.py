@@ -24,9 +24,14 @@ _LONGEST_TOKEN = 12
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     for items in split(chunks):
-        records, places = [], []
+        records: list[object] = []
+        places: list[int] = []
         bad: list[BadRow] = []
         for line, text in items:
+            # A block orders its good and bad rows by line, so what follows a bad item on its line starts another.
+            if bad and bad[-1][0] == line:
+                yield Documents(records, places, bad)
+                records, places, bad = [], [], []
             try:
                 records.append(parse_record(text))
                 places.append(line)

@@ -18,7 +18,8 @@ def whole_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
     """The same bytes, in pieces that end where a line does."""
     rest = bytearray()
     for chunk in chunks:
-        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1  # a last CR may be half of CRLF
+        # A CR at the very end may be half of a CRLF, so it ends no line yet.
+        cut = chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r", 0, -1) + 1
         if cut:
             yield b"".join([rest, memoryview(chunk)[:cut]])
             rest.clear()

@@ -13,13 +13,14 @@ from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER, format_time
 from chronicle.readers.block import Block, Dialect
-from chronicle.readers.source import File
+from chronicle.readers.inputs import FileInput
 from chronicle.runtime.clock import Clock
 
-_TICK = 0.1  # seconds of silence between two looks at the wall clock
+# Seconds of silence between two looks at the wall clock.
+_TICK = 0.1
 
 
-class Feed:
+class LiveStream:
     """Batches in order of arrival. Each file is one of the clock's sources.
 
     Each "bad row" and "late event" is left out, and goes to `report`.
@@ -36,19 +37,22 @@ class Feed:
     ) -> None:
         self.decoder = decoder
         self.latest = self.watermark = -FOREVER
-        self.count = 0  # of the events, with the late ones
+        # The number of events read, including the late ones.
+        self.count = 0
         decoder.times.counts_years = True
-        self._files = [File(path, live=True) for path in paths]
-        self._decoders: dict[File, Decoder] = {}  # each file has its own order of rows, and its own spelling
+        self._files = [FileInput(path, live=True) for path in paths]
+        # Each file has a decoder, since it has its own order of rows and its own format of times.
+        self._decoders: dict[FileInput, Decoder] = {}
         self._notes: dict[str, None] = {}
-        self._last_blocks: dict[File, Block] = {}
+        self._last_blocks: dict[FileInput, Block] = {}
         self._dialect = dialect
         self._clock = clock
         self._fields = fields
         self._report = report
-        self._faults: list[tuple[str, EventError]] = []  # reported once the good events before them are out
+        # Bad and late rows wait here until the good events before them have been given out.
+        self._faults: list[tuple[str, EventError]] = []
         # Each block comes with the time at which it was read, so that waiting here does not make it late.
-        self._arrivals: Queue[tuple[File, Block | Exception | None, int]] = Queue(4)
+        self._arrivals: Queue[tuple[FileInput, Block | Exception | None, int]] = Queue(4)
 
     def __iter__(self) -> Iterator[Batch]:
         """Each batch moves `watermark`. In silence the batches are empty."""
@@ -80,7 +84,7 @@ class Feed:
             self._note(file, block.doubts(self._fields))
         self._dialect.notes.extend([*self._notes, *self.decoder.notes()])
 
-    def _note(self, file: File, notes: list[str]) -> None:
+    def _note(self, file: FileInput, notes: list[str]) -> None:
         self._notes |= dict.fromkeys(f"{file.name}: {note}" for note in notes)
 
     def _report_faults(self) -> None:
@@ -88,7 +92,7 @@ class Feed:
         for kind, error in faults:
             self._report(kind, error)
 
-    def _read(self, file: File) -> None:
+    def _read(self, file: FileInput) -> None:
         try:
             for block in file.blocks(self._dialect):
                 self._arrivals.put((file, block, time.time_ns()))
@@ -96,7 +100,7 @@ class Feed:
         except Exception as error:
             self._arrivals.put((file, error, 0))
 
-    def _decoded(self, file: File, records: list[Any]) -> Batch:
+    def _decoded(self, file: FileInput, records: list[Any]) -> Batch:
         if len(self._files) == 1:
             return self.decoder.decode(records, self.count)
         if file not in self._decoders:
@@ -108,13 +112,14 @@ class Feed:
         self.decoder.find_orders = lambda: ORDERS.intersection(decoder.settled(records).orders, *others)
         return batch
 
-    def _on_time(self, file: File, block: Block, now: int) -> list[Event]:
+    def _on_time(self, file: FileInput, block: Block, now: int) -> list[Event]:
         self._last_blocks[file] = block.named_for(self._fields)
         if not (entries := block.event_entries(self._decoders.get(file, self.decoder))):
             return []
         records = [record for _, record in entries]
         batch = self._decoded(file, records)
-        if batch.ambiguous:  # skipping these would drop good events
+        # Even --skip-bad stops here, since skipping such rows would drop good events.
+        if batch.ambiguous:
             raise file.error(entries[batch.ambiguous[0]][0], batch.ambiguous[1])
         self._note(file, batch.notes)
         self._clock.observe(file.name, batch, now)

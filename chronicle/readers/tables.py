@@ -60,10 +60,12 @@ def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[Block]:
     frame = frame.reset_index(allow_duplicates=True) if any(frame.index.names) else frame
     frame = frame.set_axis(unique_names(list(map(str, frame.columns)), dialect.notes), axis="columns")
     periods = [name for name, kind in frame.dtypes.items() if kind.name.startswith("period")]
-    frame = frame.assign(**{name: frame[name].dt.start_time for name in periods})  # Arrow would number them
+    # Arrow would turn periods into numbers.
+    frame = frame.assign(**{name: frame[name].dt.start_time for name in periods})
     try:
         table = pa.Table.from_pandas(frame, preserve_index=False)
-    except pa.ArrowException, OverflowError, TypeError, UnicodeError:  # such as a column that mixes types
+    except pa.ArrowException, OverflowError, TypeError, UnicodeError:
+        # Arrow refuses some frames, such as one with a column that mixes types.
         records = frame.astype(object).where(frame.notna(), None).to_dict("records")
         return iter([Documents(records, range(1, len(records) + 1))])
     return read_table(table, dialect)

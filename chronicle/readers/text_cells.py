@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.error import quoted
-from chronicle.events.fields import START_FIELDS, spelling_of
+from chronicle.events.fields import START_FIELDS, matching_name
 from chronicle.events.values import cell
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import Cells, integers, spread, text_of
@@ -19,7 +19,8 @@ from chronicle.readers.json_records import parse_strict
 _SPACES = " '\u2019\u00a0\u202f"
 _WITH_COMMA = rf"^\s*[-+]?(\d+|[1-9]\d{{0,2}}([.{_SPACES}]\d{{3}})+)(,\d+([eE][-+]?\d+)?)?\s*$"
 _WITH_POINT = r"^\s*[-+]?(\d+|[1-9]\d{0,2}(,\d{3})+)(\.\d+)?\s*$"
-_ADDRESS = r"^\s*[12]?\d?\d(\.[0-2]\d\d){3}\s*$"  # 192.168.100.200 is likelier that than 192 billion
+# 192.168.100.200 is more likely an address than 192 billion.
+_ADDRESS = r"^\s*[12]?\d?\d(\.[0-2]\d\d){3}\s*$"
 _LIST = r"^\s*\d+(,\d+){2,}\s*$"
 
 
@@ -29,10 +30,14 @@ class TextCells(Cells):
     def __init__(self, separator: str, dialect: Dialect) -> None:
         self._separator = separator
         self._dialect = dialect
-        self._signs: defaultdict[str, set[str]] = defaultdict(set)  # by column, what its cells show
-        self._examples: dict[str, str] = {}  # by column, a number that has a comma
-        self._pointed: dict[str, str] = {}  # by column, a number such as 1.234
-        self._times: defaultdict[str, GroupedTimes] = defaultdict(GroupedTimes)  # by column
+        # For each column, what its cells show: a decimal "comma", a decimal "point", or a "list".
+        self._signs: defaultdict[str, set[str]] = defaultdict(set)
+        # For each column, one of its numbers that has a comma.
+        self._examples: dict[str, str] = {}
+        # For each column, one of its numbers such as 1.234.
+        self._pointed: dict[str, str] = {}
+        # For each column of times, whether it groups digits.
+        self._times: defaultdict[str, GroupedTimes] = defaultdict(GroupedTimes)
 
     def survey(self, rows: pa.RecordBatch) -> None:
         """Learn from `rows` how the file writes numbers."""
@@ -63,7 +68,7 @@ class TextCells(Cells):
         }
         self._signs[name].update(sign for sign, shown in signs.items() if shown.true_count)
 
-    def spelt(self, name: str, column: pa.Array) -> pa.Array:
+    def normalized(self, name: str, column: pa.Array) -> pa.Array:
         mark = self._decimal_mark(name)
         if mark is None:
             return column
@@ -77,7 +82,7 @@ class TextCells(Cells):
             return integers(whole).tolist()
         encoded = column.dictionary_encode()
         return spread(
-            [_cell(text.strip()) for text in self.spelt(name, encoded.dictionary).to_pylist()], encoded
+            [_cell(text.strip()) for text in self.normalized(name, encoded.dictionary).to_pylist()], encoded
         )
 
     def value(self, name: str, column: pa.Array, index: int) -> object:
@@ -94,7 +99,7 @@ class TextCells(Cells):
         doubts = {
             name: doubt
             for name, doubt in doubts.items()
-            if spelling_of(name, fields) and not (self._dialect.decimal or self._decimal_mark(name))
+            if matching_name(name, fields) and not (self._dialect.decimal or self._decimal_mark(name))
         }
         for name, times in self._times.items():
             if times.doubtful:
@@ -126,7 +131,7 @@ class TextCells(Cells):
 
 
 def _whole_numbers(column: pa.Array) -> pa.Array | None:
-    """The column as integers, if every cell is one in its shortest spelling."""
+    """The column as integers, if every cell is one in its shortest form."""
     if not len(column) or not column[0].as_py().isdigit() or not pc.all(pc.ascii_is_decimal(column)).as_py():
         return None
     lengths = pc.binary_length(column)

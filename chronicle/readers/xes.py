@@ -11,12 +11,14 @@ from chronicle.events.event import Record
 from chronicle.readers.block import BadFile, Dialect, Documents
 from chronicle.readers.nesting import DEEPEST, TOO_DEEP
 
-_LONGEST_CASE = 64 << 10  # every event of the trace gets a copy
+# A trace's attributes are limited to this many bytes, since each of its events gets a copy.
+_LONGEST_CASE = 64 << 10
 _EVENTS_A_BLOCK = 2500
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    log = _Log("utf-8" if dialect.encoding else None)  # the text was converted, whatever it declares
+    # With --encoding the text is UTF-8 by now, whatever it declares.
+    log = _Log("utf-8" if dialect.encoding else None)
     for chunk in chunks:
         yield from log.read(chunk, is_last=False)
     yield from log.read(b"", is_last=True)
@@ -25,12 +27,15 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
 class _Log:
     def __init__(self, encoding: str | None) -> None:
         self._parser = expat.ParserCreate(encoding)
-        self._path: list[Any] = []  # for each open element, the dict or list that takes its children, or None
+        # For each open element, the dict or list that takes its children, or None.
+        self._path: list[Any] = []
         self._parser.StartElementHandler = self._open
         self._parser.EndElementHandler = lambda _: self._path.pop()
         self._parser.EntityDeclHandler = lambda *_: self._refuse("XES has no entity declarations")
-        self._events: list[tuple[Record, int, Record]] = []  # each with its line and its trace's attributes
-        self._whole = 0  # how many of them came before the log's latest child, and so are complete
+        # The events not yet given out, each with its line and its trace's attributes.
+        self._events: list[tuple[Record, int, Record]] = []
+        # How many of them are complete, because they came before the log's latest child.
+        self._whole = 0
 
     def read(self, chunk: bytes, is_last: bool) -> Iterator[Documents]:
         """The events of the traces that have ended. A trace's attributes may follow its events."""

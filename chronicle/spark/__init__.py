@@ -1,8 +1,12 @@
 """Runs the engine inside Apache Spark, which schedules, shuffles, keeps state and recovers.
 
-    events ─ dispatch ─ parcels ─ Spark's shuffle ─ shard ─ result rows
+    events ─ dispatch ─ shuffle blocks ─ Spark's shuffle ─ shard ─ result rows
 
-`layout` says which shards need an event and which one owns a result. Only `frames` imports pyspark.
+A *shard* is one engine, which runs some of the rules on some of the keys or slices of time. `layout` says
+which shards need an event, and which one owns a result.
+
+What must stay true: the results are those of `chronicle run`, for any number of shards. Only `frames`
+imports pyspark, so that the rest can be tested without Java.
 """
 
 from datetime import timedelta

@@ -1,4 +1,4 @@
-"""After the shuffle: a shard's parcels as a stream in order of time, which spills to disk as a file's does."""
+"""After the shuffle: a shard's blocks as a stream in order of time. Like a file's, it spills to disk."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,10 +12,10 @@ from chronicle.events.event import Event
 from chronicle.events.time import LIMIT
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import Cells, integers
-from chronicle.readers.source import Source
+from chronicle.readers.inputs import Input
 from chronicle.readers.stream import Stream
-from chronicle.readers.stream.intake import TYPE, Intake
-from chronicle.readers.stream.sorting import TIME, Run
+from chronicle.readers.stream.input_reader import TYPE, InputReader
+from chronicle.readers.stream.sorting import TIME, SortedRun
 from chronicle.readers.stream.views import ColumnPayload, JsonPayload, Payload
 from chronicle.readers.text_cells import TextCells
 from chronicle.spark.shuffle import Bounds, Events, Remarks, ShuffleBlock
@@ -24,7 +24,7 @@ Opened = tuple[Events, pa.RecordBatch]
 
 
 class Arrivals(Stream):
-    """`parcels` come in order of place. `turn` counts a stream's micro-batches."""
+    """`shuffle_blocks` come in order of place. `turn` counts a stream's micro-batches."""
 
     def __init__(
         self, shuffle_blocks: Iterable[ShuffleBlock], decoder: Decoder, watermark: int, turn: int
@@ -34,12 +34,12 @@ class Arrivals(Stream):
         self.remarks: list[Remarks] = []
         self.late: list[Event] = []
         self._watermark = watermark
-        self.intakes = []
-        runs: list[tuple[Intake, Run]] = []
+        self.readers = []
+        runs: list[tuple[InputReader, SortedRun]] = []
         for (cells, dated, schema), alike in groupby(self._opened(shuffle_blocks), _form):
-            intake = _Unpacking(self, _payload(cells, schema, turn), dated, alike)
-            self.intakes.append(intake)
-            runs += [(intake, run) for run in self._sorted(intake)]
+            reader = _Unpacking(self, _payload(cells, schema, turn), dated, alike)
+            self.readers.append(reader)
+            runs += [(reader, run) for run in self._sorted(reader)]
         self._runs = runs
 
     def _opened(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Opened]:
@@ -62,18 +62,18 @@ class Arrivals(Stream):
             return rows
         behind = pc.less_equal(rows.column(TIME), self._watermark - 1)
         if len(late := rows.filter(pc.and_(behind, home))):
-            names = list(self.census.codes)
+            names = list(self.stats.codes)
             types = [names[code] for code in late.column(TYPE).to_pylist()]
             stored = late.select(range(TYPE + 1, late.num_columns))
             self.late += payload.events(stored, types, late.column(TIME).to_pylist(), 0, False)
         return rows.filter(pc.invert(behind))
 
 
-class _Unpacking(Intake):
-    """Parcels of one form. Their times and types were read before the shuffle."""
+class _Unpacking(InputReader):
+    """Shuffle blocks of one form. Their times and types were read before the shuffle."""
 
     def __init__(self, arrivals: Arrivals, payload: Payload, dated: bool, opened: Iterator[Opened]) -> None:
-        super().__init__(Source(), arrivals.decoder, arrivals.dialect, arrivals.census)
+        super().__init__(Input(), arrivals.decoder, arrivals.dialect, arrivals.stats)
         self.payload, self.dated = payload, dated
         self._arrivals = arrivals
         self._opened = opened
@@ -81,10 +81,10 @@ class _Unpacking(Intake):
     def rows(self) -> Iterator[pa.RecordBatch]:
         assert self.payload is not None
         for label, rows in self._opened:
-            codes = pa.array(map(self.census.code, label.types), pa.int32()).take(rows.column(TYPE))
+            codes = pa.array(map(self.stats.code, label.types), pa.int32()).take(rows.column(TYPE))
             rows = self._arrivals.on_time(rows.set_column(TYPE, "type", codes), self.payload)
             if len(rows):
-                self.census.count(rows.column(TYPE))
+                self.stats.count(rows.column(TYPE))
                 yield rows
 
 

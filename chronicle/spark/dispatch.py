@@ -14,24 +14,26 @@ from chronicle.events.time import DURATIONS
 from chronicle.language.syntax import Operation
 from chronicle.readers import read_records
 from chronicle.readers.block import Dialect
-from chronicle.readers.source import File, Source, Table
-from chronicle.readers.stream.intake import TYPE, Census, Intake
-from chronicle.readers.stream.sorting import TIME, Spool
+from chronicle.readers.inputs import FileInput, Input, TableInput
+from chronicle.readers.stream.input_reader import TYPE, InputReader, ReadStats
+from chronicle.readers.stream.sorting import TIME, SpillStore
 from chronicle.readers.stream.views import ColumnPayload
 from chronicle.readers.text_cells import TextCells
 from chronicle.spark.job import Job
-from chronicle.spark.routing import Router
+from chronicle.spark.routing import RowRouter
 from chronicle.spark.shuffle import ROW_BITS, Bounds, Events, Remarks, ShuffleBlock, shuffle_block
 
-GATHERED_BYTES = 4 << 20  # of rows, before they are dealt out
-_SAMPLED = 256  # times
+# Rows are gathered up to this size before they are sent to the shards.
+GATHERED_BYTES = 4 << 20
+# How many times of a block go into its sample.
+_SAMPLED = 256
 
 
 class _BadRow(EventError):
     record: object
 
 
-class _Rows(Table):
+class _Rows(TableInput):
     """Part of a DataFrame. Its rows have no number that the user could find, so an error shows the row."""
 
     def error(self, place: int | None, cause: object) -> EventError:
@@ -42,7 +44,7 @@ class _Rows(Table):
 
 
 @dataclass
-class _Census(Census):
+class _ReadStats(ReadStats):
     rejected: list[object] = field(default_factory=list)
 
     def reject(self, error: EventError) -> None:
@@ -52,13 +54,13 @@ class _Census(Census):
 
 
 class Dispatcher:
-    """Gives parcels a list at a time. `now` is the wall clock, for a stream."""
+    """Gives shuffle blocks a list at a time. `now` is the wall clock, for a stream."""
 
     def __init__(self, job: Job, partition: int, now: int | None = None) -> None:
         self._layout = job.layout()
         self._decoder = job.decoder()
         self._dialect = Dialect(job.encoding, job.decimal, self._decoder.layout)
-        self._census = _Census(job.skip_bad)
+        self._stats = _ReadStats(job.skip_bad)
         self._reads_dates = _reads_dates(self._layout.rules)
         self._home = partition % max(len(self._layout.shards), 1)
         self._place = partition << ROW_BITS
@@ -66,11 +68,11 @@ class Dispatcher:
 
     def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(batches):
-            intake = self._intake(_Rows(pa.table(rows)))
-            yield from self._dealt(intake, intake.rows())
-            self._decoder.times = intake.times
-            if rejected := self._census.rejected:
-                self._census.rejected = []
+            reader = self._reader(_Rows(pa.table(rows)))
+            yield from self._dealt(reader, reader.rows())
+            self._decoder.times = reader.times
+            if rejected := self._stats.rejected:
+                self._stats.rejected = []
                 yield [shuffle_block(self._home, self._place, Remarks("rejected", rejected))]
         yield from self._closing()
 
@@ -78,34 +80,34 @@ class Dispatcher:
         self._decoder.times.counts_years = True
         for path in paths:
             # What a comma in a number means is known only at the end of a file, so its rows wait on disk.
-            intake, spool = self._intake(File(path)), Spool()
-            pages = [spool.put(rows) for rows in intake.rows()]
-            yield from self._dealt(intake, map(spool.get, pages))
-            self._dialect.notes.extend(intake.doubts(fields_read(self._layout.rules)))
-        if notes := [*self._dialect.notes, *self._census.notes(self._decoder)]:
+            reader, spill = self._reader(FileInput(path)), SpillStore()
+            blocks = [spill.put(rows) for rows in reader.rows()]
+            yield from self._dealt(reader, map(spill.get, blocks))
+            self._dialect.notes.extend(reader.doubts(fields_read(self._layout.rules)))
+        if notes := [*self._dialect.notes, *self._stats.notes(self._decoder)]:
             yield [shuffle_block(self._home, self._place, Remarks("note", list(notes)))]
         yield from self._closing()
 
-    def _intake(self, source: Source) -> Intake:
-        return Intake(source, self._decoder, self._dialect, self._census, isinstance(source, File))
+    def _reader(self, source: Input) -> InputReader:
+        return InputReader(source, self._decoder, self._dialect, self._stats, isinstance(source, FileInput))
 
-    def _dealt(self, intake: Intake, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
+    def _dealt(self, reader: InputReader, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(blocks):
             times = rows.column(TIME).to_numpy()
             span = int(times.min()), int(times.max())
-            orders = intake.date_orders() if self._reads_dates else intake.times.orders
-            self._bounds.include(Bounds(*span, _sample(times), None, intake.dated, orders))
-            if shuffle_blocks := list(self._shuffle_blocks(intake, rows)):
+            orders = reader.date_orders() if self._reads_dates else reader.times.orders
+            self._bounds.include(Bounds(*span, _sample(times), None, reader.dated, orders))
+            if shuffle_blocks := list(self._shuffle_blocks(reader, rows)):
                 yield shuffle_blocks
             self._place += len(rows)
 
-    def _shuffle_blocks(self, intake: Intake, rows: pa.RecordBatch) -> Iterator[ShuffleBlock]:
-        payload, types = intake.payload, list(self._census.codes)
+    def _shuffle_blocks(self, reader: InputReader, rows: pa.RecordBatch) -> Iterator[ShuffleBlock]:
+        payload, types = reader.payload, list(self._stats.codes)
         assert payload is not None
-        router, label = Router(rows, payload, types), Events("json", intake.dated, types)
+        router, label = RowRouter(rows, payload, types), Events("json", reader.dated, types)
         if isinstance(payload, ColumnPayload):
             label.cells = "text" if isinstance(payload.cells, TextCells) else "typed"
-            cells = map(payload.cells.spelt, payload.names, rows.columns[TYPE + 1 :], strict=False)
+            cells = map(payload.cells.normalized, payload.names, rows.columns[TYPE + 1 :], strict=False)
             rows = pa.record_batch([*rows.columns[: TYPE + 1], *cells], rows.schema.names)
         homeless = np.ones(len(rows), bool)
         for team in self._layout.teams:
@@ -117,7 +119,7 @@ class Dispatcher:
                 homeless[indexes] = False
 
     def _closing(self) -> Iterator[list[ShuffleBlock]]:
-        if self._census.counts and self._layout.shards:
+        if self._stats.counts and self._layout.shards:
             one = shuffle_block(0, self._place, self._bounds)
             yield [one._replace(shard=shard) for shard in range(len(self._layout.shards))]
 

@@ -11,10 +11,11 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.time import UNITS
 from chronicle.runtime.recognizer import Duration, lateness_of
 from chronicle.runtime.source import Lateness
-from chronicle.spark.layout import Layout
+from chronicle.spark.layout import ShardLayout
 
 _MOST_LAYOUTS = 8
-_layouts: dict[tuple[Any, ...], Layout] = {}  # Spark keeps a Python worker for many tasks
+# Layouts are cached, since Spark keeps a Python worker for many tasks.
+_layouts: dict[tuple[Any, ...], ShardLayout] = {}
 
 
 @dataclass(frozen=True)
@@ -22,16 +23,19 @@ class Job:
     files: dict[str, str]
     unit: int
     tables: Tables
-    fingerprints: tuple[str, ...]  # of the rules to run
+    # The fingerprints of the rules to run.
+    fingerprints: tuple[str, ...]
     shards: int
     until: int | None = None
     lateness: Lateness = field(default_factory=Lateness)
-    fields: dict[str, Any] = field(default_factory=dict)  # the decoder's options
+    # The decoder's options.
+    fields: dict[str, Any] = field(default_factory=dict)
     encoding: str | None = None
     decimal: str | None = None
     skip_bad: bool = False
     budget: Budget = field(default_factory=Budget)
-    printed: bool = False  # for the command line: results carry their order, and notes come out
+    # Whether the command line prints the results. Then they carry their order, and notes come out too.
+    printed: bool = False
 
     @staticmethod
     def of(
@@ -56,12 +60,12 @@ class Job:
     def decoder(self) -> Decoder:
         return Decoder(self.unit, **self.fields)
 
-    def layout(self) -> Layout:
+    def layout(self) -> ShardLayout:
         key = (tuple(self.files.items()), self.fingerprints, self.shards)
         if key not in _layouts:
             if len(_layouts) >= _MOST_LAYOUTS:
                 _layouts.clear()
-            _layouts[key] = Layout(self._rules(), self.shards)
+            _layouts[key] = ShardLayout(self._rules(), self.shards)
         return _layouts[key]
 
     def stamp(self) -> str:

@@ -10,7 +10,8 @@ from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.values import canonical
 
 OVERLAPS_A_SLICE = 8
-_UNROUND = 618_033  # added to a slice's nanoseconds, so that round times do not all fall to one shard
+# This is added to a slice's nanoseconds, so that round times do not all fall to one shard.
+_UNROUND = 618_033
 
 
 @dataclass
@@ -50,11 +51,12 @@ class Team:
         self._positions = {state.name: self.split.keys[state] for state in self.rules.states}
 
 
-class Layout:
+class ShardLayout:
     def __init__(self, rules: Rules, shards: int) -> None:
         self.rules = rules
         self.teams: list[Team] = []
-        self.shards: list[Team] = []  # the team of each
+        # The team of each shard.
+        self.shards: list[Team] = []
         for joined in _joined(split(rules), shards):
             size = 1 if joined.way is Way.WHOLE else shards
             self.teams.append(Team(rules.only(joined.keys), joined, len(self.shards), size))

@@ -11,9 +11,9 @@ from chronicle.compiler.model import Field
 from chronicle.compiler.planning.split import Way
 from chronicle.engine import FieldReader, elements
 from chronicle.events.event import types_of
-from chronicle.events.fields import spelling_of
+from chronicle.events.fields import matching_name
 from chronicle.events.rows import looked_up
-from chronicle.readers.stream.intake import TYPE
+from chronicle.readers.stream.input_reader import TYPE
 from chronicle.readers.stream.sorting import TIME
 from chronicle.readers.stream.views import ColumnPayload, Payload
 from chronicle.spark.layout import Team
@@ -21,8 +21,8 @@ from chronicle.spark.layout import Team
 Numbers = NDArray[np.int64]
 
 
-class Router:
-    """`rows` are as `Intake` gives them, and `types` names their type codes."""
+class RowRouter:
+    """`rows` are as `InputReader` gives them, and `types` names their type codes."""
 
     def __init__(self, rows: pa.RecordBatch, payload: Payload, types: list[str]) -> None:
         self._rows = rows
@@ -84,7 +84,7 @@ class Router:
         payload = self._payload
         if not (isinstance(payload, ColumnPayload) and field.name):
             return None
-        if (name := spelling_of(field.name, payload.names)) is None:
+        if (name := matching_name(field.name, payload.names)) is None:
             return None
         column = self._rows.column(TYPE + 1 + payload.names.index(name)).take(indexes)
         if column.null_count or column.type.num_fields:
@@ -101,6 +101,6 @@ class Router:
         values = [
             reader.read(event) for event in self._payload.events(stored, types, [0] * len(rows), 0, False)
         ]
-        spellings = pa.array(map(ascii, values), pa.large_string()).dictionary_encode().indices.to_numpy()
-        _, firsts, codes = np.unique(spellings, return_index=True, return_inverse=True)
+        texts = pa.array(map(ascii, values), pa.large_string()).dictionary_encode().indices.to_numpy()
+        _, firsts, codes = np.unique(texts, return_index=True, return_inverse=True)
         return [values[first] for first in firsts], codes

@@ -1,4 +1,4 @@
-"""What crosses the shuffle. Spark moves a parcel as one row, and never looks at the events in it."""
+"""What crosses the shuffle. Spark moves a shuffle block as one row, and never looks at the events in it."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, NamedTuple
@@ -12,7 +12,8 @@ from chronicle.events.time import FOREVER
 SCHEMA = pa.schema(
     [("shard", pa.int32()), ("place", pa.int64()), ("label", pa.binary()), ("body", pa.binary())]
 )
-ROW_BITS = 40  # an event's place is its partition's number, and then this many bits for its row
+# An event's place is its partition's number, and then this many bits for its row.
+ROW_BITS = 40
 
 
 class Events(msgspec.Struct, tag=True):
@@ -23,7 +24,8 @@ class Events(msgspec.Struct, tag=True):
 
     cells: Literal["typed", "text", "json"]
     dated: bool
-    types: list[str]  # by code
+    # The name of each type code.
+    types: list[str]
 
 
 class Bounds(msgspec.Struct, tag=True):
@@ -31,10 +33,13 @@ class Bounds(msgspec.Struct, tag=True):
 
     earliest: int = FOREVER
     latest: int = -FOREVER
-    times: list[int] = []  # a sample, for the clock and for finding gaps
-    now: int | None = None  # the wall clock, in a stream
+    # A sample of the times, for the clock and for finding gaps.
+    times: list[int] = []
+    # The wall clock, in a stream.
+    now: int | None = None
     dated: bool = False
-    orders: frozenset[str] = ORDERS  # of day and month, that its dates allow
+    # The orders of day and month that the partition's dates allow.
+    orders: frozenset[str] = ORDERS
 
     def include(self, other: Bounds) -> None:
         self.earliest = min(self.earliest, other.earliest)
@@ -58,7 +63,8 @@ _labels = msgspec.json.Decoder(Label)
 
 class ShuffleBlock(NamedTuple):
     shard: int
-    place: int  # of its first event
+    # The place of its first event.
+    place: int
     label: bytes
     body: bytes
 

@@ -25,17 +25,22 @@ from . import rejections, resting, revision, rewinding
 from .ledger import DEFAULT_SOURCE, Ledger
 from .rulebook import Rulebook
 
-_DEGRADED_FOR: Final = DURATIONS["h"]  # after an event that was too old
+# How long the service reports itself degraded after an event that was too old.
+_DEGRADED_FOR: Final = DURATIONS["h"]
 
 
 class Content(NamedTuple):
     records: list[Any]
     shape: Shape | None = None
-    ids: list[str | None] | None = None  # if any has one
-    text: bytes | None = None  # the records as JSON, if the body is just that
-    body: ParsedBody | None = None  # knows each record's line
+    # The id of each record, if any has one.
+    ids: list[str | None] | None = None
+    # The records as JSON, if the body is exactly that.
+    text: bytes | None = None
+    # Tells the line of each record.
+    body: ParsedBody | None = None
     notes: Sequence[str] = ()
-    decoder: Decoder | None = None  # if the body showed how it is to be read, beyond the request's options
+    # Replaces the request's decoder, if the body itself showed how it must be read.
+    decoder: Decoder | None = None
 
 
 @dataclass(slots=True)
@@ -44,11 +49,15 @@ class Post:
 
     read: Callable[[Rulebook], Content]
     decoder: Decoder
-    preamble: bytes | None = None  # the decoder's options, if they only name fields
-    key: str | None = None  # Idempotency-Key
-    digest: bytes = b""  # of the request, if it has a key
-    columns: bool = False  # the body is not JSON, but a table
-    brief: bool = False  # the client cannot take a long answer
+    # The decoder's options, if they only name fields.
+    preamble: bytes | None = None
+    # The Idempotency-Key, and a hash of the request that came with it.
+    key: str | None = None
+    digest: bytes = b""
+    # Whether the body is a table rather than JSON.
+    columns: bool = False
+    # Whether the client needs a short answer.
+    brief: bool = False
     source: str = DEFAULT_SOURCE
 
 
@@ -61,11 +70,13 @@ def take(ledger: Ledger, post: Post) -> Answer:
     try:
         content = post.read(ledger.head.rulebook)
         batch, packed = _admitted(ledger, content, post)
-    except EventError as error:  # what `run` would refuse the whole file for
+    except EventError as error:
+        # `run` would refuse the whole file for this error.
         reason = rejections.in_parameters(str(error))
         raise Refusal(422, reason, accepted=0, rejected=[rejections.answered(0, str(error), None)]) from None
     answer = _answer(ledger, content, post, batch, packed)
-    if post.key is not None and answer.status == 200:  # a refusal changed nothing, and its cause may go
+    # A refusal is not remembered: it changed nothing, and a retry may succeed.
+    if post.key is not None and answer.status == 200:
         receipts.add_answer(post.key, post.digest, answer)
     return answer
 
@@ -148,11 +159,14 @@ def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, byte
                     ledger.ids.add(named, batch.latest)
                 return batch, packing.as_posted(post.preamble, text or json.encode(records))
     batch = Batch()
-    with nullcontext() if post.columns else suppress(Junk):  # JSON may yet be stamped
+    # JSON whose events all lack a time looks like junk here, but is stamped below.
+    with nullcontext() if post.columns else suppress(Junk):
         batch = decode(None)
-    if not (batch.count or post.columns):  # JSON in which no event has a time happens as it arrives
+    # If no event in JSON has a time, all get the time of their arrival.
+    if not (batch.count or post.columns):
         batch = decode(None, ledger.now // 1000 * 1000)
-    if batch.ambiguous:  # the rows that could be read may have been read wrongly too
+    # If one date is ambiguous, the rows that could be read may have been read wrongly too.
+    if batch.ambiguous:
         index, reason = batch.ambiguous
         [origin] = content.body.origins([index]) if content.body else [None]
         raise EventError(f"line {origin.line}: {reason}" if origin else reason)

@@ -7,8 +7,10 @@ from typing import Final
 import pyarrow as pa
 
 _CODEC: Final = pa.Codec("lz4")
-_COMPRESSED: Final = b"\xff"  # which starts no UTF-8 text; then four bytes of length, and an LZ4 frame
-_WORTH_COMPRESSING: Final = 4096  # a page
+# This byte starts no UTF-8 text. After it come four bytes of length, and an LZ4 frame.
+_COMPRESSED: Final = b"\xff"
+# A text that fits in one page of SQLite is not compressed.
+_WORTH_COMPRESSING: Final = 4096
 
 
 def sealed(text: bytes) -> bytes:

@@ -14,7 +14,7 @@ from msgspec import json
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Document, Event, Row, Sheet
-from chronicle.events.fields import spelling_of
+from chronicle.events.fields import matching_name
 from chronicle.readers.objects import ObjectReader
 
 from . import unversioned
@@ -49,7 +49,8 @@ def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch
         first_line, _, body = text.partition(b"\n")
         options = json.decode(first_line)
         if "version" not in options:
-            objects = ObjectReader().parse(body).records  # a new reader has learnt no shape, and gives dicts
+            # A new reader has learnt no shape, and gives dicts.
+            objects = ObjectReader().parse(body).records
             return unversioned.decode(objects, first_seq, types, **options)
         reader, decoder = _tools(first_line)
         records, shape = reader.parse(body)
@@ -72,11 +73,11 @@ def _tools(preamble: bytes) -> tuple[ObjectReader, Decoder]:
 
 
 def sheet_of(records: list[dict[str, Any]]) -> Sheet:
-    """The rows of a table. A rule uploaded later may spell a header in another letter case."""
+    """The rows of a table. A rule uploaded later may write a header in another letter case."""
     headers = list(dict.fromkeys(header for record in records for header in record))
 
     def column(name: str) -> list[Any] | None:
-        header = spelling_of(name, headers)
+        header = matching_name(name, headers)
         return None if header is None else [record.get(header) for record in records]
 
     return Sheet(headers, len(records), column, records.__getitem__)

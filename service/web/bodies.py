@@ -52,7 +52,8 @@ class Body:
             raise Refusal(415, f"the body is compressed with {encoding.decode('latin-1')}; use gzip")
         self._check(int(headers.get(b"content-length", 0)))
         data = await self._received()
-        is_payload = b"ce-specversion" in headers and not encoding  # a CloudEvent's data may itself be gzip
+        # A CloudEvent's data may itself be gzip.
+        is_payload = b"ce-specversion" in headers and not encoding
         return await self._unzipped(data) if data.startswith(_GZIP) and not is_payload else data
 
     async def _received(self) -> bytes:

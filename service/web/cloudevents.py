@@ -18,7 +18,8 @@ from chronicle.readers.nesting import TOO_DEEP
 _QUOTED: Final = re.compile(r'"((?:[^"\\]|\\.)*+)"')
 _ESCAPED: Final = re.compile(r"\\(.)")
 _CHARSETS: Final = re.compile(r"utf-?(8|16|32)(-?[bl]e)?|(us-)?ascii|iso-8859-\d+|latin-?1|windows-125\d")
-_UNDECLARED: Final = ("", "application/x-www-form-urlencoded")  # the second is what curl sends unasked
+# Content types that say nothing. The second is what curl sends by default.
+_UNDECLARED: Final = ("", "application/x-www-form-urlencoded")
 
 
 class _Binary(ValueError):
@@ -29,7 +30,8 @@ def from_binary_mode(headers: Headers, data: bytes) -> Any:
     """The structured form of an event whose attributes are headers. Raises EventError."""
     content_type = headers.get("content-type", "")
     if content_type.lower().startswith("application/cloudevents"):
-        return _json(data)  # a structured event may repeat its attributes as headers
+        # A structured event may repeat its attributes as headers.
+        return _json(data)
     envelope = {name[3:]: _attribute(name, value) for name, value in headers.items() if name[:3] == "ce-"}
     if content_type:
         envelope["datacontenttype"] = content_type
@@ -92,7 +94,8 @@ def opened(envelope: dict[str, Any]) -> tuple[Any, str | None]:
     attributes = {name: value for name, value in envelope.items() if value is not None}
     if "data_base64" in attributes and "data" not in attributes:
         content_type = str(attributes.get("datacontenttype", "application/json"))
-        with suppress(EventError, TypeError, ValueError):  # what is neither JSON nor text stays in base64
+        # Data that is neither JSON nor text stays in base64.
+        with suppress(EventError, TypeError, ValueError):
             attributes["data"] = _value(b64decode(attributes["data_base64"]), content_type)
     data = attributes.get("data")
     fields = data if isinstance(data, dict) else {}

@@ -11,8 +11,8 @@ from chronicle.events.shape import Shape
 from chronicle.events.time import UNITS
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.readers.body import ParsedBody
-from chronicle.readers.text import as_utf8
 from chronicle.readers.objects import ObjectReader
+from chronicle.readers.text import as_utf8
 
 from ..core.intake import Content
 from ..core.rulebook import Rulebook
@@ -51,7 +51,8 @@ class Reading:
             options.pop("type", None)
         options |= {name: values if name == "time_field" else values[-1] for name, values in given.items()}
         self.source: str = options.pop("source", "http")
-        id_field = options.pop("id_field", None)  # the store remembers ids, so the decoder must not
+        # The store remembers ids, so the decoder must not.
+        id_field = options.pop("id_field", None)
         self._identifier = Decoder(id_field=id_field) if id_field else None
         self._encoding: str | None = options.pop("encoding", None)
         self._decimal: str | None = options.pop("decimal", None)
@@ -84,7 +85,7 @@ class Reading:
         else:
             body = parsed(data, media_type, rulebook.fields, self.decoder, self._decimal)
         records, notes = body.records, body.notes
-        ids = _spelt(self._identifier.ids(records, shape)) if self._identifier else None
+        ids = _as_json(self._identifier.ids(records, shape)) if self._identifier else None
         if enveloped:
             ids = ids or [None] * len(records)
             for index, record in enumerate(records):
@@ -110,7 +111,7 @@ def _names(records: list[Any], shape: Shape | None) -> list[str]:
     return list(first) if isinstance(first, dict) else []
 
 
-def _spelt(ids: list[object]) -> list[str | None]:
+def _as_json(ids: list[object]) -> list[str | None]:
     """As JSON, which keeps 7 apart from any text."""
     lines = json.Encoder().encode_lines(ids).decode().split("\n")[:-1]
     return [None if line == "null" else line for line in lines]

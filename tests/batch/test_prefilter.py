@@ -6,12 +6,11 @@ import pyarrow as pa
 import pytest
 
 import chronicle
-from chronicle.batch import Run, masks
-from chronicle.batch import prefilter as prefilter
+from chronicle.batch import Run, masks, prefilter
 from chronicle.batch.hints import Seen, hints
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import FOREVER
-from chronicle.readers import Stream, source
+from chronicle.readers import Stream, inputs
 
 PAIR = "event(R[key=?k], T0) event(A[key=?k], T1) T1 - T0 in [0, 9]"
 BODIES = [
@@ -73,8 +72,8 @@ def sources(rng, events, folder):
 
 @pytest.fixture
 def dropped(monkeypatch):
-    """Runs with the sieve and without, checks that results and hints agree, and says if it dropped rows."""
-    monkeypatch.setattr(source, "CHUNK", 5000)
+    """Runs with the prefilter and without, checks that results and hints agree, and says if it dropped rows."""
+    monkeypatch.setattr(inputs, "CHUNK", 5000)
     monkeypatch.setattr(prefilter, "GATHERED_BYTES", 15_000)
     monkeypatch.setattr(masks, "_DIGIT", 2)
 
@@ -90,18 +89,18 @@ def dropped(monkeypatch):
     def dropped(text, events):
         rules = chronicle.compile(text)
         *whole, matched = outcome(rules, events, FOREVER)
-        *sieved, matched_after_sieve = outcome(rules, events, 0)
-        assert sieved == whole, text
-        return bool(whole[0]) and matched_after_sieve < matched
+        *filtered, matched_after_filter = outcome(rules, events, 0)
+        assert filtered == whole, text
+        return bool(whole[0]) and matched_after_filter < matched
 
     return dropped
 
 
 @pytest.mark.parametrize("body", BODIES)
-def test_the_sieve_changes_no_result_and_no_hint(dropped, tmp_path, body):
+def test_the_prefilter_changes_no_result_and_no_hint(dropped, tmp_path, body):
     rng = random.Random(body)
-    is_sieved = dropped(f"chronicle c[?k] {{ {body} }}", sources(rng, records(rng), tmp_path))
-    assert is_sieved or "hold" in body
+    is_filtered = dropped(f"chronicle c[?k] {{ {body} }}", sources(rng, records(rng), tmp_path))
+    assert is_filtered or "hold" in body
 
 
 @pytest.mark.parametrize("odd", [None, {"of.key": 1}, {"of": None}, {"of": {"key": [1]}}, {}])
@@ -137,11 +136,11 @@ def random_body(rng):
 
 def test_random_rules(dropped, tmp_path):
     """CHRONICLE_SCENARIOS=20000 goes deeper."""
-    tries, sieved = int(os.environ.get("CHRONICLE_SCENARIOS", 300)) // 10, 0
+    tries, filtered = int(os.environ.get("CHRONICLE_SCENARIOS", 300)) // 10, 0
     for rng in map(random.Random, range(tries)):
         text = "".join(f"chronicle c{n}[?k] {{ {random_body(rng)} }}\n" for n in range(rng.choice([1, 1, 2])))
         try:
-            sieved += dropped(text, sources(rng, records(rng, 800), tmp_path))
+            filtered += dropped(text, sources(rng, records(rng, 800), tmp_path))
         except chronicle.RuleError:  # a noevent that covers one of the events
             continue
-    assert sieved > tries // 3
+    assert filtered > tries // 3

@@ -6,7 +6,7 @@ import pytest
 import chronicle
 from chronicle.batch import Suspended
 from chronicle.engine import Budget
-from chronicle.readers import source
+from chronicle.readers import inputs
 
 RULES = chronicle.compile("""
 chronicle answered[?k] { event(ask[key=?k], T0) event(reply[key=?k], T1) T1 - T0 in [0, 10] }
@@ -45,7 +45,7 @@ def test_results_are_in_order_of_time_whatever_the_batches(monkeypatch):
         {"time": t // 2, "type": rng.choice(["ask", "reply"]), "key": rng.randrange(30)} for t in range(900)
     ]
     whole = chronicle.recognize(RULES, events)
-    monkeypatch.setattr(source, "_RECORDS_A_BLOCK", 70)
+    monkeypatch.setattr(inputs, "_RECORDS_A_BLOCK", 70)
     monkeypatch.setattr("chronicle.runtime.pushing._EVENTS_A_PUSH", 7)
     monkeypatch.setattr("chronicle.runtime.pushing._EVENTS_A_RULE", 1)
     pieces = chronicle.recognize(RULES, events)

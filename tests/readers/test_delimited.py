@@ -110,7 +110,7 @@ def test_a_bad_row_is_named_or_skipped(stream_of, read, row, last):
         read(content, "events.csv")
     stream = stream_of(content, skip_bad=True)
     assert [event.get("time") for event in stream.events()] == [1, 3]
-    assert stream.census.skipped == 1
+    assert stream.stats.skipped == 1
 
 
 @pytest.mark.parametrize("skip_bad", [False, True])
@@ -225,7 +225,7 @@ def test_an_open_quote_is_given_up_and_costs_one_row(stream_of, monkeypatch):
     monkeypatch.setattr(delimited, "MOST_LINES", 20)
     rows = '1,a,"open\n' + "2,a,x\n" * 100 + '3,x",y,"z\n' * 3000 + '4,a,"two\nlines"\n'
     stream = stream_of("time,type,note\n" + rows, skip_bad=True)
-    assert (stream.count, stream.census.skipped) == (101, 3001)
+    assert (stream.count, stream.stats.skipped) == (101, 3001)
 
 
 @pytest.mark.parametrize("good", ["time,type\n1,a\n", '{"time": 1, "type": "a"}\n\n', "1 a\n2 a\n"])

@@ -113,6 +113,15 @@ def test_a_body_keeps_bad_lines_in_their_place():
         assert (first, type(second), third) == ({"n": 1}, EventError, {"n": 3})
 
 
+def test_a_bad_item_of_an_array_costs_no_other(read):
+    good, half, deep = '{"time": 1, "type": "a"}', '{"a": "\\ud800"}', '{"a": ' * 65 + "1" + "}" * 65
+    text = f"[{half}, {good}, {deep}, {half}, {good}]"
+    body = read_body(text.encode(), "", (), Decoder())
+    assert list(map(type, body.records)) == [EventError, dict, EventError, EventError, dict]
+    assert body.origins([2, 3]) == [(1, deep), (1, half)]
+    assert read(text, skip_bad=True) == [json.loads(good)] * 2
+
+
 def test_a_body_of_csv():
     first, second = read_body(b"time;type;USER\n1,5;a;007\n\n2;b\n", "text/csv", ["user"], Decoder()).records
     assert first == {"time": 1.5, "type": "a", "user": "007"}

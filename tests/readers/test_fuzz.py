@@ -15,9 +15,9 @@ import pytest
 from pyarrow import parquet
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.readers import Stream, delimited, source
+from chronicle.readers import Stream, delimited, inputs
 from chronicle.readers.block import Dialect, Documents
-from chronicle.readers.live import Feed
+from chronicle.readers.live import LiveStream
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.source import Lateness
 
@@ -100,13 +100,13 @@ def fast(path):
     stream = Stream(path, Decoder(), skip_bad=True)
     events = [(event.time, event.type, event.record()) for event in stream.events()]
     msgspec.json.encode(events)
-    return events, stream.census.skipped, stream.notes()
+    return events, stream.stats.skipped, stream.notes()
 
 
 def plain(path):
     """Without Arrow's parser, skimming, or columns of times: the decoder reads each record."""
     decoder = Decoder()
-    blocks = list(source.File(path).blocks(Dialect(layout=decoder.layout)))
+    blocks = list(inputs.FileInput(path).blocks(Dialect(layout=decoder.layout)))
     records = [one for block in blocks for _, one in block.entries() if one or isinstance(block, Documents)]
     batch = decoder.decode(records)
     events = [(event.time, event.type, event.record()) for event in batch.events]
@@ -127,7 +127,7 @@ def test_damaged_files(name, tmp_path, monkeypatch):
     for seed in range(TRIES):
         data, chunk = damaged(name, seed)
         path.write_bytes(data)
-        monkeypatch.setattr(source, "CHUNK", chunk)
+        monkeypatch.setattr(inputs, "CHUNK", chunk)
         outcome = attempt(fast, path)
         with monkeypatch.context() as patch:
             patch.setattr(delimited._Parser, "_parse_regular", lambda *_: None)
@@ -152,7 +152,7 @@ def test_damaged_files(name, tmp_path, monkeypatch):
 def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
     def followed(path):
         decoder, faults = Decoder(), []
-        feed = Feed(
+        feed = LiveStream(
             [str(path)],
             decoder,
             Dialect(layout=decoder.layout),
@@ -166,7 +166,7 @@ def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
     for seed in range(TRIES // 4):
         data, chunk = damaged(name, seed)
         path.write_bytes(data)
-        monkeypatch.setattr(source, "CHUNK", chunk)
+        monkeypatch.setattr(inputs, "CHUNK", chunk)
         count, expected = attempt(followed, path), attempt(plain, path)
         assert count == (expected if isinstance(expected, str) else len(expected[0]) + expected[1]), (
             seed,

@@ -1,15 +1,15 @@
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.readers import source
+from chronicle.readers import inputs
 from chronicle.readers.block import Dialect
-from chronicle.readers.live import Feed
+from chronicle.readers.live import LiveStream
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.source import Lateness
 
 
 def followed(*paths, **options):
     faults, clock = [], Clock("auto", Lateness(0))
-    feed = Feed(
+    feed = LiveStream(
         [*map(str, paths)],
         Decoder(**options),
         Dialect(),
@@ -28,7 +28,7 @@ def test_one_stored_file_makes_no_event_of_another_late(tmp_path):
 
 
 def test_late_and_bad_lines_are_named_in_order(tmp_path, monkeypatch):
-    monkeypatch.setattr(source, "CHUNK", 30)
+    monkeypatch.setattr(inputs, "CHUNK", 30)
     (tmp_path / "events").write_text(f"{'50 a':29}\n1 a\n60 a\nx a\n1 a\n")
     times, faults = followed(tmp_path / "events")
     assert times == [50, 60]

@@ -73,7 +73,7 @@ def test_a_shape_changes_nothing(options):
     assert shaped > 30
 
 
-def test_fields_and_words_without_end_are_still_read():
+def test_fields_and_types_without_end_are_still_read():
     reader = ObjectReader()
     for number in range(300):
         records = [{"type": f"t{number}", "time": 1, f"f{number // 4}": "x"}] * 100

@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.readers import Stream, source
+from chronicle.readers import Stream, inputs
 from chronicle.readers.stream import sorting
 from chronicle.readers.stream.times import read_times
 
@@ -24,8 +24,8 @@ ARRANGEMENTS = {
 def test_files_larger_than_memory_merge_by_time_and_ties_keep_their_order(
     tmp_path, monkeypatch, arrangement, instants
 ):
-    monkeypatch.setattr(source, "CHUNK", 200)
-    for name, value in {"KEPT_BYTES": 2000, "RUN_BYTES": 1500, "PAGES_A_RUN": 3, "WIDEST_MERGE": 3}.items():
+    monkeypatch.setattr(inputs, "CHUNK", 200)
+    for name, value in {"KEPT_BYTES": 2000, "RUN_BYTES": 1500, "BLOCKS_A_RUN": 3, "WIDEST_MERGE": 3}.items():
         monkeypatch.setattr(sorting, name, value)
     rng, parts = random.Random(instants), []
     for part in range(3):
@@ -80,9 +80,9 @@ def assert_same_as_one_by_one(values, **options):
     st.sampled_from([None, "Europe/Paris", "Australia/Lord_Howe", "-03:00"]),
     st.booleans(),
 )
-def test_a_column_of_dates_reads_as_its_cells_do(moments, spelling, zone, says_format):
-    values = [moment.strftime(spelling) for moment in moments]
-    assert_same_as_one_by_one(values, timezone=zone, time_format=spelling if says_format else None)
+def test_a_column_of_dates_reads_as_its_cells_do(moments, format, zone, says_format):
+    values = [moment.strftime(format) for moment in moments]
+    assert_same_as_one_by_one(values, timezone=zone, time_format=format if says_format else None)
 
 
 def test_a_column_reads_as_its_cells_do_when_the_clocks_change():

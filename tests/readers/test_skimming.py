@@ -7,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from chronicle.events.error import EventError
-from chronicle.readers import source, trace
+from chronicle.readers import inputs, trace
 from chronicle.readers.block import Dialect
 
 GOOD = [json.dumps({"time": time, "type": "a", "of": {"n": [{"time": time}]}}).encode() for time in range(40)]
@@ -20,7 +20,7 @@ LAYOUTS = {
 @pytest.fixture(params=LAYOUTS)
 def among_others(request, stream_of, monkeypatch):
     """Opens a file whose line 31 is the given one, well after the names of the others have been learnt."""
-    monkeypatch.setattr(source, "CHUNK", min(source.CHUNK, 500))
+    monkeypatch.setattr(inputs, "CHUNK", min(inputs.CHUNK, 500))
     return lambda text, **options: stream_of(
         LAYOUTS[request.param]([*GOOD[:30], text, *GOOD[30:]]), **options
     )

@@ -97,7 +97,7 @@ CASES = [
 
 @pytest.fixture(scope="module")
 def stream(tmp_path_factory):
-    """Keys are spelt in several ways that join, and many events share an instant."""
+    """Keys are written in several ways that join, and many events share an instant."""
     dice = random.Random(1)
 
     def key():

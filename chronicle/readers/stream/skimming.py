@@ -17,7 +17,8 @@ from chronicle.readers.nesting import DEEPEST, are_shallow
 from chronicle.readers.text import decode
 
 _MOST_NAMES = 200
-_PORTION = 1 << 16  # bytes, whose objects stay in the processor's cache
+# Lines are parsed this many bytes at a time, so that their objects stay in the processor's cache.
+_PORTION = 1 << 16
 
 _top_levels = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode_lines
 
@@ -41,18 +42,19 @@ class Skimmed(Documents):
 
 
 class Skimmer:
-    """Reads what may be the time, the type or the identity.
+    """Reads only the fields that may be the time, the type or the id.
 
-    Until it has met the foremost names, it knows every name, so that it notices a new one. From then on
-    it watches only for their rivals, such as a `timestamp` beside a `time`.
+    At first it knows every name that it has met, so that it notices a new one. Once it has met the
+    preferred names (`time` and `type`, or those in the options), it watches only for their *rivals*:
+    other likely names, such as a `timestamp` beside the `time`.
     """
 
     def __init__(self, decoder: Decoder) -> None:
         options = [*decoder.time_fields, decoder.type_field or "", decoder.id_field or ""]
         fields = [*TIME_FIELDS, *TYPE_FIELDS, *options, *",".join(options).split(",")]
         self._fields = {*fields, *map(str.strip, fields)}
-        self._foremost = {*(decoder.time_fields or TIME_FIELDS[:1]), decoder.type_field or TYPE_FIELDS[0]}
-        self._foremost.update([decoder.id_field] if decoder.id_field else [])
+        self._preferred = {*(decoder.time_fields or TIME_FIELDS[:1]), decoder.type_field or TYPE_FIELDS[0]}
+        self._preferred.update([decoder.id_field] if decoder.id_field else [])
         self._rivals = [
             *(() if decoder.time_fields else TIME_FIELDS),
             *(() if decoder.type_field else [XES_TYPE]),
@@ -99,14 +101,15 @@ class Skimmer:
 
     def _learn(self, names: list[str]) -> None:
         """msgspec is fastest with `names` in the objects' order. It raises ValueError for one that JSON escapes."""
-        is_final = self._foremost.issubset(names)
+        is_final = self._preferred.issubset(names)
         names = (list(filter(self._is_read, names)) if is_final else names)[:_MOST_NAMES]
         read = {name: f"field_{at}" for at, name in enumerate(names) if self._is_read(name)}
         fields: list[Any] = [
             (f"field_{at}", Any if name in read else msgspec.Raw, msgspec.field(default=None, name=name))
             for at, name in enumerate(names)
         ]
-        fields += [  # a value here is of the wrong type, which has the names learnt anew
+        # A rival's slot takes only null. So a value there fails validation, and the names are learnt again.
+        fields += [
             (f"rival_{at}", None, msgspec.field(default=None, name=name))
             for at, name in enumerate(self._rivals)
             if is_final and name not in names

@@ -15,42 +15,45 @@ import pyarrow.compute as pc
 
 from chronicle.readers.columns import integers
 
-TIME = 0  # the column that rows are sorted by
+# The index of the column that rows are sorted by.
+TIME = 0
 
-KEPT_BYTES = 32 << 20  # pages beyond this go to disk
+# Blocks stay in memory up to this size in all. The rest go to disk.
+KEPT_BYTES = 32 << 20
 RUN_BYTES = 16 << 20
-PAGES_A_RUN = 32
+BLOCKS_A_RUN = 32
 WIDEST_MERGE = 64
 
 
 @dataclass
-class Page:
-    """Sorted rows, or the offset and size at which the spool has them."""
+class SortedBlock:
+    """Sorted rows, or the offset and size at which the store has them."""
 
     earliest: int
     latest: int
     stored: pa.RecordBatch | tuple[int, int]
 
 
-Run = list[Page]  # each begins no earlier than the last one ends
+# Each block of a run begins no earlier than the one before it ends.
+SortedRun = list[SortedBlock]
 
 
-class Spool:
-    """Keeps pages: the first in memory, the rest in a temporary file that has no name."""
+class SpillStore:
+    """Keeps sorted blocks: the first in memory, the rest in a temporary file that has no name."""
 
     def __init__(self) -> None:
         self._room = KEPT_BYTES
         self._file: IO[bytes] | None = None
 
-    def put(self, rows: pa.RecordBatch) -> Page:
+    def put(self, rows: pa.RecordBatch) -> SortedBlock:
         times = integers(rows.column(TIME))
         self._room -= rows.nbytes
-        return Page(times[0], times[-1], rows if self._room >= 0 else self._write(rows))
+        return SortedBlock(times[0], times[-1], rows if self._room >= 0 else self._write(rows))
 
-    def get(self, page: Page) -> pa.RecordBatch:
-        if not isinstance(page.stored, tuple) or self._file is None:
-            return page.stored
-        offset, size = page.stored
+    def get(self, block: SortedBlock) -> pa.RecordBatch:
+        if not isinstance(block.stored, tuple) or self._file is None:
+            return block.stored
+        offset, size = block.stored
         self._file.seek(offset)
         return pa.ipc.open_stream(self._file.read(size)).read_next_batch()
 
@@ -71,9 +74,9 @@ class Spool:
 class Sorter:
     """Turns one source's blocks into a few sorted runs. A source that is in order is never sorted."""
 
-    def __init__(self, spool: Spool) -> None:
-        self._spool = spool
-        self._runs: list[Run] = []
+    def __init__(self, store: SpillStore) -> None:
+        self._store = store
+        self._runs: list[SortedRun] = []
         self._unsorted: list[pa.RecordBatch] = []
         self._unsorted_bytes = 0
 
@@ -86,7 +89,7 @@ class Sorter:
         if self._unsorted_bytes >= RUN_BYTES:
             self._sort()
 
-    def runs(self) -> list[Run]:
+    def runs(self) -> list[SortedRun]:
         self._sort()
         runs = self._runs
         while len(runs) > WIDEST_MERGE:
@@ -102,36 +105,37 @@ class Sorter:
             rows = pa.concat_batches(self._unsorted)
             self._unsorted, self._unsorted_bytes = [], 0
             order = pc.array_sort_indices(rows.column(TIME))
-            size = max(len(rows) * RUN_BYTES // PAGES_A_RUN // rows.nbytes, 1)
+            size = max(len(rows) * RUN_BYTES // BLOCKS_A_RUN // rows.nbytes, 1)
             self._append([rows.take(order[start : start + size]) for start in range(0, len(rows), size)])
 
-    def _append(self, pages: list[pa.RecordBatch]) -> None:
-        if not self._runs or not self._continues(pages[0]):
+    def _append(self, blocks: list[pa.RecordBatch]) -> None:
+        if not self._runs or not self._continues(blocks[0]):
             self._runs.append([])
-        self._runs[-1] += map(self._spool.put, pages)
+        self._runs[-1] += map(self._store.put, blocks)
 
-    def _merged(self, runs: list[Run]) -> Run:
-        return [self._spool.put(joined([rows for _, rows in parts])) for parts in merge(runs, self._spool)]
+    def _merged(self, runs: list[SortedRun]) -> SortedRun:
+        return [self._store.put(joined([rows for _, rows in parts])) for parts in merge(runs, self._store)]
 
 
-def merge(runs: list[Run], spool: Spool) -> Iterator[list[tuple[int, pa.RecordBatch]]]:
-    """Stretches of time in order, each as the rows that each run, given by its index, has in it."""
+def merge(runs: list[SortedRun], store: SpillStore) -> Iterator[list[tuple[int, pa.RecordBatch]]]:
+    """Slices of time in order, each as the rows that each run, given by its index, has in it."""
     ahead = {index: run[::-1] for index, run in enumerate(runs)}
-    begun: dict[int, pa.RecordBatch] = {}  # what is left of each run's current page
+    # What is left of each run's current block.
+    begun: dict[int, pa.RecordBatch] = {}
     while ahead:
-        bound, leader = min((pages[-1].latest, index) for index, pages in ahead.items())
+        bound, leader = min((blocks[-1].latest, index) for index, blocks in ahead.items())
         parts = []
-        for index, pages in list(ahead.items()):
-            if (pages[-1].earliest, index) > (bound, leader):
+        for index, blocks in list(ahead.items()):
+            if (blocks[-1].earliest, index) > (bound, leader):
                 continue
-            rows = begun.pop(index) if index in begun else spool.get(pages[-1])
-            # The leader's next page may go on at `bound`, so later runs keep that instant back.
+            rows = begun.pop(index) if index in begun else store.get(blocks[-1])
+            # The leader's next block may go on at `bound`, so later runs keep that instant back.
             cut = (bisect_right if index <= leader else bisect_left)(integers(rows.column(TIME)), bound)
             if cut:
                 parts.append((index, rows[:cut]))
             if cut < len(rows):
                 begun[index] = rows[cut:]
-            elif pages.pop() and not pages:
+            elif blocks.pop() and not blocks:
                 del ahead[index]
         yield parts
 

@@ -8,18 +8,20 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder, as_record
 from chronicle.events.event import Record
-from chronicle.events.fields import Layout, Path
+from chronicle.events.fields import FieldLayout, Path
 from chronicle.events.repeated_hour import RepeatedHour
-from chronicle.events.spelling import TimeReader
 from chronicle.events.time import DURATIONS, SECOND
 from chronicle.events.time_choice import MIDNIGHT, NO_YEAR, RECENT, SAMPLE, SMALL
+from chronicle.events.time_reader import TimeReader
 from chronicle.readers.columns import integers
 from chronicle.readers.stream.times import joined_columns, read_times, with_day
 from chronicle.readers.stream.views import DAY_OR_MONTH, View
 
 _SMALL_NUMBER = r"^\s*-?\d{1,8}(\.\d+)?\s*$"
-_NO_YEAR = rf"^(\D*$|{NO_YEAR})"  # as syslog writes it, or no date at all
-_LEAD_IN = 2000  # rows at the end of a block, which the order of the next block's rows is judged against
+# Matches a time as syslog writes it, or a text with no digit.
+_NO_YEAR = rf"^(\D*$|{NO_YEAR})"
+# This many rows at the end of a block show the order in which the next block's rows run.
+_LEAD_IN = 2000
 
 
 class TimeColumn:
@@ -56,12 +58,12 @@ class TimeColumn:
             return pa.nulls(len(view), pa.int64())
         if layout.has_choice:
             return self._chosen(view, layout)
-        parts = [view.spelt(path) for path in layout.time]
+        parts = [view.normalized(path) for path in layout.time]
         times, dated = read_times(joined_columns(parts) if parts[1:] else parts[0], self.reader)
         self.dated |= dated
         return times
 
-    def read_one(self, record: Record, layout: Layout) -> int:
+    def read_one(self, record: Record, layout: FieldLayout) -> int:
         time, dated = self.decoder.time_in(record, layout, self.reader, self._durations)
         self.dated |= dated
         return time
@@ -69,7 +71,7 @@ class TimeColumn:
     def written_days(self, view: View) -> Iterator[str]:
         """The distinct times that may show the order of day and month, with their clocks all set alike."""
         layout = self.decoder.layout(view.names)
-        columns = [view.spelt(path) for path in layout.time]
+        columns = [view.normalized(path) for path in layout.time]
         for column in [joined_columns(columns)] if columns[1:] and not layout.has_choice else columns:
             if pa.types.is_string(column.type):
                 undecided = column.filter(
@@ -78,19 +80,23 @@ class TimeColumn:
                 days = pc.replace_substring_regex(undecided, r"\d?\d:\d\d:\d\d([.,]\d+)?", "0:00")
                 yield from days.unique().to_pylist()
 
-    def layout_of(self, view: View, record: Record) -> Layout:
+    def layout_of(self, view: View, record: Record) -> FieldLayout:
         return self.decoder.layout(view.names if view.has_header else record)
 
-    def _chosen(self, view: View, layout: Layout) -> pa.Array:
+    def _chosen(self, view: View, layout: FieldLayout) -> pa.Array:
         """The first full time of each row, as long as the fields before it plainly hold none."""
         chosen = pa.nulls(len(view), pa.int64())
         undecided = pa.repeat(True, len(view))
         paths = [path for path in layout.time if path != layout.end]
         for path in paths:
-            days = view.spelt(layout.date) if layout.date and path != layout.date else None
-            column = view.spelt(path) if days is None else with_day(view.spelt(path), days, self.reader)
-            is_unknown = pc.and_(column.is_null(), _filled(view, path))  # of a kind that only Python reads
-            if days is not None:  # a number beside a day may be a clock
+            days = view.normalized(layout.date) if layout.date and path != layout.date else None
+            column = (
+                view.normalized(path) if days is None else with_day(view.normalized(path), days, self.reader)
+            )
+            # These rows hold a kind of value that only the decoder reads.
+            is_unknown = pc.and_(column.is_null(), _filled(view, path))
+            # A number beside a day may be a time of day.
+            if days is not None:
                 is_unknown = pc.or_(is_unknown, pc.and_(_is_small(column), _may_be_day(days)))
             passed = pc.and_not(_is_no_date(column, self.reader), is_unknown)
             wanted = pc.and_not(undecided, passed)
@@ -106,13 +112,13 @@ class TimeColumn:
                 return chosen
         return pc.coalesce(chosen, self._small_numbers(view, layout))
 
-    def _small_numbers(self, view: View, layout: Layout) -> pa.Array:
+    def _small_numbers(self, view: View, layout: FieldLayout) -> pa.Array:
         """The first field, in rows that have nothing but small numbers, such as a `time` and an `end`."""
         if self._durations or self.reader.format or layout.date:
             return pa.nulls(len(view), pa.int64())
         first, *others = layout.time
-        masks = [pc.or_(_is_small(view.spelt(path)), pc.invert(_filled(view, path))) for path in others]
-        column = view.spelt(first)
+        masks = [pc.or_(_is_small(view.normalized(path)), pc.invert(_filled(view, path))) for path in others]
+        column = view.normalized(first)
         return read_times(pc.if_else(reduce(pc.and_, masks, _is_small(column)), column, None), self.reader)[0]
 
     def resolved(self, view: View, times: pa.Array) -> pa.Array:
@@ -120,7 +126,8 @@ class TimeColumn:
         days = self.reader.repeated_days
         if not days and self.reader.zone.utcoffset(None) is not None:
             return times
-        bounds = pc.divide(times, DURATIONS["d"])  # rounds toward zero, so a day before 1970 is one too high
+        # Arrow rounds toward zero, so the number of a day before 1970 is one too high.
+        bounds = pc.divide(times, DURATIONS["d"])
         near = pc.is_in(bounds, pa.array({*days, *(day + 1 for day in days if day < 0)}, pa.int64()))
         if not near.true_count:
             for time in integers(times.drop_null()[-_LEAD_IN:]):
@@ -168,7 +175,8 @@ def _may_be_day(column: pa.Array) -> pa.Array:
 
 def _is_no_date(column: pa.Array, reader: TimeReader) -> pa.Array:
     """Cells that cannot be a full time."""
-    if reader.pattern:  # only trying shows what fits it
+    # Only trying the format shows which cells fit it.
+    if reader.pattern:
         return pa.repeat(False, len(column))
     masks = [column.is_null(), _is_small(column)]
     if pa.types.is_string(column.type):

@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from chronicle.events.error import EventError
-from chronicle.events.spelling import TimeReader
 from chronicle.events.time import LIMIT, SECOND, to_datetime
+from chronicle.events.time_reader import TimeReader
 from chronicle.readers.columns import text_of
 
 _NAIVE = pa.timestamp("ns")
@@ -41,18 +41,21 @@ def with_day(times: pa.Array, days: pa.Array, reader: TimeReader) -> pa.Array:
 
 def joined_columns(parts: list[pa.Array]) -> pa.Array:
     """Null where only the decoder can put the time together."""
-    if pa.types.is_integer(parts[-1].type):  # it may have lost leading zeros
+    # A time of day that is an integer may have lost its leading zeros.
+    if pa.types.is_integer(parts[-1].type):
         return pa.nulls(len(parts[0]), pa.string())
     try:
         return pc.binary_join_element_wise(*[_trimmed(part.cast(pa.string())) for part in parts], " ")
-    except pa.ArrowException:  # such as lists
+    except pa.ArrowException:
+        # Some types, such as lists, cannot be cast to text.
         return pa.nulls(len(parts[0]), pa.string())
 
 
 def read_times(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
     """Nanoseconds for each cell, null where it cannot be read, and whether any was a date."""
     if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-        column = column.cast(pa.string())  # a float counts as its shortest spelling
+        # A float counts as its shortest decimal form.
+        column = column.cast(pa.string())
     if column.null_count == len(column):
         return pa.nulls(len(column), pa.int64()), False
     if (read := _in_arrow(column, reader)) is not None:
@@ -76,9 +79,11 @@ def _in_arrow(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool] | N
     probe = (column.drop_null() if column.null_count else column)[:1]
     for way, dated in _ways(column.type, reader):
         try:
-            way(probe, reader)  # Arrow is slow to fail on a whole column
+            # Try one value first, since Arrow is slow to fail on a whole column.
+            way(probe, reader)
             times = way(column, reader)
-            return None if pc.min(times).as_py() == -LIMIT else (times, dated)  # that is NumPy's NaT
+            # The least integer is NumPy's NaT, which is no time.
+            return None if pc.min(times).as_py() == -LIMIT else (times, dated)
         except pa.ArrowException, OverflowError:
             continue
     return None
@@ -106,17 +111,18 @@ def _ways(kind: pa.DataType, reader: TimeReader) -> list[tuple[Callable[[Any, Ti
 
 def _whole(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pa.types.is_string(column.type) and b"x" in text_of(column).lower():
-        raise pa.ArrowInvalid  # Arrow would read 0x10
+        # Arrow would read 0x10 as a number.
+        raise pa.ArrowInvalid
     return pc.multiply_checked(column.cast(pa.int64()), reader.number_unit)
 
 
 def _decimal(column: pa.Array, reader: TimeReader) -> pa.Array:
     if pc.match_substring_regex(column, _MODEST_NUMBER).false_count:
-        raise pa.ArrowInvalid  # Arrow lets a longer one overflow without a word
+        # Arrow would let a longer number overflow silently.
+        raise pa.ArrowInvalid
     places = len(str(reader.number_unit)) - 1
-    if pc.any(
-        pc.match_substring_regex(column, rf"\.\d{{{places + 1}}}")
-    ).as_py():  # maybe finer than a nanosecond
+    # Digits finer than a nanosecond are rounded.
+    if pc.match_substring_regex(column, rf"\.\d{{{places + 1}}}").true_count:
         column = pc.round(column.cast(pa.decimal128(38, 18)), places, "half_to_even")
     return column.cast(pa.decimal128(38, places)).view(pa.decimal128(38, 0)).cast(pa.int64())
 
@@ -137,13 +143,14 @@ def _local(column: pa.Array, reader: TimeReader) -> pa.Array:
 
 
 def _by_the_hour(column: pa.Array, reader: TimeReader) -> pa.Array:
-    """Any spelling that has a clock: Python reads each distinct hour, and Arrow the time into it."""
+    """Any format that has a clock: Python reads each distinct hour, and Arrow the time into it."""
     parts = pc.extract_regex(column, _CLOCK)
     if parts.null_count > column.null_count:
         raise pa.ArrowInvalid
     hour, minutes, colon, seconds, mark, fraction, rest = parts.flatten()
     hours = pc.binary_join_element_wise(hour, colon, mark, rest, "\n").dictionary_encode()
-    start_of = _start_of.__wrapped__ if reader.lacks_year else _start_of  # the year hangs on what came before
+    # A date without a year depends on the dates before it, so it must not be cached.
+    start_of = _start_of.__wrapped__ if reader.lacks_year else _start_of
     times = pa.array([start_of(one, reader) for one in hours.dictionary.to_pylist()], pa.int64())
     times = times.take(hours.indices)
     for digits, width, unit in ((minutes, 2, 60 * SECOND), (seconds, 2, SECOND), (fraction, 9, 1)):

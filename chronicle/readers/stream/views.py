@@ -1,4 +1,7 @@
-"""One face for blocks of columns and blocks of documents, and what is stored of each while it is sorted."""
+"""One interface to blocks of columns and blocks of documents.
+
+A `View` reads a block's fields before sorting. A `Payload` makes events of the rows that were stored, after it.
+"""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,16 +12,18 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import as_record, type_name
 from chronicle.events.event import Event, Record
-from chronicle.events.fields import Path, spelling_of, value_below
+from chronicle.events.fields import Path, matching_name, value_below
 from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
 from chronicle.readers.block import Block, Documents
 from chronicle.readers.columns import Cells, Columns, integers
 from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.stream.skimming import Skimmed, as_lines, skim_field
 
-Encoded = tuple[list[Any], pa.Array]  # values, and for each row the index of its own
+# A column as its distinct values, and for each row the index of its value.
+Encoded = tuple[list[Any], pa.Array]
 
-DAY_OR_MONTH = r"\s*\d\d?\\?[-/.]\d"  # how such a date begins; JSON may escape a slash
+# How a date such as 03/04/2026 begins. JSON may escape a slash.
+DAY_OR_MONTH = r"\s*\d\d?\\?[-/.]\d"
 
 _ARROW_TYPES = {int: pa.int64(), float: pa.float64(), str: pa.string()}
 
@@ -50,15 +55,16 @@ class ColumnPayload(Payload):
         return rows_of(self.cells.sheet(rows.rename_columns(self.names)), types, times, seq, dated)
 
     def field(self, rows: pa.RecordBatch, name: str) -> Encoded | None:
-        spelt = spelling_of(name, self.names)
-        outer = [spelling_of(name[:at], self.names) for at, letter in enumerate(name) if letter == "."]
-        if spelt is None or any(outer):
+        header = matching_name(name, self.names)
+        outer = [matching_name(name[:at], self.names) for at, letter in enumerate(name) if letter == "."]
+        if header is None or any(outer):
             return None
         try:
-            encoded = rows.column(self.names.index(spelt)).dictionary_encode(null_encoding="encode")
-        except pa.ArrowNotImplementedError:  # lists and structs
+            encoded = rows.column(self.names.index(header)).dictionary_encode(null_encoding="encode")
+        except pa.ArrowNotImplementedError:
+            # Arrow cannot encode lists and structs.
             return None
-        return self.cells.values(spelt, encoded.dictionary), encoded.indices
+        return self.cells.values(header, encoded.dictionary), encoded.indices
 
 
 class JsonPayload(Payload):
@@ -87,7 +93,8 @@ class View:
     names: list[str]
     payload: Payload
     stored: pa.RecordBatch
-    has_header = False  # all records have the same fields, though some may be empty
+    # Whether all records have the same fields, though some may be empty.
+    has_header = False
 
     def __init__(self, block: Block) -> None:
         self.places: Sequence[int] = block.places
@@ -96,7 +103,7 @@ class View:
     def __len__(self) -> int:
         return len(self.places)
 
-    def spelt(self, path: Path) -> pa.Array:
+    def normalized(self, path: Path) -> pa.Array:
         """The field as a column for `read_times`; null where only the decoder can tell."""
         raise NotImplementedError
 
@@ -131,13 +138,13 @@ class ColumnView(View):
         self.names = block.rows.schema.names
         self.payload = ColumnPayload(block.cells, self.names)
 
-    def spelt(self, path: Path) -> pa.Array:
+    def normalized(self, path: Path) -> pa.Array:
         column = self.stored.column(path[0])
         for key in path[1:]:
             if not pa.types.is_struct(column.type) or column.type.get_field_index(key) < 0:
                 return pa.nulls(len(self))
             column = pc.struct_field(column, key)
-        return self.cells.spelt(path[0], column)
+        return self.cells.normalized(path[0], column)
 
     def values(self, path: Path) -> list[Any]:
         values = self.cells.values(path[0], self.stored.column(path[0]))
@@ -181,7 +188,7 @@ class DocumentView(View):
             column = pa.array(list(map(msgspec.json.encode, block.records())), pa.binary())
         self.stored = pa.record_batch([column], ["record"])
 
-    def spelt(self, path: Path) -> pa.Array:
+    def normalized(self, path: Path) -> pa.Array:
         values = self.values(path)
         kinds = set(map(type, values)) - {type(None)}
         if kinds == {int, float} and all(abs(value or 0) < 1 << 53 for value in values):
@@ -195,8 +202,9 @@ class DocumentView(View):
 
     def values(self, path: Path) -> list[Any]:
         values = self._block.field(path[0])
-        for name in self.names:  # some records may spell it in another letter case
-            if name != path[0] and spelling_of(path[0].strip(), [name]):
+        # Some records may write the name in another letter case.
+        for name in self.names:
+            if name != path[0] and matching_name(path[0].strip(), [name]):
                 pairs = zip(values, self._block.field(name), strict=True)
                 values = [other if value is None else value for value, other in pairs]
         return [value_below(value, path[1:]) for value in values] if path[1:] else values

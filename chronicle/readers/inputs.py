@@ -24,8 +24,8 @@ CHUNK = 1 << 20
 _RECORDS_A_BLOCK = 1 << 14
 
 
-class Source:
-    """Blocks that can be read any number of times."""
+class Input:
+    """Something that holds records. Its blocks can be read any number of times."""
 
     name = "<events>"
     has_lines = False
@@ -38,7 +38,7 @@ class Source:
         return EventError(f"{self.name}{where}: {cause}")
 
 
-class File(Source):
+class FileInput(Input):
     """A path, or "-" for standard input. A pipe is copied to disk first, unless it is read `live`."""
 
     has_lines = True
@@ -87,11 +87,12 @@ class File(Source):
 
 
 def _remove(path: str) -> None:
-    with suppress(OSError):  # Windows refuses while a reader that was given up still has it open
+    # Windows refuses while a reader that was given up still has it open.
+    with suppress(OSError):
         os.remove(path)
 
 
-class Table(Source):
+class TableInput(Input):
     name = "<table>"
 
     def __init__(self, table: Any) -> None:
@@ -103,7 +104,7 @@ class Table(Source):
         return read_table(self.table, dialect)
 
 
-class Listed(Source):
+class ListInput(Input):
     def __init__(self, records: list[Any]) -> None:
         self.records = records
 
@@ -113,16 +114,18 @@ class Listed(Source):
             yield Documents(records, range(start + 1, start + 1 + len(records)))
 
 
-def source_of(given: Any) -> Source:
+def input_of(given: Any) -> Input:
     if isinstance(given, (str, os.PathLike)):
-        return File(given)
-    if hasattr(given, "collect_schema") and hasattr(given, "collect"):  # Polars' lazy frame
-        return Table(given.collect())
-    if hasattr(given, "read_all"):  # Arrow's reader can be read only once
-        return Table(given.read_all())
+        return FileInput(given)
+    # This is a lazy frame of Polars.
+    if hasattr(given, "collect_schema") and hasattr(given, "collect"):
+        return TableInput(given.collect())
+    # This is a reader of Arrow, which can be read only once.
+    if hasattr(given, "read_all"):
+        return TableInput(given.read_all())
     if is_table(given):
-        return Table(given)
-    return Listed(as_list(given))
+        return TableInput(given)
+    return ListInput(as_list(given))
 
 
 def is_table(given: object) -> bool:
@@ -131,7 +134,7 @@ def is_table(given: object) -> bool:
 
 def read_records(given: Any, dialect: Dialect | None = None) -> list[Record]:
     """All the records of a file or table whose rows need not be events, such as a lookup table."""
-    source, records = source_of(given), []
+    source, records = input_of(given), []
     for block in list(source.blocks(dialect or Dialect())):
         for place, record in block.entries():
             if not isinstance(record, dict):

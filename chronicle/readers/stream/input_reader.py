@@ -16,27 +16,30 @@ from chronicle.events.dates import ORDERS, orders_shown
 from chronicle.events.decoder import Decoder, as_record, type_name
 from chronicle.events.error import EventError, counted
 from chronicle.events.event import is_wanted
-from chronicle.events.fields import Layout
-from chronicle.events.spelling import AmbiguousDate, TimeReader
+from chronicle.events.fields import FieldLayout
+from chronicle.events.time_reader import AmbiguousDate, TimeReader
 from chronicle.readers.block import BadRow, Block, Dialect, Documents
-from chronicle.readers.source import File, Source
+from chronicle.readers.inputs import FileInput, Input
 from chronicle.readers.stream.days import Days
 from chronicle.readers.stream.skimming import Skimmer
 from chronicle.readers.stream.sorting import TIME
 from chronicle.readers.stream.time_column import TimeColumn
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
 
-TYPE = 1  # the column of type codes, after that of times; the payload's columns follow
+# The index of the column of type codes. The times come before it, and the payload's columns after.
+TYPE = 1
 
 
 @dataclass
-class Census:
-    """What all the sources held."""
+class ReadStats:
+    """Counts of what all the inputs held: types, days and bad rows."""
 
     skip_bad: bool = False
-    codes: dict[str, int] = field(default_factory=dict)  # of the types, numbered from 0
-    names: list[str] = field(default_factory=list)  # of the types, by code
-    counts: Counter[int] = field(default_factory=Counter)  # of the events, by type code
+    # Each type has a code, numbered from 0. These two map names to codes, and back.
+    codes: dict[str, int] = field(default_factory=dict)
+    names: list[str] = field(default_factory=list)
+    # The number of events for each type code.
+    counts: Counter[int] = field(default_factory=Counter)
     days: Days = field(default_factory=Days)
     skipped: int = 0
     first_skipped: list[EventError] = field(default_factory=list)
@@ -74,21 +77,24 @@ class Census:
         return notes + [f"left out {counted(decoder.duplicates, 'duplicate')}"] * bool(decoder.duplicates)
 
 
-class Intake:
-    """`is_one_of_several` lets the source lack a field that --time-field names, if it has a time of its own."""
+class InputReader:
+    """Reads one input into Arrow rows of a time, a type code and a payload.
+
+    `is_one_of_several` lets the input lack a field that --time-field names, if it has a time of its own.
+    """
 
     def __init__(
         self,
-        source: Source,
+        source: Input,
         decoder: Decoder,
         dialect: Dialect,
-        census: Census,
+        stats: ReadStats,
         is_one_of_several: bool = False,
     ) -> None:
         self.source = source
         self.decoder = decoder
         self.dialect = replace(dialect, skim=Skimmer(decoder))
-        self.census = census
+        self.stats = stats
         self.time_column = TimeColumn(decoder, is_one_of_several)
         self.dated = False
         self.payload = Payload()
@@ -102,15 +108,15 @@ class Intake:
     def rows(self) -> Iterator[pa.RecordBatch]:
         """The good records in the source's order, each as a time, a type code and the payload."""
         for block in _read_ahead(self.source.blocks(self.dialect)):
-            view = view_of(block, self.payload, isinstance(self.source, File))
+            view = view_of(block, self.payload, isinstance(self.source, FileInput))
             self.payload = view.payload
             layout = self.decoder.layout(view.names)
             times, types = self.time_column.read(view), self._types(view, layout)
             bad = list(block.bad)
             if times.null_count or types.null_count:
-                times, types = self._mend(view, times, types, bad)
+                times, types = self._fill_in(view, times, types, bad)
             for place, cause in sorted(bad):
-                self.census.reject(self.source.error(place, cause))
+                self.stats.reject(self.source.error(place, cause))
             self.dated = self.time_column.dated
             names = ["time", "type", *[f".{name}" for name in view.stored.schema.names]]
             rows = pa.record_batch(
@@ -120,8 +126,8 @@ class Intake:
             if (kept := self._kept(view, layout, times)) is not None:
                 rows, places = rows.filter(kept), list(compress(places, kept.to_pylist()))
             if len(rows):
-                self.census.count(rows.column(TYPE))
-                self.census.days.add(rows.column(TIME), self.source, places)
+                self.stats.count(rows.column(TYPE))
+                self.stats.days.add(rows.column(TIME), self.source, places)
                 yield rows
 
     def doubts(self, fields: Sequence[str]) -> list[str]:
@@ -146,56 +152,58 @@ class Intake:
             self._orders = reader.narrowed(others).orders
         return self._orders
 
-    def _types(self, view: View, layout: Layout) -> pa.Array:
+    def _types(self, view: View, layout: FieldLayout) -> pa.Array:
         if self.decoder.type:
-            return pa.repeat(pa.scalar(self.census.code(self.decoder.type), pa.int32()), len(view))
+            return pa.repeat(pa.scalar(self.stats.code(self.decoder.type), pa.int32()), len(view))
         codes = None
         for path in layout.types:
             distinct, indices = view.distinct(path)
-            named = pa.array([self.census.code(type_name(value)) for value in distinct], pa.int32())
+            named = pa.array([self.stats.code(type_name(value)) for value in distinct], pa.int32())
             codes = named.take(indices) if codes is None else pc.coalesce(codes, named.take(indices))
             if not codes.null_count:
                 break
         return pa.nulls(len(view), pa.int32()) if codes is None else codes
 
-    def _mend(
+    def _fill_in(
         self, view: View, times: pa.Array, types: pa.Array, bad: list[BadRow]
     ) -> tuple[pa.Array, pa.Array]:
         """Have the decoder fill in the rows that lack a time or a type. A bad row's time stays null."""
         lacking = pc.or_(times.is_null(), types.is_null())
         indices = pc.indices_nonzero(lacking)
-        mended: list[tuple[int | None, int | None]] = []
+        filled: list[tuple[int | None, int | None]] = []
         for index, record in zip(indices.to_pylist(), view.records(indices), strict=True):
             place = view.places[index]
             try:
-                mended.append(self._decode(view, record))
+                filled.append(self._decode(view, record))
             except AmbiguousDate as error:
-                if self._is_settled:  # skipping these would drop good events
+                # Even --skip-bad stops here, since skipping such rows would drop good events.
+                if self._is_settled:
                     raise self.source.error(place, error) from None
                 self._is_settled = True
                 self.time_column.reader = self.time_column.reader.narrowed(self.date_orders())
                 bad[:] = view.bad
-                return self._mend(view, self.time_column.read(view), types, bad)
+                return self._fill_in(view, self.time_column.read(view), types, bad)
             except EventError as error:
-                mended.append((None, None))
+                filled.append((None, None))
                 bad.append((place, str(error)))
-                if not self.census.skip_bad:
+                if not self.stats.skip_bad:
                     return times, types
         return (
-            pc.replace_with_mask(times, lacking, pa.array([time for time, _ in mended], pa.int64())),
-            pc.replace_with_mask(types, lacking, pa.array([code for _, code in mended], pa.int32())),
+            pc.replace_with_mask(times, lacking, pa.array([time for time, _ in filled], pa.int64())),
+            pc.replace_with_mask(types, lacking, pa.array([code for _, code in filled], pa.int32())),
         )
 
     def _decode(self, view: View, record: object) -> tuple[int | None, int | None]:
         fields = as_record(record)
         if view.has_header and not fields:
-            return None, None  # an empty row
+            # An empty row is no event, and no error.
+            return None, None
         layout = self.time_column.layout_of(view, fields)
-        return self.time_column.read_one(fields, layout), self.census.code(
+        return self.time_column.read_one(fields, layout), self.stats.code(
             self.decoder.type_in(fields, layout)
         )
 
-    def _kept(self, view: View, layout: Layout, times: pa.Array) -> pa.Array | None:
+    def _kept(self, view: View, layout: FieldLayout, times: pa.Array) -> pa.Array | None:
         """Which rows are neither bad nor duplicates; None if all."""
         if layout.id is None:
             return times.is_valid() if times.null_count else None
@@ -205,7 +213,8 @@ class Intake:
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
     """Another thread reads columns while the last are used. Documents would only fight over the GIL."""
-    block = next(blocks, None)  # this may wait for a pipe, which only the main thread can give up on
+    # The first block may wait for a pipe, and only the main thread can be interrupted.
+    block = next(blocks, None)
     if isinstance(block, Documents):
         yield block
         yield from blocks

@@ -1,4 +1,4 @@
-"""Reads a time from any spelling that has one reading, and refuses to guess at the others."""
+"""Reads a time in any format that has only one reading, and refuses to guess at the others."""
 
 import re
 from datetime import UTC, date, datetime, timedelta, timezone, tzinfo
@@ -6,24 +6,29 @@ from decimal import Decimal
 from typing import Any, Final
 
 from chronicle.events.dates import ORDERS, readings
-from chronicle.events.day import UNLIKE, Day
+from chronicle.events.day import UNLIKE, IsoDay
 from chronicle.events.error import EventError, quoted
 from chronicle.events.time import DURATIONS, LIMIT, UNITS, from_datetime, from_number, to_number
 
-YEAR_IF_NONE: Final = 2000  # a leap year, so that every day can be read
-EPOCHS: Final = {f"epoch_{name}": unit for name, unit in UNITS.items()}  # formats that count from 1970
+# The year of dates that have none. It is a leap year, so that every day can be read.
+YEAR_IF_NONE: Final = 2000
+# Formats that count from 1970.
+EPOCHS: Final = {f"epoch_{name}": unit for name, unit in UNITS.items()}
 
 _LONGEST: Final = 100
-_SMALL: Final = (1 << 62) - 1  # compiled code compares integers up to this without allocating
+# Compiled code compares integers up to this without allocating.
+_SMALL: Final = (1 << 62) - 1
 _NUMERAL: Final = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
-_SERIAL: Final = re.compile(r"[0-9]{1,6}(\.[0-9]*)?")  # a spreadsheet's count of days
+# A spreadsheet's count of days.
+_SERIAL: Final = re.compile(r"[0-9]{1,6}(\.[0-9]*)?")
 _DAY_ZERO: Final = datetime(1899, 12, 30)
 _OFFSET: Final = re.compile(r"(?:UTC|GMT)?([-+])([01]?[0-9]|2[0-3])(?::?([0-5][0-9]))?")
 _PLAIN_ISO: Final = re.compile(
     r"\d{4}-\d\d-\d\d[T ](?:[01]\d|2[0-3]):[0-5]\d:[0-5]\d(?:\.\d{1,6}(\d{0,3}))?(Z|[-+]\d\d:\d\d|)", re.ASCII
 )
 _ISO_HOUR: Final = re.compile(r"^\d{4}-\d\d-\d\d[T ]\d\d(?=Z?$|[-+][0-9:]+$)")
-_IDLE_MIDNIGHT: Final = re.compile(r"[T ]00:00:00(\.0+)?(?= \d?\d:\d\d)")  # a date column, joined to a clock
+# The midnight of a date column that was joined to a time of day.
+_IDLE_MIDNIGHT: Final = re.compile(r"[T ]00:00:00(\.0+)?(?= \d?\d:\d\d)")
 _PACKED_ISO: Final = re.compile(r"(\d{8})T(\d\d)(\d\d)(\d\d)?")
 _CLOCK: Final = re.compile(
     r"(?<![0-9])([0-9]{1,2}):([0-5][0-9])(?::([0-5][0-9]|60)(?:[.,]([0-9]+))?)?(?![0-9:])"
@@ -33,7 +38,8 @@ _PACKED_DATE: Final = re.compile(r"(19|20)\d\d(0[1-9]|1[0-2])(0[1-9]|[12]\d|3[01
 _PACKED_CLOCK: Final = re.compile(r"(?<=[0-9][ T])([0-9]{2})([0-9]{2})([0-9]{2})(?=([.,][0-9]+)?$)")
 _REGION: Final = re.compile(r"[\s\[(]!?([A-Z][A-Za-z]+(?:/[A-Z][\w+-]+)+)[\])]?(?:\[u-ca=\w+\])?$")
 _ZONE_NAME: Final = re.compile(r"[A-Za-z]+(?:/[\w+-]+)*")
-_SAYS_UTC: Final = re.compile(r"(?<!%)(Z|UTC|GMT)\b")  # as plain letters in a format
+# UTC, named by plain letters in a format.
+_SAYS_UTC: Final = re.compile(r"(?<!%)(Z|UTC|GMT)\b")
 _NANOSECONDS: Final = re.compile(r"(?<=[0-9][.,][0-9]{6})[0-9]{1,3}(?![0-9.,])")
 
 
@@ -59,7 +65,8 @@ def zone_named(name: str) -> tzinfo:
 
 def doubts_on_numbers(first: int, last: int, unit: int) -> list[str]:
     """A note if times from `first` to `last`, which were read as plain numbers, look like dates."""
-    if 36_526 * unit <= first <= last < 55_000 * unit and (first % unit or last % unit):  # 2000 to 2050
+    # These are a spreadsheet's day numbers for the years 2000 to 2050.
+    if 36_526 * unit <= first <= last < 55_000 * unit and (first % unit or last % unit):
         return ["if these times are a spreadsheet's day numbers, say --time-format excel"]
     if all([_PACKED_DATE.fullmatch(str(to_number(time, unit))) for time in (first, last)]):
         return ["if these times are dates, say --time-format %Y%m%d"]
@@ -71,6 +78,8 @@ def is_time_of_day(value: object) -> bool:
 
 
 class TimeReader:
+    """Reads the times of one input. It decides what every written time means; faster paths must agree with it."""
+
     def __init__(
         self,
         unit: int,
@@ -81,22 +90,29 @@ class TimeReader:
     ) -> None:
         self.unit = unit
         self.format = format
-        self.is_epoch = format in EPOCHS  # numbers are dates, whatever the rules count in
+        # Whether numbers count from 1970, whatever unit the rules use.
+        self.is_epoch = format in EPOCHS
         self.number_unit = EPOCHS.get(format or "", unit)
-        self.pattern = None if self.is_epoch or format in ORDERS else format  # for strptime, or "excel"
+        # A format for strptime, or "excel".
+        self.pattern = None if self.is_epoch or format in ORDERS else format
         self.zone = zone
-        # Of year, month and day: those that the source may be using, and those that fit the dates read so far.
+        # The orders of year, month and day that the input may be using.
         self.orders = frozenset([format]) if format and format in ORDERS else orders
+        # The orders that fit all the dates read so far.
         self.shown = ORDERS
-        self.overlap = (
-            0  # if the last time read is in an hour that repeats: how much later its second pass is
-        )
-        self.repeated_days: set[int] = set()  # the days since 1970 on which such times were read
+        # If the last time read is in an hour that repeats, this says how much later its second pass is.
+        self.overlap = 0
+        # The days, counted from 1970, on which a time in a repeated hour was read.
+        self.repeated_days: set[int] = set()
         self.lacks_year = _lacks_year(self.pattern)
-        self.counts_years = False  # dates come in order, so January after December is of the next year
-        self.small = _SMALL // self.number_unit  # times that need no check
-        self.day: Day | None = None  # that of the last ISO time
-        self.year = year  # of the first date, if the format has none
+        # Set this if dates come in order. Then January after December is in the next year.
+        self.counts_years = False
+        # A number closer to 0 than this cannot overflow, so it needs no check.
+        self.small = _SMALL // self.number_unit
+        # The day of the last ISO time.
+        self.day: IsoDay | None = None
+        # The year of the first date, if the format has none.
+        self.year = year
         self._year = year or YEAR_IF_NONE
         self._month = 0
 
@@ -115,9 +131,11 @@ class TimeReader:
             return value * self.number_unit, self.is_epoch
         if isinstance(value, (int, float, Decimal)) and not isinstance(value, bool):
             return self._text(str(value)) if self.pattern else (self._number(value), self.is_epoch)
-        if isinstance(value, datetime) and value == value:  # pandas' NaT is unequal to itself
+        # pandas' NaT is unequal to itself.
+        if isinstance(value, datetime) and value == value:
             return self._moment(value, getattr(value, "nanosecond", 0)), True
-        if isinstance(value, date) or hasattr(value, "dtype"):  # NumPy's scalars print exactly
+        # NumPy's scalars print exactly.
+        if isinstance(value, date) or hasattr(value, "dtype"):
             return self._text(str(value))
         raise EventError(f"cannot read {quoted(value)} as a time")
 
@@ -140,7 +158,7 @@ class TimeReader:
         return reader
 
     def without_pattern(self) -> TimeReader:
-        """A reader of any spelling, which takes only the order of day and month from the format."""
+        """A reader of any format, which takes only the order of day and month from the format."""
         day, month = (self.pattern or "").find("%d"), (self.pattern or "").find("%m")
         orders = self.orders if min(day, month) < 0 else frozenset(["dmy" if day < month else "mdy"])
         if (self.pattern or "").lower().startswith("%y"):
@@ -174,13 +192,14 @@ class TimeReader:
             try:
                 return self._iso(text, plain[1] or "", plain[2]), True
             except ValueError:
-                pass  # a fault that the general reader names
-        return self._spelt(text), True
+                # The general reader below says what is wrong.
+                pass
+        return self._free_form(text), True
 
     def _iso(self, text: str, nanoseconds: str, offset: str) -> int:
         time = self._moment(datetime.fromisoformat(text), int(nanoseconds.ljust(3, "0")))
         if (offset or isinstance(self.zone, timezone)) and abs(time) < LIMIT - DURATIONS["d"]:
-            self.day = Day(text, offset, time)
+            self.day = IsoDay(text, offset, time)
         return time
 
     def _formatted(self, text: str, format: str) -> int:
@@ -201,7 +220,8 @@ class TimeReader:
         if step <= -10:
             self._year += 1
         elif step >= 10 and self._year > (self.year or YEAR_IF_NONE):
-            self._year -= 1  # a straggler, or another file of the same weeks
+            # This is a row out of order, or another file of the same weeks.
+            self._year -= 1
         try:
             return moment.replace(year=self._year)
         except ValueError:
@@ -209,7 +229,7 @@ class TimeReader:
                 f"{quoted(text)} is no day of {self._year}; give the first date's --year"
             ) from None
 
-    def _spelt(self, text: str) -> int:
+    def _free_form(self, text: str) -> int:
         region = _REGION.search(text)
         zone = region[1] if region else ""
         upper = (text[: region.start()] if region else text).upper()
@@ -227,7 +247,8 @@ class TimeReader:
         if clock[5]:
             hour = hour % 12 + (12 if clock[5] == "P" else 0)
         moment += timedelta(hours=hour, minutes=minute, seconds=second)
-        zone = clock[6] or zone or (clock[7] or "").strip(" ()[]")  # an offset outranks a name after it
+        # An offset outranks a name after it.
+        zone = clock[6] or zone or (clock[7] or "").strip(" ()[]")
         return self._in_zone(moment, int((clock[4] or "").ljust(9, "0")[:9]), zone, text)
 
     def _day(self, day: str, text: str) -> date:
@@ -253,7 +274,8 @@ class TimeReader:
             return self._moment(moment, nanoseconds, zone_named(name))
         if not name.isalpha():
             raise _unreadable(text)
-        for fold in (0, 1):  # an abbreviation means something only within a known zone
+        # An abbreviation means something only within a known zone. Try both passes of a repeated hour.
+        for fold in (0, 1):
             local = moment.replace(tzinfo=self.zone, fold=fold)
             if local.tzname() == name.upper():
                 return self._moment(local, nanoseconds)

@@ -44,7 +44,7 @@ def iso(value, **options):
         Decimal("1773493500"),
     ],
 )
-def test_spellings_of_one_instant(value):
+def test_formats_of_one_instant(value):
     assert iso(value) == "2026-03-14T13:05:00Z"
 
 
