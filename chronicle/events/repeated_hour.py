@@ -20,6 +20,8 @@ class RepeatedHour:
         self._taken = ""
         # Whether the order of the rows has shown both passes through the hour.
         self._settled = False
+        # Whether a row fits neither pass, which shows that the rows are not in order.
+        self._disordered = False
         self._last = -FOREVER
         # The distance from the instant before to the last one.
         self._step = 0
@@ -35,6 +37,8 @@ class RepeatedHour:
             time = second if self._has_passed(first, second) else first
             self._taken = "first" if time <= min(first, second) else "second"
             self._settled = self._settled or time == second
+            back = time - self._last if self._descending else self._last - time
+            self._disordered = self._disordered or (self._settled and _JITTER < back <= 2 * abs(overlap))
         if time != self._last:
             self._step = time - self._last
             self._last, self._rows_before, self._rows = time, self._rows, 0
@@ -44,6 +48,11 @@ class RepeatedHour:
         return time
 
     def notes(self) -> list[str]:
+        if self._disordered:
+            return [
+                "some times lie in the hour that repeats when clocks go back, and the rows are out of order "
+                "there, so some may be read an hour wrong; write the times with their offsets"
+            ]
         if self._settled or not self._taken:
             return []
         return [

@@ -279,6 +279,10 @@ class TimeReader:
             local = moment.replace(tzinfo=self.zone, fold=fold)
             if local.tzname() == name.upper():
                 return self._moment(local, nanoseconds)
+        if (expected := local.tzname()) != "UTC":
+            raise EventError(
+                f"{name!r} in {quoted(text)} does not fit --timezone, which has {expected} on that date"
+            )
         raise EventError(f"{name!r} in {quoted(text)} is not a unique time zone; name it with --timezone")
 
     def _moment(self, moment: datetime, nanoseconds: int, zone: tzinfo | None = None) -> int:

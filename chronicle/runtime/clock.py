@@ -33,7 +33,8 @@ class Clock:
             source.read or types is None or any(is_wanted(event.type, types) for event in batch.events)
         )
         was_live = source.live
-        source.observe(batch, now, self.lateness)
+        excused = now < self.grace_ends and self._is_backlog(source, batch.earliest)
+        source.observe(batch, now, self.lateness, excused)
         if not was_live:
             for other in self.sources.values():
                 if source.live:
@@ -43,7 +44,7 @@ class Clock:
         newest = source.newest
         if self.mode == "events":
             source.newest = newest = max(newest, batch.latest)
-        if now < self.grace_ends and self._is_backlog(source, batch):
+        if now < self.grace_ends and self._is_backlog(source, batch.latest):
             self.grace_ends = max(self.grace_ends, now + _BACKLOG_PAUSE)
         return sum(time > newest for time in batch.times) if batch.latest > newest else 0
 
@@ -107,6 +108,6 @@ class Clock:
         patience = max(_DORMANT_AFTER, 4 * source.gap.value) if source.live else self.lateness.most
         return now - max(source.heard, self.listening_since) > patience
 
-    def _is_backlog(self, source: Source, batch: Batch) -> bool:
+    def _is_backlog(self, source: Source, time: int) -> bool:
         usual = source.delay.usual.value if source.delay else 0
-        return self._backlog_from <= batch.latest < self.listening_since - usual - self.lateness.margin
+        return self._backlog_from <= time < self.listening_since - usual - self.lateness.margin

@@ -5,6 +5,8 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Final
 
+from msgspec import Struct
+
 from chronicle.events.time import DURATIONS
 
 NEVER_FAR: Final = DURATIONS["h"]
@@ -36,3 +38,32 @@ def confirmed(times: Sequence[int], known: int, far: int, future: int) -> int:
         if time - below > far or time > future >= below:
             believed = below
     return believed
+
+
+class Jump(Struct):
+    """A jump that only a few events have confirmed. They may all have the same wrong date."""
+
+    origin: int
+    target: int
+    # How many more events have come from beyond it than have gone on from its origin.
+    lead: int = 0
+
+    @staticmethod
+    def to(newest: int, times: Sequence[int], far: int) -> Jump | None:
+        """The last jump among `times` on the way to `newest`, if few of them lie beyond it."""
+        descending = sorted((time for time in times if time <= newest), reverse=True)[:_CROWD]
+        for count, (time, below) in enumerate(pairwise(descending), 1):
+            if time - below > far:
+                return Jump(below, time, count)
+        return None
+
+    def weigh(self, times: Sequence[int]) -> int:
+        """Count the next events for and against it. Gives how far those against it have come."""
+        onward = [time for time in times if self.origin <= time < (self.origin + self.target) // 2]
+        self.lead += sum(time >= self.target for time in times) - len(onward)
+        self.origin = max(onward, default=self.origin)
+        return self.origin
+
+    @property
+    def is_decided(self) -> bool:
+        return not 0 <= self.lead < _CROWD

@@ -43,6 +43,7 @@ class Source(Struct):
     offset: int = 0  # how far behind the wall clock that one arrived
     delay: Delay | None = None  # while it is live
     unconfirmed: int | None = None  # the time of its last event, if that was a jump
+    jump: jumps.Jump | None = None
     sample: list[int] = []
     spread: int = 0  # how far out of order it has come, while it may yet turn out to be live
     spread_until: int = 0
@@ -85,8 +86,8 @@ class Source(Struct):
         if not self.live and abs(self.heard - time - other.offset) <= NEAR:
             self._go_live(time, self.heard)
 
-    def observe(self, batch: Batch, now: int, lateness: Lateness) -> None:
-        """Follow one arrival."""
+    def observe(self, batch: Batch, now: int, lateness: Lateness, excused: bool = False) -> None:
+        """Follow one arrival. If it is `excused`, its delay was the listener's fault and is not measured."""
         silence, usual_gap = now - self.heard, self.gap.value
         self.gap.add(silence, now)
         self.heard, self.events, self.arrivals = now, self.events + batch.count, self.arrivals + 1
@@ -98,11 +99,15 @@ class Source(Struct):
         advanced = newest > self.newest
         if advanced:
             self.newest, self.offset = newest, now - newest
-        if self.delay is not None:
+        if self.delay is not None and not excused:
             backlog = advanced and (self.delay.end_backlog() or resumed)
             self._measure(self.delay, batch, now, lateness, backlog)
 
     def _follow_history(self, batch: Batch, now: int, lateness: Lateness) -> int:
+        if (jump := self.jump) is not None:
+            reached = jump.weigh(batch.times)
+            if jump.is_decided:
+                self.newest, self.jump = reached if jump.lead < 0 else self.newest, None
         newest, known = batch.latest, self.newest
         # Until its pace shows, recent history may be a live source with several producers and a wrong zone.
         if now - known <= WRONG_CLOCK and lateness.margin < known - batch.earliest <= lateness.most:
@@ -111,7 +116,10 @@ class Source(Struct):
         if newest > now + NEAR or known == -FOREVER or newest - known > jumps.NEVER_FAR:
             far = jumps.far_among([*self.sample, *batch.times[-jumps.SAMPLE :]])
             lowest = min(batch.earliest, now) if known == -FOREVER else known
+            earlier = [time for time in (known, self.unconfirmed) if time is not None and time > -FOREVER]
             newest = self._confirmed(batch.times, lowest, far, now + NEAR)
+            if newest > known:
+                self.jump = jumps.Jump.to(newest, [*earlier, *batch.times], far)
             if known == -FOREVER and newest < batch.earliest:  # all lie in the future, unconfirmed
                 newest = known
         else:
@@ -149,7 +157,7 @@ class Source(Struct):
     def _go_live(self, newest: int, now: int) -> None:
         self.newest, self.offset = newest, now - newest
         self.delay = Delay.starting_at(self.offset + (self.spread if now < self.spread_until else 0), now)
-        self.unconfirmed, self.sample, self.pace = None, [], Pace()
+        self.unconfirmed, self.jump, self.sample, self.pace = None, None, [], Pace()
 
     def _measure(self, delay: Delay, batch: Batch, now: int, lateness: Lateness, backlog: bool) -> None:
         # The spread counts from the fastest producer, but a clock that is ahead does not narrow it.

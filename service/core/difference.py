@@ -10,6 +10,7 @@ from chronicle.engine import Result
 from chronicle.events.time import FOREVER
 
 from ..store.output import PROVISIONAL, Finding
+from . import withholding
 from .findings import finding_of
 from .ledger import Ledger
 
@@ -64,7 +65,7 @@ class Difference:
                 progress.announced += 1
                 self._output.retract(seq, progress.announced, progress.position)
                 ledger.tally["retracted", name] += 1
-        return ledger.publish(new)
+        return ledger.publish(withholding.without_premature(ledger, new))
 
     def _keep_provisional(self) -> None:
         """After a rewind, keep each result that the engine would find again if only time passed."""

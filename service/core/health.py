@@ -51,7 +51,9 @@ def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
     for one in reports if ledger.clock.mode == "auto" else []:
         if one.state == "silent":
             found.append(f"the source {one.name!r} has been silent for {(now - one.heard) // SECOND} s")
-        if one.offset is not None and abs(one.offset) > _FAR_OFF:
+        # A clock that was set back sends no newest event for a long time, so its offset is out of date.
+        recent = one.offset is not None and one.heard - (one.newest + one.offset) <= _FAR_OFF
+        if recent and one.offset is not None and abs(one.offset) > _FAR_OFF:
             side = "behind" if one.offset > 0 else "ahead of"
             found.append(
                 f"the source {one.name!r} is {round(abs(one.offset) / SECOND)} s {side} the wall clock"

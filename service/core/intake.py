@@ -21,7 +21,7 @@ from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
 from ..store import packing
 from ..store.output import Finding, numbered
 from ..store.receipts import Answer
-from . import rejections, resting, revision, rewinding
+from . import rejections, resting, revision, rewinding, withholding
 from .ledger import DEFAULT_SOURCE, Ledger
 from .rulebook import Rulebook
 
@@ -93,11 +93,16 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
         if batch.earliest < ledger.progress.watermark:
             announced += rewinding.wait_for_slowest(ledger)
         provisional = ledger.progress.watermark < ledger.progress.provisional_until
-        late, too_old, found = ledger.take(batch, packed, post.columns)
+        late, too_old, last_late, found = ledger.take(batch, packed, post.columns)
         announced += found
+        if late > too_old:
+            withholding.note_late(ledger, post.source, late - too_old, last_late)
         if late or provisional or ledger.resting:
             announced += revision.revise_if_cheap(ledger)
         announced += resting.rest_or_wake(ledger)
+    if ahead and ledger.clock.mode == "auto" and not ledger.clock.is_history(ledger.now):
+        text = f"events from {post.source!r} are far ahead of its clock, and are judged only when their time comes"
+        ledger.give_notice(f"fast producer of {post.source}", text, DURATIONS["min"])
     if too_old:
         limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
         text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"

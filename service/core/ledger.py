@@ -40,6 +40,8 @@ class Taken(NamedTuple):
     late: int
     # How many of the late events are older than the oldest checkpoint, and so cannot be evaluated.
     too_old: int
+    # The time of the last late event.
+    last_late: int
     announced: list[tuple[int, Finding]]
 
 
@@ -138,7 +140,8 @@ class Ledger:
             self.schedule_revision(floor, at.position + 1)
         results = self._push(batch, self.clock.watermark(self.now))
         self.append(floor, batch.count, batch.latest, packed=packed)
-        return Taken(len(late), len(late) - len(judged), self.announce(results))
+        last_late = max((event.time for event in late), default=-FOREVER)
+        return Taken(len(late), len(late) - len(judged), last_late, self.announce(results))
 
     def advance(self, watermark: int) -> list[tuple[int, Finding]]:
         """Move the watermark with no events, and return what that announces.

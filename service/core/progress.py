@@ -3,6 +3,7 @@
 from msgspec import Struct, field
 
 from chronicle.events.time import FOREVER
+from chronicle.runtime.pace import Pace
 
 from ..store import Store
 
@@ -14,6 +15,26 @@ class PendingRevision(Struct):
     position: int
     # The next event's seq at the moment when the revision became necessary.
     next_seq: int
+
+
+class LateArrival(Struct):
+    """The last request that brought late events beside a live stream. See `withholding.py`."""
+
+    # The time of its last late event.
+    time: int
+    # By the wall clock: when it came, and until when the next is expected.
+    heard: int
+    until: int
+    pace: Pace
+    # Whether such requests keep pace with the wall clock.
+    steady: bool
+
+
+class Withheld(Struct):
+    """The log positions between which results were found and not announced."""
+
+    first: int
+    last: int
 
 
 class Notice(Struct):
@@ -47,6 +68,8 @@ class LedgerProgress(Struct):
     dated: bool = False
     # Stores know this field by another name.
     pending_revision: PendingRevision | None = field(default=None, name="debt")
+    late_arrival: LateArrival | None = None
+    withheld: Withheld | None = None
     # If set, the live engine has been given nothing since this position. See `resting.py`.
     rests_at: int | None = None
     # The oldest checkpoint's watermark. Results before it can no longer be revised.

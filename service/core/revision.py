@@ -16,6 +16,7 @@ from chronicle.events.time import FOREVER
 
 from ..store.checkpoints import Checkpoint
 from ..store.output import Finding
+from . import withholding
 from .difference import Difference
 from .ledger import Ledger
 from .pacing import USUAL_WORK, Effort
@@ -24,16 +25,14 @@ from .replay import LogReplay
 
 # A revision that replays at most this many events is made within the request.
 _CHEAP: Final = 100_000
-MIN_EVENTS_TO_SKIP = (
-    # Comparing two engines costs about five checkpoints, so it is tried only if it can skip this many events.
-    100_000
-)
+# Comparing two engines costs about five checkpoints, so it is tried only if it can skip this many events.
+MIN_EVENTS_TO_SKIP = 100_000
 
 
 def is_due(ledger: Ledger) -> bool:
     """Whether a revision is pending, and there is time to make it now."""
     if (pending_revision := ledger.progress.pending_revision) is None:
-        return False
+        return withholding.is_over(ledger)
     allowance, new = ledger.allowance, ledger.progress.next_seq - pending_revision.next_seq
     return allowance.left() > 0 or allowance.pays(ledger.events_to_repeat(pending_revision), new)
 
@@ -50,6 +49,8 @@ def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
 def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
     """Make the pending revision, if there is one. Return what is newly announced."""
     progress = ledger.progress
+    if progress.pending_revision is not None or withholding.is_over(ledger):
+        withholding.seek_again(ledger)
     if (pending_revision := progress.pending_revision) is None:
         return []
     effort = Effort()
@@ -117,9 +118,11 @@ def _skip_target(
     """The last checkpoint that is still valid if `here` is, provided that it is far enough ahead.
 
     The replay cannot skip another late or retracted event. Nor can it skip a rule change, whose rebuild reads the
-    late events too.
+    late events too, or results that were withheld.
     """
     if not later or later[-1].next_seq - here.next_seq < MIN_EVENTS_TO_SKIP:
+        return None
+    if (withheld := ledger.progress.withheld) is not None and here.position < withheld.last:
         return None
     log = ledger.store.log
     time, seq = log.next_invalidation(ledger.engine.watermark, pending_revision.next_seq)

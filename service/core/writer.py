@@ -14,7 +14,7 @@ from .. import logs
 from ..refusal import Refusal
 from ..settings import ServiceSettings
 from ..store import Store
-from . import health, resting, revision
+from . import health, resting, revision, withholding
 from .ledger import Ledger
 from .retention import Retention
 from .rulebook import Rulebook
@@ -36,6 +36,7 @@ class Status:
     events: int
     announced: int
     revising: bool
+    withholding: bool
     suspended: dict[str, str]
     sources: list[health.SourceReport]
     problems: list[str]
@@ -90,6 +91,11 @@ class LedgerWriter:
     async def revised(self) -> None:
         if self.status.revising:
             await self.read(lambda ledger: None)
+
+    async def completed(self) -> None:
+        """Whoever asks for the results has finished posting, so what waits for a next part is announced."""
+        if self.status.withholding or self.status.revising:
+            await self.write(withholding.end)
 
     async def stop(self) -> None:
         self._jobs.put(None)
@@ -244,6 +250,7 @@ def _status_of(ledger: Ledger) -> Status:
         at.next_seq - 1,
         at.announced,
         at.pending_revision is not None,
+        at.withheld is not None,
         dict(ledger.engine.suspended),
         sources,
         health.problems(ledger, sources),

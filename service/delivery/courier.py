@@ -162,7 +162,7 @@ class Courier:
             webhook.delivered += len(alerts)
             self._refusals, webhook.stuck = 0, ""
             return None
-        self._refusals += 1
+        self._refusals += len(alerts)
         refuses_all = self._refusals >= _STUCK_AFTER_REFUSALS
         webhook.stuck = f"{self._refusals} refusals in a row; {outcome.reason}" if refuses_all else ""
         return outcome.reason

@@ -123,3 +123,8 @@ def test_a_time_reads_the_same_after_any_other(zone):
             text = day + ":".join(clock) + fraction + offset
             assert read(used, text) == read(Decoder(timezone=zone), text), text
     assert Decoder().time("1970-01-01T01:00:01.123456789+01:00") == 1_123_456_789
+
+
+def test_an_abbreviation_of_the_wrong_season_says_so():
+    with pytest.raises(EventError, match="does not fit --timezone, which has CEST on that date"):
+        iso("2026-07-01 12:00 (CET)", timezone="Europe/Paris")

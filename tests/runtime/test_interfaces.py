@@ -58,7 +58,7 @@ def test_a_spark_stream_measures_its_delay():
 
 
 @pytest.mark.parametrize(
-    ("schedule", "days", "ticks"), [("@daily", 20_000, 1), ("@daily", 300, 301), ("@yearly", 800, 3)]
+    ("schedule", "days", "ticks"), [("@daily", 20_000, 0), ("@daily", 300, 301), ("@yearly", 800, 3)]
 )
 def test_only_a_gap_of_over_a_year_is_a_break_in_a_file(schedule, days, ticks):
     rules = chronicle.compile(f'chronicle tick {{ event(cron["{schedule}"], T) }}')

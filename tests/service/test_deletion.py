@@ -50,6 +50,7 @@ def test_each_kind_is_deleted_with_its_retractions_and_not_announced_again(serve
     server.send_events(event("noise", 0))
     assert (announced(server), kept(server)) == (before, [])
     assert server.delete("/results?until=9&kind=states").status_code == 422
+    assert server.ok("DELETE", "/results?until=oo&name=other") == {"deleted": 0}
 
 
 def test_results_expire_but_reach_their_webhook_and_then_leave_the_disk(serve, receiver):

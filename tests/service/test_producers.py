@@ -328,3 +328,80 @@ def test_rewinds_change_no_final_result(simulate, seed):
         assert (record["id"] in believed) == (kind == "retracted"), json.dumps(record)
         believed ^= {record["id"]}
     assert believed == {one["id"] for one in service.standing()}
+
+
+def old_beats(first, last, hosts):
+    return [beat(START - DAY + second, host) for second in range(first, last, 10) for host in hosts]
+
+
+@pytest.mark.parametrize("source", ["http", "import"])
+def test_history_in_parts_beside_a_live_stream_raises_only_true_absences(simulate, source):
+    service = simulate()
+    beat_for(service, 30)
+    for first in range(0, 500, 100):
+        service.post(*old_beats(first, first + 100, "ab" if first < 200 else "a"), source=source)
+        beat_for(service, 2)
+    assert service.alerts() == [(34, "b")]
+    service.restart(0)
+    beat_for(service, 40)
+    assert service.alerts() == [(34, "b"), (48, "a")]
+    assert service.alerts("retracted") == service.problems() == []
+
+
+def test_a_producer_too_late_to_wait_for_shows_and_is_not_called_dead_at_each_beat(simulate):
+    service = simulate()
+    beat_for(service, 30)
+    for _ in range(12):
+        service.post(beat(service.now - 600, "slow"))
+        beat_for(service, 20)
+    assert service.problems() == [
+        "a producer of 'http' is 600 s behind, which is too late to wait for; give it its own source"
+    ]
+    beat_for(service, 60)
+    # Its first event cannot be told from a straggler.
+    assert service.alerts() == [(30, "slow"), (290, "slow")]
+    assert (len(service.alerts("retracted")), service.problems()) == (1, [])
+
+
+def test_a_producer_far_ahead_of_its_source_shows(simulate):
+    service = simulate()
+    beat_for(service, 30)
+    service.post(beat(service.now + 3600, "fast"))
+    assert ["far ahead of its clock" in problem for problem in service.problems()] == [True]
+    beat_for(service, 61)
+    assert service.problems() == []
+
+
+def test_a_corrected_clock_is_healthy_again(simulate):
+    service = simulate()
+    beat_for(service, 30, late=-3600)
+    assert service.problems() == ["the source 'http' is 3600 s ahead of the wall clock"]
+    beat_for(service, 70)
+    assert service.problems() == []
+
+
+def test_the_backlog_of_a_downtime_is_not_learnt_as_a_delay(simulate):
+    service = simulate()
+    beat_for(service, 30)
+    service.restart(60)
+    for first in (30, 32, 34):
+        service.post(*(beat(START + second, host) for second in (first, first + 1) for host in range(3)))
+        service.wait(1)
+    service.post(*(beat(START + second, host) for second in range(36, 93) for host in range(3)))
+    beat_for(service, 40)
+    assert service.sources()["http"].delay <= MARGIN * SECOND
+    assert service.alerts() == []
+
+
+@pytest.mark.parametrize("wrong", [START + 9000 * DAY, START - 100 * DAY])
+@pytest.mark.parametrize("size", [1, 2, 6])
+def test_history_goes_back_when_the_rows_that_made_it_jump_are_outnumbered(simulate, wrong, size):
+    service, first = simulate(), START - 400 * DAY
+    events = [beat(first + 10 * n, "a") for n in range(120)]
+    events[58:60] = [beat(wrong, "typo"), beat(wrong + 10, "typo")]
+    for at in range(0, len(events), size):
+        answer = service.post(*events[at : at + size])
+    assert (answer["late"], service.ledger.progress.watermark) == (0, (first + 1190 - MARGIN) * SECOND)
+    assert [
+        (one["args"], one["events"][0]["time"]) for one in service.standing() if one["args"] == ["a"]
+    ] == [(["a"], first + 570)]

@@ -179,6 +179,14 @@ def test_slack_gets_a_burst_as_a_summary_and_one_post_a_second(serve, receiver):
     assert all(later - earlier >= 1 for earlier, later in pairwise(receiver.arrivals))
 
 
+def test_a_refused_summary_counts_as_all_its_alerts(serve, receiver):
+    receiver.respond = lambda *_: (400, "no_text", {})
+    server = serve(f"--webhook={receiver.url}/#format=slack", rules=RULES)
+    shout(server, *range(33))
+    eventually(lambda: webhook(server)["refused"] == 33)
+    assert webhook(server)["reason"] == "33 refusals in a row; status 400: no_text"
+
+
 def test_what_is_set_aside_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(deliveries, "MAX_REFUSED", 3)
     monkeypatch.setattr(deliveries, "MAX_REFUSED_BYTES", 100)

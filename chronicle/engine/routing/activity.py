@@ -50,7 +50,7 @@ class Activity:
     def end_of_break(self, time: int) -> int | None:
         """If `time` lies within one."""
         for start, end in self.breaks:
-            if start < time < end:
+            if start <= time < end:
                 return end
         return None
 

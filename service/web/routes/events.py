@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError
 
 from chronicle.events.time import LIMIT, format_time
 
-from ...core import intake, resting, retraction, revision
+from ...core import intake, resting, retraction, revision, withholding
 from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...running import Service
@@ -154,7 +154,9 @@ async def move_clock(request: Request, service: Running) -> Response:
         if ledger.progress.next_seq == 1:
             ledger.progress.dated = isinstance(move.time, str)
         ledger.progress.settled = max(ledger.progress.settled, watermark)
-        return intake.recognitions_among(resting.wake(ledger) + ledger.advance(watermark))
+        withholding.end(ledger)
+        revised = revision.revise_if_cheap(ledger) + resting.wake(ledger)
+        return intake.recognitions_among(revised + ledger.advance(watermark))
 
     outcome = await service.writer.write(advance)
     return answer({"watermark": service.format_time(service.writer.status.watermark), **outcome})

@@ -48,6 +48,9 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
         None if seq is None else (instant or 0, seq),
         query.limit + 1,
     )
+    # A client that follows the newest results, as the console does, is not the one that posts.
+    if output_query.order == "oldest":
+        await service.writer.completed()
     found = await service.query(lambda store: store.output.recognitions(output_query))
     page, cursor = found[: query.limit], None
     if len(found) > query.limit:

@@ -44,6 +44,8 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
         found.sort(key=lambda pair: pair[0])
         return [record for _, record in found], ledger.progress.watermark
 
+    if query.at or query.since or query.until:
+        await service.writer.completed()
     states, watermark = await service.writer.read(look)
     more = len(states) > query.limit
     return answer(
