@@ -185,8 +185,13 @@ class Aggregate(Expression):
         if self.position < 0:
             return count
         if self.function in ("first", "last"):
-            index = watch.first if self.function == "first" else watch.last - 1
-            return watch.found[index].values[self.position] if count else None
+            if not count:
+                return None
+            # A text function reads how this entry wrote the value.
+            watch.subscription.loaded = entry = watch.found[
+                watch.first if self.function == "first" else watch.last - 1
+            ]
+            return entry.values[self.position]
         sliding = count > _FEW and not watch.conditions
         tally = self.buffer.tallies.get(watch.key(scope)) if sliding else None
         if tally is None:

@@ -103,5 +103,13 @@ class Hold(Check):
                 values.append(value)
         return sorted(set(values), key=repr) if len(values) > 1 else values
 
+    def change_to(self, scope: Scope, value: object) -> Entry | None:
+        """The change that gave one of its `values`. The default has none."""
+        first = self.watch.span.first.at(scope)
+        for series in self.candidates(scope):
+            if (index := first_from(series, first + 1)) and series[index - 1].values[-1] == value:
+                return series[index - 1]
+        return None
+
     def passes(self, scope: Scope) -> bool:
         return bool(self.values(scope))

@@ -1,36 +1,52 @@
-"""A variable as a text function sees it. The text "10.0" joins with 10, but starts with "10.0"."""
+"""A value as a text function sees it. The text "10.0" joins with 10, but starts with "10.0"."""
 
 from chronicle.compiler.model import Pattern
 from chronicle.engine.evaluation.expressions import MISSING, Expression
+from chronicle.engine.evaluation.holds import Hold
+from chronicle.engine.matching.buffer import Entry
 from chronicle.engine.matching.scope import Scope
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.values import FALSE, TRUE, canonical
 
 
 class Written(Expression):
-    """Its text is in the chosen event at `index`; or, with -1, in the event that a `where` is tried on."""
+    """The text of `expression`, which is at `position` among the variables of `pattern`.
+
+    It is read from the chosen event at `index`; or, with -1, from the entry that the pattern has loaded last.
+    """
 
     def __init__(
-        self, slot: int, name: str, pattern: Pattern, index: int, subscriptions: dict[Pattern, Subscription]
+        self,
+        expression: Expression,
+        pattern: Pattern,
+        position: int,
+        index: int,
+        subscriptions: dict[Pattern, Subscription],
     ) -> None:
-        self.slot = slot
-        self.position = pattern.variables.index(name)
+        self.expression = expression
         self.pattern = pattern
+        self.position = position
         self.index = index
         self.subscriptions = subscriptions
+        # If set, this gave the value, and knows its entry.
+        self.hold: Hold | None = None
 
     def value(self, scope: Scope) -> object:
-        value = scope.values[self.slot]
-        if value is None:
-            return MISSING
-        if isinstance(value, str) and value != TRUE and value != FALSE:
+        value = self.expression.value(scope)
+        if value is None or value is MISSING or (isinstance(value, str) and value != TRUE and value != FALSE):
             return value
         subscription = self.subscriptions[self.pattern]
-        entry = subscription.loaded if self.index < 0 else scope.entries[self.index]
-        if self.position >= len(entry.values):  # `explain` asks about choices that lack an event
+        entry = self._entry(scope, subscription, value)
+        # `explain` asks about choices that lack an event.
+        if entry is None or self.position >= len(entry.values):
             return value
         written = subscription.spelling(entry, self.position)
         return _text_kept(written) if canonical(written) == value else value
+
+    def _entry(self, scope: Scope, subscription: Subscription, value: object) -> Entry | None:
+        if self.hold is not None:
+            return self.hold.change_to(scope, value)
+        return subscription.loaded if self.index < 0 else scope.entries[self.index]
 
 
 def _text_kept(written: object) -> object:

@@ -34,6 +34,10 @@ def _gives_text(node: s.Node) -> bool:
     return isinstance(node, s.Variable) or (isinstance(node, s.Operation) and node.operator in GIVING_TEXT)
 
 
+def _has_aggregate(node: s.Node) -> bool:
+    return any(isinstance(one, m.Aggregate) for one in m.walk(node))
+
+
 class Assembly:
     """Enough for patterns and expressions that use no time point."""
 
@@ -95,11 +99,20 @@ class Assembly:
         if isinstance(node, s.Operation) and node.operator in GIVING_TEXT:
             return self._operation(node, True)
         if not isinstance(node, s.Variable):
-            return self.expression(node)
+            return self._picked_text(self.expression(node), node)
         for pattern in reversed(self._within):
             if node.name in pattern.variables:
-                return Written(self.slot(node.name), node.name, pattern, -1, self._subscription_of)
+                return self._written(self.expression(node), pattern, node.name)
         return self._bound_text(node)
+
+    def _picked_text(self, value: Expression, node: s.Node) -> Expression:
+        """`first` and `last` pick their value from one event."""
+        if isinstance(node, m.Aggregate) and node.function in ("first", "last") and node.variable:
+            return self._written(value, node.pattern, node.variable)
+        return value
+
+    def _written(self, value: Expression, pattern: m.Pattern, name: str, index: int = -1) -> Written:
+        return Written(value, pattern, pattern.variables.index(name), index, self._subscription_of)
 
     def _bound_text(self, variable: s.Variable) -> Expression:
         return self.expression(variable)
@@ -122,6 +135,7 @@ class Parts(Assembly):
         self.checks: dict[m.Test, Check] = {}
         self.early: dict[m.Test, Early] = {}
         self._depth = 0
+        self._held_texts: list[tuple[Written, m.Hold]] = []
         self._leaders: dict[object, Subscription] | None = {} if sharing else None
         for name in chronicle.variables:
             self.slot(name)
@@ -133,6 +147,9 @@ class Parts(Assembly):
                 self.checks[test] = check
                 if test.waits and not test.binds:
                     self.early[test] = Early(check, self.reads[before:])
+        for written, test in self._held_texts:
+            check = self.checks[test]
+            written.hold = check if isinstance(check, Hold) else None
         self.time = self.latest([self.time_point(moment) for moment in chronicle.time], True)
         self.start = self.time_point(Moment(START))
         self.end = self.time_point(Moment(END))
@@ -197,19 +214,24 @@ class Parts(Assembly):
 
     def _bound_text(self, variable: s.Variable) -> Expression:
         chronicle, name = self.chronicle, variable.name
+        value = self.expression(variable)
         if (index := chronicle.first_binding(name)) is not None:
-            return Written(
-                self.slot(name), name, chronicle.events[index].pattern, index, self._subscription_of
-            )
-        for let in chronicle.tests:
-            if (
-                isinstance(let, m.Let)
-                and let.variable == name
-                and not let.waits
-                and _gives_text(let.expression)
-            ):
-                return self._text(let.expression)
-        return self.expression(variable)
+            return self._written(value, chronicle.events[index].pattern, name, index)
+        for test in chronicle.tests:
+            if isinstance(test, m.Let) and test.variable == name:
+                if _gives_text(test.expression) and not _has_aggregate(test.expression):
+                    return self._text(test.expression)
+                return self._picked_text(value, test.expression)
+            if isinstance(test, m.Hold) and name in test.binds:
+                written = Written(
+                    value, test.pattern, len(test.pattern.variables) - 1, -1, self._subscription_of
+                )
+                self._held_texts.append((written, test))
+                return written
+        for lookup in chronicle.lookups():
+            if name in lookup.pattern.variables and name not in lookup.pattern.keys:
+                return self._written(value, lookup.pattern, name)
+        return value
 
     def _watch(self, node: m.Count | m.Hold | m.Aggregate, buffer: Buffer, numeric: int = -1) -> Watch:
         range, lag = node.range, node.pattern.lag
