@@ -33,10 +33,10 @@ class OpenInstance:
         self.depth = depth
         self.entries = scope.entries.copy()
         self.key: Key = finder.key.of(scope.values)
-        self.unlinked = finder.known(depth)
-        self.opens = self.deadline = self.unlinked
+        self.began = finder.known(depth)
+        self.opens = self.deadline = self.began
         # The deadline, or earlier if a later event rules the instance out. It was last worked out in batch `looked`.
-        self.closes = self.unlinked
+        self.closes = self.began
         self.looked = finder.batches
 
 
@@ -90,9 +90,9 @@ class InstanceFinder:
         self.matcher.expire(behind, [])
         self.matcher.run(behind)
         self.scope.credit = FOREVER
-        unlinked = [self._partial(depth, node) for depth, nodes in enumerate(waiting) for node in nodes]
-        unlinked += [self._complete(choice) for choice in choices]
-        return [one for one in unlinked if one is not None and one.closes > one.unlinked]
+        found = [self._partial(depth, node) for depth, nodes in enumerate(waiting) for node in nodes]
+        found += [self._complete(choice) for choice in choices]
+        return [one for one in found if one is not None and one.closes > one.began]
 
     def _partial(self, depth: int, node: Entry) -> OpenInstance | None:
         self.search.resume(depth, node)
@@ -109,7 +109,7 @@ class InstanceFinder:
             return None
         one = OpenInstance(self, choice, len(self.steps))
         if self.chronicle.movable:
-            one.deadline = one.unlinked + self.chronicle.horizon
+            one.deadline = one.began + self.chronicle.horizon
         else:
             one.opens = one.deadline = self._end()
         one.closes = min(one.deadline, self._failure_time())

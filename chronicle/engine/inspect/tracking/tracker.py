@@ -26,7 +26,7 @@ _BUDGET: Final = Budget(instances=2_000_000)
 _CROWDED: Final = "it has too many open instances in time order; narrow its windows, or join its events"
 # Multiples of the golden ratio spread evenly over [0, 1), and are the same in every run.
 _GOLDEN: Final = 0.6180339887498949
-_seniority = attrgetter("born", "deadline", "opens")
+_seniority = attrgetter("began", "deadline", "opens")
 _time, _symbol = itemgetter(0), itemgetter(3)
 
 
@@ -125,12 +125,12 @@ class Tracker:
             for one in finder.grow(behind):
                 state = self._states.get(one.key) or self._add_state(one.key)
                 state.args = state.args or finder.arguments(one, self._positions)
-                if state.coming and state.coming[-1].unlinked >= one.unlinked:
+                if state.coming and state.coming[-1].began >= one.began:
                     insort(state.coming, one, key=_seniority)
                 else:
                     state.coming.append(one)
                 if finder.keyless:
-                    key_events.append((one.unlinked, one.key, "", ""))
+                    key_events.append((one.began, one.key, "", ""))
         key_events.sort(key=_time)
         return key_events
 
@@ -208,7 +208,7 @@ class Tracker:
 
     def _situation(self, key: Key, state: KeyState, time: int) -> Situation | None:
         coming, recognitions, stages = state.coming, state.coming_recognitions, state.open
-        while coming and coming[0].unlinked <= time:
+        while coming and coming[0].began <= time:
             one = coming.popleft()
             instances = stages.get(stage := one.depth * self._count + one.finder.chronicle.alternative)
             if instances is None:
@@ -229,9 +229,9 @@ class Tracker:
         silent, memory = time > state.last, self._memory
         answers = (
             all_open,
-            state.recognized >= leading.unlinked,
+            state.recognized >= leading.began,
             min(leading.deadline - time, INFINITY // 2),
-            time - leading.unlinked,
+            time - leading.began,
             min(time - state.recognized, memory),
             min(time - (state.last if silent else state.before), memory),
             *state.recent,
