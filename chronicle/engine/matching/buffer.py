@@ -137,6 +137,8 @@ class Buffer:
         self.log: list[Entry] = []
         self.index: dict[object, list[Entry]] = {}
         self.unindexed: list[Entry] = []
+        # Emptied series are used again, since new lists would keep the garbage collector busy.
+        self.spare: list[list[Entry]] = []
         self.indexed = False  # it has been read by key at least once
         self.behind = False  # entries have come since then
 
@@ -159,7 +161,9 @@ class Buffer:
             key = entry.key(self.positions)
             series = self.index.get(key)
             if series is None:
-                self.open(key, [entry])
+                series = self.spare.pop() if self.spare else []
+                series.append(entry)
+                self.open(key, series)
             elif follows(series[-1], entry):
                 strays.append(entry)
             else:
@@ -205,7 +209,10 @@ class Buffer:
                 self.trim(key, series, first_from(series, cutoff))
             if series:
                 kept[key] = series
+            else:
+                self.spare.append(series)
         self.index = kept
+        del self.spare[len(kept) * 4 :]
 
     def trim(self, key: object, series: list[Entry], count: int) -> None:
         del series[:count]

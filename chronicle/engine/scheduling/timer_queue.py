@@ -1,32 +1,51 @@
-"""A priority queue by time."""
+"""Things to do at a time."""
 
 from heapq import heappop, heappush
 
 
 class TimerQueue[T]:
-    """Items of one time come out in the order in which they were added."""
+    """A priority queue. Deadlines mostly come in order, and those that do bypass the heap."""
 
     def __init__(self) -> None:
         self.size = 0
-        self._heap: list[tuple[int, int, T]] = []
+        self._times: list[int] = []
+        self._items: list[T] = []
+        self._head = 0
+        self._strays: list[tuple[int, int, T]] = []
         self._added = 0
 
     def add(self, time: int, item: T) -> None:
         self.size += 1
-        self._added += 1
-        heappush(self._heap, (time, self._added, item))
+        if not self._times or self._times[-1] <= time:
+            self._times.append(time)
+            self._items.append(item)
+        else:
+            self._added += 1
+            heappush(self._strays, (time, self._added, item))
+
+    def _stray_is_first(self) -> bool:
+        return bool(self._strays) and (not self._times or self._strays[0][0] < self._times[self._head])
 
     def first(self) -> int:
-        """The earliest time. The queue must not be empty."""
-        return self._heap[0][0]
+        """The earliest time, if it is not empty."""
+        return self._strays[0][0] if self._stray_is_first() else self._times[self._head]
 
     def has_before(self, time: int) -> bool:
         return self.size > 0 and self.first() < time
 
     def pop(self) -> T:
         self.size -= 1
-        return heappop(self._heap)[2]
+        if self._stray_is_first():
+            return heappop(self._strays)[2]
+        item = self._items[self._head]
+        self._head += 1
+        if 2 * self._head >= len(self._items):
+            del self._times[: self._head], self._items[: self._head]
+            self._head = 0
+        return item
 
     def pairs(self) -> list[tuple[int, T]]:
         """Everything in it, in the order in which it will come out."""
-        return [(time, item) for time, _, item in sorted(self._heap)]
+        queued = [(self._times[at], 0, at, self._items[at]) for at in range(self._head, len(self._items))]
+        strays = [(time, 1, added, item) for time, added, item in self._strays]
+        return [(time, item) for time, _, _, item in sorted(queued + strays)]
