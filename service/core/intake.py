@@ -89,7 +89,11 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
     if accepted:
         ledger.progress.dated = batch.dated
         # Stamped events are on time by definition, and so say nothing of their sender's clock.
-        ahead = ledger.observe(f"{post.source} (stamped)" if batch.stamped else post.source, batch)
+        source = f"{post.source} (stamped)" if batch.stamped else post.source
+        ahead = ledger.observe(source, batch)
+        if ahead and ledger.clock.mode == "auto" and ledger.clock.sources[source].live:
+            text = f"events from {source!r} are far ahead of its clock, and are judged only when their time comes"
+            ledger.give_notice(f"fast producer of {source}", text, DURATIONS["min"])
         if batch.earliest < ledger.progress.watermark:
             announced += rewinding.wait_for_slowest(ledger)
         provisional = ledger.progress.watermark < ledger.progress.provisional_until
@@ -100,9 +104,6 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
         if late or provisional or ledger.resting:
             announced += revision.revise_if_cheap(ledger)
         announced += resting.rest_or_wake(ledger)
-    if ahead and ledger.clock.mode == "auto" and not ledger.clock.is_history(ledger.now):
-        text = f"events from {post.source!r} are far ahead of its clock, and are judged only when their time comes"
-        ledger.give_notice(f"fast producer of {post.source}", text, DURATIONS["min"])
     if too_old:
         limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
         text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
