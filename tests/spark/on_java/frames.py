@@ -14,6 +14,7 @@ from pyspark.errors import PythonException
 import chronicle
 import chronicle.spark
 from chronicle.events.decoder import Decoder
+from chronicle.events.values import whole
 from chronicle.spark.job import Job
 from tests.reference import driver, generate
 
@@ -67,13 +68,15 @@ def test_generated_rules_give_the_same_results_in_a_stream(spark, tmp_path):
     for number, (rules, table) in enumerate(splitting(3)):
         (folder := tmp_path / str(number)).mkdir()
         events = [{k: v for k, v in row.items() if v is not None} for row in table.to_pylist()]
+        # Results show a data frame's whole floats as integers.
+        shown = [{k: whole(v) if isinstance(v, float) else v for k, v in one.items()} for one in events]
         for part, (first, last) in enumerate(pairwise([0, len(events) // 2, len(events)])):
             arrive(folder, part, events[first:last])
         running = query.start(spark, folder, rules, spark.createDataFrame(table).schema, lateness=0, shards=2)
         running.processAllAvailable()
         running.stop()
         rows, latest = output(spark, folder), Decoder(rules.unit).decode(events).latest
-        assert tally(records(rows)) == tally(in_one_process(rules, events, latest))
+        assert tally(records(rows)) == tally(in_one_process(rules, shown, latest))
         found += len(rows)
     assert found > 10
 
