@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from chronicle.compiler import Rules, Tables, compile_files
+from chronicle.readers.text import rule_text
 
 
 def compile(text: str, *, name: str = "<rules>", time_unit: str = "s", tables: Tables | None = None) -> Rules:
@@ -33,8 +34,3 @@ def files_below(folder: Path, suffix: str) -> list[Path]:
     return [
         file for file in found if not any(part.startswith(".") for part in file.relative_to(folder).parts)
     ]
-
-
-def rule_text(data: bytes) -> str:
-    """Bytes that are not UTF-8 are kept as surrogates, so that the parser can show where they are."""
-    return data.decode("utf-8-sig", errors="surrogateescape")

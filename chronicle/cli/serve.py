@@ -13,7 +13,8 @@ from typer import Argument, BadParameter, Option
 from chronicle.cli.options import Fault, FieldOptions, RuleOptions, UncertaintyOptions, duration
 from chronicle.engine import Budget
 from chronicle.events.time import UNITS
-from chronicle.loading import rule_files, rule_text
+from chronicle.loading import rule_files
+from chronicle.readers.text import rule_text
 
 CONTEXT = {"auto_envvar_prefix": "CHRONICLE"}
 _PORT = 8000

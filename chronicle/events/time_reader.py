@@ -322,6 +322,6 @@ def _unreadable(text: str) -> EventError:
             "or give its --time-format"
         )
     return EventError(
-        f"cannot read {quoted(text)} as a time; give its spelling with --time-format, "
+        f"cannot read {quoted(text)} as a time; give its format with --time-format, "
         "or name other fields with --time-field"
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from chronicle.engine.inspect import Situation
 from chronicle.forecast.binning import Array, categories, quantiles, rate
-from chronicle.forecast.model import Node, Settings, Tree
+from chronicle.forecast.model import Settings, Tree, TreeNode
 from chronicle.forecast.situation import DURATIONS, MOST_ORDER, SYMBOLS
 
 # How many different symbols a node may look for among a key's recent events.
@@ -29,7 +29,7 @@ class TreeGrower:
 
     def __init__(self, examples: list[Situation], within: int) -> None:
         seen = rate(examples)
-        self.tree = tree = Tree(seen.firsts, seen.edges, Node([[0.0] * len(seen.edges)] * 3))
+        self.tree = tree = Tree(seen.firsts, seen.edges, TreeNode([[0.0] * len(seen.edges)] * 3))
         if not tree.edges or tree.edges[-1] < within:
             tree.firsts, tree.edges = [*tree.firsts, max(tree.edges, default=0) + 1], [*tree.edges, within]
         self.size = size = len(tree.edges)
@@ -100,9 +100,9 @@ class TreeGrower:
 
     def _node(
         self, rows: Array, hazards: Array, settings: Settings, depth: int, unasked: int
-    ) -> tuple[Node, float]:
+    ) -> tuple[TreeNode, float]:
         """A subtree, and how much it gains. `unasked` is the latest symbol that no node above has asked for."""
-        node = Node(np.round(np.clip(hazards, 0, 1), 7).tolist())
+        node = TreeNode(np.round(np.clip(hazards, 0, 1), 7).tolist())
         if depth == _MOST_DEPTH or len(rows) < 2 * settings.least or np.ptp(self.outcome[rows]) == 0:
             return node, 0.0
         residuals = self._residuals(rows, hazards)
@@ -124,7 +124,7 @@ class TreeGrower:
             gain += more
         if gain <= 0:
             return node, 0.0
-        return Node(node.hazards, best.question, best.cut, best.symbol, children), gain
+        return TreeNode(node.hazards, best.question, best.cut, best.symbol, children), gain
 
     def _split(self, question: int, rows: Array, residuals: Array, settings: Settings) -> _Split:
         """The gain is a chi-square, less the penalty for each further group."""

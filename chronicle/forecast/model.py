@@ -42,7 +42,7 @@ class Settings(Struct, frozen=True):
             raise ValueError(f"the order is from 0 to {MOST_ORDER}, and the other settings are above 0")
 
 
-class Node(Struct, omit_defaults=True):
+class TreeNode(Struct, omit_defaults=True):
     # By phase, and then by bin.
     hazards: list[list[Probability]]
     question: Annotated[int, Meta(ge=-1, lt=len(QUESTIONS))] = -1
@@ -50,7 +50,7 @@ class Node(Struct, omit_defaults=True):
     cut: int = 0
     # If it is set, the question is whether this is among the last `cut` events.
     symbol: str = ""
-    children: dict[str, Node] = {}
+    children: dict[str, TreeNode] = {}
 
 
 class Tree(Struct):
@@ -58,7 +58,7 @@ class Tree(Struct):
 
     firsts: list[int]
     edges: list[int]
-    root: Node
+    root: TreeNode
 
     def __post_init__(self) -> None:
         nodes = [self.root]
@@ -67,7 +67,7 @@ class Tree(Struct):
             if [len(self.firsts), *map(len, node.hazards)] != [len(self.edges)] * 4:
                 raise ValueError("a tree needs a hazard for each phase and bin")
 
-    def context(self, answers: tuple[Any, ...]) -> Node:
+    def context(self, answers: tuple[Any, ...]) -> TreeNode:
         node = self.root
         while node.children:
             answer = answers[node.question]

@@ -3,7 +3,7 @@
 from math import ceil
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Node, Tree, tree_name
+from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Tree, TreeNode, tree_name
 
 # A probability, and the shortest and longest wait of its interval.
 Estimate = tuple[float, int, int]
@@ -26,7 +26,7 @@ class Predictor:
             self.trees.get(tree_name(situation)) or self.trees.get(situation.stage) or self.trees[ANY_STAGE]
         )
 
-    def _blended(self, tree: Tree, node: Node, first: int, after: int) -> list[float]:
+    def _blended(self, tree: Tree, node: TreeNode, first: int, after: int) -> list[float]:
         own, broad = bin_masses(node, first, after), bin_masses(tree.root, first, after)
         whether, when = self.model.doubt_whether, self.model.doubt_when
         own_total, broad_total = sum(own), sum(broad)
@@ -52,7 +52,7 @@ class Predictor:
         return probability, min(least, longest), longest
 
 
-def bin_masses(node: Node, first: int, after: int) -> list[float]:
+def bin_masses(node: TreeNode, first: int, after: int) -> list[float]:
     before, within, beyond = node.hazards
     masses, survival = [], 1.0
     for hazard in before[:first] + within[first:after] + beyond[after:]:

@@ -36,7 +36,7 @@ class Dialect:
     skim: Callable[[bytes, Sequence[int]], Documents | None] | None = None
 
 
-class Block:
+class RecordBlock:
     def __init__(self, places: Sequence[int], bad: list[BadRow] | None = None) -> None:
         # Each record's line, or its number where there are no lines.
         self.places = places
@@ -46,7 +46,7 @@ class Block:
     def records(self) -> list[Any]:
         raise NotImplementedError
 
-    def named_for(self, fields: Sequence[str]) -> Block:
+    def named_for(self, fields: Sequence[str]) -> RecordBlock:
         """The block with each column that is one of `fields`, but for letter case, renamed to that field."""
         return self
 
@@ -65,7 +65,7 @@ class Block:
         return []
 
 
-class Documents(Block):
+class Documents(RecordBlock):
     """Records as Python values."""
 
     def __init__(self, values: list[Any], places: Sequence[int], bad: list[BadRow] | None = None) -> None:

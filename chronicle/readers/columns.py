@@ -15,7 +15,8 @@ from chronicle.events.fields import matching_name
 from chronicle.events.rows import looked_up, records_of
 from chronicle.events.time import SECOND, UNITS
 from chronicle.events.values import canonical, cell
-from chronicle.readers.block import BadRow, Block
+from chronicle.readers.block import BadRow, RecordBlock
+from chronicle.readers.text import binary_cell
 
 
 class Cells:
@@ -55,7 +56,7 @@ class Cells:
         return records_of(names, [self.values(name, rows.column(name)) for name in names], len(rows))
 
 
-class Columns(Block):
+class Columns(RecordBlock):
     def __init__(
         self, rows: pa.RecordBatch, cells: Cells, places: Sequence[int], bad: list[BadRow] | None = None
     ) -> None:
@@ -134,7 +135,7 @@ def _nested(column: pa.Array) -> list[Any]:
 
 def _plain(value: object) -> object:
     if isinstance(value, bytes):
-        return value.decode(errors="backslashreplace")
+        return binary_cell(value)
     if not isinstance(value, Decimal):
         return str(value) if isinstance(value, UUID) else value
     text = f"{value:f}"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import chain, islice
 
 from chronicle.readers import json_array, json_lines, trace, xes
-from chronicle.readers.block import BadFile, Block, Dialect
+from chronicle.readers.block import BadFile, Dialect, RecordBlock
 from chronicle.readers.json_records import LENIENT
 from chronicle.readers.lines import is_filler
 from chronicle.readers.text import as_utf8, preview
@@ -21,7 +21,7 @@ _FOREIGN = {
 }
 
 
-def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = False) -> Iterator[Block]:
+def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = False) -> Iterator[RecordBlock]:
     """The blocks of a text in any format. `is_delimited` says that its name or media type is CSV's."""
     chunks = as_utf8(chunks, dialect.encoding) if dialect.encoding else iter(chunks)
     head = b""
@@ -36,7 +36,9 @@ def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = Fa
     return _read(_first_lines(head), chain([head], chunks), dialect, is_delimited)
 
 
-def _read(lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool) -> Iterator[Block]:
+def _read(
+    lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool
+) -> Iterator[RecordBlock]:
     first = lines[0] if lines else ""
     if first.startswith("{"):
         read = json_lines.read if _is_line_by_line(lines) else json_array.read

@@ -17,7 +17,7 @@ from typing import Any, cast
 from chronicle.events.decoder import as_list
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
-from chronicle.readers.block import BadFile, Block, Dialect, Documents
+from chronicle.readers.block import BadFile, Dialect, Documents, RecordBlock
 from chronicle.readers.formats import read_text
 
 CHUNK = 1 << 20
@@ -30,7 +30,7 @@ class Input:
     name = "<events>"
     has_lines = False
 
-    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         raise NotImplementedError
 
     def error(self, place: int | None, cause: object) -> EventError:
@@ -49,7 +49,7 @@ class FileInput(Input):
         self.live = live
         self._copy: str | None = None
 
-    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         try:
             with ExitStack() as opened:
                 file = opened.enter_context(self._open())
@@ -64,7 +64,7 @@ class FileInput(Input):
         except (EOFError, zlib.error, gzip.BadGzipFile) as error:
             raise self.error(None, f"the gzip file is damaged or cut short ({error})") from None
 
-    def _read(self, file: BufferedReader, dialect: Dialect) -> Iterator[Block]:
+    def _read(self, file: BufferedReader, dialect: Dialect) -> Iterator[RecordBlock]:
         if file.peek(4).startswith(b"PAR1"):
             from chronicle.readers.tables import read_parquet
 
@@ -98,7 +98,7 @@ class TableInput(Input):
     def __init__(self, table: Any) -> None:
         self.table = table
 
-    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         from chronicle.readers.tables import read_table
 
         return read_table(self.table, dialect)
@@ -108,7 +108,7 @@ class ListInput(Input):
     def __init__(self, records: list[Any]) -> None:
         self.records = records
 
-    def blocks(self, dialect: Dialect) -> Iterator[Block]:
+    def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         for start in range(0, len(self.records), _RECORDS_A_BLOCK):
             records = self.records[start : start + _RECORDS_A_BLOCK]
             yield Documents(records, range(start + 1, start + 1 + len(records)))

@@ -12,7 +12,7 @@ from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event
 from chronicle.events.time import FOREVER, format_time
-from chronicle.readers.block import Block, Dialect
+from chronicle.readers.block import Dialect, RecordBlock
 from chronicle.readers.inputs import FileInput
 from chronicle.runtime.clock import Clock
 
@@ -44,7 +44,7 @@ class LiveStream:
         # Each file has a decoder, since it has its own order of rows and its own format of times.
         self._decoders: dict[FileInput, Decoder] = {}
         self._notes: dict[str, None] = {}
-        self._last_blocks: dict[FileInput, Block] = {}
+        self._last_blocks: dict[FileInput, RecordBlock] = {}
         self._dialect = dialect
         self._clock = clock
         self._fields = fields
@@ -52,7 +52,7 @@ class LiveStream:
         # Bad and late rows wait here until the good events before them have been given out.
         self._faults: list[tuple[str, EventError]] = []
         # Each block comes with the time at which it was read, so that waiting here does not make it late.
-        self._arrivals: Queue[tuple[FileInput, Block | Exception | None, int]] = Queue(4)
+        self._arrivals: Queue[tuple[FileInput, RecordBlock | Exception | None, int]] = Queue(4)
 
     def __iter__(self) -> Iterator[Batch]:
         """Each batch moves `watermark`. In silence the batches are empty."""
@@ -112,7 +112,7 @@ class LiveStream:
         self.decoder.find_orders = lambda: ORDERS.intersection(decoder.settled(records).orders, *others)
         return batch
 
-    def _on_time(self, file: FileInput, block: Block, now: int) -> list[Event]:
+    def _on_time(self, file: FileInput, block: RecordBlock, now: int) -> list[Event]:
         self._last_blocks[file] = block.named_for(self._fields)
         if not (entries := block.event_entries(self._decoders.get(file, self.decoder))):
             return []

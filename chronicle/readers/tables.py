@@ -6,13 +6,13 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from chronicle.readers.block import BadFile, Block, Dialect, Documents
+from chronicle.readers.block import BadFile, Dialect, Documents, RecordBlock
 from chronicle.readers.columns import Cells, Columns, unique_names
 
 _CELLS_A_BLOCK = 1 << 18
 
 
-def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[Block]:
+def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
     from pyarrow import parquet
 
     try:
@@ -43,7 +43,7 @@ def _int96_in_utc(kind: pa.DataType, stored_as: Iterator[str]) -> pa.DataType:
     return pa.list_(_int96_in_utc(kind.value_type, stored_as))
 
 
-def read_table(table: Any, dialect: Dialect) -> Iterator[Block]:
+def read_table(table: Any, dialect: Dialect) -> Iterator[RecordBlock]:
     if hasattr(table, "select_dtypes"):
         return _read_pandas(table, dialect)
     try:
@@ -53,7 +53,7 @@ def read_table(table: Any, dialect: Dialect) -> Iterator[Block]:
     return _blocks(table.to_batches(_rows_a_block(table.schema)), dialect)
 
 
-def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[Block]:
+def _read_pandas(frame: Any, dialect: Dialect) -> Iterator[RecordBlock]:
     has_time = not dialect.layout or dialect.layout(list(frame.columns)).time
     if frame.index.dtype.kind == "M" and frame.index.name is None:
         frame = frame.rename_axis("index" if has_time else "time")
@@ -75,7 +75,7 @@ def _rows_a_block(schema: pa.Schema) -> int:
     return max(_CELLS_A_BLOCK // (len(schema) + 1), 4000)
 
 
-def _blocks(batches: Iterable[pa.RecordBatch], dialect: Dialect) -> Iterator[Block]:
+def _blocks(batches: Iterable[pa.RecordBatch], dialect: Dialect) -> Iterator[RecordBlock]:
     cells, first = Cells(), 1
     for batch in batches:
         names = unique_names(batch.schema.names, dialect.notes)

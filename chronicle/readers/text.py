@@ -29,6 +29,16 @@ def as_utf8(chunks: Iterable[bytes], encoding: str) -> Iterator[bytes]:
         raise BadFile(f"cannot read the text as {encoding}: {error}") from None
 
 
+def rule_text(data: bytes) -> str:
+    """A rule file. Bytes that are not UTF-8 are kept as surrogates, so that the parser can show where they are."""
+    return data.decode("utf-8-sig", errors="surrogateescape")
+
+
+def binary_cell(data: bytes) -> str:
+    """A cell of a table's binary column. Bytes that are not UTF-8 are escaped, so different cells stay different."""
+    return data.decode(errors="backslashreplace")
+
+
 def preview(data: bytes) -> str:
     """Bytes that may be no text, to tell their format or to quote a bad row. No event is made from this."""
     return data.decode("utf-8-sig", errors="replace")

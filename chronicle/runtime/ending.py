@@ -32,10 +32,13 @@ def finish(engine: Engine, until: int | None) -> list[Result]:
 
 
 def undecided(engine: Engine, option: str = "--until TIME (or oo)") -> list[PendingWarning]:
-    """What to tell the user about an engine that gets no more events. `option` is how to say `until`."""
+    """What to tell the user about an engine that gets no more events. `option` is how to say `until`.
+
+    This uses the engine up, so ask it all else first.
+    """
     if engine.watermark >= FOREVER:
         return _endless(engine)
-    if not (records := pending(engine)):
+    if not (records := pending(engine, use_up=True)):
         return []
     noun = "result" if engine.rules.states else "recognition"
     lines = [
@@ -63,15 +66,18 @@ def _endless(engine: Engine) -> list[PendingWarning]:
     ]
 
 
-def pending(engine: Engine) -> list[Record]:
-    """The results that wait only for the watermark, as records of open instances."""
+def pending(engine: Engine, *, use_up: bool = False) -> list[Record]:
+    """The results that wait only for the watermark, as records of open instances.
+
+    A caller that is done with the engine lets this `use_up` the engine, which saves copying it.
+    """
     instances = engine.pending()
     waiting = engine.watermark > -FOREVER and engine.context.deadlines.size
     if not (waiting and (engine.rules.states or has_schedule(engine.rules))):
         return instances
     # No instance stands for a change that a state has yet to apply, or for a tick that has yet to come.
-    # Those show when a copy of the engine is run to the end.
-    foreseen = _foreseen(engine)
+    # Those show when the engine is run to the end.
+    foreseen = _foreseen(engine if use_up else _copy(engine))
     changing = {result.name for _, result in foreseen if isinstance(result, StateInterval)}
     records = [one for one in instances if one["chronicle"] not in changing]
     listed = {repr((one["chronicle"], one["events"])) for one in records}
@@ -79,14 +85,19 @@ def pending(engine: Engine) -> list[Record]:
     return records + [one for one in others if repr((one["chronicle"], one["events"])) not in listed]
 
 
+def _copy(engine: Engine) -> Engine:
+    uncertainty, context = getattr(engine, "uncertainty", None), engine.context
+    return engine_for(
+        uncertainty, engine.rules, context.decoder, context.budget, snapshots=[engine.snapshot()]
+    )
+
+
 def _foreseen(engine: Engine) -> list[tuple[m.Rule, Result]]:
     """What would still come out if nothing else happened, each with its rule."""
     rules, context, watermark = engine.rules, engine.context, engine.watermark
-    uncertainty = getattr(engine, "uncertainty", None)
-    copy = engine_for(uncertainty, rules, context.decoder, context.budget, snapshots=[engine.snapshot()])
     states, reach = {state.name: state for state in rules.states}, Reach(rules, context.latest)
     foreseen: dict[object, tuple[m.Rule, Result]] = {}
-    for result in finish(copy, FOREVER):
+    for result in finish(engine, FOREVER):
         rule: m.Rule = result.form.chronicle if isinstance(result, Recognition) else states[result.name]
         if result.instant >= watermark and reach.last_result.get(rule, FOREVER) < result.instant:
             continue  # ticks alone made it, for another rule's sake

@@ -18,7 +18,7 @@ from chronicle.readers.stream.input_reader import TYPE, InputReader
 from chronicle.readers.stream.sorting import TIME, SortedRun
 from chronicle.readers.stream.views import ColumnPayload, JsonPayload, Payload
 from chronicle.readers.text_cells import TextCells
-from chronicle.spark.shuffle import Bounds, Events, Remarks, ShuffleBlock
+from chronicle.spark.shuffle import Events, Remarks, ShuffleBlock, StreamExtent
 
 Opened = tuple[Events, pa.RecordBatch]
 
@@ -30,7 +30,7 @@ class Arrivals(Stream):
         self, shuffle_blocks: Iterable[ShuffleBlock], decoder: Decoder, watermark: int, turn: int
     ) -> None:
         super().__init__([], decoder)
-        self.bounds = Bounds()
+        self.bounds = StreamExtent()
         self.remarks: list[Remarks] = []
         self.late: list[Event] = []
         self._watermark = watermark
@@ -45,7 +45,7 @@ class Arrivals(Stream):
     def _opened(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Opened]:
         for shuffle_block in shuffle_blocks:
             label = shuffle_block.read_label()
-            if isinstance(label, Bounds):
+            if isinstance(label, StreamExtent):
                 self.bounds.include(label)
             elif isinstance(label, Remarks):
                 self.remarks.append(label)

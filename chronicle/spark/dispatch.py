@@ -21,7 +21,7 @@ from chronicle.readers.stream.views import ColumnPayload
 from chronicle.readers.text_cells import TextCells
 from chronicle.spark.job import Job
 from chronicle.spark.routing import RowRouter
-from chronicle.spark.shuffle import ROW_BITS, Bounds, Events, Remarks, ShuffleBlock, shuffle_block
+from chronicle.spark.shuffle import ROW_BITS, Events, Remarks, ShuffleBlock, StreamExtent, shuffle_block
 
 # Rows are gathered up to this size before they are sent to the shards.
 GATHERED_BYTES = 4 << 20
@@ -64,7 +64,7 @@ class Dispatcher:
         self._reads_dates = _reads_dates(self._layout.rules)
         self._home = partition % max(len(self._layout.shards), 1)
         self._place = partition << ROW_BITS
-        self._bounds = Bounds(now=now)
+        self._bounds = StreamExtent(now=now)
 
     def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(batches):
@@ -96,7 +96,7 @@ class Dispatcher:
             times = rows.column(TIME).to_numpy()
             span = int(times.min()), int(times.max())
             orders = reader.date_orders() if self._reads_dates else reader.times.orders
-            self._bounds.include(Bounds(*span, _sample(times), None, reader.dated, orders))
+            self._bounds.include(StreamExtent(*span, _sample(times), None, reader.dated, orders))
             if shuffle_blocks := list(self._shuffle_blocks(reader, rows)):
                 yield shuffle_blocks
             self._place += len(rows)

@@ -25,7 +25,7 @@ _ROWS_A_BATCH = 4096
 _json = msgspec.json.Encoder(enc_hook=str).encode
 
 
-class Row(NamedTuple):
+class OutputRow(NamedTuple):
     kind: str
     name: str | None
     args: list[str | None] | None
@@ -34,25 +34,25 @@ class Row(NamedTuple):
     record: bytes
 
 
-def of_result(result: Result, printed: bool) -> Row:
+def of_result(result: Result, printed: bool) -> OutputRow:
     """If it is to be `printed`, its id is a JSON array that sorts as `chronicle run` does."""
     record, kind = result.record(), "recognized"
     if isinstance(result, StateInterval):
         kind = "began" if result.ended is None else "ended"
     args = [one if one is None or isinstance(one, str) else _json(one).decode() for one in record["args"]]
     id = _json([result.instant, standing(result)]) if printed else result.identity()
-    return Row(kind, result.name, args, result.instant // 1000, id, _json(record))
+    return OutputRow(kind, result.name, args, result.instant // 1000, id, _json(record))
 
 
-def of_late(event: Event) -> Row:
-    return Row("late", event.type, None, event.time // 1000, None, _json(event.record()))
+def of_late(event: Event) -> OutputRow:
+    return OutputRow("late", event.type, None, event.time // 1000, None, _json(event.record()))
 
 
-def of_remark(kind: str, record: object) -> Row:
-    return Row(kind, None, None, None, None, _json(record))
+def of_remark(kind: str, record: object) -> OutputRow:
+    return OutputRow(kind, None, None, None, None, _json(record))
 
 
-def to_arrow(rows: Iterable[Row]) -> Iterator[pa.RecordBatch]:
+def to_arrow(rows: Iterable[OutputRow]) -> Iterator[pa.RecordBatch]:
     left = iter(rows)
     while some := list(islice(left, _ROWS_A_BATCH)):
         yield pa.record_batch([list(column) for column in zip(*some, strict=True)], SCHEMA)

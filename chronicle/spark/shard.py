@@ -18,8 +18,8 @@ from chronicle.runtime.source import Source
 from chronicle.spark import rows
 from chronicle.spark.arrivals import Arrivals
 from chronicle.spark.job import Job
-from chronicle.spark.rows import Row
-from chronicle.spark.shuffle import Bounds, ShuffleBlock
+from chronicle.spark.rows import OutputRow
+from chronicle.spark.shuffle import ShuffleBlock, StreamExtent
 
 _UNDECIDED = "the end of the events may leave results undecided; give a time with --until to decide them"
 
@@ -42,7 +42,7 @@ class Shard:
         self._decoder = job.decoder()
         self._engine = Engine(self._team.rules, self._decoder, job.budget, None, state.get("snapshots", ()))
 
-    def run(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Row]:
+    def run(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
         """Take all the events of a batch. A state's interval comes out once."""
         arrivals = self._arrivals(shuffle_blocks)
         yield from _passed_on(arrivals)
@@ -55,7 +55,7 @@ class Shard:
                 yield rows.of_remark("note", _UNDECIDED)
             yield rows.of_remark("report", self._report())
 
-    def step(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Row]:
+    def step(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
         """Take a stream's micro-batch."""
         arrivals = self._arrivals(sorted(shuffle_blocks, key=lambda shuffle_block: shuffle_block.place))
         self._turn += 1
@@ -63,7 +63,7 @@ class Shard:
         for push in self._pushes(arrivals, [self._watermark(arrivals.bounds)], None):
             yield from self._owned(self._engine.push(*push))
 
-    def _watermark(self, bounds: Bounds) -> int:
+    def _watermark(self, bounds: StreamExtent) -> int:
         """Every shard keeps a clock, and all agree because they hear of the same times."""
         clock = Clock("events" if bounds.now is None else "auto", self._job.lateness, self._sources)
         clock.observe("stream", _covering(bounds, -FOREVER), bounds.now or 0)
@@ -89,7 +89,7 @@ class Shard:
         yield from pushes(engine.rules, arrivals.batches(None, prefilter), watermarks)
         refuse_if_suspended(engine)
 
-    def _owned(self, results: Iterable[Result]) -> Iterator[Row]:
+    def _owned(self, results: Iterable[Result]) -> Iterator[OutputRow]:
         for result in results:
             if self._team.owner(result) == self._number:
                 yield rows.of_result(result, self._job.printed)
@@ -103,7 +103,7 @@ class Shard:
         return matched
 
 
-def _covering(bounds: Bounds, watermark: int) -> Batch:
+def _covering(bounds: StreamExtent, watermark: int) -> Batch:
     """A batch with no events, which tells the engine when the whole stream starts and ends."""
     batch = Batch()
     batch.count = len(bounds.times) if bounds.latest >= max(bounds.earliest, watermark) else 0
@@ -112,6 +112,6 @@ def _covering(bounds: Bounds, watermark: int) -> Batch:
     return batch
 
 
-def _passed_on(arrivals: Arrivals) -> Iterator[Row]:
+def _passed_on(arrivals: Arrivals) -> Iterator[OutputRow]:
     yield from (rows.of_remark(one.kind, record) for one in arrivals.remarks for record in one.records)
     yield from map(rows.of_late, arrivals.late)

@@ -28,7 +28,7 @@ class Events(msgspec.Struct, tag=True):
     types: list[str]
 
 
-class Bounds(msgspec.Struct, tag=True):
+class StreamExtent(msgspec.Struct, tag=True):
     """What one partition tells every shard of all its events, so that all keep the same time."""
 
     earliest: int = FOREVER
@@ -41,7 +41,7 @@ class Bounds(msgspec.Struct, tag=True):
     # The orders of day and month that the partition's dates allow.
     orders: frozenset[str] = ORDERS
 
-    def include(self, other: Bounds) -> None:
+    def include(self, other: StreamExtent) -> None:
         self.earliest = min(self.earliest, other.earliest)
         self.latest = max(self.latest, other.latest)
         self.times += other.times
@@ -57,7 +57,7 @@ class Remarks(msgspec.Struct, tag=True):
     records: list[Any]
 
 
-Label = Events | Bounds | Remarks
+Label = Events | StreamExtent | Remarks
 _labels = msgspec.json.Decoder(Label)
 
 

@@ -60,13 +60,14 @@ def backtest(
     shown.sort(key=lambda result: result.instant)
     intervals = [result for result in shown if isinstance(result, StateInterval)]
     lasting = [state for state in engine.states() if state.name in names]
+    suspended = engine.suspended
     return {
         "events": events,
         "counts": counts,
         "recognized": sum(counts[name] for name in names - {state.name for state in rules.states}),
         "recognitions": [record_of(result) for result in shown if not isinstance(result, StateInterval)],
         "states": [record_of(state) for state in [*intervals, *lasting][: search.limit]],
-        "pending": sum(instance["chronicle"] in names for instance in pending(engine)),
-        "suspended": engine.suspended,
+        "pending": sum(instance["chronicle"] in names for instance in pending(engine, use_up=True)),
+        "suspended": suspended,
         "warnings": [described(warning) for warning in together.warnings if warning.file == file],
     }

@@ -52,8 +52,7 @@ def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
         if one.state == "silent":
             found.append(f"the source {one.name!r} has been silent for {(now - one.heard) // SECOND} s")
         # A clock that was set back sends no newest event for a long time, so its offset is out of date.
-        recent = one.offset is not None and one.heard - (one.newest + one.offset) <= _FAR_OFF
-        if recent and one.offset is not None and abs(one.offset) > _FAR_OFF:
+        if one.offset is not None and one.heard - (one.newest + one.offset) <= _FAR_OFF < abs(one.offset):
             side = "behind" if one.offset > 0 else "ahead of"
             found.append(
                 f"the source {one.name!r} is {round(abs(one.offset) / SECOND)} s {side} the wall clock"

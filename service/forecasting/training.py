@@ -19,7 +19,7 @@ from ..store import Store
 
 
 @dataclass
-class Trainer:
+class TrainingJob:
     rules: Rules
     decoder: Decoder  # of the times in fields that rules read
     within: int

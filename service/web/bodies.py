@@ -11,9 +11,8 @@ from typing import Any, ClassVar, Final
 from fastapi import Request
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.loading import rule_text
 from chronicle.readers.body import ParsedBody, read_body
-from chronicle.readers.text import NOT_UTF8
+from chronicle.readers.text import NOT_UTF8, rule_text
 
 from ..refusal import Refusal
 from ..settings import MAX_BODY_PAUSE, MAX_BYTES_IN_FLIGHT, MAX_RULE_FILE, MEGABYTE

@@ -19,7 +19,7 @@ from chronicle.engine.routing.derived import Change
 from chronicle.engine.routing.intake import AttributeFeed, Context, TickFeed
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.states import fluent as f
-from chronicle.engine.states.stage import Block, StateStage
+from chronicle.engine.states.stage import RunningBlock, StateStage
 from chronicle.events.event import Batch, Document
 from chronicle.events.values import canonical, printed
 from chronicle.language.syntax import Constant
@@ -154,7 +154,7 @@ def _marks(stage: Stage) -> list[tuple[str, Marks]]:
     return named
 
 
-def _initiating(stage: StateStage) -> list[Block]:
+def _initiating(stage: StateStage) -> list[RunningBlock]:
     return [block for block in stage.blocks if block.kind == "initiated"]
 
 
@@ -185,29 +185,29 @@ def _latches(stage: StateStage, migrated: MigratedState) -> list[f.Effect] | Non
     return effects
 
 
-def _could_give(block: Block, effect: f.Effect) -> bool:
+def _could_give(block: RunningBlock, effect: f.Effect) -> bool:
     pairs = zip(block.matcher.chronicle.head, effect.head, strict=True)
     return all(term.value == value for term, value in pairs if isinstance(term, Constant))
 
 
-def _levels(stage: StateStage) -> list[tuple[str, Block]]:
+def _levels(stage: StateStage) -> list[tuple[str, RunningBlock]]:
     """A block for each comparison of aggregates. What another comparison found would say nothing of this one."""
     blocks = {block.definition: block for block in stage.blocks if block.kind == "level"}
     return [(_level_name(stage, block), block) for block in blocks.values()]
 
 
-def _level_name(stage: StateStage, block: Block) -> str:
+def _level_name(stage: StateStage, block: RunningBlock) -> str:
     chronicle = block.matcher.chronicle
     words = [node.place.one_line for node in (*chronicle.head, *chronicle.tests)]
     return f"level {stage.name} {block.definition} {words}"
 
 
-def _supported(stage: StateStage, block: Block) -> list[f.Effect]:
+def _supported(stage: StateStage, block: RunningBlock) -> list[f.Effect]:
     supports = [item for some in stage.fluent.supports.values() for item in some.items()]
     return [effect for (definition, _), (_, effect) in supports if definition == block.definition]
 
 
-def _as_from(block: Block, packed: list[Any]) -> list[f.Effect]:
+def _as_from(block: RunningBlock, packed: list[Any]) -> list[f.Effect]:
     effects = [f.unpacked(fields) for fields in packed]
     for effect in effects:
         effect.origin = block.number

@@ -24,7 +24,7 @@ from chronicle.events.values import TRUE, canonical
 from chronicle.language.syntax import Variable
 
 
-class Block:
+class RunningBlock:
     """An `initiated`, `terminated` or `during` block. Its recognitions become effects on the state."""
 
     def __init__(
@@ -98,14 +98,14 @@ class StateStage(Stage):
         self.hidden = state.hidden
         self.fields = [None if name in RESERVED else name for name in state.fields]
         self.delay = state.delay
-        self.blocks: list[Block] = []
+        self.blocks: list[RunningBlock] = []
         self.terms: list[Term] = []
         self.assembly = Assembly(self.intake, Scope(0, 0))
         partial: list[list[int]] = []
         for number, definition in enumerate(state.definitions):
             for _ in definition.blocks:
                 self.blocks.append(
-                    Block(
+                    RunningBlock(
                         len(self.blocks), self.matchers[len(self.blocks)], number, definition.expires, partial
                     )
                 )

@@ -14,7 +14,7 @@ from chronicle.engine.routing.router import Route
 from chronicle.engine.states import fluent as f
 from chronicle.engine.states.fluent import Effect
 from chronicle.engine.states.formula import Values
-from chronicle.engine.states.stage import Block, StateStage
+from chronicle.engine.states.stage import RunningBlock, StateStage
 from chronicle.engine.uncertain.bodies import UncertainBodies
 from chronicle.engine.uncertain.diagram import ALL, NONE, Distribution, Worlds
 from chronicle.engine.uncertain.fluent import UncertainFluent
@@ -91,7 +91,7 @@ class UncertainState(StateStage):
         for effect, worlds in effects:
             self._apply_effect(effect, self.blocks[effect.origin], worlds)
 
-    def _apply_effect(self, effect: Effect, block: Block, worlds: Worlds) -> None:
+    def _apply_effect(self, effect: Effect, block: RunningBlock, worlds: Worlds) -> None:
         possible, head, kind = self.possible, effect.head, effect.kind
         if effect.shown:
             self.spellings.setdefault(head, effect.shown)
@@ -210,7 +210,7 @@ class UncertainState(StateStage):
                 self.fluent.expiries.add(expiry, Effect(expiry, f.INITIATE, 0, (*args, value), False))
 
 
-def _effects(block: Block, candidates: list[Candidate]) -> list[PossibleEffect]:
+def _effects(block: RunningBlock, candidates: list[Candidate]) -> list[PossibleEffect]:
     possible: list[PossibleEffect] = []
     for at, (recognition, worlds) in enumerate(candidates):
         effects: list[Effect] = []

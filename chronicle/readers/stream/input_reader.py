@@ -18,7 +18,7 @@ from chronicle.events.error import EventError, counted
 from chronicle.events.event import is_wanted
 from chronicle.events.fields import FieldLayout
 from chronicle.events.time_reader import AmbiguousDate, TimeReader
-from chronicle.readers.block import BadRow, Block, Dialect, Documents
+from chronicle.readers.block import BadRow, Dialect, Documents, RecordBlock
 from chronicle.readers.inputs import FileInput, Input
 from chronicle.readers.stream.days import Days
 from chronicle.readers.stream.skimming import Skimmer
@@ -211,7 +211,7 @@ class InputReader:
         return pa.array([good and not self.decoder.is_duplicate(id) for good, id in rows], pa.bool_())
 
 
-def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+def _read_ahead(blocks: Iterator[RecordBlock]) -> Iterator[RecordBlock]:
     """Another thread reads columns while the last are used. Documents would only fight over the GIL."""
     # The first block may wait for a pipe, and only the main thread can be interrupted.
     block = next(blocks, None)

@@ -14,7 +14,7 @@ from chronicle.events.decoder import as_record, type_name
 from chronicle.events.event import Event, Record
 from chronicle.events.fields import Path, matching_name, value_below
 from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
-from chronicle.readers.block import Block, Documents
+from chronicle.readers.block import Documents, RecordBlock
 from chronicle.readers.columns import Cells, Columns, integers
 from chronicle.readers.json_lines import parse_lines
 from chronicle.readers.stream.skimming import Skimmed, as_lines, skim_field
@@ -96,7 +96,7 @@ class View:
     # Whether all records have the same fields, though some may be empty.
     has_header = False
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: RecordBlock) -> None:
         self.places: Sequence[int] = block.places
         self.bad = block.bad
 
@@ -219,7 +219,7 @@ class DocumentView(View):
         return parse_lines(as_lines(texts.filter(pc.match_substring_regex(texts, f'"{DAY_OR_MONTH}'))))
 
 
-def view_of(block: Block, payload: Payload, is_file: bool) -> View:
+def view_of(block: RecordBlock, payload: Payload, is_file: bool) -> View:
     """A view of `block`, whose source's earlier blocks had `payload`."""
     if isinstance(block, Columns):
         return ColumnView(block)

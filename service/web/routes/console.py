@@ -73,12 +73,12 @@ class CheckQuery(schemas.Parameters):
     file: str = Field("check", description="The installed file that the body would replace, if any.")
 
 
-class Check(BaseModel):
+class CheckedRules(BaseModel):
     warnings: list[schemas.Diagnostic]
     diagram: str = Field(description="The tightened networks, as SVG.")
 
 
-@router.post("/checks", response_model=Check, openapi_extra=body_of("text/plain"))
+@router.post("/checks", response_model=CheckedRules, openapi_extra=body_of("text/plain"))
 async def check_rules(query: Annotated[CheckQuery, Query()], request: Request, service: Running) -> Response:
     """Compile a rule file beside the installed ones, as an upload would. Nothing is installed."""
     file = file_named(query.file, service)

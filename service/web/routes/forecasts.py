@@ -16,7 +16,7 @@ from chronicle.forecast.situation import MOST_ORDER
 from chronicle.forecast.training import how_far, reasons, usable
 
 from ...forecasting.follower import Setup
-from ...forecasting.training import Trainer
+from ...forecasting.training import TrainingJob
 from ...refusal import Refusal
 from ...settings import MAX_BODY
 from .. import schemas
@@ -115,7 +115,7 @@ async def train_model(
         raise Refusal(501, str(error)) from None
     except ValueError as error:
         raise Refusal(422, f"within: {error}") from None
-    trainer = Trainer(rulebook.rules, service.settings.decoder, within, Settings(order=query.order))
+    trainer = TrainingJob(rulebook.rules, service.settings.decoder, within, Settings(order=query.order))
 
     def from_file(data: bytes) -> Model:
         try:
