@@ -89,7 +89,8 @@ def learn(
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:
-    from chronicle.loading import compile, rule_text
+    from chronicle.loading import compile
+    from chronicle.readers.text import rule_text
 
     text = rule_text(path.read_bytes())
     if not text.strip():
