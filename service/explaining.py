@@ -5,16 +5,22 @@ from collections.abc import Iterator
 from typing import Final, NamedTuple
 
 from chronicle import Rules
+from chronicle.compiler import model as m
 from chronicle.engine import Snapshot
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY, SECOND
 from chronicle.explain.question import History, Question, named, resumable_from
 
 from .core import history
+from .core.keyspaces import Keyspaces
+from .core.past import Past
 from .core.progress import LedgerProgress
+from .core.rulebook import Rulebook
 from .refusal import Refusal
 from .settings import ServiceSettings
 from .store import Store
+from .store.spaces import SpacePlan
+from .workers.keys import WHOLE, text_of
 
 _LEAST_REACH: Final = 3600 * SECOND
 # Entries are joined into batches of this many events, since the log may hold one event an entry.
@@ -31,16 +37,18 @@ class Start(NamedTuple):
 
 
 def history_for(
-    store: Store, settings: ServiceSettings, rules: Rules, abandoned: threading.Event, question: Question
+    store: Store,
+    settings: ServiceSettings,
+    rulebook: Rulebook,
+    abandoned: threading.Event,
+    question: Question,
 ) -> History:
-    progress = LedgerProgress.load(store)
+    progress, rules = LedgerProgress.load(store), rulebook.rules
     needed = rules.only(named(rules, question.name))
     since, enough = _around(question, needed)
     start = Start(since, 0, since, [])
     if needed.remembers:
-        resumed = (
-            None if settings.uncertainty else _resumed(store, needed, question, since, progress.watermark)
-        )
+        resumed = None if settings.uncertainty else _resumed(store, settings, rulebook, question, since)
         start = resumed or Start(-FOREVER, 0, -FOREVER, [])
     seen = set[str]()
 
@@ -85,17 +93,50 @@ def _around(question: Question, rules: Rules) -> tuple[int, int]:
     return question.at - reach, question.at + reach
 
 
-def _resumed(store: Store, rules: Rules, question: Question, since: int, watermark: int) -> Start | None:
-    """Start from the newest checkpoint before `since`. Failing that, from the oldest, which covers purged events."""
+def _resumed(
+    store: Store, settings: ServiceSettings, rulebook: Rulebook, question: Question, since: int
+) -> Start | None:
+    """Start from the state at a checkpoint, rather than from the start of the log.
+
+    For one key, that is the newest checkpoint before `since`. For all keys it would cost as much as reading the log,
+    so then it is only the oldest, which covers purged events.
+    """
+    progress, asked = LedgerProgress.load(store), named(rulebook.rules, question.name)
+    spaces = Keyspaces(store, settings, progress.position, rulebook)
+    plans = [
+        (plan, rule) for plan in spaces.plans.values() for rule in asked if rule.fingerprint in plan.live
+    ]
+    keys = [_key_asked(plan, rule, question) for plan, rule in plans]
     oldest, *later = store.checkpoints.all()
-    for checkpoint in [*reversed([one for one in later if one.watermark < since]), oldest]:
-        snapshots = store.checkpoints.snapshots(checkpoint)
-        whole = resumable_from(rules, question.name, snapshots)
-        if whole <= (watermark if checkpoint is oldest else min(since, watermark)):
-            return Start(checkpoint.watermark, checkpoint.position, whole, snapshots)
-        if whole == FOREVER:
-            break
+    level = [one for one in later if one.watermarks.least == one.watermarks.most < since and None not in keys]
+    candidates = [one for one in [*level[-1:], oldest] if one.position]
+    past = Past(store, settings, spaces, progress) if candidates else None
+    for checkpoint in candidates:
+        assert past is not None
+        latest = store.log.latest_by(checkpoint.position)
+        snapshots = [
+            _as_of(past.engine(plan, checkpoint, key).snapshot(), latest)
+            for (plan, _), key in zip(plans, keys, strict=True)
+            if plan.kind != "stateless" and plan.floor <= checkpoint.position
+        ]
+        whole = resumable_from(rulebook.rules, question.name, snapshots)
+        if whole <= (progress.watermark if checkpoint is oldest else min(since, progress.watermark)):
+            return Start(checkpoint.watermarks.least, checkpoint.position, whole, snapshots)
     return None
+
+
+def _key_asked(plan: SpacePlan, rule: m.Rule, question: Question) -> list[str] | None:
+    key = plan.keys[rule.fingerprint]
+    name = m.argument_names(rule)[key] if isinstance(key, int) else key
+    return [WHOLE] if key is None else [text_of(question.where[name])] if name in question.where else None
+
+
+def _as_of(snapshot: Snapshot, latest: int) -> Snapshot:
+    """A worker's engine knows the stream as it is now. This one must know it as it was at its `latest` event."""
+    earliest, _, dated = snapshot["stream"]
+    breaks = [one for one in snapshot["activity"][1] if one[1] <= latest]
+    spans = [[max([earliest, *(end for _, end in breaks)]), latest]] if earliest <= latest else []
+    return snapshot | {"stream": [earliest, latest, dated], "activity": [spans, breaks], "ahead": None}
 
 
 def _join(joined: Batch, batch: Batch) -> None:

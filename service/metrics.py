@@ -3,6 +3,7 @@
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 from prometheus_client import CollectorRegistry, Histogram, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
@@ -13,6 +14,7 @@ from chronicle.events.time import FOREVER, SECOND
 from .core.health import SourceReport
 from .core.writer import Commit, Status
 from .delivery.webhooks import Webhook
+from .settings import MAX_SET_ASIDE_NAMED
 
 type _Family = type[CounterMetricFamily | GaugeMetricFamily]
 
@@ -30,10 +32,18 @@ _BY_NAME = {
 }
 
 
+class Usage(NamedTuple):
+    """What the workers have in memory."""
+
+    instances: dict[str, int]
+    keys: int
+    size: int
+
+
 class Metrics(Collector):
     def __init__(self, webhooks: Sequence[Webhook]) -> None:
         self.tally: Counter[tuple[str, str]] = Counter()
-        self.instances: dict[str, int] = {}
+        self.usage = Usage({}, 0, 0)
         self._webhooks = webhooks
         self._current: list[Metric] = []
         self._registry = CollectorRegistry()
@@ -50,10 +60,11 @@ class Metrics(Collector):
         self._commits.observe(commit.seconds)
         self.tally.update(commit.tally)
 
-    def page(self, status: Status, store_size: int) -> bytes:
+    def page(self, status: Status, store_size: int, workers: list[int]) -> bytes:
         self._current = [
             *self._counters(status),
             *self._gauges(status, store_size),
+            *self._keys(status, workers),
             *self._sources(status),
             *self._deliveries(status),
         ]
@@ -72,14 +83,40 @@ class Metrics(Collector):
     def _gauges(self, status: Status, store_size: int) -> Iterator[Metric]:
         suspended = {name: int(name in status.suspended) for name in status.rulebook.rules.names}
         yield _labelled(
-            GaugeMetricFamily, "instances", "Open partial instances.", "chronicle", self.instances
+            GaugeMetricFamily,
+            "instances",
+            "Open partial instances in memory.",
+            "chronicle",
+            self.usage.instances,
         )
-        yield _labelled(GaugeMetricFamily, "suspended", "1 while past its budget.", "chronicle", suspended)
+        yield _labelled(
+            GaugeMetricFamily, "suspended", "1 while it has a key set aside.", "chronicle", suspended
+        )
         lag = (time.time_ns() - status.watermark) / SECOND if status.watermark > -FOREVER else float("nan")
         yield GaugeMetricFamily("chronicle_watermark_lag_seconds", "The wall clock minus the watermark.", lag)
         yield GaugeMetricFamily("chronicle_revising", "1 while a revision is pending.", status.revising)
         yield GaugeMetricFamily("chronicle_failing", "1 while commits fail.", status.failure is not None)
         yield GaugeMetricFamily("chronicle_store_bytes", "The store's size on disk.", store_size)
+
+    def _keys(self, status: Status, workers: list[int]) -> Iterator[Metric]:
+        aside = GaugeMetricFamily(
+            "chronicle_set_aside", "1 for a key that is set aside.", labels=["chronicle", "key"]
+        )
+        for name, key in sorted(
+            {(one.name, one.key[:200]) for one in status.set_aside[:MAX_SET_ASIDE_NAMED]}
+        ):
+            aside.add_metric([name, key.strip('"')], 1)
+        yield aside
+        yield GaugeMetricFamily("chronicle_keys_in_memory", "Keys whose state is in memory.", self.usage.keys)
+        yield GaugeMetricFamily("chronicle_state_bytes", "About how much memory that takes.", self.usage.size)
+        collectors = [ProcessCollector(pid=lambda pid=pid: pid, registry=None) for pid in workers]  # type: ignore[misc]
+        samples = [sample for one in collectors for metric in one.collect() for sample in metric.samples]
+        resident = sum(sample.value for sample in samples if sample.name == "process_resident_memory_bytes")
+        seconds = sum(sample.value for sample in samples if sample.name == "process_cpu_seconds_total")
+        yield GaugeMetricFamily("chronicle_workers_resident_bytes", "The memory of all workers.", resident)
+        yield CounterMetricFamily(
+            "chronicle_workers_cpu_seconds", "The processor time of all workers.", seconds
+        )
 
     def _sources(self, status: Status) -> Iterator[Metric]:
         def each(name: str, help: str, duration: Callable[[SourceReport], int | None]) -> Metric:

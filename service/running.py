@@ -3,7 +3,6 @@
 import asyncio
 import sqlite3
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from time import monotonic
 from typing import Final
 
@@ -12,10 +11,10 @@ from chronicle.events.time import FOREVER, format_time
 from chronicle.events.values import number
 
 from . import logs
-from .core import resting, startup
+from .core import startup
 from .core.changes import ChangeResult, change, read_ahead, runnable
+from .core.indexing import Indexing
 from .core.ledger import Ledger
-from .core.rulebook import Rulebook
 from .core.writer import Commit, LedgerWriter
 from .delivery import signing, slack, webhooks
 from .delivery.courier import Courier
@@ -27,8 +26,9 @@ from .settings import ServiceSettings
 from .store import Folder, Store, database
 from .store.definitions import DefinitionKind, Definitions, Edits
 from .store.deletion import ResultKind
+from .workers.pool import Pool
 
-# The limits on one turn of a rebuild.
+# The limits on one turn of reading the log for new rules.
 _SHORTEST_TURN: Final = 0.01  # seconds
 _LONGEST_TURN: Final = 0.2
 
@@ -37,15 +37,16 @@ class Service:
     """The running service. Routes reach the data in three ways.
 
     - `writer.write(job)` changes the ledger.
-    - `writer.read(job)` reads the live engine.
+    - `writer.read(job)` asks the workers.
     - `query(reading)` reads the store on another thread, and may take as long as it needs.
     """
 
-    def __init__(self, settings: ServiceSettings, folder: Folder) -> None:
+    def __init__(self, settings: ServiceSettings, folder: Folder, pool: Pool) -> None:
         self.settings = settings
         self.folder = folder
+        self.pool = pool
         self.feed = OutputFeed(folder)
-        self.writer = LedgerWriter(folder.writing, settings, self._committed)
+        self.writer = LedgerWriter(folder.writing, settings, pool, self._committed)
         self.forecast_alerts = ForecastAlerts(self.writer, self.query, settings)
         self._webhooks = webhooks.parse(settings.webhooks)
         self.metrics = Metrics(self._webhooks)
@@ -72,13 +73,8 @@ class Service:
         self._delivering = [asyncio.create_task(courier.run()) for courier in self.couriers]
         self._forecasting = asyncio.create_task(self.forecast_alerts.run())
 
-    async def close_feed(self) -> None:
-        """End the event streams, after announcing the results that were put off for a revision.
-
-        If those cannot be stored, the next start finds them.
-        """
-        with suppress(Refusal):
-            await self.writer.write(resting.wake)
+    def close_feed(self) -> None:
+        """End the event streams."""
         self.feed.grow_to(self.writer.status.announced)
         self.feed.close()
 
@@ -97,15 +93,10 @@ class Service:
         return [webhook.problem for webhook in self._webhooks if webhook.problem]
 
     async def delete_results(self, until: int, kinds: Sequence[ResultKind], names: Sequence[str]) -> int:
-        def delete(ledger: Ledger) -> int:
-            # Results that were put off for a revision must be deleted too.
-            resting.wake(ledger)
-            return ledger.store.deletion.delete(until, kinds, names)
-
-        return await self.writer.write(delete)
+        return await self.writer.write(lambda ledger: ledger.store.deletion.delete(until, kinds, names))
 
     async def query[T](self, reading: Callable[[Store], T]) -> T:
-        """Read the store as of one commit, once no revision is pending."""
+        """Read the store as of one commit, after the revisions that are pending."""
 
         def read() -> T:
             with self.folder.reading() as store:
@@ -118,29 +109,33 @@ class Service:
             raise Refusal(503, str(database.unusable(self.folder.file, error))) from None
 
     async def install(self, edits: Edits, backfill: bool | None = None) -> ChangeResult:
-        """Add or replace definitions. They compile on another thread, and are rebuilt in turns with ingest."""
+        """Add or replace definitions. They compile on another thread, and read the log in turns with ingest."""
         async with self._installing:
             compiled = self.writer.status.rulebook.edited(edits)
             await asyncio.to_thread(runnable, compiled, self.settings)
-            await self._read_ahead(compiled, backfill)
-            return await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled))
+            indexing = await self.writer.write(lambda ledger: read_ahead(ledger, compiled, backfill))
+            await self._read_in_turns(indexing)
+            done = await self.writer.write(lambda ledger: change(ledger, edits, backfill, compiled, indexing))
+        await self.writer.revised()
+        return done
 
     async def remove(self, kind: DefinitionKind, name: str) -> None:
         async with self._installing:
             await self.writer.write(lambda ledger: change(ledger, {(kind, name): None}))
 
-    async def _read_ahead(self, compiled: Rulebook, backfill: bool | None) -> None:
-        """Rebuild changed rules in turns. A turn lasts twice as long as the pause before it, so that they catch up."""
+    async def _read_in_turns(self, indexing: Indexing) -> None:
+        """A turn lasts twice as long as the pause before it, so that reading catches up with ingest."""
         ended = monotonic()
 
         def turn(ledger: Ledger) -> bool:
             nonlocal ended
-            seconds = min(max(_SHORTEST_TURN, 2 * (monotonic() - ended)), _LONGEST_TURN)
-            goes_on = read_ahead(ledger, compiled, backfill, seconds)
+            is_done = indexing.read(
+                ledger, min(max(_SHORTEST_TURN, 2 * (monotonic() - ended)), _LONGEST_TURN)
+            )
             ended = monotonic()
-            return goes_on
+            return is_done
 
-        while await self.writer.write(turn):
+        while indexing.fields and not await self.writer.write(turn):
             pass
 
     def time(self, name: str, value: object, default: int = FOREVER) -> int:

@@ -27,6 +27,7 @@ from .store.definitions import Definitions
 from .web.app import application
 from .web.connection import Connection
 from .web.guard import is_loopback
+from .workers.pool import Pool
 
 if sys.platform == "win32":
     from asyncio import run
@@ -69,7 +70,7 @@ class _Server(uvicorn.Server):
         self.force_exit, self.should_exit = self.should_exit, True
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
-        await self._service.close_feed()  # event streams never end by themselves
+        self._service.close_feed()  # event streams never end by themselves
         await super().shutdown(sockets)
 
 
@@ -81,17 +82,17 @@ def configure(tokens: list[str | None], **given: Any) -> ServiceSettings:
     return settings
 
 
-def serve(settings: ServiceSettings, definitions: Definitions) -> None:
+def serve(settings: ServiceSettings, definitions: Definitions, pool: Pool) -> None:
     """Run until a signal. `definitions` come from the command line. Raises StoreError, Refusal or OSError."""
     logs.start()
     with closing(Folder(settings.data)) as folder, closing(_listen(settings)) as listener:
-        run(_serve(replace(settings, tokens=tokens_for(settings)), folder, listener, definitions))
+        run(_serve(replace(settings, tokens=tokens_for(settings)), folder, pool, listener, definitions))
 
 
 async def _serve(
-    settings: ServiceSettings, folder: Folder, listener: socket.socket, definitions: Definitions
+    settings: ServiceSettings, folder: Folder, pool: Pool, listener: socket.socket, definitions: Definitions
 ) -> None:
-    service = Service(settings, folder)
+    service = Service(settings, folder, pool)
     server = _Server(service)
     with server.capture_signals():
         await service.start(definitions)

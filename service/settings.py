@@ -8,13 +8,14 @@ from chronicle.engine import Budget, Uncertainty
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import DURATIONS, SECOND, UNITS
 from chronicle.runtime.clock import ClockMode
+from chronicle.runtime.memory import MEGABYTE as MEGABYTE
+from chronicle.runtime.memory import room_for_state, size_in_bytes
 
 DAY: Final = 86_400 * SECOND
-MEGABYTE: Final = 1 << 20
 
 MAX_BODY: Final = 32 * MEGABYTE  # events or a table, decompressed
 MAX_RULE_FILE: Final = MEGABYTE
-MAX_BYTES_IN_FLIGHT: Final = 256 * MEGABYTE  # all bodies being read or waiting for the writer
+MAX_BYTES_IN_FLIGHT: Final = 256 * MEGABYTE
 MAX_BODY_PAUSE: Final = 30  # seconds without a byte
 MAX_HEADERS: Final = MEGABYTE
 MAX_HEADERS_WAIT: Final = 30  # seconds
@@ -27,8 +28,13 @@ MAX_REJECTED: Final = 10_000  # listed in one answer, and kept for GET /rejected
 MAX_REFUSED: Final = 10_000  # alerts set aside, for each webhook
 MAX_REFUSED_BYTES: Final = 256 * MEGABYTE
 MAX_RECOGNITIONS_ANSWERED: Final = 100
+MAX_SET_ASIDE_NAMED: Final = 100  # in /health and the metrics
 IDEMPOTENCY_KEY_LIFE: Final = DAY
-LOG_KEPT_FOR_SUSPENDED: Final = 30 * DAY  # beyond the retention, so that the rule can catch up
+
+
+# The memory that the service needs apart from state, and that each worker does.
+_OF_THE_SERVICE: Final = 250 * MEGABYTE
+_OF_A_WORKER: Final = 120 * MEGABYTE
 
 
 @dataclass(frozen=True)
@@ -57,11 +63,24 @@ class ServiceSettings:
     webhook_secret: str | None = None
     uncertainty: Uncertainty | None = None
     budget: Budget = field(default_factory=Budget)
+    memory: int = field(default_factory=lambda: size_in_bytes(None))  # bytes, for all processes together
+    workers: int = 0  # processes; with none, recognition runs in the service's own
     field_options: dict[str, str | list[str]] = field(default_factory=dict)  # defaults for POST /events
 
     @property
     def unit(self) -> int:
         return UNITS[self.time_unit]
+
+    @property
+    def room_of_a_worker(self) -> int:
+        """The bytes of state that it may hold."""
+        workers = max(1, self.workers)
+        return room_for_state(self.memory, _OF_THE_SERVICE + workers * _OF_A_WORKER) // workers
+
+    @property
+    def bytes_in_flight(self) -> int:
+        """For all bodies that are being read, or that wait for the writer."""
+        return min(MAX_BYTES_IN_FLIGHT, max(2 * MAX_BODY, self.memory // 16))
 
     @property
     def longest_gap(self) -> int:

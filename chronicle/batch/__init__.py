@@ -13,11 +13,12 @@ from typing import TYPE_CHECKING, Any
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
-from chronicle.engine import Budget, Recognition, Result, Uncertainty, engine_for, precedence
+from chronicle.engine import Budget, Recognition, Result, Uncertainty, precedence
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import last_watermarks, undecided
 from chronicle.runtime.pushing import Suspended, completed, pushes, refuse_if_suspended
+from chronicle.runtime.spilling import bounded_engine
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
@@ -33,6 +34,7 @@ def recognize(
     until: object = None,
     *,
     budget: Budget | None = None,
+    memory: int | str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
     probability_field: str | None = None,
@@ -51,7 +53,9 @@ def recognize(
     stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
     stream.only = stream.only if stream is events else rules.types
     last = until_in(stream, until)
-    return Run(rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold)).complete()
+    return Run(
+        rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold), memory
+    ).complete()
 
 
 def until_time(decoder: Decoder, until: object) -> int:
@@ -79,11 +83,12 @@ class Run:
         plans: Planner | None = None,
         budget: Budget | None = None,
         uncertainty: Uncertainty | None = None,
+        memory: int | str | None = None,
     ) -> None:
         self.rules = rules
         self.stream = stream
         self.until = until
-        self.engine = engine_for(uncertainty, rules, stream.decoder, budget, plans)
+        self.engine = bounded_engine(memory, uncertainty, rules, stream.decoder, budget, plans)
         # With uncertain events the engine must see every one, to check its probability.
         self._prefiltered = plans is None and uncertainty is None
 

@@ -4,6 +4,7 @@ A command's parameter whose type is a dataclass stands for all of that class's o
 """
 
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
@@ -30,7 +31,11 @@ Until = Annotated[
     str | None, Option(metavar="TIME", help="Nothing else happened before this time; oo for ever.")
 ]
 BudgetFactor = Annotated[
-    int, Option(min=1, metavar="N", help="Multiply the limits that suspend a chronicle.")
+    int, Option(min=1, metavar="N", help="Multiply what one key may use before it is set aside.")
+]
+Memory = Annotated[
+    str | None,
+    Option(metavar="SIZE", help="Beyond this, such as 2GB, state goes to disk (half of the machine's)."),
 ]
 
 
@@ -172,6 +177,20 @@ def duration(text: str, unit: int, option: str) -> int:
     if nanoseconds < 0:
         raise BadParameter(f"write a duration such as 30s, 5min or 7d, not {text!r}", param_hint=option)
     return nanoseconds
+
+
+def memory_in_bytes(text: str | None) -> int:
+    from chronicle.runtime.memory import size_in_bytes
+
+    try:
+        return size_in_bytes(text)
+    except ValueError as error:
+        raise BadParameter(str(error), param_hint="--memory") from None
+
+
+def default_workers() -> int:
+    """Each worker parses every event, so more than a few add little."""
+    return min(os.process_cpu_count() or 1, 4)
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,5 +1,6 @@
 """`chronicle serve`: the HTTP service."""
 
+import atexit
 import os
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
@@ -10,7 +11,16 @@ from typing import Annotated, Any
 from msgspec import json
 from typer import Argument, BadParameter, Option
 
-from chronicle.cli.options import Fault, FieldOptions, RuleOptions, UncertaintyOptions, duration
+from chronicle.cli.options import (
+    Fault,
+    FieldOptions,
+    Memory,
+    RuleOptions,
+    UncertaintyOptions,
+    default_workers,
+    duration,
+    memory_in_bytes,
+)
 from chronicle.engine import Budget
 from chronicle.events.time import UNITS
 from chronicle.loading import rule_files
@@ -101,9 +111,16 @@ def serve(
     budget: Annotated[
         float,
         Option(
-            metavar="FACTOR", min=1e-6, max=1e6, help="Scale what a chronicle may use before it is suspended."
+            metavar="FACTOR", min=1e-6, max=1e6, help="Scale what one key may use before it is set aside."
         ),
     ] = 1,
+    memory: Memory = None,
+    workers: Annotated[
+        int | None,
+        Option(
+            metavar="N", min=0, max=64, help="Processes that recognize (one a core, up to 4); 0 uses none."
+        ),
+    ] = None,
     webhook: Annotated[
         list[str] | None,
         _option(
@@ -113,6 +130,11 @@ def serve(
     webhook_secret: Annotated[str | None, _option("Alerts", None, "Sign what is posted with this.")] = None,
 ) -> None:
     """Serve recognition over HTTP, durably. Every option is also CHRONICLE_<NAME> in the environment."""
+    # The workers start first, so that they load their code while this process loads its own.
+    count = default_workers() if workers is None else workers
+    pools = import_module("chronicle.service.workers.pool")
+    pool = pools.ProcessPool(count) if count else pools.Pool()
+    atexit.register(pool.close)
     service = import_module("chronicle.service.server")
     unit = UNITS[compiling.time_unit.value]
     # Check the field options now, so that a bad one stops the start rather than each request.
@@ -126,6 +148,8 @@ def serve(
             tokens=access.tokens(),
             time_unit=compiling.time_unit.value,
             budget=Budget().times(budget),
+            memory=memory_in_bytes(memory),
+            workers=count,
             uncertainty=uncertainty and replace(uncertainty, extensible=True),
             webhooks=tuple(webhook or ()),
             webhook_secret=webhook_secret,
@@ -137,7 +161,7 @@ def serve(
     definitions = {("table", name): json.encode(rows).decode() for name, rows in compiling.tables().items()}
     definitions |= {("rules", name): text for name, text in _rule_files(rules).items()}
     try:
-        service.serve(settings, definitions)
+        service.serve(settings, definitions, pool)
     except (service.StoreError, service.Refusal) as error:
         raise Fault(str(error)) from None
 

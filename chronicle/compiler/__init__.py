@@ -18,6 +18,7 @@ from chronicle.compiler.passes.schedule import schedule
 from chronicle.compiler.passes.states import define
 from chronicle.compiler.passes.tables import fit_tables
 from chronicle.compiler.passes.tighten import tighten
+from chronicle.compiler.planning.keyspaces import choose_keys
 from chronicle.compiler.resolution.selectors import state_fields
 from chronicle.compiler.rules import Rules, Tables, fingerprint
 from chronicle.events.time import UNITS
@@ -53,6 +54,7 @@ def compile_files(
     with findings:
         rules = order(rules, findings)
     findings.stop_on_errors()
+    choose_keys(rules)
     for rule in rules:
         if isinstance(rule, m.State):
             lint.lint_state(rule, findings)

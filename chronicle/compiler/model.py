@@ -47,6 +47,12 @@ class Selector:
     input: bool = True  # input events can match; events that rules make always can
     source: Attribute | Schedule | None = None  # where its events come from instead
 
+    @property
+    def hears_input(self) -> bool:
+        """Whether input events match it, or set its attribute."""
+        origin = self.source
+        return self.input if origin is None else isinstance(origin, Attribute) and not origin.state
+
 
 @dataclass(eq=False)
 class Pattern(Node):
@@ -58,6 +64,7 @@ class Pattern(Node):
     conditions: list[Node] = field(default_factory=list)  # the rest of `where`
     lag: int = 0  # its events before watermark - lag have all come
     keep: int = 0  # its events before watermark - keep no longer matter
+    key_position: int = -1  # where its rule's key stands among its variables, if the rule has one
 
     def key_positions(self) -> list[int]:
         """Where its keys stand among its variables."""
@@ -77,7 +84,7 @@ class Pattern(Node):
             (side.type, side.source, side.arity, *((at, place(term)) for at, term in side.slots))
             for side in self.sides
         ]
-        return None if self.filters else tuple(sides)
+        return None if self.filters else (self.key_position, *sides)
 
 
 @dataclass(eq=False)
@@ -194,6 +201,8 @@ class Rule(Node):
     reads: list[Rule] = field(default_factory=list, kw_only=True)
     horizon: int = field(default=0, kw_only=True)
     delay: int = field(default=0, kw_only=True)
+    # A variable, or the position of a state's argument. See `planning/keyspaces.py`.
+    key: str | int | None = field(default=None, kw_only=True)
 
     @property
     def file(self) -> str:

@@ -56,7 +56,7 @@ class Network:
         graph = _graph(self.constraints)
         if nx.negative_edge_cycle(graph):
             raise _contradiction(name, self.constraints, unit)
-        self._distances = nx.floyd_warshall(graph)
+        self._distances = {point: dict(row) for point, row in nx.floyd_warshall(graph).items()}
 
     def bound(self, earlier: str, later: str) -> int | None:
         """The tightest bound on later - earlier, in fine units, or None if there is none."""

@@ -58,6 +58,18 @@ class Rules:
         return None if None in types else frozenset([*filter(None, types), *self.names])
 
     @cached_property
+    def awaited(self) -> dict[m.Rule, frozenset[str] | None]:
+        """For each rule, the types of input event that it depends on, through the hierarchy. None means any."""
+        found: dict[m.Rule, frozenset[str] | None] = {}
+        for rule in self.ordered:
+            types = [side.type for pattern in rule.patterns() for side in pattern.sides if side.hears_input]
+            below = [found[read] for read in rule.reads]
+            # A rule that reads no input waits for all of it, and so must the rules that read that one.
+            is_open = None in types or None in below or not (types or below)
+            found[rule] = None if is_open else frozenset(filter(None, types)).union(*filter(None, below))
+        return found
+
+    @cached_property
     def tables_needed(self) -> set[str]:
         return {name for rule in self.ordered for name in _tables(rule)}
 

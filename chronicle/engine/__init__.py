@@ -9,15 +9,18 @@ did what they did. The rest is private, and an event passes through it in this o
 Read `engine.py` first.
 """
 
-from chronicle.engine.engine import Engine, Snapshot
+from chronicle.engine.budgets import SetAside
+from chronicle.engine.engine import Engine, Snapshot, restore_activity
 from chronicle.engine.instances import Report
+from chronicle.engine.matching.meter import Budget
 from chronicle.engine.persistence import migration
-from chronicle.engine.persistence.likeness import alike
+from chronicle.engine.persistence.keyed import KeyedState, KeyState, Outlook
+from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.results.identity import format_2_identities
 from chronicle.engine.results.intervals import StateInterval
 from chronicle.engine.results.recognition import Recognition, Result, precedence
-from chronicle.engine.routing.activity import LONGEST_GAP
-from chronicle.engine.routing.intake import Budget
+from chronicle.engine.routing.activity import LONGEST_GAP, Activity
+from chronicle.engine.routing.keys import KeyReader, merged, partition_of
 from chronicle.engine.routing.lists import elements
 from chronicle.engine.routing.router import FieldReader, arguments
 from chronicle.engine.routing.subscription import spellings
@@ -27,23 +30,32 @@ from chronicle.engine.uncertain.refusals import refuse_inexact
 
 __all__ = [
     "LONGEST_GAP",
+    "Activity",
     "Budget",
     "Engine",
     "FieldReader",
+    "KeyReader",
+    "KeyState",
+    "KeyedState",
     "Odds",
+    "Outlook",
     "Recognition",
     "Report",
     "Result",
+    "SetAside",
     "Snapshot",
     "StateInterval",
     "Uncertainty",
-    "alike",
     "arguments",
     "elements",
     "engine_for",
     "format_2_identities",
+    "frozen",
+    "merged",
     "migration",
+    "partition_of",
     "precedence",
     "refuse_inexact",
+    "restore_activity",
     "spellings",
 ]

@@ -19,13 +19,16 @@ from mypy_extensions import mypyc_attr
 from chronicle.compiler import model as m
 from chronicle.compiler.planning.order import Planner
 from chronicle.compiler.rules import Rules
+from chronicle.engine.budgets import ADVICE, SetAside
 from chronicle.engine.instances import Inspector, Report, report
+from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.matching.meter import Budget, window_of
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.intervals import StateInterval
 from chronicle.engine.results.recognition import Result
-from chronicle.engine.routing.activity import LONGEST_GAP
-from chronicle.engine.routing.intake import Budget, Context
+from chronicle.engine.routing.activity import LONGEST_GAP, Activity
+from chronicle.engine.routing.intake import Context
 from chronicle.engine.routing.router import Listener
 from chronicle.engine.scheduling.stage import ChronicleStage, Stage
 from chronicle.engine.scheduling.timers import fire
@@ -33,15 +36,15 @@ from chronicle.engine.states.stage import StateStage
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import FOREVER
+from chronicle.events.watermarks import Watermarks
 
 Snapshot = dict[str, Any]
 _FORMAT: Final = 1
 # Idle rules drop their old entries after so many events, or in any pause.
 # Waking them for that in every push would cost more than all else.
 _TIDY_EVERY: Final = 100_000
-_ADVICE: Final = (
-    "narrow its windows, join its events on a variable, or thin it with noevent, next, consume or cooldown"
-)
+_MOST_TOLD: Final = 1000
+_REMOVED: Final = "it was removed"
 
 
 class _Impostors(Listener):
@@ -65,20 +68,27 @@ class Engine:
         snapshots: Sequence[Snapshot] = (),
         known_from: int | None = None,
         longest_gap: int = LONGEST_GAP,
+        activity: Activity | None = None,
     ) -> None:
         """Each rule goes on from the first of `snapshots` that has it.
 
         For the others, a count or absence over a range that starts before `known_from` is unknown.
         A gap between events that is longer than `longest_gap` is a break in the stream; see `activity.py`.
+        An engine that gets only some of the stream's events must be given the `activity` of them all.
         """
         if missing := sorted(rules.tables_needed - set(rules.tables)):
             raise ValueError(f"the rules look up the table '{missing[0]}', which was not given")
         self.rules = rules
         self.watermark = -FOREVER
+        # Set while some types of event are complete beyond the watermark.
+        self.ahead: Watermarks | None = None
         self.suspensions = 0
+        # The first keys that were set aside. The caller may empty this list, to hear of more.
+        self.set_aside: list[SetAside] = []
         self._untidied = 0  # events since buffers were last looked at
         self.context = Context(rules.unit, decoder or Decoder(rules.unit), rules.tables, budget or Budget())
-        self.context.activity.longest_gap = longest_gap
+        self.context.activity = activity or Activity(longest_gap)
+        self._tracks_activity = activity is None
         self._impostors = _Impostors()
         for name in rules.names:
             self.context.router.for_input(name).join(self._impostors)
@@ -98,26 +108,28 @@ class Engine:
             else ChronicleStage(rule, context)
         )
         for matcher in stage.matchers:
-            matcher.certain = True
+            matcher.certain, matcher.meter.strict = True, False
         return stage
 
-    def push(self, batch: Batch, watermark: int) -> list[Result]:
+    def push(self, batch: Batch, watermark: int, ahead: Watermarks | None = None) -> list[Result]:
         """Take a batch in any order, and then move the watermark. Gives what that decides, in order of time.
 
-        The events of one instant must come in the order of their `seq`.
+        The events of one instant must come in the order of their `seq`. With `ahead`, each rule moves to the
+        watermark of the types that it depends on. No watermark in it may be lower than in the last push.
         """
         context = self.context
         if batch.count:
             if batch.earliest < self.watermark:
                 raise ValueError("an event is behind the watermark")
-            context.dated = batch.dated if batch.earliest < context.earliest else context.dated
-            context.earliest = min(context.earliest, batch.earliest)
-            context.latest = max(context.latest, batch.latest)
-            context.activity.add(batch, self.watermark)
+            if self._tracks_activity:
+                context.activity.add(batch, self.watermark)
             context.router.deliver(batch.events)
-        context.activity.move(self.watermark, watermark)
+        if self._tracks_activity:
+            context.activity.move(self.watermark, watermark)
         self.watermark = max(self.watermark, watermark)
-        fire(context.deadlines, self.watermark)
+        self.ahead = ahead if ahead is not None and ahead.most > self.watermark else None
+        # This also wakes rules whose own watermark is short of their deadline. They set their timers again.
+        fire(context.deadlines, self.watermark if self.ahead is None else self.ahead.most)
         self._untidied += batch.count
         if not batch.count or self._untidied > _TIDY_EVERY:
             self._untidied = 0
@@ -135,12 +147,76 @@ class Engine:
             stage = self.stages[rank]
             try:
                 if stage.suspended is None:
-                    stage.run(self.watermark, results)
+                    stage.run(self.watermark_of(stage.rule), results)
+                    for matcher in stage.matchers:
+                        if matcher.exceeded:
+                            self._tell_of_excess(stage, matcher)
             except OverBudget as excess:
-                self._suspend(stage, f"it is past its budget of {excess}; {_ADVICE}")
+                self._suspend(stage, f"it is past its budget of {excess}; {ADVICE}")
         return results
 
-    def _catch_up(self) -> None:
+    def watermark_of(self, rule: m.Rule) -> int:
+        return self.watermark if self.ahead is None else self.ahead.of_all(self.rules.awaited[rule])
+
+    def next_deadline(self) -> int:
+        """No result comes before this watermark, unless an event does."""
+        deadlines = self.context.deadlines
+        return deadlines.first() if deadlines.size else FOREVER
+
+    def run_stages(self, stages: list[Stage]) -> None:
+        """Run them at the watermark that they are at. That decides nothing."""
+        for stage in stages:
+            stage.intake.schedule()
+        self._run_ready()
+
+    def rewind(self) -> None:
+        """Go back to before the first push, which is cheaper than a new engine. All keys must be forgotten first."""
+        self.watermark, self.ahead, self.set_aside = -FOREVER, None, []
+        fire(self.context.deadlines, 2 * FOREVER)
+        fire(self.context.tidyings, 2 * FOREVER)
+        for stage in self.stages:
+            for matcher in stage.matchers:
+                matcher.rewind()
+
+    def _tell_of_excess(self, stage: Stage, matcher: Matcher) -> None:
+        exceeded, matcher.exceeded = matcher.exceeded, []
+        for key, time, kind in exceeded:
+            cause = f"is past its budget of {kind}; {ADVICE}"
+            self._tell(SetAside(stage.rule, key, time, time + matcher.meter.window + 1, cause))
+
+    def put_aside(self, rules: list[m.Rule], key: object, cause: str) -> None:
+        """Have these rules drop the events that they hold for a key, and ignore it for one window."""
+        for stage in [stage for stage in self.stages if stage.rule in rules and not stage.suspended]:
+            for matcher in stage.matchers:
+                matcher.drop_watched(key)
+            since = max(self.watermark_of(stage.rule), self.context.activity.latest)
+            self._put_aside(
+                stage, SetAside(stage.rule, key, since, since + window_of(stage.rule.horizon), cause)
+            )
+
+    def _put_aside(self, stage: Stage, aside: SetAside) -> None:
+        for matcher in stage.matchers:
+            matcher.set_aside(aside.key, aside.until)
+        self._tell(aside)
+
+    def _tell(self, aside: SetAside) -> None:
+        """The rules that read this one would see false absences, so they set the key aside too."""
+        self.suspensions += 1
+        if len(self.set_aside) < _MOST_TOLD:
+            self.set_aside.append(aside)
+        for other in self.stages:
+            if other.suspended is None and aside.rule in other.rule.reads:
+                until = aside.until + window_of(max(aside.rule.horizon, other.rule.horizon))
+                cause = f"is suspended in '{aside.name}', which this rule reads"
+                self._put_aside(other, SetAside(other.rule, aside.key, aside.since, until, cause))
+
+    def stop(self, fingerprints: set[str]) -> None:
+        """Stop rules that are no longer wanted, and free what they hold."""
+        for stage in reversed(self.stages):
+            if stage.rule.fingerprint in fingerprints and stage.suspended is None:
+                self._suspend(stage, _REMOVED)
+
+    def catch_up(self) -> None:
         """Have every stage store the entries that it has left unread. That decides nothing."""
         for stage in self.stages:
             if stage.intake.tidying.armed or stage.intake.deadline.armed:
@@ -173,16 +249,17 @@ class Engine:
 
     def snapshot(self) -> Snapshot:
         """All its state, as plain data."""
-        self._catch_up()
+        self.catch_up()
         packer, context = Packer(), self.context
         stages = {
             stage.rule.fingerprint: {"suspended": stage.suspended} if stage.suspended else stage.save(packer)
             for stage in self.stages
         }
-        stream = [context.earliest, context.latest, context.dated]
+        stream = [context.activity.earliest, context.activity.latest, context.activity.dated]
         return {
             "format": _FORMAT,
             "watermark": self.watermark,
+            "ahead": None if self.ahead is None else [self.ahead.most, self.ahead.behind],
             "stream": stream,
             "activity": context.activity.save(),
             "events": packer.events,
@@ -193,12 +270,10 @@ class Engine:
         if any(snapshot["format"] != _FORMAT for snapshot in snapshots):
             raise ValueError("the snapshot is in a format that this version cannot read")
         self.watermark = max([snapshot["watermark"] for snapshot in snapshots])
-        self.context.earliest, _, self.context.dated = min([snapshot["stream"] for snapshot in snapshots])
-        self.context.latest = max([snapshot["stream"][1] for snapshot in snapshots])
-        for snapshot in snapshots:
-            earliest, latest, _ = snapshot["stream"]  # all that a snapshot in a store of format 2 says
-            unbroken = [[[earliest, latest]] if earliest <= latest else [], []]
-            self.context.activity.restore(snapshot.get("activity", unbroken))
+        if ahead := snapshots[0].get("ahead"):
+            self.ahead = Watermarks(self.watermark, *ahead)
+        if self._tracks_activity:
+            restore_activity(self.context.activity, snapshots)
         unpackers = [Unpacker(snapshot["events"]) for snapshot in snapshots]
         for stage in self.stages:
             for snapshot, unpacker in zip(snapshots, unpackers, strict=True):
@@ -208,30 +283,32 @@ class Engine:
                     if "suspended" in saved:
                         self._suspend(stage, saved["suspended"])
                     else:
-                        stage.restore(saved, unpacker, self.watermark)
+                        stage.restore(saved, unpacker, self.watermark_of(stage.rule))
                 except OverBudget as excess:
-                    self._suspend(stage, f"it is past its budget of {excess}; {_ADVICE}")
+                    self._suspend(stage, f"it is past its budget of {excess}; {ADVICE}")
                 break
 
     @property
     def suspended(self) -> dict[str, str]:
-        return {
+        """The rules that have missed results, for some key or for all, each with the first reason."""
+        stopped = {
             one.name: one.suspended
             for one in [report(stage) for stage in self.stages if stage.suspended]
-            if one.suspended
+            if one.suspended and one.suspended != _REMOVED
         }
+        return {one.name: one.reason for one in reversed(self.set_aside)} | stopped
 
     @property
     def impostors(self) -> dict[str, int]:
         return dict(self._impostors.counts)
 
     def report(self) -> list[Report]:
-        self._catch_up()
+        self.catch_up()
         return [report(stage) for stage in self.stages]
 
     def held(self) -> int:
         """How many instances, events and keys it holds, apart from the values of attributes and states."""
-        self._catch_up()
+        self.catch_up()
         return sum([stage.held() for stage in self.stages])
 
     def states(self) -> list[StateInterval]:
@@ -240,10 +317,10 @@ class Engine:
         return [interval for stage in stages if not stage.suspended for interval in stage.open.values()]
 
     def _inspectors(self, name: str | None) -> list[Inspector]:
-        self._catch_up()
+        self.catch_up()
         stages = [stage for stage in self.stages if not stage.suspended and name in (None, stage.rule.name)]
         return [
-            Inspector(one, self.watermark)
+            Inspector(one, self.watermark_of(stage.rule))
             for stage in stages
             for one in stage.matchers
             if one.chronicle.kind != "level"
@@ -260,6 +337,14 @@ class Engine:
             if limit is None or len(records) < limit:
                 records += inspector.pending() + inspector.partial()
         return records[:limit]
+
+
+def restore_activity(activity: Activity, snapshots: Sequence[Snapshot]) -> None:
+    for snapshot in snapshots:
+        earliest, latest, dated = snapshot["stream"]  # all that a snapshot in a store of format 2 says
+        activity.dated = dated if earliest < activity.earliest else activity.dated
+        activity.earliest, activity.latest = min(activity.earliest, earliest), max(activity.latest, latest)
+        activity.restore(snapshot.get("activity", [[[earliest, latest]] if earliest <= latest else [], []]))
 
 
 def _instant(result: Result) -> int:

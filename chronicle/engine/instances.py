@@ -227,7 +227,7 @@ class Inspector(ChoiceSink):
 
     def _formatted(self, time: int) -> FormattedTime | None:
         context = self.matcher.parts.intake.context
-        return format_bound(time, context.unit, context.dated)
+        return format_bound(time, context.unit, context.activity.dated)
 
     def _record(self, filled: list[int], wanted: list[Record], deadline: int) -> Record:
         parts, entries = self.matcher.parts, self.scope.entries

@@ -255,6 +255,7 @@ class Decoder:
                 else:
                     events.append(Shaped(name, time, seq, dated, shape, record))
             batch.times.append(time)
+            batch.types.add(name)
             if dated:
                 batch.dated = True
             if time < earliest:

@@ -138,6 +138,7 @@ class Batch:
         self.count = len(self.events)
         # The events' times, in order of arrival.
         self.times = [event.time for event in self.events]
+        self.types = {event.type for event in self.events}
         self.earliest = min(self.times, default=FOREVER)
         self.latest = max(self.times, default=-FOREVER)
         self.dated = bool(self.events) and self.events[0].dated

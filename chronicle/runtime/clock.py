@@ -4,6 +4,7 @@ from typing import Final, Literal, get_args
 
 from chronicle.events.event import Batch, is_wanted
 from chronicle.events.time import DURATIONS, FOREVER, SECOND
+from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.source import NEAR, Lateness, Source
 
 ClockMode = Literal["auto", "events", "wall"]
@@ -29,9 +30,7 @@ class Clock:
         if not batch.count:
             return 0
         source = self.sources.get(name) or self._add(name, now)
-        source.read = (
-            source.read or types is None or any(is_wanted(event.type, types) for event in batch.events)
-        )
+        source.read = source.read or types is None or any(is_wanted(type, types) for type in batch.types)
         was_live = source.live
         excused = now < self.grace_ends and self._is_backlog(source, batch.earliest)
         source.observe(batch, now, self.lateness, excused)
@@ -66,6 +65,23 @@ class Clock:
         slowest = min(self.awaited(now).values(), default=-FOREVER)
         return max(slowest - self.lateness.margin, -FOREVER) if slowest > -FOREVER else -FOREVER
 
+    def watermarks(self, now: int) -> Watermarks:
+        """`watermark`, for each type of event."""
+        return Watermarks() if now < self.grace_ends else self.complete_by_type(now)
+
+    def complete_by_type(self, now: int) -> Watermarks:
+        """Each type is complete as far as the slowest source that has sent it."""
+        awaited = self.awaited(now)
+        if len(awaited) < 2:
+            return Watermarks.at(self.complete(now))
+        reached = {name: max(time - self.lateness.margin, -FOREVER) for name, time in awaited.items()}
+        unknown = [time for name, time in reached.items() if self.sources[name].types is None]
+        most, behind = min(unknown, default=max(reached.values())), dict[str, int]()
+        for name in sorted(reached, key=reached.__getitem__, reverse=True):
+            if reached[name] < most:
+                behind.update(dict.fromkeys(self.sources[name].types or (), reached[name]))
+        return Watermarks(min(reached.values()), most, behind)
+
     def awaited(self, now: int) -> dict[str, int]:
         """The sources that the watermark waits for, each with its progress."""
         if self.mode != "auto":
@@ -91,7 +107,7 @@ class Clock:
     def withdraw(self, latest: int) -> list[str]:
         """Every event after `latest` was taken back. Names the sources that are history again, at that time."""
         withdrawn = {
-            name: Source(one.heard, one.gap, one.events, read=one.read, newest=latest)
+            name: Source(one.heard, one.gap, one.events, read=one.read, newest=latest, types=one.types)
             for name, one in self.sources.items()
             if one.newest - latest > (NEAR if one.live else 0)
         }

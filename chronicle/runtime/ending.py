@@ -27,7 +27,7 @@ def last_watermarks(rules: Rules, latest: int, until: int | None) -> list[int]:
 
 def finish(engine: Engine, until: int | None) -> list[Result]:
     """What is decided by knowing that nothing else happened before `until`."""
-    watermarks = last_watermarks(engine.rules, engine.context.latest, until)
+    watermarks = last_watermarks(engine.rules, engine.context.activity.latest, until)
     return [result for watermark in watermarks for result in engine.push(Batch(), watermark)]
 
 
@@ -54,12 +54,12 @@ def undecided(engine: Engine, option: str = "--until TIME (or oo)") -> list[Pend
 
 def _endless(engine: Engine) -> list[PendingWarning]:
     context = engine.context
-    reach = Reach(engine.rules, context.latest)
+    reach = Reach(engine.rules, context.activity.latest)
     endless = {rule.name for rule in reach.endless}
     if not (names := [repr(name) for name in engine.rules.names if name in endless]):
         return []
     listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if names[_SHOWN:] else "")
-    stop = format_bound(reach.last_tick, context.unit, context.dated)
+    stop = format_bound(reach.last_tick, context.unit, context.activity.dated)
     advice = "give a time in place of oo for those after it"
     return [
         PendingWarning(f"`cron` could give results of {listed} for ever; its ticks stop at {stop}; {advice}")
@@ -72,7 +72,7 @@ def pending(engine: Engine, *, use_up: bool = False) -> list[Record]:
     A caller that is done with the engine lets this `use_up` the engine, which saves copying it.
     """
     instances = engine.pending()
-    waiting = engine.watermark > -FOREVER and engine.context.deadlines.size
+    waiting = engine.watermark > -FOREVER and engine.next_deadline() < FOREVER
     if not (waiting and (engine.rules.states or has_schedule(engine.rules))):
         return instances
     # No instance stands for a change that a state has yet to apply, or for a tick that has yet to come.
@@ -95,7 +95,7 @@ def _copy(engine: Engine) -> Engine:
 def _foreseen(engine: Engine) -> list[tuple[m.Rule, Result]]:
     """What would still come out if nothing else happened, each with its rule."""
     rules, context, watermark = engine.rules, engine.context, engine.watermark
-    states, reach = {state.name: state for state in rules.states}, Reach(rules, context.latest)
+    states, reach = {state.name: state for state in rules.states}, Reach(rules, context.activity.latest)
     foreseen: dict[object, tuple[m.Rule, Result]] = {}
     for result in finish(engine, FOREVER):
         rule: m.Rule = result.form.chronicle if isinstance(result, Recognition) else states[result.name]
@@ -114,7 +114,7 @@ def _record(rule: m.Rule, result: Result, engine: Engine) -> Record:
     else:
         named = zip(m.argument_names(rule), result["args"], strict=True)
         bindings, events = {name: value for name, value in named if name}, []
-    deadline = format_bound(result.instant + rule.delay, engine.context.unit, engine.context.dated)
+    deadline = format_bound(result.instant + rule.delay, engine.context.unit, engine.context.activity.dated)
     return {
         "chronicle": result.name,
         "bindings": bindings,

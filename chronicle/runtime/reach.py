@@ -88,7 +88,7 @@ class Reach:
     def _last_input(self, pattern: m.Pattern, reader: m.Rule) -> int:
         """The latest time of a match that is an input event, or holds one."""
         times = [self.last_result[maker] for maker in _makers(pattern, reader)]
-        return max(times + [self.latest for side in pattern.sides if _hears_input(side)], default=-FOREVER)
+        return max(times + [self.latest for side in pattern.sides if side.hears_input], default=-FOREVER)
 
     def _ticks(self, pattern: m.Pattern, reader: m.Rule) -> bool:
         """Whether matches can go on coming with no input."""
@@ -101,12 +101,6 @@ def has_schedule(rules: Rules) -> bool:
 
 def _schedules(pattern: m.Pattern) -> list[m.Schedule]:
     return [side.source for side in pattern.sides if isinstance(side.source, m.Schedule)]
-
-
-def _hears_input(side: m.Selector) -> bool:
-    return (
-        side.input if side.source is None else isinstance(side.source, m.Attribute) and not side.source.state
-    )
 
 
 def _makers(pattern: m.Pattern, reader: m.Rule) -> list[m.Rule]:

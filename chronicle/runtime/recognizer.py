@@ -8,7 +8,7 @@ from typing import Any
 
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
-from chronicle.engine import Budget, Result, StateInterval, Uncertainty, engine_for
+from chronicle.engine import Budget, Result, SetAside, StateInterval, Uncertainty
 from chronicle.events.decoder import Decoder, EventError, as_list
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, format_time, from_number
@@ -16,6 +16,7 @@ from chronicle.language.literals import duration
 from chronicle.runtime.clock import Clock, ClockMode
 from chronicle.runtime.ending import last_watermarks, pending
 from chronicle.runtime.source import Lateness
+from chronicle.runtime.spilling import bounded_engine
 
 Time = int | float | str | datetime
 Duration = float | str | timedelta
@@ -26,7 +27,7 @@ class LateEventWarning(UserWarning):
 
 
 class SuspensionWarning(UserWarning):
-    """A rule went past its budget, and gives no more results."""
+    """A key went past its budget, and its rule ignores it for a while."""
 
 
 class Reception:
@@ -74,6 +75,7 @@ class Recognizer:
 
     The watermark follows the slowest source, by the same `clock` as the service's. `lateness` and `max_lateness`
     are each a number of time units, a duration such as "30s", or a timedelta.
+    Beyond `memory`, such as "2GB", the state of keys moves to a temporary file.
     `fields` say where an event's time and type are.
     With `probability_field` events are uncertain, and results have a `probability` of at least `threshold` (0.5).
     """
@@ -86,6 +88,7 @@ class Recognizer:
         max_lateness: Duration = "2min",
         clock: ClockMode = "auto",
         budget: Budget | None = None,
+        memory: int | str | None = None,
         plans: Planner | None = None,
         probability_field: str | None = None,
         threshold: float | None = None,
@@ -100,9 +103,10 @@ class Recognizer:
         self._decoder = self._reception.decoder
         self._suspensions = 0
         self._uncertainty = Uncertainty.of(probability_field, threshold)
-        self.engine = engine_for(self._uncertainty, rules, self._decoder, budget, plans)
+        self.engine = bounded_engine(memory, self._uncertainty, rules, self._decoder, budget, plans)
         self.late: list[Record] = []  # those of the last call of `feed`
         self.late_count = 0
+        self.set_aside: list[SetAside] = []  # those of the last warning
 
     def feed(self, events: Iterable[Mapping[str, Any]], source: str = "feed") -> list[Result]:
         """Take events in any order. If one is bad, this raises EventError and takes none of them.
@@ -130,7 +134,7 @@ class Recognizer:
 
     def finish(self) -> list[Result]:
         """Say that no more events will come, which decides every absence."""
-        watermarks = last_watermarks(self.engine.rules, self.engine.context.latest, FOREVER)
+        watermarks = last_watermarks(self.engine.rules, self.engine.context.activity.latest, FOREVER)
         return [result for watermark in watermarks for result in self._push(Batch(), watermark)]
 
     def _push(self, batch: Batch, watermark: int) -> list[Result]:
@@ -139,6 +143,7 @@ class Recognizer:
             self._suspensions = self.engine.suspensions
             for name, reason in self.engine.suspended.items():
                 warnings.warn(f"'{name}' is suspended: {reason}", SuspensionWarning, stacklevel=3)
+            self.set_aside, self.engine.set_aside = self.engine.set_aside, []
         return results
 
     @property
@@ -150,7 +155,7 @@ class Recognizer:
             if time <= -FOREVER
             else float("inf")
             if time >= FOREVER
-            else format_time(time, context.unit, context.dated)
+            else format_time(time, context.unit, context.activity.dated)
         )
 
     def instances(self, limit: int | None = None) -> list[Record]:

@@ -11,7 +11,7 @@ from typing import Final
 
 from msgspec import Struct, field
 
-from chronicle.events.event import Batch
+from chronicle.events.event import Batch, types_of
 from chronicle.events.time import FOREVER, SECOND
 from chronicle.runtime import jumps
 from chronicle.runtime.delay import PERIOD, Delay, Peak
@@ -23,6 +23,7 @@ _UNCONTRADICTED: Final = 5 * SECOND
 _PACE_SHOWS: Final = 10 * SECOND
 _SILENT_AFTER: Final = 30 * SECOND
 _SILENT_GAPS: Final = 4
+_MOST_TYPES: Final = 1000
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,11 @@ class Source(Struct):
     spread: int = 0  # how far out of order it has come, while it may yet turn out to be live
     spread_until: int = 0
     pace: Pace = field(default_factory=Pace)
+    types: set[str] | None = None  # those that it has sent; None if they are unknown, or too many
 
     @staticmethod
     def new(now: int) -> Source:
-        return Source(now, Peak(0, 0, now))
+        return Source(now, Peak(0, 0, now), types=set())
 
     @staticmethod
     def that_reached(newest: int, live: bool, now: int) -> Source:
@@ -91,6 +93,9 @@ class Source(Struct):
         silence, usual_gap = now - self.heard, self.gap.value
         self.gap.add(silence, now)
         self.heard, self.events, self.arrivals = now, self.events + batch.count, self.arrivals + 1
+        if self.types is not None and not self.types.issuperset(batch.types):
+            self.types.update(one for type in batch.types for one in types_of(type))
+            self.types = self.types if len(self.types) <= _MOST_TYPES else None
         if self.delay is None:
             newest, resumed = self._follow_history(batch, now, lateness), False
         else:

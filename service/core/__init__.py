@@ -1,20 +1,16 @@
-"""Makes the engine durable. Nothing here knows of HTTP, apart from the status of a refusal.
+"""Makes recognition durable. Nothing here knows of HTTP, apart from the status of a refusal.
 
-The `Ledger` is the live engine together with the store. One thread, the `LedgerWriter`, owns it.
+The `Ledger` is the store together with the workers that recognize. One thread, the `LedgerWriter`, owns it.
 
-The results depend only on the log, and the engine's state only on a checkpoint and the log after it. So reading the
-log again serves four needs:
-
-- *Recovery* replays from the newest checkpoint (`ledger.py`, `replay.py`).
-- A *revision* replays from a checkpoint before a late or retracted event, and announces what differs
-  (`revision.py`).
-- A *rebuild* runs changed rules over the log, so that they start with their open instances (`changes.py`,
-  `rebuilding.py`).
-- A *backtest* runs rules over the log and installs nothing (`backtest.py`).
+- `intake` logs a request's events, and announces what the workers find in them.
+- `revision` has the workers replay the keys that late or retracted events have made stale.
+- `changes` puts edited rules into new keyspaces (`keyspaces`), whose keys are all stale at first.
+- `rewinding` moves the watermarks back for a slower source.
+- `retention` deletes what none of these can need any more.
 
 What must stay true:
 
-- Events are committed together with their results, or with the pending revision that will find them.
-- While a revision is pending, no checkpoint is taken of the live engine and no query is answered.
-- After a failed commit the ledger is thrown away and recovered from the store.
+- Events are committed together with their results, or with the marks of the keys that a revision will replay.
+- A query waits for the revisions that were pending when it came.
+- After a failed commit, or the death of a worker, the ledger is thrown away and recovered from the store.
 """

@@ -11,14 +11,14 @@ from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import pending
 from chronicle.runtime.pushing import Push, completed
+from chronicle.runtime.spilling import bounded_engine
 
 from ..settings import ServiceSettings
 from ..store import Store
 from ..store.output import OutputQuery
+from ..workers.findings import record_of
 from . import history
 from .changes import described, runnable
-from .engines import new_engine
-from .findings import record_of
 from .progress import LedgerProgress
 from .rulebook import Rulebook
 
@@ -32,12 +32,14 @@ def backtest(
     abandoned: threading.Event,
 ) -> dict[str, Any]:
     """What the file's rules would have announced. They may read installed rules, and replace namesakes."""
-    progress = store.fact("progress", LedgerProgress) or LedgerProgress()
+    progress = LedgerProgress.load(store)
     installed = Rulebook(store.definitions.at(progress.position), settings.time_unit)
     together = runnable(installed.overridden(file, text), settings)
     tried = [rule for rule in together.ordered if rule.file == file]
     rules, names = together.only(tried), {rule.name for rule in tried} & {*together.names}
-    engine = new_engine(rules, settings, [], progress.known_from)
+    known_from = progress.known_from if progress.known_from > -FOREVER else None
+    options = settings.decoder, settings.budget, None, (), known_from, settings.longest_gap
+    engine = bounded_engine(settings.memory // 4, settings.uncertainty, rules, *options)
     counts: Counter[str] = Counter(dict.fromkeys(sorted(names), 0))
     shown: list[Result] = []
     since = max(progress.known_from, -FOREVER if rules.remembers else search.since - rules.history)

@@ -1,7 +1,6 @@
 """Changes the rules and tables of a running service."""
 
 from dataclasses import dataclass
-from typing import Final
 
 from msgspec import structs
 
@@ -9,48 +8,50 @@ from chronicle import RuleError, Rules
 from chronicle.compiler.model import Rule
 from chronicle.compiler.passes.tables import fit_tables
 from chronicle.engine import refuse_inexact
-from chronicle.events.time import FOREVER, format_time
+from chronicle.events.time import FOREVER, LIMIT, format_time
 from chronicle.language.diagnostics import Diagnostic
 
 from .. import logs
 from ..refusal import Refusal
 from ..settings import DAY, ServiceSettings
+from ..store.checkpoints import Checkpoint
+from ..store.cold import Holding
 from ..store.definitions import Edits
-from ..store.log import RuleChange
-from ..store.output import Finding
+from ..store.spaces import Retirement, SpacePlan
 from . import revision
+from .indexing import Indexing
+from .keyspaces import draft_plans
 from .ledger import Ledger
-from .migration import migration_for
-from .rebuilding import Rebuild
+from .migration import Migration
 from .rulebook import SERIALS, Rulebook
-
-# Once this few events are left to read, the rebuild finishes in one go while ingest waits.
-READ_AT_ONCE = 100_000
-# A rebuild that has read this many times its first backlog is not catching up, so ingest must wait for it.
-_MOST_READING: Final = 4
 
 
 @dataclass
 class ChangeResult:
     before: Rulebook
     after: Rulebook
-    announced: list[tuple[int, Finding]]
+    # The keyspaces of the changed rules, and the seq of the last announcement before them.
+    spaces: list[int]
+    announced: int
 
 
 def change(
-    ledger: Ledger, edits: Edits, backfill: bool | None = None, compiled: Rulebook | None = None
+    ledger: Ledger,
+    edits: Edits,
+    backfill: bool | None = None,
+    compiled: Rulebook | None = None,
+    indexing: Indexing | None = None,
 ) -> ChangeResult:
-    """Install all the edits, or refuse them all.
+    """Install all the edits, or refuse them all. The changed rules' results come with the next revisions.
 
     With `backfill`, the changed rules also announce what they find in the stored history. By default only rules
     with a new name do, and only if the stream is history: on a live stream, old results would be stale alerts.
-
     `compiled` is the edited rulebook, if the caller has already checked it with `runnable`.
+    `indexing` is what `read_ahead` gave.
     """
     # 1. Compile the edited rulebook, and refuse it if it cannot run.
-    before = ledger.head.rulebook
-    ahead, ledger.rebuilds.upcoming = ledger.rebuilds.upcoming, None
-    after = before.edited(edits)
+    store, progress, spaces = ledger.store, ledger.progress, ledger.spaces
+    before, after, spaces.is_indexing = spaces.rulebook, spaces.rulebook.edited(edits), False
     if compiled and compiled.definitions == after.definitions:
         after = compiled
     else:
@@ -58,90 +59,113 @@ def change(
         if after.definitions != before.definitions:
             runnable(after, ledger.settings)
     if after.definitions == before.definitions:
-        return ChangeResult(before, before, [])
-    # 2. Finish any pending revision, and decide from when each changed rule announces.
-    changed = after.rules.changed_since(before.rules)
-    announced = revision.revise(ledger)
-    progress, starts = ledger.progress, _starts(ledger, changed, backfill)
-    rebuild = ahead if ahead and _fits(ahead, changed, starts) else _rebuild(ledger, changed, starts)
-    # 3. Log the change, so that a replay can repeat it.
-    running = sorted(starts.keys() - progress.suspended_at.keys())
-    continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
-    entry = ledger.append(
-        progress.watermark, change=structs.replace(rebuild.change, announce_from=starts, continued=continued)
-    )
-    ledger.store.definitions.edit(entry.position, edits | {SERIALS: after.definitions.get(SERIALS)})
-    _settle_if_replaced(ledger, before.rules, after.rules)
-    _say_what_was_missed(ledger, starts)
-    # 4. Switch the live engine to the new rules, and announce what they have found.
-    ledger.rebuilds.keep(entry.position, rebuild)
-    results = ledger.head.switch(after, entry, ledger.rebuilds)
+        return ChangeResult(before, before, [], progress.announced)
+
+    # 2. Plan keyspaces for the changed rules, and gather what they need: events by key, and the old rules' state.
+    plans = _planned(ledger, after.rules, backfill)
+    needed = Indexing(ledger, plans)
+    (indexing if indexing and indexing.covers(needed) else needed).read(ledger)
+    migrating = [plan for plan in plans if plan.remembers and progress.known_from > -FOREVER]
+    is_migrated = bool(migrating) and not ledger.settings.uncertainty
+    migration = Migration(ledger, after.rules.changed_since(before.rules)) if is_migrated else None
+    ledger.ask("abandon_revisions")
+    ledger.revisions.running.clear()
+
+    # 3. Make the change, at a checkpoint.
+    checkpoint = ledger.checkpoint()
+    ledger.file_journal()
+    first = (progress.spaces or 0) + 1
+    plans = [structs.replace(plan, id=id, since=checkpoint) for id, plan in enumerate(plans, first)]
+    progress.spaces = first + len(plans) - 1
+    _say_what_was_missed(ledger, plans)
+    _retire(ledger, after.rules, plans, checkpoint)
+    store.definitions.edit(checkpoint.position, edits | {SERIALS: after.definitions.get(SERIALS)})
+    spaces.replace_rulebook(after, checkpoint.position)
+
+    # 4. Every key of the changed rules is stale, since it has announced nothing.
+    for plan in plans:
+        spaces.save(plan)
+        if migration and plan.remembers:
+            migration.give_to(plan)
+        start = ledger.checkpoints[0].position + 1 if migration and plan.remembers else 0
+        spaces.mark_all(
+            spaces.plans[plan.id], start, -FOREVER if plan.remembers else _needed_from(ledger, plan)
+        )
+    ledger.configure()
+    ledger.revisions.look()
+    ledger.read_aside()
     ledger.note_overlap()
-    ledger.note_suspensions(min(starts.values(), default=progress.watermark))
-    announced += ledger.announce(results)
-    announced += revision.revise(ledger)
-    ledger.checkpoint(force=True)
-    logs.info("rules changed", sources=[name for _, name in edits], restarted=sorted(starts))
-    return ChangeResult(before, after, announced)
+    restarted = sorted({name for plan in plans for name in plan.public.values()})
+    logs.info("rules changed", sources=[name for _, name in edits], restarted=restarted)
+    return ChangeResult(before, after, [plan.id for plan in plans], progress.announced)
 
 
-def _settle_if_replaced(ledger: Ledger, before: Rules, after: Rules) -> None:
-    """If a rule was replaced or removed, forbid the watermark to go back beyond this point.
-
-    A rewind would move the change back too, and so retract what the old rule had rightly announced.
-    """
-    progress = ledger.progress
-    if before.changed_since(after).fresh:
-        progress.settled = progress.watermark
-        if progress.watermark < progress.provisional_until:
-            ledger.schedule_revision(progress.watermark, progress.position)
+def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None) -> Indexing:
+    """What the rules that `change` will install must read of the log. The caller can have it read in turns."""
+    ledger.spaces.is_indexing = True
+    return Indexing(ledger, _planned(ledger, compiled.rules, backfill))
 
 
-def _say_what_was_missed(ledger: Ledger, starts: dict[str, int]) -> None:
-    """Warn in `/health` of each corrected rule that was suspended for longer than the log was kept."""
-    progress = ledger.progress
-    for name in starts.keys() & progress.suspended_at.keys():
-        if progress.suspended_at[name] < progress.revisable:
-            until = format_time(progress.revisable, ledger.settings.unit, progress.dated)
-            text = f"{name} was suspended for longer than the log was kept, and may have missed results before {until}"
-            ledger.give_notice(f"missed {name}", text, DAY)
-
-
-def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None, seconds: float) -> bool:
-    """Spend some `seconds` rebuilding the rules that `change` will install. Return whether to call it again."""
-    changed = compiled.rules.changed_since(ledger.rules)
-    if not changed.fresh:
-        return False
-    rebuild, progress = ledger.rebuilds.upcoming, ledger.progress
-    if rebuild is None:
-        revision.revise(ledger)
-        rebuild = ledger.rebuilds.upcoming = _rebuild(ledger, changed, _starts(ledger, changed, backfill))
-    behind = rebuild.read(ledger.store, ledger.engine, progress.position, progress.next_seq, seconds)
-    return behind > READ_AT_ONCE and rebuild.read_so_far < _MOST_READING * rebuild.backlog
-
-
-def _rebuild(ledger: Ledger, changed: Rules, starts: dict[str, int]) -> Rebuild:
-    """Plan the rebuild of the changed rules: where it starts, and what it takes over from the old ones."""
-    known_from = ledger.progress.known_from
-    earliest = min([ledger.progress.watermark, *starts.values()])
-    rebuild_from = -FOREVER if changed.remembers else earliest - changed.history
-    rule_change = RuleChange(max(rebuild_from, known_from), known_from, starts)
-    if changed.remembers and known_from > -FOREVER and not ledger.settings.uncertainty:
-        rule_change.migration = migration_for(ledger, changed)
-    return Rebuild(changed, rule_change, ledger.settings)
-
-
-def _fits(rebuild: Rebuild, changed: Rules, starts: dict[str, int]) -> bool:
-    """Whether a rebuild that was read ahead is for these rules, and began early enough."""
-    fingerprints = [[rule.fingerprint for rule in rules.ordered] for rules in (rebuild.rules, changed)]
-    planned = rebuild.change.announce_from
-    return fingerprints[0] == fingerprints[1] and all(
-        planned.get(name, FOREVER) <= starts[name] for name in starts
+def _planned(ledger: Ledger, rules: Rules, backfill: bool | None) -> list[SpacePlan]:
+    """Keyspaces for the rules that are not installed, each with the time from which it announces."""
+    changed, plans = rules.changed_since(ledger.rules), []
+    known, states = (
+        {rule.fingerprint for rule in ledger.rules.ordered},
+        {state.name for state in changed.states},
     )
+    suspended = {one.name for one in ledger.aside}
+    for plan in draft_plans(
+        rules, [rule for rule in changed.ordered if rule.fingerprint not in known], ledger.settings
+    ):
+        starts = {name: _first_instant(ledger, name, backfill) for name in plan.public.values()}
+        running = sorted(starts.keys() & states - suspended)
+        continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]
+        plan = structs.replace(plan, announce_from=starts, continued=continued)
+        # A rewind may yet take it back by the spread of a source's delays.
+        first = -FOREVER if plan.remembers else _needed_from(ledger, plan) - ledger.settings.max_lateness
+        plans.append(structs.replace(plan, known_from=max(ledger.progress.known_from, first)))
+    return plans
 
 
-def _starts(ledger: Ledger, changed: Rules, backfill: bool | None) -> dict[str, int]:
-    return {name: _first_instant(ledger, name, changed, backfill) for name in changed.fresh}
+def _needed_from(ledger: Ledger, plan: SpacePlan) -> int:
+    """The time of the first event that can bear on what it announces, unless it remembers."""
+    return min(ledger.progress.watermark, *plan.announce_from.values()) - plan.history
+
+
+def _retire(ledger: Ledger, rules: Rules, successors: list[SpacePlan], checkpoint: Checkpoint) -> None:
+    """Retire the rules that are not among `rules`. States that hold go to the new rule of their name, or end."""
+    kept, states = {rule.fingerprint for rule in rules.ordered}, {state.name for state in rules.states}
+    heirs = {name: plan for plan in successors for name in plan.public.values() if name in states}
+    old_states = [state.name for state in ledger.rules.states if state.fingerprint not in kept]
+    holding = ledger.ask("holding", old_states, FOREVER, LIMIT >> 8) if old_states else []
+    for plan in [plan for plan in ledger.spaces.plans.values() if plan.live - kept]:
+        names = {fingerprint: plan.public[fingerprint] for fingerprint in plan.live - kept}
+        by_heir: dict[int | None, list[Holding]] = {}
+        for state, _ in (pair for found in holding for pair in found.get(plan.id, [])):
+            by_heir.setdefault(heirs[state.name].id if state.name in heirs else None, []).append(state)
+        ledger.store.stale.mark(plan.id, {state.key: checkpoint.position for state in by_heir.pop(None, [])})
+        for heir in [one for one in successors if one.id in by_heir]:
+            revision.hand_over(
+                ledger, heir, plan.id, [state.key for state in by_heir[heir.id]], by_heir[heir.id]
+            )
+        for name in names.values():
+            ledger.store.aside.remove_rule(plan.id, name)
+        retired = {
+            fingerprint: Retirement(checkpoint, heirs[name].id if name in heirs else None)
+            for fingerprint, name in names.items()
+        }
+        ledger.spaces.save(structs.replace(plan, retired=plan.retired | retired))
+        # A rewind would move the change back too, and so retract what the old rule had rightly announced.
+        ledger.progress.settled = max(ledger.progress.settled, checkpoint.watermarks.most)
+
+
+def _say_what_was_missed(ledger: Ledger, plans: list[SpacePlan]) -> None:
+    """Warn in `/health` of each corrected rule that was suspended for longer than the log was kept."""
+    progress, corrected = ledger.progress, {name for plan in plans for name in plan.public.values()}
+    for name in {one.name for one in ledger.aside if one.since < progress.revisable} & corrected:
+        until = format_time(progress.revisable, ledger.settings.unit, progress.dated)
+        text = f"{name} was suspended for longer than the log was kept, and may have missed results before {until}"
+        ledger.give_notice(f"missed {name}", text, DAY)
 
 
 def runnable(rulebook: Rulebook, settings: ServiceSettings) -> Rules:
@@ -164,16 +188,18 @@ def described(diagnostic: Diagnostic) -> dict[str, object]:
     }
 
 
-def _first_instant(ledger: Ledger, name: str, changed: Rules, backfill: bool | None) -> int:
+def _first_instant(ledger: Ledger, name: str, backfill: bool | None) -> int:
     """The time from which a changed rule announces its results."""
     if backfill or (
         backfill is None and ledger.clock.is_history(ledger.now) and name not in ledger.rules.names
     ):
         return -FOREVER
-    if name in ledger.progress.suspended_at:
-        return ledger.progress.suspended_at[name] - max(ledger.rules.delay, changed.delay)
+    if missed := [one.since for one in ledger.aside if one.name == name]:
+        return min(missed) - ledger.rules.history
     if name in ledger.rules.names or ledger.store.output.latest(name) > -FOREVER:
-        return ledger.progress.watermark
+        old = [rule for rule in ledger.rules.ordered if rule.name == name]
+        watermarks = ledger.progress.watermarks
+        return min((watermarks.of_all(ledger.rules.awaited[rule]) for rule in old), default=watermarks.least)
     # A new rule starts at the newest event. A slow source may hold the watermark far back, and results from that
     # far back would be stale alerts.
     return max(ledger.progress.watermark, ledger.progress.newest - ledger.settings.lateness)

@@ -1,9 +1,11 @@
 """What an operator should know of the sources, and of whatever else keeps results from being right."""
 
+from collections import Counter
 from typing import Final, NamedTuple
 
 from chronicle.events.time import FOREVER, SECOND
 
+from ..store.aside import Aside
 from .ledger import Ledger
 
 _FAR_OFF: Final = 60 * SECOND
@@ -44,9 +46,23 @@ def sources(ledger: Ledger) -> list[SourceReport]:
     return reports
 
 
+def set_aside(ledger: Ledger) -> list[Aside]:
+    """The keys that their rules ignore at present."""
+    return [one for one in ledger.aside if one.until > ledger.progress.watermark]
+
+
+def suspended(ledger: Ledger) -> dict[str, str]:
+    """For each rule that has set keys aside, why it did so with the first."""
+    counts = Counter(one.name for one in set_aside(ledger))
+    return {
+        one.name: one.reason + (f" (and {counts[one.name] - 1:,} more)" if counts[one.name] > 1 else "")
+        for one in reversed(set_aside(ledger))
+    }
+
+
 def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
     now = ledger.now
-    found = [f"{name} is suspended: {reason}" for name, reason in ledger.engine.suspended.items()]
+    found = [f"{name} is suspended: {reason}" for name, reason in suspended(ledger).items()]
     found += [notice.text for notice in ledger.progress.notices.values() if now < notice.until]
     for one in reports if ledger.clock.mode == "auto" else []:
         if one.state == "silent":

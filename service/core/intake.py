@@ -17,12 +17,12 @@ from chronicle.events.time import DURATIONS, format_time
 from chronicle.readers.body import ParsedBody
 
 from ..refusal import Refusal
-from ..settings import MAX_RECOGNITIONS_ANSWERED, MAX_REJECTED
+from ..settings import MAX_REJECTED
 from ..store import packing
-from ..store.output import Finding, numbered
+from ..store.output import numbered
 from ..store.receipts import Answer
-from . import rejections, resting, revision, rewinding, withholding
-from .ledger import DEFAULT_SOURCE, Ledger
+from . import rejections, revision, rewinding, untangling, withholding
+from .ledger import DEFAULT_SOURCE, Ledger, News
 from .rulebook import Rulebook
 
 # How long the service reports itself degraded after an event that was too old.
@@ -68,7 +68,7 @@ def take(ledger: Ledger, post: Post) -> Answer:
             raise Refusal(422, "this Idempotency-Key was used for another request; give each its own")
         return earlier[1]
     try:
-        content = post.read(ledger.head.rulebook)
+        content = post.read(ledger.spaces.rulebook)
         batch, packed = _admitted(ledger, content, post)
     except EventError as error:
         # `run` would refuse the whole file for this error.
@@ -85,25 +85,23 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
     records, first_seq = content.records, ledger.progress.next_seq
     accepted, rejected = batch.count, batch.rejected
     ahead = late = too_old = 0
-    announced: list[tuple[int, Finding]] = []
+    ledger.news = News()
     if accepted:
-        ledger.progress.dated = batch.dated
+        ledger.progress.dated, marks = batch.dated, ledger.revisions.span
         # Stamped events are on time by definition, and so say nothing of their sender's clock.
         source = f"{post.source} (stamped)" if batch.stamped else post.source
         ahead = ledger.observe(source, batch)
         if ahead and ledger.clock.mode == "auto" and ledger.clock.sources[source].live:
             text = f"events from {source!r} are far ahead of its clock, and are judged only when their time comes"
             ledger.give_notice(f"fast producer of {source}", text, DURATIONS["min"])
-        if batch.earliest < ledger.progress.watermark:
-            announced += rewinding.wait_for_slowest(ledger)
-        provisional = ledger.progress.watermark < ledger.progress.provisional_until
-        late, too_old, last_late, found = ledger.take(batch, packed, post.columns)
-        announced += found
+        if any(event.time < ledger.progress.watermarks.of(event.type) for event in batch.events):
+            rewinding.wait_for_slowest(ledger)
+        late, too_old, last_late = ledger.take(batch, packed, post.columns)
+        untangling.untangle(ledger)
         if late > too_old:
             withholding.note_late(ledger, post.source, late - too_old, last_late)
-        if late or provisional or ledger.resting:
-            announced += revision.revise_if_cheap(ledger)
-        announced += resting.rest_or_wake(ledger)
+        if ledger.revisions.span != marks:
+            revision.revise_in_request(ledger)
     if too_old:
         limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
         text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
@@ -119,7 +117,7 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
         "stamped": accepted if batch.stamped else 0,
         "first_seq": first_seq if accepted else None,
         "rejected": _keep_rejected(ledger, content, rejected) if rejected else [],
-        **recognitions_among(announced),
+        **recognitions_in(ledger.news),
     }
     if notes := [*batch.notes, *content.notes]:
         body["notes"] = list(map(rejections.in_parameters, notes))
@@ -138,15 +136,19 @@ def counts_only(answer: Answer) -> Answer:
     return Answer(answer.status, json.encode(json.decode(answer.body) | {"recognitions": []}))
 
 
-def recognitions_among(announced: list[tuple[int, Finding]]) -> dict[str, Any]:
+def recognitions_in(news: News) -> dict[str, Any]:
     """The part of an answer that says what a request brought about."""
-    recognitions = [pair for pair in announced if pair[1].kind == "recognized"]
-    shown = [Raw(numbered(seq, found.record)) for seq, found in recognitions[:MAX_RECOGNITIONS_ANSWERED]]
-    return {"recognized": len(recognitions), "recognitions": shown}
+    return {
+        "recognized": news.count,
+        "recognitions": [Raw(numbered(seq, one.record)) for seq, one in news.first],
+    }
 
 
 def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
-    """The events to accept, and their form in the log. Most batches need no look at each event."""
+    """The events to accept, and their form in the log. Most batches need no look at each event.
+
+    The workers read the events from that form, so the batch may leave out those that cannot be late.
+    """
     (records, shape, ids, text, *_), progress = content, ledger.progress
     doubted = ledger.settings.uncertainty is not None
     decode = partial(
@@ -159,7 +161,7 @@ def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, byte
         seen or len(distinct) < len(named) or doubted or post.columns or content.decoder
     ):
         with suppress(Junk):
-            batch = decode(ledger.rules.types, late_before=progress.watermark)
+            batch = decode(frozenset(), late_before=progress.watermarks.most)
             if not batch.rejected:
                 if named:
                     ledger.ids.add(named, batch.latest)

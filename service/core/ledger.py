@@ -1,39 +1,51 @@
-"""The live engine and the store, which change together. Only the writer's thread may touch a ledger."""
+"""The store and the workers, which change together. Only the writer's thread may touch a ledger."""
 
 import time
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from itertools import chain
 from operator import attrgetter
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from msgspec import Raw, json
 
 from chronicle import Rules
-from chronicle.engine import Engine, Result, format_2_identities
+from chronicle.engine import Activity
 from chronicle.events.event import Batch
-from chronicle.events.time import FOREVER, SECOND
+from chronicle.events.time import DURATIONS, FOREVER, SECOND
+from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.source import Lateness, Source
 
 from .. import logs
-from ..settings import ServiceSettings
+from ..settings import MAX_RECOGNITIONS_ANSWERED, MEGABYTE, ServiceSettings
 from ..store import Store
+from ..store.aside import Aside
 from ..store.checkpoints import Checkpoint
 from ..store.database import StoreError
-from ..store.log import LogEntry, RuleChange
+from ..store.log import LogEntry
 from ..store.output import PROVISIONAL, Finding
-from .findings import finding_of
-from .pacing import USUAL_WORK, Allowance, Checkpointer, Strain
-from .progress import LedgerProgress, Notice, PendingRevision
-from .rebuilding import Rebuilds
-from .replay import LogReplay
+from ..workers.gateway import Gateway
+from ..workers.pool import Pool
+from ..workers.worker import Moment
+from .keyspaces import Keyspaces
+from .progress import LedgerProgress, Notice
+from .revision_queue import RevisionQueue
 from .rulebook import Rulebook
 
 DEFAULT_SOURCE: Final = "http"
 
-_KIND_AND_NAME = attrgetter("kind", "name")
+# A checkpoint is due after so much of the log. Recovery reads about twice that.
+_EVENTS_A_CHECKPOINT: Final = 50_000
+_BYTES_A_CHECKPOINT: Final = 12 * MEGABYTE
+# The retention moves from one checkpoint to the next, so a quiet service takes one now and then.
+_LONGEST_BETWEEN_CHECKPOINTS: Final = 10 * DURATIONS["min"]
+_SHORTEST_BETWEEN_CHECKPOINTS: Final = SECOND // 5
 # A longer pause between ticks means that the service was not listening, as when the machine sleeps.
 _LONGEST_TICK: Final = 5 * SECOND
+
+_KIND_AND_NAME = attrgetter("kind", "name")
+_IN_ORDER = attrgetter("instant", "arrival")
 
 
 class Taken(NamedTuple):
@@ -42,50 +54,71 @@ class Taken(NamedTuple):
     too_old: int
     # The time of the last late event.
     last_late: int
-    announced: list[tuple[int, Finding]]
+
+
+class News:
+    """The recognitions that one job has announced: how many, and the first few with their seqs."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[tuple[int, Finding]] = []
+
+    def add(self, first_seq: int, findings: list[Finding]) -> None:
+        recognitions = [pair for pair in enumerate(findings, first_seq) if pair[1].kind == "recognized"]
+        self.count += len(recognitions)
+        self.first += recognitions[: MAX_RECOGNITIONS_ANSWERED - len(self.first)]
 
 
 class Ledger:
-    def __init__(self, store: Store, settings: ServiceSettings, cached: Rulebook | None = None) -> None:
-        """Recover from the store. This writes nothing, since each entry's results were committed with it.
+    def __init__(
+        self, store: Store, settings: ServiceSettings, pool: Pool, cached: Rulebook | None = None
+    ) -> None:
+        """Recover from the store. This announces nothing, since each entry's results were committed with it.
 
         `cached` is a compiled rulebook, which is used if it is still the installed one.
         """
         self.store = store
         self.settings = settings
-        self.progress = LedgerProgress.load(store)
-        _refuse_other_uncertainty(store, settings, self.progress)
+        self.pool = pool
+        self.progress = at = LedgerProgress.load(store)
+        _refuse_other_uncertainty(store, settings, at)
         # The wall-clock time up to which all requests have been handled.
         self.now = time.time_ns()
         self.clock = Clock(
             settings.clock, Lateness(settings.lateness, settings.max_lateness), store.clocks.all()
         )
         self.unsaved_sources: set[str] = set()
+        self.activity = Activity(settings.longest_gap)
+        self.activity.become(at.activity or self.activity.summary())
         # Counts for the metrics, since the last commit.
         self.tally: Counter[tuple[str, str]] = Counter()
+        self.news = News()
         self.ids = store.read_ids()
-        self.allowance = Allowance()
-        self.strain = Strain()
-        # How far behind the watermark events have arrived since the last revision.
-        self.lateness_seen = 0
-        newest = store.checkpoints.all()[-1]
-        self.checkpointer = Checkpointer(store, settings, newest.position)
-        # The live engine is a replay that has reached the end of the log.
-        self.head = LogReplay(store, settings, newest, cached)
-        self.rebuilds = Rebuilds()
-        for _ in self.head.run(self.rebuilds, newest.position, self.progress.rests_at):
-            pass
-        if not self.resting:
-            self.engine.push(Batch(), self.progress.watermark)
+        self.checkpoints = store.checkpoints.all()
+        self.spaces = Keyspaces(store, settings, at.position, cached)
+        self.revisions = RevisionQueue(store)
+        self.aside: list[Aside] = store.aside.all()
+        self.gateway = Gateway(store, self.spaces.pickled, self.announce)
+        # For each name, an instant up to which a result may have been announced before.
         self._overlap: dict[str, int] = {}
         self.note_overlap()
-        # The stored ids of one name and instant, cached because many results can share them.
-        self._stored_ids: tuple[object, set[str]] = None, set()
         self._saved = b""
         # Roughly the watermark of the log's last entry.
-        self._logged = self.progress.watermark
+        self._logged = at.watermark
+        # The bytes logged since the last checkpoint.
+        self._unchecked = 0
         self._upgrade_format_2()
+        self.restart_workers()
+        self.now = time.time_ns()
         self.clock.resume(self.now, settings.grace)
+
+    def restart_workers(self) -> None:
+        """Have them forget all, and start from the store."""
+        # Up to where they have cut the journal off.
+        self._cut_at = self.progress.filed
+        self.pool.reset(self.gateway, self.settings)
+        self.ask("recover", self.spaces.setup(self.checkpoints, self.progress), self.progress.filed)
+        self.revisions.look()
 
     def _upgrade_format_2(self) -> None:
         at = self.progress
@@ -94,20 +127,42 @@ class Ledger:
             self.unsaved_sources.add(DEFAULT_SOURCE)
             at.newest = at.clock.newest
         if at.clock is not None:
-            at.clock, at.settled = None, at.watermark
-            at.old_ids_until = self.store.output.latest_of_all()
-
-    @property
-    def engine(self) -> Engine:
-        return self.head.engine
+            at.clock, at.old_ids_until = None, self.store.output.latest_of_all()
 
     @property
     def rules(self) -> Rules:
-        return self.head.rulebook.rules
+        return self.spaces.rulebook.rules
 
-    @property
-    def resting(self) -> bool:
-        return self.progress.rests_at is not None
+    def ask(self, method: str, *arguments: Any, meanwhile: Callable[[], object] = lambda: None) -> list[Any]:
+        """Call a method of every worker, and return what each gives."""
+        return self.ask_each(method, [arguments] * self.pool.size, meanwhile)
+
+    def ask_each(
+        self,
+        method: str,
+        arguments: Sequence[tuple[Any, ...]],
+        meanwhile: Callable[[], object] = lambda: None,
+    ) -> list[Any]:
+        """The same, with other arguments for each."""
+        answers = self.pool.call(
+            method, Moment(self.progress.end, self.activity.summary()), arguments, meanwhile
+        )
+        gateway = self.gateway
+        if gateway.has_marked:
+            self.revisions.look()
+        if gateway.has_set_aside:
+            self.read_aside()
+        gateway.has_marked = gateway.has_set_aside = False
+        return answers
+
+    def configure(self) -> None:
+        """Tell the workers of a change to the keyspaces or the checkpoints."""
+        self.ask("configure", self.spaces.setup(self.checkpoints, self.progress))
+
+    def read_aside(self) -> None:
+        known, self.aside = {(one.name, one.key, one.until) for one in self.aside}, self.store.aside.all()
+        for one in [one for one in self.aside if (one.name, one.key, one.until) not in known]:
+            logs.warning("chronicle suspended", chronicle=one.name, reason=one.reason)
 
     def listen(self, now: int) -> None:
         """Move the ledger's wall clock to `now`. After a long pause, give sources time to send their backlogs."""
@@ -128,32 +183,65 @@ class Ledger:
         return ahead
 
     def take(self, batch: Batch, packed: bytes, columns: bool) -> Taken:
-        """Log a batch, and give the engine all but its late events."""
+        """Log a batch, and have the workers take it. Of its events, `batch` need only have the late ones."""
+        at, old = self.progress, self.progress.watermarks
+        late = [event for event in batch.events if event.time < old.of(event.type)]
+        judged = [event for event in late if event.time >= at.revisable]
+        # Before the slowest source's watermark, an event is late for all who read the log.
+        self.store.log.add_late([event for event in judged if event.time < old.least], columns)
+        has_moved_start = self._note_activity(batch)
+        new = old.raised_to(self.clock.watermarks(self.now))
+        self._push(
+            LogEntry(at.position + 1, at.next_seq, batch.count, batch.latest, old.least, new.least, packed),
+            new,
+        )
+        if has_moved_start:
+            self.mark_start_readers()
+        return Taken(
+            len(late), len(late) - len(judged), max((event.time for event in late), default=-FOREVER)
+        )
+
+    def _note_activity(self, batch: Batch) -> bool:
+        """Says whether the stream's start, or a break, has changed behind the watermark."""
+        at, activity = self.progress, self.activity
+        behind = max([at.watermarks.most, *(end for _, end in activity.breaks[-1:])])
+        times = (
+            [time for time in batch.times if at.revisable <= time < behind] if batch.earliest < behind else []
+        )
+        has_changed = activity.add_late(times, batch.dated)
+        if batch.latest >= at.watermark:
+            batch.earliest = max(batch.earliest, at.watermark)
+            activity.add(batch, at.watermark)
+        return has_changed
+
+    def advance(self, watermarks: Watermarks) -> None:
+        """Move the watermarks with no events."""
         at = self.progress
-        floor, earliest = at.watermark, batch.earliest
-        late = batch.drop_before(floor)
-        if judged := [event for event in late if event.time >= at.revisable]:
-            self.store.log.add_late(judged, columns)
-            self.schedule_revision(min(event.time for event in judged), at.position + 1)
-        # These events may invalidate results that were announced before a rewind.
-        if max(floor, earliest) < at.provisional_until:
-            self.schedule_revision(floor, at.position + 1)
-        results = self._push(batch, self.clock.watermark(self.now))
-        self.append(floor, batch.count, batch.latest, packed=packed)
-        last_late = max((event.time for event in late), default=-FOREVER)
-        return Taken(len(late), len(late) - len(judged), last_late, self.announce(results))
+        if (new := at.watermarks.raised_to(watermarks)) != at.watermarks:
+            self._push(LogEntry(at.position + 1, at.next_seq, 0, -FOREVER, at.watermark, new.least), new)
 
-    def advance(self, watermark: int) -> list[tuple[int, Finding]]:
-        """Move the watermark with no events, and return what that announces.
-
-        A move without results is usually not logged, because the next entry carries the watermark anyway.
-        """
-        floor = self.progress.watermark
-        results = self._push(Batch(), watermark) if watermark > floor else []
-        # A replay must not cross a long silence in one step, or it would take it for a break in the stream.
-        if results or self.progress.watermark - self._logged > self.settings.longest_gap // 8:
-            self.append(floor)
-        return self.announce(results)
+    def _push(self, entry: LogEntry, watermarks: Watermarks) -> None:
+        """A move without events or results is usually not logged, because the next entry carries the watermark."""
+        at, announced = self.progress, self.progress.announced
+        self.activity.move(entry.floor, entry.watermark)
+        # Compressing and storing the events overlaps with the workers' parsing them.
+        found = self.ask(
+            "push",
+            *(entry, watermarks, at.revisable, at.doubted),
+            meanwhile=lambda: self.store.log.append(entry) if entry.size else None,
+        )
+        self.announce(sorted(chain(*found), key=_IN_ORDER))
+        at.watermarks = watermarks
+        # A reader of the log must not cross a long silence in one step, or it would take it for a break.
+        if (
+            entry.size
+            or at.announced > announced
+            or entry.watermark - self._logged > self.settings.longest_gap // 8
+        ):
+            if not entry.size:
+                self.store.log.append(entry)
+            at.position, at.next_seq, self._logged = entry.position, at.next_seq + entry.size, entry.watermark
+            self._unchecked += len(entry.packed or b"")
 
     def give_notice(self, subject: str, text: str, duration: int) -> None:
         """Keep `/health` degraded for a while."""
@@ -162,101 +250,44 @@ class Ledger:
             logs.warning(text)
         self.progress.notices = notices | {subject: Notice(text, self.now + duration)}
 
-    def append(
-        self,
-        floor: int,
-        size: int = 0,
-        latest: int = -FOREVER,
-        change: RuleChange | None = None,
-        packed: bytes | None = None,
-    ) -> LogEntry:
-        """Add an entry to the log, at the current watermark. `floor` is the watermark before it."""
-        at = self.progress
-        at.position += 1
-        entry = LogEntry(at.position, at.next_seq, size, latest, floor, at.watermark, change, packed)
-        self.store.log.append(entry)
-        at.next_seq += size
-        self._logged = at.watermark
-        return entry
-
-    def announce(self, results: Sequence[Result], position: int | None = None) -> list[tuple[int, Finding]]:
-        """Publish the results that were not announced before. They belong to the last entry, or to `position`."""
-        if not results:
-            return []
-        overlap, position = self._overlap, position or self.progress.position
-        findings = [finding_of(result, position, self.id_of(result)) for result in results]
-        return self.publish(
-            [f for f in findings if f.instant > overlap.get(f.name, -FOREVER) or not self._confirm(f)]
+    def announce(self, findings: list[Finding]) -> None:
+        """Publish those that were not announced before. A stale key may repeat itself at any instant."""
+        overlap, checks_all = self._overlap, self.revisions.pending or self.gateway.has_marked
+        self.publish(
+            [
+                one
+                for one in findings
+                if not ((checks_all or one.instant <= overlap.get(one.name, -FOREVER)) and self.confirm(one))
+            ]
         )
 
-    def _confirm(self, finding: Finding) -> bool:
-        """Return whether the finding was announced before. If it was provisional, make it final."""
-        place = self.store.output.place_of(finding)
-        if place and place[1] == PROVISIONAL:
-            self.store.output.amend(place[0], finding)
-        return place is not None
+    def confirm(self, finding: Finding) -> bool:
+        """Return whether the finding was announced before.
 
-    def id_of(self, result: Result) -> str:
-        """The result's id. One that an older store format has stored keeps the id that it got there."""
-        id = result.identity()
-        if result.instant <= self.progress.old_ids_until:
-            if self._stored_ids[0] != (where := (result.name, result.instant)):
-                self._stored_ids = where, self.store.output.ids_at(*where)
-            if (stored := self._stored_ids[1]) and id not in stored:
-                return next((old for old in format_2_identities(result.rank()) if old in stored), id)
-        return id
+        If it was provisional, make it final. If an older version of its rule found it, the newer now answers for it.
+        """
+        if (place := self.store.output.place_of(finding)) is None:
+            return False
+        seq, position, space = place
+        if space < finding.space or (space == finding.space and position == PROVISIONAL):
+            self.store.output.amend(seq, finding)
+        return True
 
-    def publish(self, findings: list[Finding]) -> list[tuple[int, Finding]]:
-        """Append findings to the output, and return each with its seq."""
-        first_seq = self.progress.announced + 1
-        self.store.output.append(first_seq, findings)
-        self.progress.announced += len(findings)
-        self.tally.update(map(_KIND_AND_NAME, findings))
-        return list(enumerate(findings, first_seq))
-
-    def schedule_revision(self, time: int, position: int) -> None:
-        """Note that results may be wrong from this event time or log position on. It joins any pending revision."""
-        pending_revision = self.progress.pending_revision or PendingRevision(
-            time, position, self.progress.next_seq
-        )
-        self.progress.pending_revision = PendingRevision(
-            min(time, pending_revision.time),
-            min(position, pending_revision.position),
-            pending_revision.next_seq,
-        )
-        self.lateness_seen = max(self.lateness_seen, self.progress.watermark - time)
-        self.rebuilds.invalidate(time, position)
-
-    def start_of(self, pending_revision: PendingRevision) -> Checkpoint:
-        """The checkpoint to replay from: the newest that is before every late or retracted event."""
-        checkpoints = reversed(self.store.checkpoints.all())
-        return next(
-            c
-            for c in checkpoints
-            if c.watermark <= pending_revision.time and c.position < pending_revision.position
-        )
-
-    def events_to_repeat(self, pending_revision: PendingRevision) -> int:
-        """How many events a revision must replay before it reaches the request that made it necessary."""
-        return pending_revision.next_seq - self.start_of(pending_revision).next_seq
+    def publish(self, findings: list[Finding]) -> None:
+        """Append findings to the output."""
+        if findings:
+            self.store.output.append(self.progress.announced + 1, findings)
+            self.news.add(self.progress.announced + 1, findings)
+            self.progress.announced += len(findings)
+            self.tally.update(map(_KIND_AND_NAME, findings))
 
     def note_overlap(self) -> None:
-        """Remember each name's latest announced instant. After a rule change or a rewind, results up to it may
-        repeat.
-        """
+        """After a change of rules or a rewind, results up to each name's latest may repeat."""
         self._overlap = {name: self.store.output.latest(name) for name in self.rules.names}
-
-    def note_suspensions(self, since: int | Mapping[str, int]) -> None:
-        """Remember from when each suspended chronicle has missed results, so that it can catch up."""
-        known, suspended = self.progress.suspended_at, self.engine.suspended
-        if known.keys() != suspended.keys():
-            for name in suspended.keys() - known.keys():
-                logs.warning("chronicle suspended", chronicle=name, reason=suspended[name])
-            found = dict.fromkeys(suspended, since) if isinstance(since, int) else since
-            self.progress.suspended_at = {name: known.get(name, found[name]) for name in suspended}
 
     def save(self) -> None:
         """Write the progress and the sources' clocks if they have changed, so that an idle service writes nothing."""
+        self.progress.activity = self.activity.summary()
         if (progress := json.encode(self.progress)) != self._saved:
             self.store.set_fact("progress", Raw(progress))
             self._saved = progress
@@ -264,20 +295,46 @@ class Ledger:
             name = self.unsaved_sources.pop()
             self.store.clocks.save(name, self.clock.sources.get(name))
 
-    def checkpoint(self, *, force: bool = False) -> None:
-        """Take a checkpoint if one is due. Never while a revision is pending, since the state may then be wrong."""
-        if self.progress.pending_revision is None:
-            at = self.progress
-            self.checkpointer.offer(self.engine, at.position, at.next_seq, 0 if force else USUAL_WORK)
+    def checkpoint_if_due(self) -> None:
+        at, last = self.progress, self.checkpoints[-1]
+        pause = max(
+            _SHORTEST_BETWEEN_CHECKPOINTS, min(self.settings.retention // 4, _LONGEST_BETWEEN_CHECKPOINTS)
+        )
+        is_full = (
+            at.next_seq - last.next_seq >= _EVENTS_A_CHECKPOINT or self._unchecked >= _BYTES_A_CHECKPOINT
+        )
+        if is_full or (at.position > last.position and time.time_ns() - last.made >= pause):
+            self.checkpoint()
 
-    def _push(self, batch: Batch, watermark: int) -> list[Result]:
-        floor = self.progress.watermark
-        self.progress.watermark = max(floor, watermark)
-        if self.resting:
-            return []
-        results = self.engine.push(batch, self.progress.watermark)
-        self.note_suspensions(floor)
-        return results
+    def checkpoint(self, *, evicts: bool = False) -> Checkpoint:
+        """With `evicts`, all keys leave memory, so that the next start has none to load."""
+        at = self.progress
+        checkpoint = Checkpoint(at.position + 1, at.watermarks, at.next_seq, time.time_ns())
+        self.store.log.append(
+            LogEntry(checkpoint.position, at.next_seq, 0, -FOREVER, at.watermark, at.watermark)
+        )
+        self.store.checkpoints.add(checkpoint)
+        self.checkpoints = [*self.checkpoints, checkpoint]
+        at.position, self._logged = checkpoint.position, at.watermark
+        hot = self.ask("checkpoint", checkpoint, evicts)
+        for space in hot[0]:
+            self.store.spaces.set_hot_keys(space, b"".join(own[space] for own in hot))
+        at.filed, self._cut_at, self._unchecked = self._cut_at, checkpoint.position, 0
+        return checkpoint
+
+    def file_journal(self) -> None:
+        """Have the journal's pages reach the end of the log."""
+        self.ask("file_all")
+        # Recovery also learns from the log which keys have had events since the last checkpoint.
+        self.progress.filed = self._cut_at = max(self._cut_at, self.checkpoints[-1].position)
+
+    def mark_start_readers(self) -> None:
+        """The stream's start, or a break in it, has moved. That concerns every key of `warmup` and `cron`."""
+        if plans := [plan for plan in self.spaces.plans.values() if plan.reads_start]:
+            self.file_journal()
+            for plan in plans:
+                self.spaces.mark_all(plan, self.checkpoints[0].position + 1)
+            self.revisions.look()
 
 
 def uncertainty_options(settings: ServiceSettings) -> str:
@@ -286,7 +343,7 @@ def uncertainty_options(settings: ServiceSettings) -> str:
 
 
 def _refuse_other_uncertainty(store: Store, settings: ServiceSettings, progress: LedgerProgress) -> None:
-    """Refuse a store that was made with other uncertainty options, since its checkpoints would not fit."""
+    """Refuse a store that was made with other uncertainty options, since its bases would not fit."""
     made_with = store.fact("uncertainty", str) or ""
     if progress.position and made_with != uncertainty_options(settings):
         how = f"with {made_with}" if made_with else "without --probability-field"

@@ -1,44 +1,70 @@
-"""Collects the state that changed rules take over from the old ones, once the start of the log has been purged.
+"""Gives changed rules the state of the old ones, once the start of the log has been purged.
 
-A rebuild cannot read purged events, so it would lose attribute values, states and cooldowns that date from them.
+A replay cannot read purged events, so it would lose attribute values, states and cooldowns that date from them.
+So the new rules get bases at the oldest checkpoint, made from what the old ones had there.
 """
 
 from chronicle import Rules
-from chronicle.engine import migration
+from chronicle.engine import Engine, migration
 from chronicle.events.event import Batch
 
-from ..store.log import Migration
+from ..store.spaces import SpacePlan
+from ..workers.runner import Runner, rules_of
 from . import history
-from .engines import new_engine
 from .ledger import Ledger
-from .replay import LogReplay
+from .past import Past, store_as_bases
+from .untangling import make_whole
 
 
-def migration_for(ledger: Ledger, changed: Rules) -> Migration:
-    """Take the state from the oldest checkpoint. Take what its rules did not track from the live engine."""
-    store, known_from = ledger.store, ledger.progress.known_from
-    oldest = store.checkpoints.all()[0]
-    restored = LogReplay(store, ledger.settings, oldest, ledger.head.rulebook).engine
-    successor = new_engine(changed, ledger.settings, [], known_from)
-    wanted = migration.migratable_state(successor).keys()
-    then = {name: part for name, part in migration.migratable_state(restored).items() if name in wanted}
-    now = {
-        name: part
-        for name, part in migration.migratable_state(ledger.engine).items()
-        if name in wanted - then.keys()
-    }
-    # An attribute's value counts only if it was set before the log starts. To tell, run the changed rules up to
-    # each engine's watermark, and compare what they know with what that engine knows.
-    steps = history.steps(store, known_from, lambda: changed.types)
-    values: migration.MigratedState = {}
-    for engine, parts in ((restored, then), (ledger.engine, now)):
-        if attributes := set(filter(migration.is_attribute, parts)):
-            for entry, batch in steps:
-                successor.push(batch, min(entry.watermark, engine.watermark))
-                if entry.watermark >= engine.watermark:
-                    break
-            successor.push(Batch(), engine.watermark)
-            earlier = migration.values_before(known_from, successor, engine)
-            values |= {name: earlier[name] for name in attributes}
-    taken_over = {name: part for name, part in then.items() if not migration.is_attribute(name)}
-    return Migration(oldest.watermark, now | values, taken_over)
+class Migration:
+    def __init__(self, ledger: Ledger, changed: Rules) -> None:
+        """Collect what the installed rules have that the changed ones could use."""
+        ledger.save()
+        self._ledger = ledger
+        self._past = past = Past(ledger.store, ledger.settings, ledger.spaces, ledger.progress)
+        self._oldest = ledger.checkpoints[0]
+        wanted = migration.migratable_state(past.host.engine(changed, ledger.progress.known_from)).keys()
+        self._engines: list[Engine] = []
+        for plan in ledger.spaces.plans.values():
+            if plan.remembers and plan.live:
+                empty = past.host.engine(rules_of(past.host, plan, False), plan.known_from)
+                if wanted & migration.migratable_state(empty).keys():
+                    start = next(one for one in ledger.checkpoints if one.position >= plan.floor)
+                    self._engines.append(engine := past.engine(plan, start))
+                    engine.stop(plan.keys.keys() - {rule.fingerprint for rule in empty.rules.ordered})
+
+    def give_to(self, plan: SpacePlan) -> None:
+        """The plan must have been saved."""
+        host, known_from = self._past.host, plan.known_from
+        rules = rules_of(host, plan, False)
+        state = {
+            name: part for old in self._engines for name, part in migration.migratable_state(old).items()
+        }
+        # An attribute's value counts only if it was set before the log starts. To tell, run the new rules up to
+        # the checkpoint, and compare what they know with what the old ones know.
+        trial = self._read_log(host.engine(rules, known_from))
+        for old in self._engines:
+            known = migration.migratable_state(old).keys()
+            state |= {
+                name: part
+                for name, part in migration.values_before(known_from, trial, old).items()
+                if name in known
+            }
+        runner = Runner(host, plan, rules)
+        migration.begin(runner.engine, state, known_from)
+        migration.take_over(self._read_log(runner.engine), state)
+        runner.push([], self._oldest.watermarks)
+        if plan.coupled and runner.state is not None and runner.state.has_lists():
+            make_whole(self._ledger, self._past, plan, runner.engine.snapshot(), self._oldest)
+        else:
+            store_as_bases(self._ledger.store, runner, self._oldest)
+
+    def _read_log(self, engine: Engine) -> Engine:
+        ledger, oldest = self._ledger, self._oldest
+        steps = history.steps(
+            ledger.store, ledger.progress.known_from, lambda: engine.rules.types, 0, oldest.position
+        )
+        for entry, batch in steps:
+            engine.push(batch, entry.watermark)
+        engine.push(Batch(), oldest.watermarks.least)
+        return engine

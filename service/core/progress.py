@@ -1,20 +1,15 @@
 """The service's state that recovery cannot derive from the log. Field names are stored, so keep them."""
 
-from msgspec import Struct, field
+from typing import Any
+
+from msgspec import Struct
 
 from chronicle.events.time import FOREVER
+from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.pace import Pace
 
 from ..store import Store
-
-
-class PendingRevision(Struct):
-    """A revision that has yet to be made: results may be wrong from this event time or log position on."""
-
-    time: int
-    position: int
-    # The next event's seq at the moment when the revision became necessary.
-    next_seq: int
+from ..store.checkpoints import Checkpoint
 
 
 class LateArrival(Struct):
@@ -28,13 +23,6 @@ class LateArrival(Struct):
     pace: Pace
     # Whether such requests keep pace with the wall clock.
     steady: bool
-
-
-class Withheld(Struct):
-    """The log positions between which results were found and not announced."""
-
-    first: int
-    last: int
 
 
 class Notice(Struct):
@@ -57,28 +45,27 @@ class LedgerProgress(Struct):
     next_seq: int = 1
     # The seq of the output's last record.
     announced: int = 0
-    watermark: int = -FOREVER
-    # The watermark never goes back beyond this time. See `rewinding.py`.
+    watermarks: Watermarks = Watermarks()
+    # No watermark goes back beyond this time. See `rewinding.py`.
     settled: int = -FOREVER
-    # How far the watermark had come before a rewind. Results up to this time are provisional.
-    provisional_until: int = -FOREVER
+    # How far the watermarks had come before a rewind. Results up to there are provisional.
+    doubted: Watermarks = Watermarks()
     # The latest event time that the clock has accepted.
     newest: int = -FOREVER
     # Whether times are formatted as dates, or as numbers.
     dated: bool = False
-    # Stores know this field by another name.
-    pending_revision: PendingRevision | None = field(default=None, name="debt")
+    # When the stream started and where it broke off, as `Activity.summary` gives it.
+    activity: list[Any] | None = None
     late_arrival: LateArrival | None = None
-    withheld: Withheld | None = None
-    # If set, the live engine has been given nothing since this position. See `resting.py`.
-    rests_at: int | None = None
+    # The journal's pages have the log up to this position.
+    filed: int = 0
+    # How many keyspaces there have been. It is None in a store that `upgrade.py` has yet to see.
+    spaces: int | None = None
     # The oldest checkpoint's watermark. Results before it can no longer be revised.
     revisable: int = -FOREVER
     # Events before this time count as purged.
     known_from: int = -FOREVER
-    # For each suspended chronicle, the time from which it has missed results.
-    suspended_at: dict[str, int] = {}
-    # The budget of work at the last start. A higher one makes suspended chronicles run again.
+    # The budget of work at the last start. With a higher one, keys that were set aside catch up.
     budget: int = 0
     notices: dict[str, Notice] = {}  # by subject
     # Set only in a store of format 2, until it is first saved.
@@ -86,6 +73,16 @@ class LedgerProgress(Struct):
     # Results up to this instant may be stored under the ids of format 2.
     old_ids_until: int = -FOREVER
 
+    @property
+    def watermark(self) -> int:
+        """All events before this time have arrived."""
+        return self.watermarks.least
+
+    @property
+    def end(self) -> Checkpoint:
+        """The end of the log, as a checkpoint at the next position would have it."""
+        return Checkpoint(self.position + 1, self.watermarks, self.next_seq)
+
     @staticmethod
     def load(store: Store) -> LedgerProgress:
-        return store.fact("progress", LedgerProgress) or LedgerProgress()
+        return store.fact("progress", LedgerProgress) or LedgerProgress(spaces=0)

@@ -1,131 +1,113 @@
-"""Corrects the results after a late or retracted event.
+"""Corrects the results of stale keys: those that have had a late or retracted event, or whose rule is new.
 
-A revision restores the last checkpoint before the event, and replays the log with the event in its proper place. It
-retracts the results that it does not find again, and announces the new ones.
-
-If the engine comes to equal an old checkpoint on the way, the event has no further effect, and the replay skips
-ahead.
+The workers replay such keys (`workers/revision.py`), a little at a time, while ingest goes on. Here the results that
+they did not find again are retracted, and the new ones announced.
 """
 
 import time
-from collections import deque
-from collections.abc import Sequence
+from math import inf
 from typing import Final
 
-from chronicle.events.time import FOREVER
+from msgspec import json
 
-from ..store.checkpoints import Checkpoint
+from chronicle.events.values import canonical
+from chronicle.events.watermarks import Watermarks
+
+from ..store.cold import Holding
 from ..store.output import Finding
-from . import withholding
-from .difference import Difference
+from ..store.spaces import SpacePlan
+from ..workers.keys import text_of
+from ..workers.revision import Outcome
+from . import untangling, withholding
 from .ledger import Ledger
-from .pacing import USUAL_WORK, Effort
-from .progress import PendingRevision
-from .replay import LogReplay
+from .revision_queue import Running
 
-# A revision that replays at most this many events is made within the request.
-_CHEAP: Final = 100_000
-# Comparing two engines costs about five checkpoints, so it is tried only if it can skip this many events.
-MIN_EVENTS_TO_SKIP = 100_000
+# The seconds that revisions may take at a time: within a late event's own request, and between requests.
+_IN_A_REQUEST: Final = 0.1
+_A_TURN: Final = 0.02
 
 
-def is_due(ledger: Ledger) -> bool:
-    """Whether a revision is pending, and there is time to make it now."""
-    if (pending_revision := ledger.progress.pending_revision) is None:
-        return withholding.is_over(ledger)
-    allowance, new = ledger.allowance, ledger.progress.next_seq - pending_revision.next_seq
-    return allowance.left() > 0 or allowance.pays(ledger.events_to_repeat(pending_revision), new)
+def revise_in_request(ledger: Ledger) -> None:
+    """Make a short revision now, so that the answer has its results, unless revisions have had their share."""
+    if ledger.revisions.pending and ledger.revisions.credit() > 0:
+        began = time.monotonic()
+        revise(ledger, _IN_A_REQUEST)
+        ledger.revisions.charge(time.monotonic() - began)
 
 
-def revise_if_cheap(ledger: Ledger) -> list[tuple[int, Finding]]:
-    """Make a short revision within the request, so that the answer has its results."""
-    if (pending_revision := ledger.progress.pending_revision) is None or not is_due(ledger):
-        return []
-    if ledger.resting or ledger.progress.next_seq - ledger.start_of(pending_revision).next_seq <= _CHEAP:
-        return revise(ledger)
-    return []
+def revise_in_turn(ledger: Ledger, is_idle: bool) -> None:
+    """Go on with the revisions between two requests."""
+    withholding.release_if_over(ledger)
+    if ledger.revisions.pending and (is_idle or ledger.revisions.credit() > 0):
+        began = time.monotonic()
+        revise(ledger, _A_TURN)
+        ledger.revisions.charge(0 if is_idle else time.monotonic() - began)
 
 
-def revise(ledger: Ledger) -> list[tuple[int, Finding]]:
-    """Make the pending revision, if there is one. Return what is newly announced."""
-    progress = ledger.progress
-    if progress.pending_revision is not None or withholding.is_over(ledger):
-        withholding.seek_again(ledger)
-    if (pending_revision := progress.pending_revision) is None:
-        return []
-    effort = Effort()
-    # Log the watermark, which may have moved since the last entry.
-    ledger.append(progress.watermark)
-    difference = Difference(ledger)
-    start: Checkpoint | None = ledger.start_of(pending_revision)
-    while start is not None:
-        start = _replay(ledger, pending_revision, start, difference, effort)
-    ledger.note_suspensions(ledger.head.suspended_at)
-    announced = difference.announce()
-    ledger.note_overlap()
-    progress.pending_revision, progress.rests_at, ledger.lateness_seen = None, None, 0
-    ledger.tally["revisions", ""] += 1
-    ledger.allowance.spend(effort)
-    ledger.strain.disregard(effort)
-    return announced
+def revise(ledger: Ledger, seconds: float = inf) -> None:
+    """Revise until no key is stale, or for about some `seconds`."""
+    queue, progress, deadline = ledger.revisions, ledger.progress, time.monotonic() + seconds
+    withholding.release_if_over(ledger)
+    untangling.untangle(ledger)
+    while queue.pending:
+        tasks = queue.next_tasks(ledger.spaces.plans, ledger.pool.size)
+        left = deadline - time.monotonic()
+        answers = ledger.ask_each("revise", [(own, left, progress.doubted) for own in tasks])
+        # What a tangled keyspace has found is not to be trusted.
+        done = [(queue.running.pop(id), outcome) for answer in answers for id, outcome in answer.items()]
+        _apply(ledger, [pair for pair in done if pair[0].task.space not in ledger.gateway.tangles])
+        untangling.untangle(ledger)
+        queue.look()
+        if time.monotonic() > deadline:
+            break
+    if not queue.pending and progress.doubted != Watermarks() and not ledger.store.output.any_provisional():
+        progress.doubted = Watermarks()
 
 
-def _replay(
-    ledger: Ledger,
-    pending_revision: PendingRevision,
-    start: Checkpoint,
-    difference: Difference,
-    effort: Effort,
-) -> Checkpoint | None:
-    """Replay from `start`. Return a later checkpoint to skip to, or None at the end of the log."""
-    checkpoints = ledger.store.checkpoints
-    unverified = deque(c for c in checkpoints.all() if c.position > start.position)
-    ledger.head = head = LogReplay(ledger.store, ledger.settings, start, ledger.head.rulebook)
-    effort.restoring = effort.restoring or time.monotonic() - effort.began
-    ledger.checkpointer.rewind(start.position)
-    difference.skip_to(start.position)
-    # If the next late events are about as late as these, the next revision starts here. So a checkpoint at this
-    # position is worth more than usual.
-    next_start = ledger.store.log.last_until(
-        ledger.progress.watermark - ledger.lateness_seen * 3 // 2, start.position
-    )
-    reached = start.next_seq
-    for position, next_seq, results in head.run(ledger.rebuilds, start.position):
-        difference.add(results, position)
-        if reached <= pending_revision.next_seq:
-            effort.repeating = time.monotonic() - effort.began
-        effort.events, reached = effort.events + next_seq - reached, next_seq
-        while unverified and unverified[0].position <= position:
-            old = unverified.popleft()
-            target = (
-                _skip_target(ledger, pending_revision, old, unverified) if old.position == position else None
-            )
-            if target is not None and head.agrees_with(old):
-                difference.compare_through(position)
-                return target
-            checkpoints.remove(old.position, old.position)
-        ledger.checkpointer.offer(
-            head.engine, position, next_seq, 2 if position == next_start else USUAL_WORK
+def _apply(ledger: Ledger, done: list[tuple[Running, Outcome]]) -> None:
+    store, progress, new = ledger.store, ledger.progress, list[Finding]()
+    for (task, marks), outcome in done:
+        store.stale.remove(marks)
+        for seq, finding in outcome.amended:
+            store.output.amend(seq, finding)
+        store.output.make_provisional([one.seq for one in outcome.provisional])
+        for one in sorted(outcome.unfound, key=lambda one: one.seq):
+            retract_result(ledger, one.seq, one.name)
+        for successor, keys, states in outcome.handed:
+            if (plan := ledger.spaces.plans.get(successor)) is not None:
+                changed = hand_over(ledger, plan, task.space, keys, states)
+                store.stale.mark(successor, dict.fromkeys(changed, plan.since.position))
+        new += withholding.without_premature(
+            ledger, task, [one for one in outcome.new if not ledger.confirm(one)]
         )
-    for old in unverified:
-        checkpoints.remove(old.position, old.position)
-    return None
+    # Two versions of a rule can find the same result at once. The newer answers for it.
+    distinct = {one.id: one for one in sorted(new, key=lambda one: one.space)}
+    ledger.publish(
+        sorted(distinct.values(), key=lambda one: (one.instant, one.arrival, one.kind == "started"))
+    )
+    ledger.tally["revisions", ""] += bool(done)
+    if progress.doubted != Watermarks():
+        ledger.note_overlap()
 
 
-def _skip_target(
-    ledger: Ledger, pending_revision: PendingRevision, here: Checkpoint, later: Sequence[Checkpoint]
-) -> Checkpoint | None:
-    """The last checkpoint that is still valid if `here` is, provided that it is far enough ahead.
+def retract_result(ledger: Ledger, seq: int, name: str) -> None:
+    ledger.progress.announced += 1
+    ledger.store.output.retract(seq, ledger.progress.announced, ledger.progress.position)
+    ledger.tally["retracted", name] += 1
 
-    The replay cannot skip another late or retracted event. Nor can it skip a rule change, whose rebuild reads the
-    late events too, or results that were withheld.
-    """
-    if not later or later[-1].next_seq - here.next_seq < MIN_EVENTS_TO_SKIP:
-        return None
-    if (withheld := ledger.progress.withheld) is not None and here.position < withheld.last:
-        return None
-    log = ledger.store.log
-    time, seq = log.next_invalidation(ledger.engine.watermark, pending_revision.next_seq)
-    change = min(log.changes(here.position), default=FOREVER)
-    valid = [c for c in later if c.watermark <= time and c.next_seq <= seq and c.position < change]
-    return valid[-1] if valid and valid[-1].next_seq - here.next_seq >= MIN_EVENTS_TO_SKIP else None
+
+def hand_over(
+    ledger: Ledger, successor: SpacePlan, space: int, keys: list[str], states: list[Holding]
+) -> set[str]:
+    """Store what some keys held when their rule was replaced. Returns the successor's keys that this changes."""
+    positions = {name: successor.keys[fingerprint] for fingerprint, name in successor.public.items()}
+
+    def new_key(state: Holding) -> str:
+        args, position = json.decode(state.state)[0], positions.get(state.name)
+        return text_of(
+            canonical(args[position]) if isinstance(position, int) and position < len(args) else None
+        )
+
+    wanted = set(keys)
+    rows = [(new_key(one), one) for one in states if one.key in wanted]
+    return ledger.store.handed.replace(successor.id, space, keys, rows)

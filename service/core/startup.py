@@ -6,9 +6,9 @@ from msgspec import Struct, field
 
 from ..store.database import StoreError
 from ..store.definitions import DefinitionKind, Definitions, Edits
-from . import revision
 from .changes import change
 from .ledger import Ledger, uncertainty_options
+from .upgrade import upgrade
 
 
 class CommandLine(Struct):
@@ -33,8 +33,9 @@ def install(ledger: Ledger, definitions: Definitions) -> None:
     edits: Edits = {key: text for key, text in definitions.items() if before.get(key) != now[key]}
     if any(kind == "rules" for kind, _ in definitions):
         gone = [key for key in before if key[0] == "rules" and key not in definitions]
-        installed = ledger.head.rulebook.definitions
+        installed = ledger.spaces.rulebook.definitions
         edits |= {key: None for key in gone if before.pop(key) == _digest(installed.get(key))}
+    upgrade(ledger)
     _retry_suspended(ledger)
     change(ledger, edits)
     ledger.store.set_fact("uncertainty", uncertainty_options(ledger.settings))
@@ -44,16 +45,17 @@ def install(ledger: Ledger, definitions: Definitions) -> None:
 
 
 def _retry_suspended(ledger: Ledger) -> None:
-    """If the budget has been raised, replay from before the first suspension."""
+    """If the budget has been raised, revise the keys that were set aside, from before that happened."""
     progress, budget = ledger.progress, ledger.settings.budget.work
-    if progress.suspended_at and budget > progress.budget:
-        oldest = ledger.store.checkpoints.all()[0]
-        since = min(progress.suspended_at.values()) - 1
-        if since >= oldest.watermark:
-            ledger.schedule_revision(since, progress.position + 1)
-        else:
-            ledger.schedule_revision(oldest.watermark, oldest.position + 1)
-        revision.revise(ledger)
+    for one in ledger.aside if budget > progress.budget else ():
+        plan = ledger.spaces.plans[one.space]
+        before = [
+            point.position for point in ledger.checkpoints if point.watermarks.most < one.since - plan.history
+        ]
+        ledger.store.stale.mark(one.space, {one.key: min(one.position, max(before, default=0) + 1)})
+        ledger.store.aside.remove_rule(one.space, one.name)
+    ledger.revisions.look()
+    ledger.read_aside()
     progress.budget = budget
 
 

@@ -7,12 +7,13 @@ results beyond the last late event are *withheld* for a moment. A later revision
 
 from typing import Final
 
-from chronicle.events.time import SECOND
+from chronicle.events.time import FOREVER, SECOND
 from chronicle.runtime.pace import Pace
 
 from ..store.output import Finding
+from ..workers.worker import Task
 from .ledger import Ledger
-from .progress import LateArrival, Withheld
+from .progress import LateArrival
 
 _NEXT_PART: Final = 10 * SECOND
 
@@ -32,43 +33,40 @@ def note_late(ledger: Ledger, source: str, count: int, latest: int) -> None:
         wait, pace = max(_NEXT_PART, min(2 * (now - before.heard), longest)), before.pace
     steady = pace.is_kept(latest, now)
     progress.late_arrival = LateArrival(latest, now, now + wait, pace, steady)
+    if ledger.revisions.withholding:
+        ledger.store.stale.release(latest)
+        ledger.revisions.look()
     if steady:
         behind = round((now - latest) / SECOND)
         text = f"a producer of {source!r} is {behind} s behind, which is too late to wait for; give it its own source"
         ledger.give_notice(f"slow producer of {source}", text, wait)
 
 
-def without_premature(ledger: Ledger, findings: list[Finding]) -> list[Finding]:
-    """Those of a revision's new findings that can be announced now."""
-    progress, arrival = ledger.progress, ledger.progress.late_arrival
-    progress.withheld = None
+def without_premature(ledger: Ledger, task: Task, findings: list[Finding]) -> list[Finding]:
+    """Those of a revision's new findings that can be announced now. The keys of the others stay stale."""
+    arrival = ledger.progress.late_arrival
     if arrival is None or ledger.now >= arrival.until:
         return findings
-    # While the engine rests, a revision also finds the results of punctual events. Those must not wait.
-    judged = progress.position if progress.rests_at is None else progress.rests_at
-    premature = {
-        one.id: one.position for one in findings if one.instant > arrival.time and one.position <= judged
-    }
-    if premature:
-        progress.withheld = Withheld(min(premature.values()), max(premature.values()))
-    return [one for one in findings if one.id not in premature]
+    premature = sorted(
+        ((one.instant, one.key) for one in findings if one.instant > arrival.time), reverse=True
+    )
+    firsts = {key: instant for instant, key in premature}
+    ledger.store.stale.withhold(
+        task.space, [(key, task.stale[key], instant) for key, instant in firsts.items()]
+    )
+    return [one for one in findings if one.instant <= arrival.time]
 
 
-def seek_again(ledger: Ledger) -> None:
-    """Make the next revision cover what is withheld."""
-    if (withheld := ledger.progress.withheld) is not None:
-        oldest = ledger.store.checkpoints.all()[0]
-        ledger.schedule_revision(ledger.progress.watermark, max(withheld.first, oldest.position + 1))
-
-
-def is_over(ledger: Ledger) -> bool:
-    """Whether something is withheld, and the next part has not come in time."""
+def release_if_over(ledger: Ledger) -> None:
+    """Have what is withheld revised again, if the next part has not come in time."""
     arrival = ledger.progress.late_arrival
-    return ledger.progress.withheld is not None and (arrival is None or ledger.now >= arrival.until)
+    if ledger.revisions.withholding and (arrival is None or ledger.now >= arrival.until):
+        ledger.store.stale.release(FOREVER)
+        ledger.revisions.look()
 
 
 def end(ledger: Ledger) -> None:
     """Expect no next part, unless the late events come from a producer that goes on."""
     if (arrival := ledger.progress.late_arrival) is not None and not arrival.steady:
-        arrival.until = ledger.now
-        seek_again(ledger)
+        arrival.until = min(arrival.until, ledger.now - 1)
+        release_if_over(ledger)

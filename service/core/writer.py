@@ -10,12 +10,16 @@ from dataclasses import dataclass, replace
 from queue import Empty, SimpleQueue
 from typing import Any, Final
 
+from chronicle.events.time import SECOND
+
 from .. import logs
 from ..refusal import Refusal
 from ..settings import ServiceSettings
 from ..store import Store
-from . import health, resting, revision, withholding
-from .ledger import Ledger
+from ..store.aside import Aside
+from ..workers.pool import Pool, WorkerLost
+from . import health, revision, withholding
+from .ledger import Ledger, News
 from .retention import Retention
 from .rulebook import Rulebook
 
@@ -38,6 +42,7 @@ class Status:
     revising: bool
     withholding: bool
     suspended: dict[str, str]
+    set_aside: list[Aside]
     sources: list[health.SourceReport]
     problems: list[str]
     failure: str | None = None  # why the last commit failed
@@ -50,6 +55,8 @@ class _Job:
     writes: bool
     submitted: int  # by the wall clock
     outcome: Any = None  # its result, or its refusal
+    # For a query: the last mark of a stale key that there was when it first had to wait.
+    awaits: int | None = None
 
 
 @dataclass
@@ -59,17 +66,20 @@ class Commit:
 
 
 class LedgerWriter:
-    def __init__(self, store: Store, settings: ServiceSettings, on_commit: Callable[[Commit], None]) -> None:
+    def __init__(
+        self, store: Store, settings: ServiceSettings, pool: Pool, on_commit: Callable[[Commit], None]
+    ) -> None:
         self._store = store
         self._settings = settings
+        self._pool = pool
         # It is called on the event loop.
         self._on_commit = on_commit
         self._jobs: SimpleQueue[_Job | None] = SimpleQueue()
-        # Jobs that only read. They wait until no revision is pending.
+        # Jobs that only read. They wait for the revisions that are pending.
         self._queries: list[_Job] = []
         self._ledger: Ledger | None = None
         self._retention = Retention()
-        self._ticked = self._kept_up = self._worked = 0.0
+        self._ticked = self._kept_up = self._worked = self._revised = 0.0
         self._stopping = False
         self._loop = asyncio.get_running_loop()
         self._thread = ThreadPoolExecutor(1, "writer")
@@ -85,7 +95,7 @@ class LedgerWriter:
         return self._submit(work, writes=True)
 
     def read[T](self, work: Callable[[Ledger], T]) -> asyncio.Future[T]:
-        """Run `work`, which must change nothing, on the writer's thread once no revision is pending."""
+        """Run `work`, which must change nothing, on the writer's thread, after the revisions that are pending."""
         return self._submit(work, writes=False)
 
     async def revised(self) -> None:
@@ -107,7 +117,7 @@ class LedgerWriter:
         return answer
 
     def _begin(self, first: Callable[[Ledger], object]) -> None:
-        self._ledger = ledger = Ledger(self._store, self._settings)
+        self._ledger = ledger = Ledger(self._store, self._settings, self._pool)
         with self._store.transaction():
             first(ledger)
             ledger.save()
@@ -115,23 +125,26 @@ class LedgerWriter:
 
     def _run(self) -> None:
         while not self._stopping:
-            idle = time.monotonic()
-            first = self._next(_UPKEEP if self.status.failure else _TICK)
-            if self._ledger:
-                self._ledger.strain.idled(idle)
+            is_busy = self.status.revising and self._is_idle()
+            first = self._next(_UPKEEP if self.status.failure else 0 if is_busy else _TICK)
             done = [first] if first else []
             try:
                 self._round(done, gather=True)
             except sqlite3.Error as error:
                 self._fail(done, f"cannot use the store: {error}")
-            # This is a bug. Recover and redo the jobs one by one, so that only the job that provokes it fails.
-            except Exception:
+            # Recover and redo the jobs one by one, so that only a job that provokes the failure fails.
+            except Exception as error:
+                logs.warning(f"starting again from the store: {error}", kind=type(error).__name__)
                 self._ledger = None
                 for jobs in [[job] for job in done] or [[]]:
                     try:
                         self._round(jobs, gather=False)
                     except Exception as bug:
                         self._fail(jobs, f"internal error: {bug!r}", bug)
+
+    def _is_idle(self) -> bool:
+        """Whether revisions may have all the time: a query waits for them, or no request has come for a while."""
+        return self._jobs.empty() and (bool(self._queries) or time.monotonic() - self._worked > _TICK)
 
     def _next(self, timeout: float) -> _Job | None:
         """The next job that writes. Those that read are set aside until the commit."""
@@ -149,23 +162,30 @@ class LedgerWriter:
     def _round(self, jobs: list[_Job], gather: bool) -> None:
         """Do `jobs`, and more as they come, in one transaction; then answer them."""
         ledger, store = self._recovered(), self._store
-        if not jobs and ledger.progress.pending_revision is None:
+        if not jobs:
             # Answer queries before anything is written, so that they work on a full disk.
             self._answer_queries(ledger)
-        began, position = time.monotonic(), ledger.progress.position
+        began, changes = time.monotonic(), store.changes
         with store.transaction():
             for job in jobs:
                 ledger.listen(job.submitted)
+                ledger.news = News()
                 _perform(job, ledger)
                 if gather and time.monotonic() - began < _TICK and (another := self._next(0)):
                     jobs.append(another)
-            self._worked = began if jobs else self._worked
+            self._worked = time.monotonic() if jobs else self._worked
             self._keep_time(ledger)
-            upkeep = began - self._kept_up >= _UPKEEP and ledger.progress.pending_revision is None
-            if upkeep:
-                self._retention.purge(ledger)
-            ledger.checkpoint(force=self._stopping)
-            if jobs or upkeep or self._stopping or self.status.failure or ledger.progress.position > position:
+            if not jobs or not self._jobs.empty() or time.monotonic() - self._revised > 4 * _TICK:
+                self._revised = time.monotonic()
+                revision.revise_in_turn(ledger, not jobs and self._is_idle())
+            upkeep = began - self._kept_up >= _UPKEEP and not ledger.revisions.pending
+            is_behind = upkeep and self._retention.purge(ledger)
+            if self._stopping:
+                ledger.checkpoint(evicts=True)
+                ledger.file_journal()
+            else:
+                ledger.checkpoint_if_due()
+            if jobs or upkeep or self._stopping or self.status.failure or store.changes > changes:
                 ledger.save()
             committing = time.monotonic()
         self.status = _status_of(ledger)
@@ -173,39 +193,35 @@ class LedgerWriter:
             commit, ledger.tally = Commit(time.monotonic() - committing, ledger.tally), Counter()
             self._loop.call_soon_threadsafe(self._deliver, list(jobs), commit)
         jobs.clear()
-        if ledger.progress.pending_revision is None:
-            self._answer_queries(ledger)
+        self._answer_queries(ledger)
         if upkeep:
-            self._kept_up = time.monotonic()
+            self._kept_up = time.monotonic() - (0.8 * _UPKEEP if is_behind else 0)
             store.shrink()
 
     def _keep_time(self, ledger: Ledger) -> None:
-        """Advance the watermark with the wall clock, and make the pending revision if it is due or a query waits."""
+        """Advance the watermark with the wall clock."""
         if time.monotonic() - self._ticked >= _TICK:
             self._ticked = time.monotonic()
             # Events in the queue arrived on time, so the clock must not pass them while they wait.
             if self._jobs.empty():
                 ledger.listen(time.time_ns())
-            ledger.advance(ledger.clock.watermark(ledger.now))
-        awaited = self._queries and self._jobs.empty() and time.monotonic() - self._worked > 4 * _TICK
-        if awaited or revision.is_due(ledger):
-            revision.revise(ledger)
-        elif not ledger.strain.high:
-            resting.wake(ledger)
+            ledger.advance(ledger.clock.watermarks(ledger.now))
 
     def _answer_queries(self, ledger: Ledger) -> None:
-        if self._queries:
-            queries, self._queries = self._queries, []
+        if queries := [job for job in self._queries if _may_run(job, ledger)]:
             for job in queries:
                 try:
                     _perform(job, ledger)
+                except WorkerLost:
+                    raise
                 except Exception as error:
                     job.outcome = error
+            self._queries = [job for job in self._queries if not any(job is one for one in queries)]
             self._loop.call_soon_threadsafe(self._deliver, queries, None)
 
     def _recovered(self) -> Ledger:
         if self._ledger is None:
-            self._ledger = Ledger(self._store, self._settings, self.status.rulebook)
+            self._ledger = Ledger(self._store, self._settings, self._pool, self.status.rulebook)
             self._retention = Retention()
         return self._ledger
 
@@ -217,7 +233,7 @@ class LedgerWriter:
         self.status = replace(self.status, failure=reason)
         jobs, self._queries = jobs + self._queries, []
         for job in jobs:
-            job.outcome = Refusal(500 if bug else 503, f"{reason}")
+            job.outcome = Refusal(429 if isinstance(bug, MemoryError) else 500 if bug else 503, reason)
         self._loop.call_soon_threadsafe(self._deliver, jobs, None)
 
     def _deliver(self, jobs: list[_Job], commit: Commit | None) -> None:
@@ -233,6 +249,14 @@ class LedgerWriter:
             self._loop.call_soon(self._on_commit, commit)
 
 
+def _may_run(query: _Job, ledger: Ledger) -> bool:
+    """Under steady lateness some revision is always pending, so after a second only the older ones count."""
+    if (span := ledger.revisions.span) is None:
+        return True
+    query.awaits = query.awaits or span[1]
+    return span[0] > query.awaits and time.time_ns() - query.submitted > SECOND
+
+
 def _perform(job: _Job, ledger: Ledger) -> None:
     try:
         job.outcome = job.work(ledger)
@@ -243,15 +267,16 @@ def _perform(job: _Job, ledger: Ledger) -> None:
 def _status_of(ledger: Ledger) -> Status:
     at, sources = ledger.progress, health.sources(ledger)
     return Status(
-        ledger.head.rulebook,
+        ledger.spaces.rulebook,
         at.watermark,
         at.dated,
         ledger.clock.is_history(ledger.now),
         at.next_seq - 1,
         at.announced,
-        at.pending_revision is not None,
-        at.withheld is not None,
-        dict(ledger.engine.suspended),
+        ledger.revisions.pending,
+        ledger.revisions.withholding,
+        health.suspended(ledger),
+        health.set_aside(ledger),
         sources,
         health.problems(ledger, sources),
     )

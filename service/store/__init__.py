@@ -1,7 +1,8 @@
 """The store: one SQLite file in WAL mode, fully synced. All of the service's SQL is in this package.
 
-Its main parts are the `log` of inputs, the `definitions` (rule files and tables), the `checkpoints` of the engine
-and the `output`. A *position* numbers the log's entries. A *seq* numbers events, and separately the output.
+Its main parts are the `log` of inputs, the `definitions` (rule files and tables) and the `output`. The state of a key
+is one of its `bases`, and its events in the `journal` after that.
+A *position* numbers the log's entries. A *seq* numbers events, and separately the output.
 
 What must stay true:
 
@@ -12,6 +13,7 @@ What must stay true:
 """
 
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -20,16 +22,23 @@ from queue import Empty, SimpleQueue
 from chronicle.events.time import FOREVER
 
 from . import database, facts
+from .aside import AsideKeys
+from .bases import Bases
 from .blobs import unsealed
-from .checkpoints import Checkpoints
+from .checkpoints import Checkpoint, Checkpoints
 from .clocks import Clocks
+from .cold import ColdKeys
 from .definitions import DefinitionVersions
 from .deletion import Deletion
 from .deliveries import Deliveries
+from .handed import Handed
 from .ids import Ids
+from .journal import Journal
 from .log import InputLog
 from .output import Output
 from .receipts import Receipts
+from .spaces import Spaces
+from .stale import StaleKeys
 
 
 class Store:
@@ -40,6 +49,13 @@ class Store:
         self.log = InputLog(db)
         self.definitions = DefinitionVersions(db)
         self.checkpoints = Checkpoints(db)
+        self.spaces = Spaces(db)
+        self.journal = Journal(db)
+        self.bases = Bases(db)
+        self.cold = ColdKeys(db)
+        self.stale = StaleKeys(db)
+        self.handed = Handed(db)
+        self.aside = AsideKeys(db)
         self.clocks = Clocks(db)
         self.output = Output(db)
         self.deliveries = Deliveries(db)
@@ -47,13 +63,21 @@ class Store:
         self.receipts = Receipts(db)
 
     @contextmanager
-    def transaction(self) -> Iterator[None]:
-        self._db.execute("BEGIN")
+    def transaction(self, *, write: bool = True) -> Iterator[None]:
+        """A writer takes its lock at once. SQLite would not wait for it later, if a program such as Litestream had
+        written in between.
+        """
+        self._db.execute("BEGIN IMMEDIATE" if write else "BEGIN")
         try:
             yield
             self._db.execute("COMMIT")
         finally:
             self._db.rollback()
+
+    @property
+    def changes(self) -> int:
+        """How many rows this connection has written."""
+        return self._db.total_changes
 
     def read_ids(self) -> Ids:
         return Ids(self._db)
@@ -94,7 +118,7 @@ class Folder:
             database.upgrade(db)
             self.writing = Store(db)
             if not self.writing.checkpoints.all():
-                self.writing.checkpoints.add(0, -FOREVER, 1, [])
+                self.writing.checkpoints.add(Checkpoint())
         except sqlite3.Error as error:
             raise database.unusable(self.file, error) from None
 
@@ -106,7 +130,7 @@ class Folder:
         except Empty:
             store = Store(database.connect(self.file))
         try:
-            with store.transaction():
+            with store.transaction(write=False):
                 yield store
         finally:
             self._readers.put(store)
@@ -127,9 +151,6 @@ class Folder:
             store = Store(db)
             for [value] in db.execute("SELECT value FROM facts"):
                 unsealed(value)
-            for newest in store.checkpoints.all()[-1:]:
-                store.checkpoints.snapshots(newest)
-                store.definitions.at(newest.position)
-                for entry in store.log.entries(newest.position, database.to_column(FOREVER), -FOREVER):
-                    if entry.packed:
-                        unsealed(entry.packed)
+            for [newest] in db.execute("SELECT position FROM checkpoints ORDER BY 1 DESC LIMIT 1").fetchall():
+                store.definitions.at(database.to_column(FOREVER))
+                deque(store.log.entries(newest, database.to_column(FOREVER), -FOREVER), 0)

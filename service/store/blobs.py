@@ -2,21 +2,43 @@
 
 import sqlite3
 import zlib
-from typing import Final
+from compression import zstd
+from functools import cache
+from typing import Any, Final
 
-import pyarrow as pa
-
-_CODEC: Final = pa.Codec("lz4")
+_ZSTD: Final = zstd.ZstdCompressor(
+    options={zstd.CompressionParameter.compression_level: 1, zstd.CompressionParameter.checksum_flag: 1}
+)
 # This byte starts no UTF-8 text. After it come four bytes of length, and an LZ4 frame.
 _COMPRESSED: Final = b"\xff"
 # A text that fits in one page of SQLite is not compressed.
 _WORTH_COMPRESSING: Final = 4096
 
 
+@cache
+def _lz4() -> Any:
+    """Arrow is large, and worker processes do without it."""
+    import pyarrow as pa
+
+    return pa.Codec("lz4")
+
+
+def packed(text: bytes) -> bytes:
+    """How workers keep a text. A Zstandard frame has its own checksum."""
+    return _ZSTD.compress(text, _ZSTD.FLUSH_FRAME)
+
+
+def unpacked(blob: bytes) -> bytes:
+    try:
+        return zstd.decompress(blob)
+    except zstd.ZstdError:
+        raise sqlite3.DatabaseError("a record fails its checksum") from None
+
+
 def sealed(text: bytes) -> bytes:
     """SQLite checks its own pages' structure, but not what they hold."""
     if len(text) > _WORTH_COMPRESSING:
-        text = _COMPRESSED + len(text).to_bytes(4) + _CODEC.compress(text, asbytes=True)
+        text = _COMPRESSED + len(text).to_bytes(4) + _lz4().compress(text, asbytes=True)
     return zlib.crc32(text).to_bytes(4) + text
 
 
@@ -26,5 +48,5 @@ def unsealed(blob: bytes) -> bytes:
         raise sqlite3.DatabaseError("a record fails its checksum")
     if blob[4:5] != _COMPRESSED:
         return bytes(content)
-    text: bytes = _CODEC.decompress(content[5:], int.from_bytes(content[1:5]), asbytes=True)
+    text: bytes = _lz4().decompress(content[5:], int.from_bytes(content[1:5]), asbytes=True)
     return text

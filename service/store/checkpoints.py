@@ -1,20 +1,28 @@
-"""Checkpoints: the engine's state after some entry of the log, as plain data."""
+"""Checkpoints: the points in the log at which the state of a key can be stored."""
 
 import sqlite3
-import time
-from typing import Any, NamedTuple
+from typing import Any
 
-from msgspec import json
+from msgspec import Struct, json
 
-from .blobs import sealed, unsealed
+from chronicle.events.event import Event
+from chronicle.events.watermarks import Watermarks
+
+from .blobs import unsealed
 from .database import from_column, to_column
 
 
-class Checkpoint(NamedTuple):
-    position: int
-    watermark: int
-    next_seq: int
-    made: int  # by the wall clock
+class Checkpoint(Struct, frozen=True, array_like=True):
+    """The default is the point before the first event."""
+
+    position: int = 0
+    watermarks: Watermarks = Watermarks()
+    next_seq: int = 1
+    made: int = 0  # by the wall clock
+
+    def includes(self, event: Event) -> bool:
+        """Whether the state at this point has taken the event. A late one counts as if it had been on time."""
+        return event.seq < self.next_seq or event.time < self.watermarks.of(event.type)
 
 
 class Checkpoints:
@@ -22,21 +30,38 @@ class Checkpoints:
         self._db = db
 
     def all(self) -> list[Checkpoint]:
-        """Oldest first. The empty engine before the first entry is one too, for as long as it is kept."""
-        rows = self._db.execute("SELECT position, watermark, next_seq, made FROM checkpoints ORDER BY 1")
-        return [Checkpoint(position, from_column(mark), seq, made) for position, mark, seq, made in rows]
+        """Oldest first. Results up to the oldest are final."""
+        rows = self._db.execute(
+            "SELECT position, watermark, next_seq, made, ahead FROM checkpoints ORDER BY 1"
+        )
+        return [
+            Checkpoint(
+                position,
+                json.decode(ahead, type=Watermarks) if ahead else Watermarks.at(from_column(least)),
+                seq,
+                made,
+            )
+            for position, least, seq, made, ahead in rows
+        ]
 
-    def snapshots(self, checkpoint: Checkpoint) -> list[Any]:
+    def add(self, checkpoint: Checkpoint) -> None:
+        """It replaces one at the same position."""
+        marks = checkpoint.watermarks
+        row = (
+            checkpoint.position,
+            to_column(marks.least),
+            checkpoint.next_seq,
+            checkpoint.made,
+            json.encode(marks),
+        )
+        self._db.execute("REPLACE INTO checkpoints VALUES (?, ?, ?, ?, x'', ?)", row)
+
+    def remove_before(self, position: int) -> None:
+        self._db.execute("DELETE FROM checkpoints WHERE position < ?", (position,))
+
+    def old_snapshots(self, checkpoint: Checkpoint) -> list[Any]:
+        """The state of the whole engine, as stores before format 4 kept it."""
         query = "SELECT snapshot FROM checkpoints WHERE position = ?"
         [blob] = self._db.execute(query, (checkpoint.position,)).fetchone()
-        snapshots: list[Any] = json.decode(unsealed(blob))
+        snapshots: list[Any] = json.decode(unsealed(blob)) if blob else []
         return snapshots
-
-    def add(self, position: int, watermark: int, next_seq: int, snapshots: list[Any]) -> int:
-        """Returns its size in bytes."""
-        row = position, to_column(watermark), next_seq, time.time_ns(), sealed(json.encode(snapshots))
-        self._db.execute("INSERT INTO checkpoints VALUES (?, ?, ?, ?, ?)", row)
-        return len(row[-1])
-
-    def remove(self, first: int, last: int) -> None:
-        self._db.execute("DELETE FROM checkpoints WHERE position BETWEEN ? AND ?", (first, last))

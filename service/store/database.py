@@ -6,10 +6,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Final
 
+from msgspec import json
+
 from chronicle.events.time import FOREVER, LIMIT
 
 FILE: Final = "chronicle.db"
-FORMAT: Final = 3
+FORMAT: Final = 4
 _APPLICATION: Final = int.from_bytes(b"CHRN")
 _CHECKED_AT_START: Final = 128 << 20  # reading all of a larger file would make recovery follow its size
 
@@ -23,6 +25,44 @@ CREATE TABLE refused (
     webhook TEXT NOT NULL, made INTEGER NOT NULL, reason TEXT NOT NULL, retrying INTEGER NOT NULL,
     seq INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, instant INTEGER NOT NULL,
     record BLOB NOT NULL, UNIQUE (webhook, seq));
+"""
+_SINCE_FORMAT_4: Final = """
+ALTER TABLE checkpoints ADD COLUMN ahead BLOB;
+ALTER TABLE output ADD COLUMN space INTEGER;
+ALTER TABLE output ADD COLUMN key TEXT;
+DROP INDEX output_by_position;
+CREATE INDEX output_by_owner ON output (space, position, key);
+CREATE INDEX late_by_seq ON late (seq);
+CREATE TABLE spaces (space INTEGER PRIMARY KEY, plan BLOB NOT NULL, hot BLOB);
+CREATE TABLE pages (
+    page INTEGER PRIMARY KEY AUTOINCREMENT, field INTEGER NOT NULL, position INTEGER NOT NULL,
+    first_seq INTEGER NOT NULL, earliest INTEGER NOT NULL, latest INTEGER NOT NULL, events BLOB NOT NULL);
+CREATE INDEX pages_by_earliest ON pages (earliest);
+CREATE INDEX pages_by_latest ON pages (latest);
+CREATE TABLE journal (
+    key TEXT, field INTEGER, position INTEGER, page INTEGER, PRIMARY KEY (key, field, position, page))
+    WITHOUT ROWID;
+CREATE TABLE bases (
+    space INTEGER NOT NULL, key TEXT NOT NULL, position INTEGER NOT NULL, lasts INTEGER NOT NULL,
+    state BLOB NOT NULL, UNIQUE (space, key, position));
+CREATE INDEX bases_by_position ON bases (position);
+CREATE INDEX bases_by_end ON bases (lasts);
+CREATE TABLE timers (
+    space INTEGER, lane INTEGER, due INTEGER, key TEXT, PRIMARY KEY (space, lane, due, key)) WITHOUT ROWID;
+CREATE TABLE holding (space INTEGER, key TEXT, name TEXT, began INTEGER, state BLOB);
+CREATE INDEX holding_by_key ON holding (space, key);
+CREATE INDEX holding_by_start ON holding (space, began);
+CREATE TABLE handed (space INTEGER, key TEXT, old_space INTEGER, old_key TEXT, state BLOB);
+CREATE INDEX handed_to ON handed (space, key);
+CREATE INDEX handed_from ON handed (old_space, old_key);
+CREATE TABLE stale (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, space INTEGER NOT NULL, key TEXT NOT NULL, position INTEGER NOT NULL,
+    withheld INTEGER);
+CREATE INDEX stale_by_key ON stale (space, key);
+CREATE INDEX stale_in_turn ON stale (withheld, id);
+CREATE TABLE aside (
+    space INTEGER, key TEXT, name TEXT, position INTEGER, since INTEGER, until INTEGER, reason TEXT,
+    PRIMARY KEY (space, key, name));
 """
 # Blobs come last in their rows, so that reading the other columns does not load them.
 _SCHEMA: Final = f"""
@@ -52,11 +92,13 @@ CREATE TABLE new_ids (row INTEGER PRIMARY KEY, time INTEGER NOT NULL, ids BLOB N
 CREATE TABLE answers (key TEXT UNIQUE, made INTEGER, request BLOB, status INTEGER, body BLOB);
 CREATE TABLE rejected (seq INTEGER PRIMARY KEY, made INTEGER, reason TEXT, event TEXT);
 {_SINCE_FORMAT_3}
+{_SINCE_FORMAT_4}
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
 # What takes a store from each older format to the next. Blobs stay as they were written.
-_UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_3}"}
+# `core/upgrade.py` then fills the tables of format 4.
+_UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_3}", 3: _SINCE_FORMAT_4}
 _FOR_WRITING: Final = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
@@ -76,6 +118,11 @@ def to_column(time: int) -> int:
 
 def from_column(time: int) -> int:
     return -FOREVER if time == -LIMIT else time
+
+
+def as_parameter(value: object) -> str:
+    """JSON, for `json_each`."""
+    return json.encode(value).decode()
 
 
 def own(folder: Path) -> sqlite3.Connection:
@@ -124,7 +171,7 @@ def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
 
 def upgrade(db: sqlite3.Connection) -> None:
     for older in range(_format_of(db), FORMAT):
-        db.executescript(f"BEGIN; {_UPGRADES[older]} PRAGMA user_version = {older + 1}; COMMIT")
+        db.executescript(f"BEGIN IMMEDIATE; {_UPGRADES[older]} PRAGMA user_version = {older + 1}; COMMIT")
 
 
 def _format_of(db: sqlite3.Connection) -> int:

@@ -12,7 +12,7 @@ from msgspec import json
 
 from . import facts
 from .blobs import sealed, unsealed
-from .database import to_column
+from .database import as_parameter, to_column
 
 MOST_UNFILED = 24 << 20  # bytes of memory; as many again are held while they are being filed
 _FILING: Final = "ids being filed"  # their last row, and the last of them that is in the index
@@ -41,7 +41,7 @@ class Ids:
     def seen(self, ids: set[str], since: int) -> set[str]:
         """Those of `ids` that are known from `since` on."""
         query = "SELECT value FROM json_each(?) CROSS JOIN ids ON ids.id = value WHERE time >= ?"
-        found = {id for [id] in self._db.execute(query, (_text(list(ids)), to_column(since)))}
+        found = {id for [id] in self._db.execute(query, (as_parameter(list(ids)), to_column(since)))}
         for times in (self._new, self._filing):
             found.update(id for id in times.keys() & ids if times[id] >= since)
         return found
@@ -77,12 +77,8 @@ class Ids:
         times = self._filing
         share = {id: times[id] for id in reversed(self._queue[-count:])}
         del self._queue[-count:]
-        self._db.execute("REPLACE INTO ids SELECT key, value FROM json_each(?)", (_text(share),))
+        self._db.execute("REPLACE INTO ids SELECT key, value FROM json_each(?)", (as_parameter(share),))
         if not self._queue:
             self._db.execute("DELETE FROM new_ids WHERE row <= ?", (self._filing_through,))
             self._filing, self._filing_through = {}, 0
         facts.write(self._db, _FILING, (self._filing_through, next(reversed(share))))
-
-
-def _text(value: object) -> str:
-    return json.encode(value).decode()

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
-from msgspec import Struct, json
+from msgspec import json
 
 from chronicle.events.event import Batch, Document, Event, Row
 from chronicle.events.time import FOREVER
@@ -14,39 +14,9 @@ from .blobs import sealed, unsealed
 from .database import from_column, to_column
 from .packing import sheet_of, unpack
 
-# The JSON keys under which stores hold these fields.
-_STORED_NAMES: Final = {"rebuild_from": "warm_from", "migration": "bequest"}
+LateRow = tuple[int, int, bytes]
 
-
-class Migration(Struct):
-    """The state that changed rules take over for the purged part of the log. See `core/migration.py`."""
-
-    # The oldest checkpoint's watermark.
-    time: int
-    # State of which only the part that was set before the log's first event counts.
-    earlier: dict[str, list[Any]]
-    # State as it stood at `time`.
-    then: dict[str, list[Any]]
-
-
-class _RebuildStart(Struct, rename=_STORED_NAMES):
-    """One field of a `RuleChange`, to read it without decoding the migration."""
-
-    rebuild_from: int
-
-
-class RuleChange(Struct, rename=_STORED_NAMES):
-    """How new rules took over, so that a replay can do the same."""
-
-    # The rebuild reads the events from this time on.
-    rebuild_from: int
-    # Events before this time had been purged.
-    known_from: int
-    # For each changed rule, the time from which it announces.
-    announce_from: dict[str, int]
-    # The changed rules that had announced something before.
-    continued: list[str] = []
-    migration: Migration | None = None
+_BYTES_AT_ONCE: Final = 4 << 20
 
 
 class LogEntry(NamedTuple):
@@ -57,8 +27,7 @@ class LogEntry(NamedTuple):
     # The watermark before this entry. Its events before this time were late.
     floor: int
     watermark: int
-    change: RuleChange | None = None
-    packed: bytes | None = None
+    packed: bytes | None = None  # see `packing.py`
 
     def batch(self, types: frozenset[str] | None = None) -> Batch:
         """Its events as they came, late ones included. Those of other `types` may be left out."""
@@ -70,18 +39,18 @@ class InputLog:
         self._db = db
 
     def append(self, entry: LogEntry) -> None:
-        position, first_seq, size, latest, floor, watermark, change, packed = entry
+        position, first_seq, size, latest, floor, watermark, packed = entry
         times = to_column(latest), to_column(floor), to_column(watermark)
         self._db.execute(
-            "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-            (position, first_seq, size, *times, change and sealed(json.encode(change)), packed),
+            "INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, NULL, ?)",
+            (position, first_seq, size, *times, packed and sealed(packed)),
         )
 
     def entries(self, after: int, through: int, since: int) -> Iterator[LogEntry]:
         """The entries between two positions, except those that concern only the time before `since`."""
         rows = self._db.execute(
             "SELECT * FROM log WHERE position > ?1 AND position <= ?2"
-            " AND (latest >= ?3 OR watermark > ?3 OR change IS NOT NULL) ORDER BY position",
+            " AND (latest >= ?3 OR watermark > ?3) ORDER BY position",
             (after, through, to_column(since)),
         )
         return map(_entry, rows)
@@ -111,36 +80,11 @@ class InputLog:
     def rewind(self, after: int, watermark: int) -> None:
         """Make the entries after a position what they would be, had the watermark never passed this one."""
         values = after, to_column(watermark)
-        query = "SELECT * FROM log WHERE change IS NOT NULL AND position > ? AND watermark > ?"
-        for entry in map(_entry, self._db.execute(query, values).fetchall()):
-            change = entry.change
-            assert change
-            change.rebuild_from = max(change.known_from, change.rebuild_from - (entry.watermark - watermark))
-            change.announce_from |= {
-                name: min(change.announce_from[name], watermark) for name in change.continued
-            }
-            row = sealed(json.encode(change)), entry.position
-            self._db.execute("UPDATE log SET change = ? WHERE position = ?", row)
         self._db.execute(
             "UPDATE log SET watermark = ?2, floor = min(floor, ?2) WHERE position > ?1 AND watermark > ?2",
             values,
         )
         self._db.execute("DELETE FROM late WHERE time >= ?", values[1:])
-
-    def last_until(self, watermark: int, after: int) -> int | None:
-        """The last position after the given one at which the log had not passed `watermark`."""
-        query = "SELECT max(position) FROM log WHERE position > ? AND watermark <= ?"
-        position: int | None = self._db.execute(query, (after, to_column(watermark))).fetchone()[0]
-        return position
-
-    def changes(self, after: int) -> dict[int, int]:
-        """For each rule change after a position: its position, and the time from which its rebuild reads the log."""
-        query = "SELECT position, change FROM log WHERE change IS NOT NULL AND position > ?"
-        rows = self._db.execute(query, (after,))
-        return {
-            position: json.decode(unsealed(change), type=_RebuildStart).rebuild_from
-            for position, change in rows
-        }
 
     def add_late(self, events: Sequence[Event], columns: bool) -> None:
         """Late events are also kept in order of time, which is where a replay needs them."""
@@ -150,25 +94,41 @@ class InputLog:
 
     def late(self, since: int) -> Iterator[Event]:
         query = "SELECT * FROM late WHERE time >= ? ORDER BY time, seq"
-        for time, seq, event in self._db.execute(query, (to_column(since),)):
-            type, dated, record, *columns = json.decode(unsealed(event))
-            if columns:
-                yield Row(type, time, seq, dated, sheet_of([record]), 0)
-            else:
-                yield Document(type, time, seq, dated, record)
+        return map(late_event, self._db.execute(query, (to_column(since),)))
 
-    def next_invalidation(self, since: int, first_seq: int) -> tuple[int, int]:
-        """How far the old checkpoints can be valid, looking from the time `since` on.
+    def late_between(self, since: int, before: int) -> list[LateRow]:
+        query = "SELECT * FROM late WHERE time >= ? AND time < ?"
+        return self._db.execute(query, (to_column(since), to_column(before))).fetchall()
 
-        Returns the earliest time of an event that was retracted, or that arrived late with a seq from `first_seq`
-        on; and the least seq of a retracted event.
-        """
-        time, seq = self._db.execute(
-            "SELECT min(coalesce((SELECT time FROM late WHERE time >= ?1 AND seq >= ?2 ORDER BY time LIMIT 1), ?3),"
-            " coalesce(min(time), ?3)), coalesce(min(seq), ?3) FROM retractions WHERE time >= ?1",
-            (to_column(since), first_seq, to_column(FOREVER)),
-        ).fetchone()
-        return time, seq
+    def late_among(self, first_seq: int, next_seq: int) -> set[int]:
+        """The seqs of the late events that were not too old to judge."""
+        rows = self._db.execute("SELECT seq FROM late WHERE seq >= ? AND seq < ?", (first_seq, next_seq))
+        return {seq for [seq] in rows}
+
+    def some_entries(self, after: int, through: int, since: int = -FOREVER) -> list[LogEntry]:
+        """The first few that have events from `since` on, so that a caller can read the log in parts."""
+        query = "SELECT * FROM log WHERE position > ? AND position <= ? AND count AND latest >= ? ORDER BY 1"
+        entries, size = [], 0
+        for entry in map(_entry, self._db.execute(query, (after, through, to_column(since)))):
+            entries.append(entry)
+            if (size := size + len(entry.packed or b"")) > _BYTES_AT_ONCE:
+                break
+        return entries
+
+    def latest_by(self, position: int) -> int:
+        """The time of the latest event that had arrived by a position."""
+        [latest] = self._db.execute("SELECT max(latest) FROM log WHERE position <= ?", (position,)).fetchone()
+        return -FOREVER if latest is None else from_column(latest)
+
+    def positions(self, since: int) -> list[int]:
+        """Those of the entries that have events from `since` on."""
+        rows = self._db.execute("SELECT position FROM log WHERE count AND latest >= ?", (to_column(since),))
+        return [position for [position] in rows]
+
+    def old_changes(self) -> list[tuple[int, Any]]:
+        """The changes of rules, by position, as stores before format 4 logged them."""
+        rows = self._db.execute("SELECT position, change FROM log WHERE change IS NOT NULL ORDER BY 1")
+        return [(position, json.decode(unsealed(change))) for position, change in rows]
 
     def retract(self, events: Sequence[Event]) -> None:
         self._db.executemany("INSERT INTO retractions VALUES (?, ?)", [(one.seq, one.time) for one in events])
@@ -189,13 +149,25 @@ class InputLog:
             "DELETE FROM late WHERE (time, seq) IN (SELECT time, seq FROM late WHERE time < ? LIMIT 10000)",
             (before,),
         ).rowcount
-        self._db.execute("DELETE FROM retractions WHERE time < ?", (before,))
+        # A page of the journal may still hold an older event than the log does.
+        self._db.execute(
+            "DELETE FROM retractions WHERE time < min(?1, (SELECT coalesce(min(earliest), ?1) FROM pages))",
+            (before,),
+        )
         return entries + late > 0
 
 
 def _entry(row: Any) -> LogEntry:
-    position, first_seq, size, latest, floor, watermark, change, packed = row
-    change = change and json.decode(unsealed(change), type=RuleChange)
-    return LogEntry(
-        position, first_seq, size, latest, from_column(floor), from_column(watermark), change, packed
+    position, first_seq, size, latest, floor, watermark, _, packed = row
+    times = latest, from_column(floor), from_column(watermark)
+    return LogEntry(position, first_seq, size, *times, packed and unsealed(packed))
+
+
+def late_event(row: LateRow) -> Event:
+    time, seq, event = row
+    type, dated, record, *columns = json.decode(unsealed(event))
+    return (
+        Row(type, time, seq, dated, sheet_of([record]), 0)
+        if columns
+        else Document(type, time, seq, dated, record)
     )

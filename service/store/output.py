@@ -1,16 +1,17 @@
 """The output log: recognitions, the starts and ends of states, retractions of those, and forecasts."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Final, Literal, NamedTuple
+from zlib import crc32
 
 from msgspec import Struct, json
 
-from chronicle.events.time import FOREVER, LIMIT
+from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 
-from .database import from_column, to_column
+from .database import as_parameter, from_column, to_column
 
 OutputKind = Literal["recognized", "started", "ended", "retracted", "forecast"]
 
@@ -30,6 +31,22 @@ class Finding(Struct, gc=False):
     id: str
     bindings: bytes | None  # see `searchable`
     record: bytes
+    # The keyspace that found it, and its key there.
+    space: int = 0
+    key: str = ""
+    # The seq of its last event. It orders the results of one instant, whichever workers found them.
+    arrival: int = 0
+
+
+class Standing(NamedTuple):
+    """What a revision needs to know of a result that was announced."""
+
+    id: str
+    seq: int
+    name: str
+    key: str
+    position: int
+    checksum: int | None  # of its record, unless that was deleted
 
 
 class Announcement(NamedTuple):
@@ -68,18 +85,18 @@ class Output:
         # sqlite3 looks for an adapter for each None and each bytes, which would take a quarter of the time.
         rows = [
             (seq, f.kind, f.name, f.instant, "" if f.began is None else f.began, f.position, f.id,
-             bytearray(f.bindings or b""), bytearray(f.record))
+             bytearray(f.bindings or b""), bytearray(f.record), f.space, f.key)
             for seq, f in enumerate(findings, first_seq)
         ]  # fmt: skip
         self._db.executemany(
-            "INSERT INTO output VALUES (?, ?, ?, ?, nullif(?, ''), ?, 1, ?, nullif(?, x''), ?)", rows
+            "INSERT INTO output VALUES (?, ?, ?, ?, nullif(?, ''), ?, 1, ?, nullif(?, x''), ?, ?, ?)", rows
         )
 
     def retract(self, old_seq: int, seq: int, position: int) -> None:
         self._db.execute("UPDATE output SET stands = 0 WHERE seq = ?", (old_seq,))
         self._db.execute(
-            "INSERT INTO output SELECT ?, 'retracted', name, instant, NULL, ?, 0, id, NULL, record"
-            " FROM output WHERE seq = ?",
+            "INSERT INTO output SELECT ?, 'retracted', name, instant, NULL, ?, 0, id, NULL, record,"
+            " NULL, NULL FROM output WHERE seq = ?",
             (seq, position, old_seq),
         )
         # A webhook that has yet to get a deleted result must also get its retraction.
@@ -92,8 +109,8 @@ class Output:
         """Bring up to date a result that keeps its identity, such as one whose count has grown."""
         self._db.execute(
             "UPDATE output SET position = ?, bindings = iif(record IS NULL, NULL, ?),"
-            " record = iif(record IS NULL, NULL, ?) WHERE seq = ?",
-            (finding.position, finding.bindings, finding.record, seq),
+            " record = iif(record IS NULL, NULL, ?), space = ?, key = ? WHERE seq = ?",
+            (finding.position, finding.bindings, finding.record, finding.space, finding.key, seq),
         )
 
     def make_provisional(self, seqs: Sequence[int]) -> None:
@@ -101,16 +118,29 @@ class Output:
             "UPDATE output SET position = ? WHERE seq = ?", [(PROVISIONAL, seq) for seq in seqs]
         )
 
+    def any_provisional(self) -> bool:
+        terms = "space IN (SELECT space FROM spaces) AND position = ? AND stands"
+        return bool(self._db.execute(f"SELECT 1 FROM output WHERE {terms}", (PROVISIONAL,)).fetchone())
+
+    def recognized_by(self, spaces: list[int], after_seq: int, limit: int) -> tuple[int, list[Announcement]]:
+        """How many recognitions some keyspaces have announced after a seq, and the first of them."""
+        terms = (
+            "NOT INDEXED WHERE seq > ? AND kind = 'recognized' AND space IN (SELECT value FROM json_each(?))"
+        )
+        values: list[object] = [after_seq, as_parameter(spaces)]
+        [count] = self._db.execute(f"SELECT count(*) FROM output {terms}", values).fetchone()
+        return count, self._select(f"{terms} AND record IS NOT NULL ORDER BY seq LIMIT ?", [*values, limit])
+
     def provisional_intervals(self) -> list[tuple[OutputKind, str, int, bytes]]:
         """The kind, name, start and record of the provisional starts and ends of states."""
-        terms = "position = ? AND stands AND began IS NOT NULL AND record IS NOT NULL"
+        terms = "space IN (SELECT space FROM spaces) AND position = ? AND stands AND began IS NOT NULL AND record IS NOT NULL"
         rows = self._db.execute(f"SELECT kind, name, began, record FROM output WHERE {terms}", (PROVISIONAL,))
         return rows.fetchall()
 
-    def place_of(self, finding: Finding) -> tuple[int, int] | None:
-        """The seq and log position of the finding, if it was announced and has not been retracted."""
-        query = "SELECT seq, position FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
-        row: tuple[int, int] | None = self._db.execute(
+    def place_of(self, finding: Finding) -> tuple[int, int, int] | None:
+        """The seq, log position and keyspace of the finding, if it was announced and has not been retracted."""
+        query = "SELECT seq, position, coalesce(space, 0) FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
+        row: tuple[int, int, int] | None = self._db.execute(
             query, (finding.name, finding.instant, finding.id)
         ).fetchone()
         return row
@@ -129,14 +159,30 @@ class Output:
         [instant] = self._db.execute("SELECT max(instant) FROM output WHERE name = ?", (name,)).fetchone()
         return -FOREVER if instant is None else from_column(instant)
 
-    def standing(
-        self, after: int, through: int = LIMIT - 1
-    ) -> Iterator[tuple[str, int, str, int, bytes | None]]:
-        """The id, seq, name, position and record of each unretracted result between two log positions."""
-        terms = "position > ? AND position <= ? AND stands"
-        return self._db.execute(
-            f"SELECT id, seq, name, position, record FROM output WHERE {terms}", (after, through)
+    def standing(self, space: int, keys: list[str], after: int, after_seq: int = 0) -> list[Standing]:
+        """The unretracted results of some keys, since a log position and a seq."""
+        rows = self._db.execute(
+            "SELECT id, seq, name, key, position, record FROM output INDEXED BY output_by_owner WHERE space = ?"
+            " AND position > ? AND +key IN (SELECT value FROM json_each(?)) AND seq > ? AND stands",
+            (space, after, as_parameter(keys), after_seq),
         )
+        return [Standing(*row[:5], row[5] and crc32(row[5])) for row in rows]  # type: ignore[call-arg]
+
+    def keys_with_results(self, space: int, after: int, since: int) -> list[str]:
+        """Those that have results after a log position, whose time is `since` or later."""
+        query = (
+            "SELECT DISTINCT key FROM output WHERE space = ? AND position > ? AND stands AND +instant >= ?"
+        )
+        return [key for [key] in self._db.execute(query, (space, after, to_column(since)))]
+
+    def unowned(self, name: str, after: int, through: int) -> list[int]:
+        """The seqs of the results of a store before format 4 that no keyspace has found again."""
+        terms = "name = ? AND position > ? AND position <= ? AND space IS NULL AND stands"
+        rows = self._db.execute(f"SELECT seq FROM output WHERE {terms}", (name, after, through))
+        return [seq for [seq] in rows]
+
+    def give_one_key(self, space: int, key: str) -> None:
+        self._db.execute("UPDATE output SET key = ? WHERE space = ?", (key, space))
 
     def after(self, seq: int, limit: int) -> list[Announcement]:
         return self._select("WHERE seq > ? AND record IS NOT NULL ORDER BY seq LIMIT ?", [seq, limit])

@@ -18,7 +18,6 @@ from chronicle.events.fields import matching_name
 from chronicle.readers.objects import ObjectReader
 
 from . import unversioned
-from .blobs import sealed, unsealed
 
 # A replay must give the times and types that the events had on arrival. So whoever changes how the decoder
 # finds them raises this number, and keeps a reader for the older entries, as `unversioned` is.
@@ -31,7 +30,7 @@ def preamble(unit: int, fields: dict[str, Any]) -> bytes:
 
 
 def as_posted(preamble: bytes, objects: bytes) -> bytes:
-    return sealed(b"%b\n%b" % (preamble, objects))
+    return b"%b\n%b" % (preamble, objects)
 
 
 def decoded(events: Sequence[Event], columns: bool) -> bytes:
@@ -39,12 +38,11 @@ def decoded(events: Sequence[Event], columns: bool) -> bytes:
     times = [event.time for event in events]
     dated = [event.dated for event in events]
     parts = (types, times, dated, [event.record() for event in events])
-    return sealed(json.encode((*parts, "columns") if columns else parts))
+    return json.encode((*parts, "columns") if columns else parts)
 
 
-def unpack(packed: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
+def unpack(text: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
     """Events of other `types` may be left out."""
-    text = unsealed(packed)
     if text.startswith(b"{"):
         first_line, _, body = text.partition(b"\n")
         options = json.decode(first_line)

@@ -15,7 +15,8 @@ from chronicle.readers.body import ParsedBody, read_body
 from chronicle.readers.text import NOT_UTF8, rule_text
 
 from ..refusal import Refusal
-from ..settings import MAX_BODY_PAUSE, MAX_BYTES_IN_FLIGHT, MAX_RULE_FILE, MEGABYTE
+from ..running import Service
+from ..settings import MAX_BODY_PAUSE, MAX_RULE_FILE, MEGABYTE
 
 _GZIP: Final = b"\x1f\x8b"
 _PIECE: Final = MEGABYTE
@@ -29,10 +30,11 @@ class Body:
 
     _in_flight: ClassVar[int] = 0
 
-    def __init__(self, request: Request, limit: int) -> None:
+    def __init__(self, request: Request, limit: int, service: Service | None = None) -> None:
         self._request = request
         self._limit = limit
         self._held = 0
+        self._allowed = (service or request.app.state.service).settings.bytes_in_flight
 
     async def __aenter__(self) -> bytes:
         try:
@@ -86,7 +88,7 @@ class Body:
         self._held += size
         Body._in_flight += size
         self._check(self._held)
-        if size > 0 and Body._in_flight > MAX_BYTES_IN_FLIGHT:
+        if size > 0 and Body._in_flight > self._allowed:
             raise Refusal(429, "too many bytes are waiting to be stored; try again")
 
     def _check(self, size: int) -> None:

@@ -203,6 +203,15 @@ class Backtest(BaseModel):
     warnings: list[Diagnostic]
 
 
+class SetAside(BaseModel):
+    """A key that a rule ignores for a while, because it is past its budget."""
+
+    chronicle: str
+    key: Any = Field(description="It is null for a rule that has no keys.")
+    since: Time | None
+    until: Time | None
+
+
 class Health(BaseModel):
     """Where tokens are in use, a caller that may not read gets only `status`."""
 
@@ -215,3 +224,4 @@ class Health(BaseModel):
     announced: int | None = None
     revising: bool | None = None
     suspended: dict[str, str] | None = None
+    set_aside: list[SetAside] | None = None

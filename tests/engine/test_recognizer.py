@@ -97,7 +97,7 @@ def test_an_exploding_chronicle_and_its_readers_are_suspended_while_others_go_on
     with pytest.warns(chronicle.SuspensionWarning):
         found = live.feed([event("a", time) for time in range(100)] + [event("b", 100)])
     assert {one.name for one in found + live.finish()} == {"pair"}
-    assert set(live.engine.suspended) == {"wild", "calm"}
+    assert {one.name for one in live.set_aside} == {"wild", "calm"}
 
 
 def test_an_instance_is_listed_whichever_event_came_first():

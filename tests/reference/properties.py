@@ -8,6 +8,7 @@ from decimal import Decimal
 from chronicle import Recognizer
 from chronicle.events.time import INFINITY, SECOND
 from chronicle.runtime.reach import Reach
+from chronicle.runtime.spilling import SpillingEngine
 
 from .choices import Crowded, free_points
 from .chronicles import Recognition
@@ -52,7 +53,7 @@ def late_within_the_lateness(scenario, random):
     if not (every(Cron, scenario.rules) and scenario.events):
         return agree(found, scenario.expected)
     # `finish` lets schedules tick on for as long as a result can need them.
-    last_tick = Reach(recognizer.engine.rules, recognizer.engine.context.latest).last_tick
+    last_tick = Reach(recognizer.engine.rules, recognizer.engine.context.activity.latest).last_tick
     longer = replace(scenario, last_tick=Decimal(last_tick) / SECOND)
     with suppress(Crowded):
         if longer.expected != found and longer.is_settled:
@@ -97,6 +98,14 @@ def restart_after_every_event(scenario, random):
     for batch in batches(scenario, random, sizes=[1]):
         run.push(*batch)
         run.restart(plans)
+    agree(run.finish(), scenario.expected)
+
+
+def with_no_key_in_memory(scenario, random):
+    run = Run(scenario)
+    run.engine = SpillingEngine(0, run.rules, run.engine.context.decoder, None, any_plan(random))
+    for batch in batches(scenario, random, sizes=[1, 3]):
+        run.push(*batch)
     agree(run.finish(), scenario.expected)
 
 
@@ -191,6 +200,7 @@ PROPERTIES = [
     every_plan,
     replanning,
     restart_after_every_event,
+    with_no_key_in_memory,
     never_late,
     never_early,
     holds_nothing_in_the_end,

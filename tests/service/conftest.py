@@ -1,6 +1,14 @@
 import pytest
 
+from chronicle.service.workers import replay
+
 from .harness import Receiver, Server
+
+
+@pytest.fixture(autouse=True)
+def frequent_bases(monkeypatch):
+    """Tests are short, so in this process a key gets a new base after a few events."""
+    monkeypatch.setattr(replay, "EVENTS_BETWEEN_BASES", 3)
 
 
 @pytest.fixture

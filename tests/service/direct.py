@@ -2,17 +2,20 @@
 
 import json
 import time
+from collections import Counter
 from contextlib import closing, contextmanager
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.service.core import intake, resting, retraction, revision
+from chronicle.events.watermarks import Watermarks
+from chronicle.service.core import intake, retraction, revision
 from chronicle.service.core.changes import change, read_ahead
 from chronicle.service.core.ledger import Ledger
 from chronicle.service.core.retention import Retention
 from chronicle.service.settings import DAY, ServiceSettings
 from chronicle.service.store import Folder
 from chronicle.service.store.packing import preamble
+from chronicle.service.workers.pool import Pool
 
 from .harness import comparable
 
@@ -22,6 +25,10 @@ state flowing[?k] = on[?k] and pipe[k=?k].mode:open
 chronicle blocked[?k] { event(push[k=?k], T) hold(valve[k=?k].position:shut, T) hold(on[?k]:true, T) }
 chronicle forced[?k] { event(gate[k=?k].position:(shut, open), T) }
 """
+
+
+def standing(store):
+    return [json.loads(record) for [record] in store._db.execute("SELECT record FROM output WHERE stands")]
 
 
 def time_of(record):
@@ -37,13 +44,22 @@ def edits_for(scenario):
     return {("rules", "rules.crs"): scenario.text, **tables}
 
 
+def deployment(seed):
+    """One worker or several, with room for every key or for none."""
+    return {"workers": 1 + seed % 3, **({"memory": 1} if seed % 2 else {})}
+
+
 @contextmanager
-def beside_a_calm_one(path, scenario):
+def beside_a_calm_one(path, scenario, **settings):
     """A service to disturb. It must end with the results of one that was given all the events at once."""
-    with closing(Direct(path / "calm", scenario)) as calm, closing(Direct(path / "wild", scenario)) as wild:
+    with (
+        closing(Direct(path / "calm", scenario)) as calm,
+        closing(Direct(path / "wild", scenario, **settings)) as wild,
+    ):
         calm.post(*scenario.events)
         yield wild
-        assert wild.finish(end_of(scenario)) == calm.finish(end_of(scenario))
+        found, expected = (Counter(one.finish(end_of(scenario))) for one in (wild, calm))
+        assert found == expected, f"surplus: {list(found - expected)}\nmissing: {list(expected - found)}"
 
 
 class Direct:
@@ -52,19 +68,34 @@ class Direct:
         self.store = self.folder.writing
         self.store._db.execute("PRAGMA synchronous = OFF")
         self.settings = ServiceSettings(
-            path, clock="events", lateness=int(scenario.step * SECOND), retention=9999 * DAY, **settings
+            path,
+            clock="events",
+            lateness=int(scenario.step * SECOND),
+            **{"retention": 9999 * DAY, **settings},
         )
-        self.ledger = Ledger(self.store, self.settings)
+        self.pool = Pool(max(1, self.settings.workers))
+        self.ledger = Ledger(self.store, self.settings, self.pool)
+        self.indexing = None
         self.install(scenario)
 
     def install(self, scenario):
-        change(self.ledger, edits_for(scenario), backfill=False)
+        self.change(edits_for(scenario), backfill=False)
+
+    def change(self, edits, backfill=None):
+        indexing, self.indexing = self.indexing, None
+        change(self.ledger, edits, backfill, indexing=indexing)
+
+    def restart(self):
+        self.ledger.save()
+        self.ledger = Ledger(self.store, self.settings, self.pool)
+        self.ledger.spaces.is_indexing = self.indexing is not None
 
     def read_ahead(self, edits, rng):
         """Let rules that are about to be installed read a few entries of the log."""
-        compiled = self.ledger.head.rulebook.edited(edits)
+        compiled = self.ledger.spaces.rulebook.edited(edits)
+        self.indexing = self.indexing or read_ahead(self.ledger, compiled, backfill=False)
         for _ in range(rng.choice([0, 1, 4])):
-            read_ahead(self.ledger, compiled, backfill=False, seconds=0)
+            self.indexing.read(self.ledger, seconds=0)
 
     def post(self, *events):
         return self.answer_to(*events)["first_seq"]
@@ -81,30 +112,29 @@ class Direct:
 
     def purge(self):
         """As if all had arrived long ago."""
+        revision.revise(self.ledger)
         self.ledger.now = time.time_ns() + self.ledger.settings.retention
-        Retention().purge(self.ledger)
+        while Retention().purge(self.ledger):
+            pass
 
     def shake(self, rng):
         """None of this may change a result."""
-        self.ledger.allowance.left = lambda: rng.choice([-1, 1])
-        self.ledger.allowance.pays = lambda *_: rng.random() < 0.2
-        self.ledger.strain.high = rng.random() < 0.6
-        if rng.random() < 0.5:
-            resting.rest_or_wake(self.ledger)
-        if rng.random() < 0.3:
+        self.ledger.revisions.credit = lambda: rng.choice([-1, -1, 1])
+        if rng.random() < 0.4:
+            revision.revise(self.ledger, seconds=0)  # one step of each
+        if rng.random() < 0.2:
             revision.revise(self.ledger)
         if rng.random() < 0.5:
-            self.ledger.checkpoint(force=True)
+            self.ledger.checkpoint(evicts=rng.random() < 0.2)
         if rng.random() < 0.08:
-            self.ledger.save()
-            self.ledger = Ledger(self.store, self.settings)
+            self.restart()
 
     def finish(self, end):
-        self.ledger.advance(end)
+        self.ledger.advance(Watermarks.at(end))
         revision.revise(self.ledger)
-        rows = list(self.store.output.standing(0))
-        assert len({id for id, *_ in rows}) == len(rows)
-        return comparable(json.loads(record) for *_, record in rows)
+        records = standing(self.store)
+        assert len({record["id"] for record in records}) == len(records)
+        return comparable(records)
 
     def close(self):
         self.folder.close()

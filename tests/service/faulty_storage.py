@@ -38,10 +38,11 @@ class Faulty(sqlite3.Connection):
                 raise sqlite3.OperationalError("disk I/O error")
             if statement == "COMMIT" and self.logged:
                 self.calls, self.nth = 0, 1
-            self.logged = "INTO log" in statement or (self.logged and statement != "BEGIN")
+            self.logged = "INTO log" in statement or (self.logged and not statement.startswith("BEGIN"))
         return call(statement, *values)
 
 
-random.seed(1)
-sqlite3.connect = partial(sqlite3.connect, factory=Faulty)
-main()
+if __name__ == "__main__":
+    random.seed(1)
+    sqlite3.connect = partial(sqlite3.connect, factory=Faulty)
+    main()

@@ -5,12 +5,16 @@ from types import SimpleNamespace
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
+from chronicle.events.watermarks import Watermarks
 from chronicle.service.core import health, intake, ledger, revision
 from chronicle.service.core.changes import change
 from chronicle.service.core.retention import Retention
 from chronicle.service.settings import ServiceSettings
-from chronicle.service.store import Folder, checkpoints
+from chronicle.service.store import Folder
 from chronicle.service.store.packing import preamble
+from chronicle.service.workers.pool import Pool
+
+from .direct import standing
 
 START = 1_800_000_000
 MARGIN = 5
@@ -29,11 +33,10 @@ class Simulation:
         self.now = START
         wall = SimpleNamespace(time_ns=lambda: round(self.now * SECOND))
         monkeypatch.setattr(ledger, "time", wall)
-        monkeypatch.setattr(checkpoints, "time", wall)
         self.folder = Folder(path)
         self.store = self.folder.writing
         self.store._db.execute("PRAGMA synchronous = OFF")
-        self.ledger = ledger.Ledger(self.store, ServiceSettings(path, **settings))
+        self.ledger = ledger.Ledger(self.store, ServiceSettings(path, **settings), Pool(2))
         self.heard = []  # when each announcement was made, its kind, and its record
         self.upload(rules)
 
@@ -53,20 +56,22 @@ class Simulation:
         for _ in range(seconds):
             self.now += 1
             self.ledger.listen(round(self.now * SECOND))
-            self.ledger.advance(self.ledger.clock.watermark(self.ledger.now))
+            self.ledger.advance(self.ledger.clock.watermarks(self.ledger.now))
             self._commit()
             if self.now % 20 == 0:
-                self.ledger.checkpoint(force=True)
+                self.ledger.checkpoint()
 
     def move_clock(self, time):
         self.ledger.progress.settled = time * SECOND
-        self.ledger.advance(time * SECOND)
+        self.ledger.advance(Watermarks.at(time * SECOND))
         self._commit()
 
     def restart(self, downtime):
         self.ledger.save()
         self.now += downtime
-        self.ledger = ledger.Ledger(self.store, self.ledger.settings, self.ledger.head.rulebook)
+        self.ledger = ledger.Ledger(
+            self.store, self.ledger.settings, self.ledger.pool, self.ledger.spaces.rulebook
+        )
 
     def purge(self):
         Retention().purge(self.ledger)
@@ -82,7 +87,7 @@ class Simulation:
         return [(when - START, *record["args"]) for when, of, record in self.heard if of == kind]
 
     def standing(self):
-        return [json.loads(record) for *_, record in self.store.output.standing(0)]
+        return standing(self.store)
 
     def sources(self):
         return {one.name: one for one in health.sources(self.ledger)}

@@ -11,11 +11,10 @@ import pytest
 from chronicle.compiler import compile_files
 from chronicle.events.time import SECOND
 from chronicle.service.core import history, rulebook
-from chronicle.service.core import rebuilding as rebuild
 from chronicle.service.core.changes import change
 from tests.reference import generate
 
-from .direct import REMEMBERING, Direct, beside_a_calm_one
+from .direct import REMEMBERING, Direct, beside_a_calm_one, deployment
 from .harness import THOROUGH, event
 
 
@@ -38,25 +37,24 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
         return rules
 
     monkeypatch.setattr(rulebook, "compile_files", salted)
-    monkeypatch.setattr(rebuild, "MIN_EVENTS_AFTER_SAVEPOINT", 1)
     scenario, rng = generate(seed), random.Random(seed)
     if not scenario.events:
         pytest.skip("no events")
-    with beside_a_calm_one(tmp_path, scenario) as wild:
+    with beside_a_calm_one(tmp_path, scenario, **deployment(seed)) as wild:
         wild.settings = replace(wild.settings, retention=int(2 * scenario.step * SECOND))
         wild.ledger.settings = wild.settings
         edits = None
         for number, one in enumerate(scenario.events):
             wild.post(one)
             wild.shake(rng)
-            wild.ledger.checkpoint(force=True)
+            wild.ledger.checkpoint()
             wild.purge()
             if not edits and rng.random() < 0.2:
                 edits = {("rules", "rules.crs"): f"{scenario.text}\n//salt{number}"}
             if edits and rng.random() < 0.5:
                 wild.read_ahead(edits, rng)
             elif edits:
-                change(wild.ledger, edits)
+                wild.change(edits)
                 edits = None
 
 
@@ -67,7 +65,7 @@ def test_changed_rules_remember_what_purged_events_set(tmp_path):
         service.post(event("valve", 3, k=1, position="shut"), event("gate", 3, k=1, position="shut"))
         for one in (event("down", 200, k=2), event("tick", 400), event("tick", 600)):
             service.post(one)
-            service.ledger.checkpoint(force=True)
+            service.ledger.checkpoint()
         service.purge()
         assert [one.type for one in history.events(service.store)] == ["tick", "tick"]
         change(service.ledger, {("rules", "rules.crs"): REMEMBERING.replace("?k", "?key")})
@@ -106,7 +104,7 @@ def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, foun
         service.ledger.settings = replace(service.settings, retention=100 * SECOND)
         for one in (event("up", 1, a=1, b=2), event("tick", 400), event("tick", 600)):
             service.post(one)
-            service.ledger.checkpoint(force=True)
+            service.ledger.checkpoint()
         service.purge()
         change(service.ledger, {("rules", "rules.crs"): LINK.replace(old, new)})
         service.post(event("use", 700, a=1, b=2), event("use", 700, a=2, b=1))
@@ -130,7 +128,7 @@ def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
         service.post(event("beat", 1, k=1), event("gate", 2, k=1, position="shut"))
         for one in (event("tick", 200), event("tick", 400), event("gate", 600, k=1, position="open")):
             service.post(one)
-            service.ledger.checkpoint(force=True)
+            service.ledger.checkpoint()
         service.post(event("tick", 650))
         service.purge()
         assert [one.type for one in history.events(service.store)] == ["tick", "gate", "tick"]

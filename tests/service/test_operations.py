@@ -3,6 +3,7 @@
 import gzip
 import json
 import random
+import re
 import shlex
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -170,7 +171,8 @@ def contents(file):
     with closing(sqlite3.connect(file)) as db:
         [version] = db.execute("PRAGMA user_version").fetchone()
         schema = sorted(db.execute("SELECT name, sql FROM sqlite_schema"))
-        return version, schema, [line for line in db.iterdump() if line.startswith("INSERT")]
+        rows = [line for line in db.iterdump() if line.startswith("INSERT")]
+        return version, schema, [re.sub(r"(,NULL)*\);$", "", row) for row in rows]  # new columns are empty
 
 
 def test_an_upgrade_keeps_every_row_and_is_all_or_nothing(tmp_path, monkeypatch):
@@ -188,7 +190,7 @@ def test_an_upgrade_keeps_every_row_and_is_all_or_nothing(tmp_path, monkeypatch)
 
 def test_the_port_that_kubernetes_injects_is_ignored(monkeypatch):
     ports = []
-    monkeypatch.setattr("chronicle.service.server.serve", lambda settings, _: ports.append(settings.port))
+    monkeypatch.setattr("chronicle.service.server.serve", lambda settings, *_: ports.append(settings.port))
     app = Typer()
     app.command(context_settings=serving.CONTEXT)(with_option_groups(serving.serve))
 

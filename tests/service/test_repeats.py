@@ -10,7 +10,6 @@ from chronicle.engine.results import recognition as results
 from chronicle.events.time import SECOND
 from chronicle.service.core import revision
 from chronicle.service.core.changes import change
-from chronicle.service.core.ledger import Ledger
 from chronicle.service.core.progress import Format2Clock
 from chronicle.service.settings import DAY
 
@@ -56,8 +55,7 @@ def test_ids_of_format_2_stay_as_they_are(tmp_path, monkeypatch):
         service.post(*EVENTS)
         monkeypatch.undo()
         service.ledger.progress.clock = Format2Clock(41 * SECOND)
-        service.ledger.save()
-        service.ledger = Ledger(service.store, service.settings)
+        service.restart()
         for edit in EDITS:
             change(service.ledger, {("rules", "rules.crs"): edit}, backfill=True)
             service.post(event("noise", 0))
@@ -105,17 +103,18 @@ def test_a_stuck_receiver_degrades_health(serve, receiver):
     assert "410" in eventually(lambda: server.ok("GET", "/health")["problems"])[0]
 
 
-@pytest.mark.parametrize("days", [0, 31])
-def test_the_log_is_kept_for_a_suspended_rule_or_the_loss_is_told(tmp_path, monkeypatch, days):
-    service = Simulation(tmp_path, monkeypatch, WILD, retention=60 * SECOND, budget=Budget().times(0.001))
+@pytest.mark.parametrize(("retention", "alerts"), [(DAY, 40), (60 * SECOND, 16)])
+def test_a_rule_that_is_corrected_while_suspended_catches_up_or_the_loss_is_told(
+    tmp_path, monkeypatch, retention, alerts
+):
+    service = Simulation(tmp_path, monkeypatch, WILD, retention=retention, budget=Budget().times(0.001))
     with closing(service.folder):
-        service.post(*(event("x", service.now - n / 100) for n in range(40)))
         for _ in range(40):
+            service.post(*(event("x", service.now - n / 100) for n in range(40)))
             service.wait(60)
             service.post(event("y", service.now))
-        service.now += days * DAY // SECOND
         service.wait(40)
         service.purge()
         service.upload("chronicle wild { event(y, T) }")
-        assert len(service.alerts()) == (16 if days else 40)  # the old rule's horizon is still in the log
-        assert any("may have missed results" in problem for problem in service.problems()) == bool(days)
+        assert len(service.alerts()) == alerts  # the old rule's horizon is still in the log
+        assert any("may have missed results" in problem for problem in service.problems()) == (alerts < 40)

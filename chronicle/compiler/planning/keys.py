@@ -45,8 +45,8 @@ def choose(group: list[m.Rule]) -> Keys:
 def routes(keys: Keys) -> Routes:
     fields: defaultdict[str | None, set[m.Field | None]] = defaultdict(set)
     for rule, key in keys.items():
-        for side, field in _reads(rule, key):
-            if side.input or (isinstance(side.source, m.Attribute) and not side.source.state):
+        for side, field in reads(rule, key):
+            if side.hears_input:
                 fields[side.type].add(_input_field(side, field))
     everywhere = None in fields.get(None, ())
     return {type: frozenset([None] if everywhere or None in some else some) for type, some in fields.items()}
@@ -105,7 +105,7 @@ def _spread(first: m.Rule, key: Key, links: dict[m.Rule, list[_Link]]) -> Keys:
 def _misfit(rule: m.Rule, key: Key, keys: Keys, links: list[_Link]) -> tuple[int, int]:
     keys[rule] = key
     broken = sum(not link.holds(keys) for link in links if link.reader in keys and link.maker in keys)
-    return broken, sum(field is None for _, field in _reads(rule, key))
+    return broken, sum(field is None for _, field in reads(rule, key))
 
 
 def _cost(routes: Routes) -> tuple[int, int]:
@@ -113,14 +113,14 @@ def _cost(routes: Routes) -> tuple[int, int]:
 
 
 def _links(reader: m.Rule) -> Iterator[_Link]:
-    reads = {key: dict(_reads(reader, key)) for key in candidates(reader)}
-    for side, _ in _reads(reader, None):
+    by_key = {key: dict(reads(reader, key)) for key in candidates(reader)}
+    for side, _ in reads(reader, None):
         if side.source and not getattr(side.source, "state", False):
             continue
         for maker in [*reader.reads, *([reader] if isinstance(reader, m.State) else [])]:
             emits = [emit for body in maker.bodies() for emit in body.emits if emit.type == side.type]
             for emit in [*emits, *([None] if maker.name == side.type else [])]:
-                carried = [(key, _carried(maker, emit, fields[side])) for key, fields in reads.items()]
+                carried = [(key, _carried(maker, emit, fields[side])) for key, fields in by_key.items()]
                 yield _Link(reader, maker, {pair for pair in carried if pair[1] is not None})
 
 
@@ -139,7 +139,7 @@ def _carried(maker: m.Rule, emit: m.Emit | None, field: m.Field | None) -> Key:
     return m.name_of(maker.head[field.position]) if field.arity == len(maker.head) else None
 
 
-def _reads(rule: m.Rule, key: Key) -> Iterator[Read]:
+def reads(rule: m.Rule, key: Key) -> Iterator[Read]:
     for body in rule.bodies():
         name = m.name_of(body.head[key]) if isinstance(key, int) else key
         if name is not None and (name not in variables(body) or obstacle(body, name)):

@@ -4,12 +4,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
-import networkx as nx
-
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
 from chronicle.compiler.planning import keys
 from chronicle.compiler.planning.keys import Keys, Routes
+from chronicle.compiler.planning.keyspaces import groups
 from chronicle.compiler.rules import Rules
 from chronicle.events.time import LIMIT, format_duration
 
@@ -48,11 +47,7 @@ class Split:
 
 
 def split(rules: Rules) -> list[Split]:
-    graph: nx.Graph[m.Rule] = nx.Graph()
-    graph.add_nodes_from(rules.ordered)
-    graph.add_edges_from((rule, read) for rule in rules.ordered for read in rule.reads)
-    rank = {rule: index for index, rule in enumerate(rules.ordered)}
-    return [_split(sorted(group, key=rank.__getitem__)) for group in nx.connected_components(graph)]
+    return [_split(group) for group in groups(rules.ordered)]
 
 
 def _split(group: list[m.Rule]) -> Split:

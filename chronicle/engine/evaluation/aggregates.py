@@ -159,6 +159,10 @@ class TalliedBuffer(Buffer):
         super().__init__(keep, positions)
         self.tallies: dict[object, Accumulator] = {}
 
+    def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
+        self.tallies.pop(key, None)
+        super().remove_from(key, series, entries)
+
     def trim(self, key: object, series: list[Entry], count: int) -> None:
         tally = self.tallies.get(key)
         if tally is not None and tally.last <= count:

@@ -19,6 +19,8 @@ class Choice:
         self.values = tuple(values)
         self.due = due
         self.open = True
+        # Whether it was beyond its search's allowance, so that its recognition counts against the budget.
+        self.surplus = False
         # The next choice that takes the same events in other roles. They are decided together.
         self.rival: Choice | None = None
         self.progress: ChoiceProgress | None = None

@@ -13,7 +13,8 @@ supplies what was missing, or at its deadline. `choices.py` has what is remember
 
 from typing import Any, Final
 
-from chronicle.engine.evaluation.checks import Check
+from chronicle.compiler.model import names
+from chronicle.engine.evaluation.checks import Check, Count
 from chronicle.engine.evaluation.choices import (
     Choice,
     ChoiceProgress,
@@ -29,7 +30,7 @@ from chronicle.engine.evaluation.movable import Solver
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Entry, key_at
-from chronicle.engine.matching.scope import OverBudget
+from chronicle.engine.matching.meter import INSTANCES, KeyOverBudget
 from chronicle.engine.matching.search import ChoiceSink
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, thawed_values
 from chronicle.engine.results.form import ResultTemplate
@@ -49,6 +50,13 @@ class Evaluator(ChoiceSink):
         self.form = ResultTemplate(parts)
         self.checks: list[Check] = [*parts.neighbours.values()]
         self.checks += [check for test, check in parts.checks.items() if test.waits]
+        # The counts that can be tried at any time, since they need no variable that another check binds.
+        bound = {name for test in chronicle.tests if test.waits for name in test.binds}
+        self.plain_counts: list[Check] = [
+            check
+            for test, check in parts.checks.items()
+            if isinstance(check, Count) and not bound and not check.watch.conditions
+        ]
         self.solver = parts.solver()
         # Of the choices that are one recognition, give only the first. Uncertain events need them all.
         self.merges = True
@@ -68,9 +76,11 @@ class Evaluator(ChoiceSink):
         # By watch and key: the choices that one more such event could satisfy before their deadline.
         self.retry_on: dict[object, dict[Choice, None]] = {}
         self.found: list[Recognition] = []
-        # The budgets: how many choices may wait, and how many recognitions this push may give.
-        self.room = parts.intake.context.budget.instances
-        self.quota = 0
+        self.meter = parts.meter
+        # Where the key is an argument, choices of different keys are different recognitions.
+        self.head_key_slot = parts.key_slot if chronicle.key in names(chronicle.head) else -1
+        # Whether the choice at hand counts against the budget.
+        self.surplus = False
         # For the attempt under way at a choice with movable points: when to try again, what is known of
         # its linked choices, and which of them this is.
         self.retry: int | None = None
@@ -87,6 +97,9 @@ class Evaluator(ChoiceSink):
 
     def complete(self) -> None:
         scope = self.scope
+        self.surplus = scope.count_choice()
+        if self.surplus:
+            self.meter.charge(scope, INSTANCES, 1)
         due = self.due()
         ambiguous = self.ambiguous
         for entry in scope.entries:
@@ -94,9 +107,8 @@ class Evaluator(ChoiceSink):
         if self.at_once and not ambiguous and due <= scope.watermark:
             self.examine(0)
             return
-        if self.timers.size + len(self.unlinked) >= self.room:
-            raise OverBudget("instances")
         choice = Choice(scope.entries, scope.values, due)
+        choice.surplus = self.surplus
         if ambiguous:
             scope.spend(10)
             self.unlinked.append(choice)
@@ -113,7 +125,7 @@ class Evaluator(ChoiceSink):
                 self.load(choice)
                 time = self.parts.time.at(self.scope)
             events = frozenset([event_key(entry) for entry in choice.entries])
-            groups.setdefault((events, time), []).append(choice)
+            groups.setdefault((events, time, _key(choice, self.head_key_slot)), []).append(choice)
         self.unlinked = []
         for group in groups.values():
             first = linked(group)
@@ -124,6 +136,7 @@ class Evaluator(ChoiceSink):
     def load(self, choice: Choice) -> None:
         self.scope.entries = list(choice.entries)
         self.scope.values = list(choice.values)
+        self.surplus = choice.surplus
 
     def settle_due(self, watermark: int) -> None:
         while self.timers.has_before(watermark + 1):
@@ -138,6 +151,17 @@ class Evaluator(ChoiceSink):
             self._settle(choice)
 
     def _settle(self, choice: Choice) -> None:
+        time = choice.entries[0].time
+        if self.meter.exceeded and self.meter.bars_key(_key(choice, self.meter.key_slot), time):
+            choice.open = False
+            return
+        self.scope.begin(time)
+        try:
+            self._decide(choice)
+        except KeyOverBudget:
+            self.retry = None
+
+    def _decide(self, choice: Choice) -> None:
         before = len(self.found)
         if self.solver is not None:
             self._advance(choice, before)
@@ -186,9 +210,10 @@ class Evaluator(ChoiceSink):
 
     def _stop_awaiting(self, choice: Choice, progress: ChoiceProgress) -> None:
         for watch_key in progress.awaited:
-            del self.retry_on[watch_key][choice]
-            if not self.retry_on[watch_key]:
-                del self.retry_on[watch_key]
+            awaiting = self.retry_on.get(watch_key, {})
+            awaiting.pop(choice, None)
+            if not awaiting:
+                self.retry_on.pop(watch_key, None)
         progress.awaited = []
 
     def examine(self, first: int) -> None:
@@ -220,8 +245,8 @@ class Evaluator(ChoiceSink):
 
     def _recognize(self) -> None:
         scope, parts = self.scope, self.parts
-        if len(self.found) >= self.quota:
-            raise OverBudget("output")
+        if self.surplus:
+            self.meter.charge_output(scope)
         entries, values = scope.entries.copy(), scope.values.copy()
         recognition = Recognition(
             self.form, entries, values, parts.time.at(scope), parts.start.at(scope), parts.end.at(scope)
@@ -239,9 +264,26 @@ class Evaluator(ChoiceSink):
         """Those that are still undecided."""
         return list({choice: None for _, choice in self.timers.pairs() if choice.open})
 
-    def save(self, packer: Packer) -> Any:
+    def of_keys(self, slot: int, keys: set[object]) -> list[Choice]:
+        return list({one: None for one in self.timers.items() if one.open and _key(one, slot) in keys})
+
+    def remove(self, choices: list[Choice]) -> None:
+        self.timers.remove(choices)
+        for choice in choices:
+            choice.open = False
+            if choice.progress is not None:
+                self._stop_awaiting(choice, choice.progress)
+
+    def drop(self, keys: set[object]) -> None:
+        """Give up all that it has for these keys, decided or not."""
+        slot = self.meter.key_slot
+        self.remove(self.of_keys(slot, keys))
+        self.unlinked = [one for one in self.unlinked if _key(one, slot) not in keys]
+        self.found = [one for one in self.found if slot >= 0 and one.values[slot] not in keys]
+
+    def pack(self, choices: list[Choice], packer: Packer) -> list[Any]:
         saved = []
-        for choice in self.choices():
+        for choice in choices:
             progress = choice.progress or ChoiceProgress()
             group = [[packer.entries(list(one.entries)), one.values] for one in rivals(choice)]
             saved.append(
@@ -261,3 +303,7 @@ class Evaluator(ChoiceSink):
                 progress.closed = thawed_values(closed)
                 progress.held = [unpack_recognition(one, self.form, unpacker) for one in held]
             self.timers.add(due, choice)
+
+
+def _key(choice: Choice, slot: int) -> object:
+    return None if slot < 0 else choice.values[slot]

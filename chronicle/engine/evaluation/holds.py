@@ -15,6 +15,7 @@ class Timelines(Buffer):
         super().__init__(keep, [width - 2])
         self.key_positions = key_positions
         self.of_state = of_state
+        self.keeps_last = True
         self.groups: dict[object, dict[object, list[Entry]]] = {}
 
     def add(self, entries: list[Entry]) -> None:
@@ -34,10 +35,27 @@ class Timelines(Buffer):
                 continue
             del series[: old if self.of_state and series[old - 1].values[-1] == FALSE else old - 1]
             if not series:
-                group = self.log[at].key(self.key_positions)
-                del self.index[values[-2]], self.groups[group][values[-2]]
-                if not self.groups[group]:
-                    del self.groups[group]
+                del self.index[values[-2]]
+                self._close(values[-2], self.log[at])
+
+    def of_keys(self, position: int, keys: set[object]) -> list[Entry]:
+        return [
+            entry
+            for series in self.index.values()
+            if series[0].value_at(position) in keys
+            for entry in series
+        ]
+
+    def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
+        super().remove_from(key, series, entries)
+        if not series:
+            self._close(key, entries[0])
+
+    def _close(self, key: object, entry: Entry) -> None:
+        group = entry.key(self.key_positions)
+        del self.groups[group][key]
+        if not self.groups[group]:
+            del self.groups[group]
 
     def entries(self) -> list[Entry]:
         entries = [entry for series in self.index.values() for entry in series]

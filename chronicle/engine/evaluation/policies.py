@@ -27,6 +27,12 @@ class Marks:
         self.until[key] = until
         self.timers.add(until, key)
 
+    def remove(self, keys: list[object]) -> None:
+        for key in keys:
+            del self.until[key]
+        if self.timers.size > 2 * len(self.until):
+            self.timers.remove([key for key in self.timers.items() if key not in self.until])
+
     def expire(self, time: int) -> None:
         """Forget those that last until `time` at most."""
         while self.timers.has_before(time + 1):
@@ -59,6 +65,12 @@ class EpisodeMerger:
         if episode is recognition:
             self.timers.add(episode.instant + self.delay, episode)
 
+    def remove(self, episodes: list[Recognition]) -> None:
+        """They must be all that their keys have."""
+        self.timers.remove(episodes)
+        for episode in episodes:
+            self.open.pop(self.key.of(episode.values), None)
+
     def close(self, watermark: int) -> list[Recognition]:
         closed = []
         while self.timers.has_before(watermark):
@@ -89,7 +101,7 @@ class PolicyRules:
         self.horizon = chronicle.horizon
 
     def in_warmup(self, time: int) -> bool:
-        return self.warmup is not None and self.context.age_at(time) < self.warmup
+        return self.warmup is not None and self.context.activity.age_at(time) < self.warmup
 
     def cooldown_end(self, kept: Recognition) -> int:
         """The first time at which its key can be recognized again."""
@@ -183,6 +195,11 @@ class PolicyFilter(PolicyRules):
             [] if self.episodes is None else [one for some in self.episodes.open.values() for one in some]
         )
         return episodes + [recognition for _, recognition in self.queue.pairs()]
+
+    def remove(self, recognitions: list[Recognition]) -> None:
+        self.queue.remove(recognitions)
+        if self.episodes is not None:
+            self.episodes.remove([one for one in recognitions if one.merged])
 
     def save(self, packer: Packer) -> Any:
         marks = [list(marks.until.items()) for marks in (self.cooling, self.consumed)]

@@ -11,8 +11,8 @@ from chronicle.engine.inspect.recording.recording import Recording
 from chronicle.engine.inspect.recording.stand_ins import catch_up, stand_in_for, unhidden
 from chronicle.engine.inspect.recording.terms import TermChange, TermRecording
 from chronicle.engine.inspect.values import Values
+from chronicle.engine.matching.meter import Budget
 from chronicle.engine.results.recognition import Result
-from chronicle.engine.routing.intake import Budget
 from chronicle.engine.states.stage import StateStage
 from chronicle.engine.uncertain import Uncertainty, engine_for
 from chronicle.events.decoder import Decoder
@@ -88,7 +88,7 @@ class Recorder:
     @property
     def dated(self) -> bool:
         """Whether the stream's times are dates, and not plain numbers."""
-        return self.engine.context.dated
+        return self.engine.context.activity.dated
 
     @property
     def horizon(self) -> int:

@@ -13,6 +13,7 @@ from chronicle.engine.evaluation.tables import Lookup
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.evaluation.written import Written
 from chronicle.engine.matching.buffer import Buffer
+from chronicle.engine.matching.meter import Meter
 from chronicle.engine.matching.scope import (
     EventTime,
     Extreme,
@@ -150,6 +151,8 @@ class Parts(Assembly):
         for written, test in self._held_texts:
             check = self.checks[test]
             written.hold = check if isinstance(check, Hold) else None
+        self.key_slot = self.slots[chronicle.key] if isinstance(chronicle.key, str) else -1
+        self.meter = Meter(chronicle, intake.context.budget, self.key_slot)
         self.time = self.latest([self.time_point(moment) for moment in chronicle.time], True)
         self.start = self.time_point(Moment(START))
         self.end = self.time_point(Moment(END))

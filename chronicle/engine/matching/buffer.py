@@ -6,6 +6,8 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.events.event import Event
 
+# Up to so many entries are put into a list, or taken out, one by one. More are worth a pass over the list.
+_FEW: Final = 256
 SIDES: Final = 1 << 20  # more than a pattern can have
 
 
@@ -32,6 +34,10 @@ class Entry:
     def role(self) -> int:
         """Its side and its variant, as one number."""
         return self.side + self.variant * SIDES
+
+    def value_at(self, position: int) -> object:
+        """The position -1 gives None, which is the key of a rule that has no keys."""
+        return None if position < 0 else self.values[position]
 
     def key(self, positions: list[int]) -> object:
         count = len(positions)
@@ -115,7 +121,7 @@ def put_in_order(entries: list[Entry]) -> None:
 def _merge(entries: list[Entry], more: list[Entry]) -> None:
     if not entries or not follows(entries[-1], more[0]):
         entries.extend(more)
-    elif len(more) < 64:
+    elif len(more) < _FEW:
         for entry in more:
             entries.insert(first_after(entries, entry), entry)
     else:
@@ -123,6 +129,18 @@ def _merge(entries: list[Entry], more: list[Entry]) -> None:
         tail = entries[start:] + more
         put_in_order(tail)
         entries[start:] = tail
+
+
+def _remove(entries: list[Entry], doomed: list[Entry]) -> None:
+    if len(doomed) > _FEW or len(entries) < _FEW or doomed is entries:
+        unwanted = set(doomed)
+        entries[:] = [entry for entry in entries if entry not in unwanted]
+        return
+    for entry in doomed:
+        for at in range(first_from(entries, entry.time), first_from(entries, entry.time + 1)):
+            if entries[at] is entry:
+                del entries[at]
+                break
 
 
 class Buffer:
@@ -134,6 +152,7 @@ class Buffer:
     def __init__(self, keep: int, positions: list[int]) -> None:
         self.keep = keep
         self.positions = positions
+        self.keeps_last = False  # whether the last entry of a series stays for good
         self.log: list[Entry] = []
         self.index: dict[object, list[Entry]] = {}
         self.unindexed: list[Entry] = []
@@ -216,6 +235,28 @@ class Buffer:
 
     def trim(self, key: object, series: list[Entry], count: int) -> None:
         del series[:count]
+
+    def of_keys(self, position: int, keys: set[object]) -> list[Entry]:
+        """The entries that have one of `keys` at `position`. Those of one key are in order."""
+        if self.indexed and self.positions == [position] and len(keys) < len(self.log):
+            return [entry for key in keys for entry in self.get(key) or NO_ENTRIES]
+        return [entry for entry in self.log if entry.value_at(position) in keys]
+
+    def remove(self, entries: list[Entry]) -> None:
+        if self.indexed:
+            self.catch_up()
+            by_key: dict[object, list[Entry]] = {}
+            for entry in entries:
+                by_key.setdefault(entry.key(self.positions), []).append(entry)
+            for key, own in by_key.items():
+                if (series := self.index.get(key)) is not None:
+                    self.remove_from(key, series, own)
+        _remove(self.log, entries)
+
+    def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
+        _remove(series, entries)
+        if not series:
+            del self.index[key]
 
     def entries(self) -> list[Entry]:
         """All that must be kept in a snapshot."""

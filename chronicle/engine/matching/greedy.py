@@ -15,6 +15,7 @@ from chronicle.engine.evaluation.evaluator import Evaluator
 from chronicle.engine.evaluation.policies import PolicyFilter
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Entry, first_from, key_at
+from chronicle.engine.matching.meter import KeyOverBudget
 from chronicle.engine.matching.search import Search
 from chronicle.engine.matching.steps import Tie
 from chronicle.engine.results.recognition import Recognition
@@ -54,8 +55,11 @@ class Lane(Search):
     def best(self, root: Entry) -> Recognition | None:
         """The first choice under this root that the policies would keep now."""
         self.start_afresh()
-        if not self._consumed(root) and self._takes(0, root):
-            self.descend(1)
+        try:
+            if not self._consumed(root) and self.may_begin(0, root) and self._takes(0, root):
+                self.descend(1)
+        except KeyOverBudget:
+            self.found = None
         best, self.found = self.found, None
         return best
 
@@ -104,6 +108,7 @@ class Lane(Search):
             index = self._unconsumed(series, index + 1)
 
     def _try(self) -> None:
+        self.evaluator.surplus = False
         self.evaluator.examine(0)
         for recognition in self.evaluator.found:
             if self.policy_filter.admits(recognition):
@@ -145,6 +150,17 @@ class GreedySearch(Lane):
             # A lane marks the entries that are consumed, so each needs its own copies.
             lane.store([[entry.copy() for entry in entries] for entries in fresh])
 
+    def remove_entries(self, index: int, entries: list[Entry]) -> None:
+        super().remove_entries(index, entries)
+        position = self.steps[self.order.index(index)].key_position
+        keys, last = (
+            {entry.value_at(position) for entry in entries},
+            max([one.time for one in entries] or [0]),
+        )
+        for lane in self.others:
+            buffer = lane.steps[lane.order.index(index)].buffer
+            buffer.remove([copy for copy in buffer.of_keys(position, keys) if copy.time <= last])
+
     def next_time(self) -> int | None:
         """The earliest time of a root that has not been searched."""
         time: int | None = None
@@ -173,7 +189,6 @@ class GreedySearch(Lane):
             roots, last = lane.roots(), lane.next
             while last < len(roots) and roots[last].time + lane.offset == time:
                 last += 1
-            self.scope.credit += 1000 * (last - lane.next)
             if last == lane.next + 1 and lane.once and not self.others:
                 if (only := lane.best(roots[lane.next])) is not None:
                     self.policy_filter.keep(only)

@@ -4,7 +4,7 @@ subscriptions -> search -> evaluator -> policy filter -> recognitions
 (entries)        (choices)  (verdicts)   (cooldown, consume, merge, warmup)
 """
 
-from typing import Any, Final
+from typing import Any
 
 from chronicle.compiler.model import Chronicle
 from chronicle.compiler.planning import order as plan
@@ -14,13 +14,12 @@ from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Buffer, Entry
 from chronicle.engine.matching.greedy import GreedySearch
 from chronicle.engine.matching.planner import Planner
+from chronicle.engine.matching.scope import UNLIMITED
 from chronicle.engine.matching.search import Search
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Recognition
 from chronicle.engine.routing.intake import RuleInputs
-
-_WORK_PER_EVENT: Final = 1000
-_OUTPUT_PER_EVENT: Final = 8
+from chronicle.events.time import FOREVER
 
 
 class Matcher:
@@ -28,11 +27,11 @@ class Matcher:
         self.chronicle = chronicle
         self.intake = intake
         self.recursive = chronicle.recursive
-        self.work = intake.context.budget.work
-        self.output = intake.context.budget.output
         # `consume` leaves marks on a step's entries, so then two steps cannot share theirs.
         self.parts = Parts(chronicle, intake, sharing=not chronicle.consume)
         self.scope = self.parts.scope
+        self.meter = self.parts.meter
+        self.key_slot = self.parts.key_slot
         self.evaluator = Evaluator(self.parts)
         self.policy_filter = PolicyFilter(self.evaluator.form, intake.context) if chronicle.thinned else None
         self.greedy = plan.greedy_orders(chronicle)
@@ -40,6 +39,10 @@ class Matcher:
         self.buffers: list[Buffer] = []
         # No event is in doubt. Only then may a range behind the watermark cut the search short.
         self.certain = False
+        # For each event, the entries of keys that are being loaded.
+        self.loaded: dict[int, list[Entry]] = {}
+        # The keys that it has set aside since the engine last asked, each with the time and the cause.
+        self.exceeded: list[tuple[object, int, str]] = []
         self.search = self._search(plan.best_order(chronicle), [[] for _ in chronicle.events])
 
     def follow(self, plans: plan.Planner | None) -> None:
@@ -52,14 +55,52 @@ class Matcher:
             self.intake.schedule()
 
     def _search(self, order: plan.Order, entries: list[list[Entry]]) -> Search:
-        self.scope.credit = self.work + _WORK_PER_EVENT * sum([len(some) for some in entries])
         if self.greedy and self.policy_filter is not None:
             search: Search = GreedySearch(self.parts, self.greedy, self.evaluator, self.policy_filter)
         else:
             search = Search(self.parts, order, self.evaluator)
-        search.rebuild(entries)
         self.buffers = search.buffers + [watch.buffer for watch in self.parts.watches]
+        if any(entries):
+            self.search = search
+            self._rebuild(entries)
         return search
+
+    def _rebuild(self, entries: list[list[Entry]]) -> None:
+        self.scope.creditor = self.meter
+        self.search.rebuild(entries)
+        self._close_accounts()
+
+    def finish_loading(self) -> None:
+        if self.loaded:
+            entries = [self.loaded.get(index, []) for index in range(len(self.chronicle.events))]
+            self.loaded = {}
+            self._rebuild(entries)
+
+    def _close_accounts(self) -> None:
+        """End a stretch of metered work, and drop what is left of the keys that it has set aside."""
+        self.scope.creditor, self.scope.credit = None, UNLIMITED
+        if meter_exceeded := self.meter.exceeded:
+            keys = {key for key, _, _ in meter_exceeded}
+            self.search.drop_barred()
+            self.evaluator.drop(keys)
+            if (policies := self.policy_filter) is not None:
+                slot = self.key_slot
+                policies.queue.remove(
+                    [one for one in policies.queue.items() if slot < 0 or one.values[slot] in keys]
+                )
+            self.exceeded += meter_exceeded
+            self.meter.exceeded = []
+
+    def drop_watched(self, key: object) -> None:
+        for watch in [watch for watch in self.parts.watches if not watch.buffer.keeps_last]:
+            watch.buffer.remove(watch.buffer.of_keys(watch.subscription.pattern.key_position, {key}))
+
+    def set_aside(self, key: object, until: int) -> None:
+        """For a cause that the engine knows of, and so it is not among those `exceeded`."""
+        self.meter.aside[key] = max(until, self.meter.aside.get(key, until))
+        self.meter.exceeded.append((key, until, ""))
+        self._close_accounts()
+        self.exceeded.pop()
 
     def run(self, watermark: int) -> list[Recognition]:
         """Take what the subscriptions have collected, and move to the new watermark."""
@@ -69,12 +110,9 @@ class Matcher:
             stored = self.search.entries()
             if (order := planner.review(self.search.order, stored, fresh)) != self.search.order:
                 self.search = self._search(order, stored)
-        inputs = evaluator.timers.size
-        for entries in fresh:
-            inputs += len(entries)
-        scope.watermark = watermark
-        scope.credit = self.work + _WORK_PER_EVENT * inputs
-        evaluator.quota = self.output + _OUTPUT_PER_EVENT * inputs
+        if self.meter.aside:
+            fresh = [self._unbarred(entries, at) for at, entries in enumerate(fresh)]
+        scope.watermark, scope.creditor = watermark, self.meter
         self.search.store(fresh)
         self.absorb()
         if not self.recursive:
@@ -85,9 +123,14 @@ class Matcher:
         if evaluator.unlinked:
             evaluator.link_choices()
         if self.recursive:
+            self._close_accounts()
             return []
         found = self.settle(watermark)
         return found if self.policy_filter is None else self.policy_filter.thin(found, watermark)
+
+    def _unbarred(self, entries: list[Entry], index: int) -> list[Entry]:
+        position = self.chronicle.events[index].pattern.key_position
+        return [entry for entry in entries if not self.meter.bars(entry, position)]
 
     def absorb(self) -> None:
         watches = self.parts.watches
@@ -99,7 +142,9 @@ class Matcher:
             self.evaluator.wake(watch, fresh)
 
     def settle(self, watermark: int) -> list[Recognition]:
+        self.scope.creditor = self.meter
         self.evaluator.settle_due(watermark)
+        self._close_accounts()
         if not self.evaluator.found:
             return []
         found, self.evaluator.found = self.evaluator.found, []
@@ -117,6 +162,8 @@ class Matcher:
         if last is not None and not self.intake.tidying.armed:
             self.intake.tidying.arm(last.due(), self.intake.context.tidyings)
         self._mark_awaited()
+        if self.meter.debts or self.meter.aside:
+            self.meter.expire(watermark - self.chronicle.settles)
         if self.evaluator.timers.size:
             dues.append(self.evaluator.timers.first())
         if self.policy_filter is not None:
@@ -137,8 +184,21 @@ class Matcher:
 
     def abandon(self) -> None:
         """Let go of every instance."""
+        self.scope.creditor = None
+        for watch in self.parts.watches:
+            watch.buffer.remove(watch.buffer.entries())
         self.evaluator = Evaluator(self.parts)
         self.search = self._search(self.search.order, [[] for _ in self.chronicle.events])
+
+    def rewind(self) -> None:
+        """Go back to before any watermark. It must hold nothing."""
+        self.scope.watermark = self.scope.settled = -FOREVER
+        if (policies := self.policy_filter) is not None:
+            # Marks of events that have left the buffers belong to no key any more.
+            policies.consumed.remove(list(policies.consumed.until))
+        if isinstance(self.search, GreedySearch):
+            self.search.searched = -FOREVER - self.search.settles
+        self._mark_awaited()
 
     def instances(self) -> int:
         return (
@@ -163,7 +223,8 @@ class Matcher:
         return {
             "events": [packer.entries(entries) for entries in self.search.entries()],
             "watches": [packer.entries(watch.buffer.entries()) for watch in self.parts.watches],
-            "choices": self.evaluator.save(packer),
+            "choices": self.evaluator.pack(self.evaluator.choices(), packer),
+            "debts": self.meter.packed(),
             "policies": self.policy_filter.save(packer) if self.policy_filter else None,
             "plan": list(self.search.order),
             "known_from": self.scope.known_from,
@@ -175,6 +236,7 @@ class Matcher:
         for watch, entries in zip(self.parts.watches, saved["watches"], strict=True):
             watch.buffer.add(unpacker.entries(entries))
         self.evaluator.restore(saved["choices"], unpacker)
+        self.meter.restore(saved.get("debts", []))
         if self.policy_filter is not None and saved["policies"]:
             self.policy_filter.restore(saved["policies"], unpacker)
         order = tuple(saved["plan"])

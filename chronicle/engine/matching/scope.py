@@ -1,6 +1,7 @@
 """The choice of events that is being worked on, and the times that follow from it."""
 
 import math
+from typing import Final
 
 from chronicle.compiler.network import FINE, coarse
 from chronicle.engine.matching.buffer import Entry
@@ -8,11 +9,23 @@ from chronicle.events.event import Event
 from chronicle.events.time import FOREVER, from_number
 from chronicle.events.values import number
 
+# The allowance of each event that starts a search: steps of work, and choices.
+_FREE_STEPS: Final = 1000
+_FREE_CHOICES: Final = 8
+UNLIMITED: Final = 1 << 60
+
 NOTHING = Entry(0, Event("", 0, 0, False), (), 0)
 
 
 class OverBudget(Exception):
     """A rule has done more than its budget allows."""
+
+
+class Creditor:
+    """Takes note of the work that a search does beyond its allowance."""
+
+    def charge_work(self, scope: Scope, steps: int) -> None:
+        raise NotImplementedError
 
 
 class Scope:
@@ -28,7 +41,11 @@ class Scope:
         self.settled = -FOREVER
         self.known_from: int | None = None  # what happened before this is unknown
         self.work = 0  # the steps of work so far
-        self.credit = 0  # and those that are left
+        self.credit = UNLIMITED  # and those that are left
+        # While a rule runs, this extends the credit. Whoever only looks at a rule sets `credit` instead.
+        self.creditor: Creditor | None = None
+        self.began = 0  # the time of the event that started the search under way
+        self.choices = 0  # how many it has found, partial ones included
         self.unknown = 0  # conditions that could not be computed
         self.skipped = 0  # values that an aggregate could not use
 
@@ -36,7 +53,20 @@ class Scope:
         self.work += steps
         self.credit -= steps
         if self.credit < 0:
-            raise OverBudget("work")
+            if self.creditor is None:
+                raise OverBudget("work")
+            owed, self.credit = _FREE_STEPS - self.credit, _FREE_STEPS
+            self.creditor.charge_work(self, owed)
+
+    def begin(self, time: int) -> None:
+        """Give a new search its allowance."""
+        if self.creditor is not None:
+            self.credit, self.began, self.choices = _FREE_STEPS, time, 0
+
+    def count_choice(self) -> bool:
+        """Says whether this one is beyond the allowance."""
+        self.choices += 1
+        return self.choices > _FREE_CHOICES and self.creditor is not None
 
 
 class TimePoint:

@@ -25,8 +25,9 @@ from chronicle.engine.matching.buffer import (
     put_in_order,
     same_event,
 )
+from chronicle.engine.matching.meter import INSTANCES, KeyOverBudget
 from chronicle.engine.matching.propagation import WindowPropagation
-from chronicle.engine.matching.scope import NOTHING, OverBudget
+from chronicle.engine.matching.scope import NOTHING
 from chronicle.engine.matching.steps import Step, lay_out
 
 _PATIENCE: Final = 200  # steps under one root before its windows are narrowed; see `propagation.py`
@@ -58,7 +59,7 @@ class Search:
         self.steps = lay_out(parts, order)
         # The tree's nodes for the events in the scope. They are made only if an instance has to wait.
         self.nodes: list[Instance | None] = [None] * len(order)
-        self.room = parts.intake.context.budget.instances
+        self.meter = parts.meter
         self.buffers: list[Buffer] = [step.buffer for step in self.steps if step.stores]
         self.buffers += [step.waiting for step in self.steps[1:]]
         self.propagation = WindowPropagation(parts.chronicle, self.steps) if len(order) > 2 else None
@@ -99,17 +100,61 @@ class Search:
         for depth in range(len(steps) - 1, 0, -1):
             if waiting := steps[depth].waiting.log:
                 for entry in fresh[steps[depth].index]:
-                    if entry.time > waiting[-1].time:
+                    if not waiting or entry.time > waiting[-1].time:
                         break  # this entry and all later ones are past every deadline
-                    self._offer(depth, entry)
+                    self._search(depth, entry)
         for entry in fresh[steps[0].index]:
-            self.start_afresh()
-            self.extend(0, entry)
+            self._search(0, entry)
         for step in steps:
             if step.newly_waiting:
                 put_in_order(step.newly_waiting)
                 step.waiting.add(step.newly_waiting)
                 step.newly_waiting = []
+
+    def _search(self, depth: int, entry: Entry) -> None:
+        """Open a root, or offer the entry to the instances that wait at a later step."""
+        if not self.may_begin(depth, entry):
+            return
+        try:
+            if depth:
+                self._offer(depth, entry)
+            else:
+                self.start_afresh()
+                self.extend(0, entry)
+        except KeyOverBudget:
+            self.drop_barred()
+
+    def may_begin(self, depth: int, entry: Entry) -> bool:
+        """Begin a search from this entry, unless its key is set aside."""
+        if self.meter.aside and self.meter.bars(entry, self.steps[depth].key_position):
+            return False
+        self.scope.begin(entry.time)
+        return True
+
+    def drop_barred(self) -> None:
+        """Drop the instances of the keys that have just been set aside, and the entries that no longer count."""
+        keys = {key for key, _, _ in self.meter.exceeded}
+        self.remove_instances(self.meter.key_slot, keys)
+        for step in self.steps:
+            entries = step.buffer.of_keys(step.key_position, keys)
+            self.remove_entries(
+                step.index, [one for one in entries if self.meter.bars(one, step.key_position)]
+            )
+
+    def remove_entries(self, index: int, entries: list[Entry]) -> None:
+        """Take them out of the buffer of the event at `index`."""
+        self.steps[self.order.index(index)].buffer.remove(entries)
+
+    def remove_instances(self, slot: int, keys: set[object] | None) -> None:
+        for step in self.steps:
+            if step.waiting.log:
+                step.waiting.remove(
+                    step.waiting.log.copy() if keys is None else step.waiting.of_keys(slot, keys)
+                )
+            if step.newly_waiting:
+                step.newly_waiting = [
+                    one for one in step.newly_waiting if keys and one.value_at(slot) not in keys
+                ]
 
     def start_afresh(self) -> None:
         """Another root is taken up."""
@@ -176,8 +221,8 @@ class Search:
 
     def _wait(self, depth: int, deadline: int) -> None:
         step = self.steps[depth]
-        if len(step.waiting.log) + len(step.newly_waiting) >= self.room:
-            raise OverBudget("instances")
+        if self.scope.count_choice():
+            self.meter.charge(self.scope, INSTANCES, 1)
         instance = self._node(depth - 1)
         instance.time = deadline
         instance.values = tuple(self.scope.values)
@@ -223,7 +268,6 @@ class Search:
         while index < len(waiting) and waiting[index].time <= entry.time + step.width:
             instance = waiting[index]
             index += 1
-            scope.spend(1)
             nearest = self.resume(depth, instance, entry)
             if step.high >= closed:
                 waiting[alive] = instance
@@ -231,6 +275,8 @@ class Search:
             is_nearest = step.neighbour is None or (nearest is not None and same_event(nearest, entry))
             if is_nearest and step.low <= entry.time <= step.high:
                 self.extend(depth, entry)
+            else:
+                scope.spend(1)
         if first <= alive < index:
             del waiting[alive:index]
             if not waiting:

@@ -49,6 +49,7 @@ class Step(Window):
         self.index: int = index
         self.subscription: Subscription = parts.events[index]
         self.lag = pattern.lag
+        self.key_position = pattern.key_position
         # Whether its events start new instances.
         self.opens = not earlier
         self.neighbour: Neighbour | None = parts.neighbours.get(index)

@@ -16,7 +16,7 @@ from chronicle.engine.evaluation.holds import Timelines
 from chronicle.engine.evaluation.policies import Marks
 from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.routing.derived import Change
-from chronicle.engine.routing.intake import AttributeFeed, Context, TickFeed
+from chronicle.engine.routing.intake import AttributeFeed, TickFeed
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.states import fluent as f
 from chronicle.engine.states.stage import RunningBlock, StateStage
@@ -76,10 +76,9 @@ def is_attribute(name: str) -> bool:
     return name.startswith("attribute ")
 
 
-def begin(successor: Engine, migrated: MigratedState, time: int, stream: Context) -> None:
-    """Start an empty engine at `time`, in the middle of a stream."""
-    successor.context.earliest, successor.context.dated = stream.earliest, stream.dated
-    successor.context.activity.breaks = [one for one in stream.activity.breaks if one[1] <= time]
+def begin(successor: Engine, migrated: MigratedState, time: int) -> None:
+    """Start an empty engine at `time`, in the middle of the stream whose activity it was given."""
+    stream = successor.context.activity
     for stage in successor.stages:
         for ticks in stage.intake.feeds:
             if isinstance(ticks, TickFeed) and stream.earliest < time:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from chronicle.engine.matching.buffer import SIDES, Entry
-from chronicle.engine.routing.derived import Change, DerivedEvent
+from chronicle.engine.routing.derived import Change, DerivedEvent, Share
 from chronicle.events.event import Document, Event
 
 
@@ -24,16 +24,19 @@ class Packer:
     def event(self, event: Event) -> int:
         index = self._indexes.get(event)
         if index is None:
-            index = self._indexes[event] = self.place(self._pack(event))
+            index = self._indexes[event] = self.place(event)
         return index
 
-    def place(self, packed: list[Any]) -> int:
+    def place(self, event: Event) -> int:
+        packed = self._pack(event)
         self.events.append(packed)
         return len(self.events) - 1
 
     def _pack(self, event: Event) -> list[Any]:
         if isinstance(event, Change):
             return ["change", self.event(event.cause), event.args, event.old, event.new]
+        if isinstance(event, Share):
+            return ["share", self.event(event.whole), event.key]
         if isinstance(event, DerivedEvent):
             evidence = [self.event(one) for one in event.evidence]
             return [
@@ -64,6 +67,8 @@ class Unpacker:
     def _unpack(self, fields: list[Any]) -> Event:
         if fields[0] == "change":
             return Change(self.events[fields[1]], fields[2], fields[3], fields[4])
+        if fields[0] == "share":
+            return Share(self.events[fields[1]], frozen(fields[2]))
         if fields[0] == "input":
             return Document(fields[1], fields[2], fields[3], fields[4], fields[5])
         made = DerivedEvent(fields[1], fields[2], fields[3], fields[4], fields[5], frozen(fields[6]))
@@ -79,3 +84,15 @@ class Unpacker:
             entry.start -= length
             entries.append(entry)
         return entries
+
+
+class Lender(Packer):
+    """For another engine in the same process, which can use the events themselves."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.unpacker = Unpacker([])
+
+    def place(self, event: Event) -> int:
+        self.unpacker.events.append(event)
+        return len(self.unpacker.events) - 1

@@ -59,6 +59,22 @@ class Change(Event):
         return self.cause.order()
 
 
+@mypyc_attr(acyclic=True)
+class Share(Event):
+    """An input event that has several keys, as one of them gets it. It matches only under that key."""
+
+    def __init__(self, whole: Event, key: object) -> None:
+        super().__init__(whole.type, whole.time, whole.seq, whole.dated)
+        self.whole = whole
+        self.key = key
+
+    def get(self, name: str) -> object:
+        return self.whole.get(name)
+
+    def record(self) -> Record:
+        return self.whole.record()
+
+
 def input_seqs(events: list[Event]) -> list[int]:
     """The numbers of the input events behind `events`, through the hierarchy."""
     seqs: list[int] = []

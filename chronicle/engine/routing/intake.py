@@ -1,17 +1,17 @@
 """Connects the patterns of a rule to what they listen to: the router, or an attribute or schedule of its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import islice
 from typing import Any, Final
 from zoneinfo import ZoneInfo
 
 from chronicle.compiler.model import Attribute, Schedule
 from chronicle.compiler.rules import Tables
+from chronicle.engine.matching.meter import Budget
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
 from chronicle.engine.routing.activity import LONGEST_GAP, Activity
-from chronicle.engine.routing.derived import Change, DerivedEvent
+from chronicle.engine.routing.derived import Change, DerivedEvent, Share
 from chronicle.engine.routing.lists import combinations, elements
 from chronicle.engine.routing.router import EventRouter, FieldReader, Listener, Route, arguments
 from chronicle.engine.routing.subscription import Subscription
@@ -24,18 +24,6 @@ from chronicle.events.values import canonical, printed
 
 # A monthly report that was missed twice leaves a long gap too, and those ticks are wanted.
 _TICKS_IN_A_BREAK: Final = 3
-
-
-@dataclass(frozen=True)
-class Budget:
-    """What one rule may use before it is suspended. A push earns more work and output for each event in it."""
-
-    work: int = 50_000_000  # events tried, in one push
-    instances: int = 10_000_000  # open at once
-    output: int = 2_000_000  # recognitions, in one push
-
-    def times(self, factor: float) -> Budget:
-        return Budget(int(self.work * factor), int(self.instances * factor), int(self.output * factor))
 
 
 class Context:
@@ -51,14 +39,7 @@ class Context:
         self.ready: list[int] = []  # a heap of the ranks of those that have to run
         self.deadlines: TimerQueue[Timer] = TimerQueue()
         self.tidyings: TimerQueue[Timer] = TimerQueue()
-        self.earliest = FOREVER  # of all the events so far
-        self.latest = -FOREVER
-        self.dated = False
         self.activity = Activity(LONGEST_GAP)
-
-    def age_at(self, time: int) -> int:
-        """How long the stream had been running then, since its start or its last break."""
-        return time - max(self.earliest, self.activity.resumed_by(time))
 
 
 class OrderedFeed(Listener):
@@ -96,6 +77,7 @@ class AttributeFeed(OrderedFeed):
         self.waiting: TimerQueue[Event] = TimerQueue()
         self.values: dict[object, object] = {}
         self.lacking: dict[str, int] = {}
+        self.key_position = -1  # which argument is its rule's key
 
     def hear(self, event: Event) -> None:
         if not self.inbox.closed:
@@ -106,12 +88,19 @@ class AttributeFeed(OrderedFeed):
         while self.waiting.has_before(watermark):
             self._set(self.waiting.pop())
 
+    def _arguments(self, event: Event) -> list[object]:
+        if self.identity is None:
+            return arguments(event) or []
+        return [reader.read(event) for reader in self.identity]
+
+    def key_of(self, event: Event) -> object:
+        if isinstance(event, Share):
+            return event.key
+        args = self._arguments(event)
+        return canonical(args[self.key_position]) if self.key_position < len(args) else None
+
     def _set(self, event: Event) -> None:
-        args = (
-            arguments(event) or []
-            if self.identity is None
-            else [reader.read(event) for reader in self.identity]
-        )
+        args = self._arguments(event)
         if any([isinstance(argument, list) for argument in args]):
             for one in combinations([elements(argument) for argument in args]):
                 self._change(event, list(one), True)
@@ -120,6 +109,9 @@ class AttributeFeed(OrderedFeed):
 
     def _change(self, event: Event, args: list[object], listed: bool) -> None:
         identity = tuple([canonical(argument) for argument in args])
+        at = self.key_position
+        if isinstance(event, Share) and at >= 0 and identity[at : at + 1] != (event.key,):
+            return
         written = self.value.read(event)
         new = canonical(written)
         if new is None or None in identity:
@@ -140,7 +132,7 @@ class AttributeFeed(OrderedFeed):
     def restore(self, saved: Any, unpacker: Unpacker) -> None:
         for reference in saved[0]:
             self.hear(unpacker.events[reference])
-        self.values = {frozen(identity): frozen(value) for identity, value in saved[1]}
+        self.values.update({frozen(identity): frozen(value) for identity, value in saved[1]})
 
 
 class TickFeed(OrderedFeed):
@@ -157,9 +149,9 @@ class TickFeed(OrderedFeed):
 
     def release(self, watermark: int) -> None:
         context = self.context
-        if self.next is None and context.earliest < watermark:
-            self.start_at(context.earliest)
-        limit = context.latest + 1 if watermark >= FOREVER else watermark
+        if self.next is None and context.activity.earliest < watermark:
+            self.start_at(context.activity.earliest)
+        limit = context.activity.latest + 1 if watermark >= FOREVER else watermark
         count = 0
         while self.next is not None and self.next < limit:
             if (end := context.activity.end_of_break(self.next)) is not None and self._is_many(
@@ -167,11 +159,17 @@ class TickFeed(OrderedFeed):
             ):
                 self.start_at(end)
                 continue
-            if (count := count + 1) > context.budget.output:
+            if (count := count + 1) > 8 * context.budget.output:
                 raise OverBudget("output")
             time, args = self.next, [self.schedule.expression, self.schedule.zone]
-            fields = {"type": "cron", "time": format_time(time, context.unit, context.dated), "args": args}
-            self.route.send(DerivedEvent("cron", time, time, context.dated, fields, (3, time, *args)))
+            fields = {
+                "type": "cron",
+                "time": format_time(time, context.unit, context.activity.dated),
+                "args": args,
+            }
+            self.route.send(
+                DerivedEvent("cron", time, time, context.activity.dated, fields, (3, time, *args))
+            )
             self.next = self._after(time)
 
     def start_at(self, time: int) -> None:
@@ -223,7 +221,10 @@ class RuleInputs(Inbox):
             if isinstance(origin, Attribute) and origin.state:
                 side.listen(router.changes.setdefault(origin.type, Route()))
             elif origin is not None:
-                side.listen(self._feed(origin).route)
+                feed = self._feed(origin)
+                side.listen(feed.route)
+                if isinstance(feed, AttributeFeed):
+                    feed.key_position = max(feed.key_position, side.key_argument())
             else:
                 if side.selector.input:
                     side.listen(router.for_input(type))

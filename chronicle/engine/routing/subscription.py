@@ -6,7 +6,7 @@ from chronicle.compiler.model import Field, Pattern, Selector, is_optional
 from chronicle.engine.evaluation.expressions import Expression, all_hold
 from chronicle.engine.matching.buffer import NO_ENTRIES, Entry, put_in_order
 from chronicle.engine.matching.scope import NOTHING, Scope
-from chronicle.engine.routing.derived import Change, DerivedEvent
+from chronicle.engine.routing.derived import Change, DerivedEvent, Share
 from chronicle.engine.routing.lists import combinations, distinct_values, elements
 from chronicle.engine.routing.router import FieldReader, Listener, Route, arguments, reader_of
 from chronicle.engine.scheduling.timers import Inbox
@@ -155,6 +155,12 @@ class Side(Listener):
         self.routes: list[Route] = []
         self.wrong_arity = 0
 
+    def key_argument(self) -> int:
+        """Which argument holds its rule's key, or -1."""
+        wanted = self.subscription.pattern.key_position
+        places = [probe.reader.position for probe in self.probes if 0 <= wanted == probe.position]
+        return next((place for place in places if place >= 0), -1)
+
     def listen(self, route: Route) -> None:
         self.routes.append(route)
         if self.switched is None:
@@ -212,6 +218,8 @@ class Side(Listener):
             self._accept(event, values, number if several else 0)
 
     def _accept(self, event: Event, values: tuple[object, ...], variant: int) -> None:
+        if isinstance(event, Share) and values[self.subscription.pattern.key_position] != event.key:
+            return
         entry = Entry(event.time, event, values, self.index)
         several_types = self.type is not None and event.type != self.type
         if variant or several_types or (isinstance(event, Change) and event.listed):

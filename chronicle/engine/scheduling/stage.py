@@ -8,7 +8,7 @@ from chronicle.compiler import model as m
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Result
-from chronicle.engine.routing.intake import Context, RuleInputs
+from chronicle.engine.routing.intake import AttributeFeed, Context, RuleInputs
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
@@ -42,6 +42,11 @@ class Stage:
 
     def held(self) -> int:
         return sum([matcher.held() for matcher in self.matchers])
+
+    def size(self) -> int:
+        """The same, with the values of attributes and states."""
+        feeds = [feed for feed in self.intake.feeds if isinstance(feed, AttributeFeed)]
+        return self.held() + sum([len(feed.values) + feed.waiting.size for feed in feeds])
 
     def save(self, packer: Packer) -> dict[str, Any]:
         feeds = [feed.save(packer) for feed in self.intake.feeds]

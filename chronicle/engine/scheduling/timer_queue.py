@@ -1,6 +1,6 @@
 """Things to do at a time."""
 
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 
 
 class TimerQueue[T]:
@@ -43,6 +43,18 @@ class TimerQueue[T]:
             del self._times[: self._head], self._items[: self._head]
             self._head = 0
         return item
+
+    def items(self) -> list[T]:
+        """Everything in it, in no particular order."""
+        return self._items[self._head :] + [item for _, _, item in self._strays]
+
+    def remove(self, items: list[T]) -> None:
+        doomed = {id(item) for item in items}
+        kept = [at for at in range(self._head, len(self._items)) if id(self._items[at]) not in doomed]
+        self._times, self._items = [self._times[at] for at in kept], [self._items[at] for at in kept]
+        self._strays = [stray for stray in self._strays if id(stray[2]) not in doomed]
+        heapify(self._strays)
+        self._head, self.size = 0, len(kept) + len(self._strays)
 
     def pairs(self) -> list[tuple[int, T]]:
         """Everything in it, in the order in which it will come out."""

@@ -107,6 +107,13 @@ class Fluent:
             if (latch := self.latches.get(args)) is not None and (any_value or latch.head[-1] == head[-1]):
                 self._unlatch(args)
 
+    def remove(self, latches: list[Effect]) -> None:
+        """As if they had never been set."""
+        for effect in latches:
+            self._unlatch(effect.args)
+        self.touched.clear()
+        self.expiries.remove([one for one in self.expiries.items() if self.latches.get(one.args) is not one])
+
     def _unlatch(self, args: Values) -> None:
         if self.latches.pop(args, None) is not None:
             self.touched[args] = None

@@ -78,6 +78,7 @@ class Term:
         self.definition = definition
         self.sign = 1 if literal.positive else -1
         self.width = len(literal.enter.keys)
+        self.key_position = literal.enter.key_position
         self.enter = assembly.subscription(literal.enter)
         self.leave = assembly.subscription(literal.leave)
 
@@ -216,33 +217,44 @@ class StateStage(Stage):
     def held(self) -> int:
         return super().held() + self.effects.size + self.fluent.expiries.size
 
+    def size(self) -> int:
+        tuples = sum([len(term.intersection.relations[term.at].counts) for term in self.terms])
+        return super().size() + tuples + len(self.fluent.latches) + len(self.fluent.supports) + len(self.open)
+
+    def pack_supports(self, subjects: list[Values]) -> list[Any]:
+        supports = [item for args in subjects for item in self.fluent.supports[args].items()]
+        return [[key[0], count, first.packed()] for key, (count, first) in supports]
+
+    def pack_open(self, subjects: list[Values]) -> list[Any]:
+        intervals = [(args, self.open[args]) for args in subjects]
+        return [[args, one.args, one.value, one.began, one.dated] for args, one in intervals]
+
     def save(self, packer: Packer) -> dict[str, Any]:
-        supports = [
-            (key[0], count, first)
-            for some in self.fluent.supports.values()
-            for key, (count, first) in some.items()
-        ]
         return {
             **super().save(packer),
             "effects": [effect.packed() for _, effect in self.effects.pairs()],
             "latches": [effect.packed() for effect in self.fluent.latches.values()],
-            "supports": [[definition, count, first.packed()] for definition, count, first in supports],
+            "supports": self.pack_supports(list(self.fluent.supports)),
             "terms": [list(term.intersection.relations[term.at].counts.items()) for term in self.terms],
-            "open": [[args, one.args, one.value, one.began, one.dated] for args, one in self.open.items()],
+            "open": self.pack_open(list(self.open)),
         }
 
     def restore(self, saved: dict[str, Any], unpacker: Unpacker, watermark: int) -> None:
         super().restore(saved, unpacker, watermark)
-        for effect in [f.unpacked(fields) for fields in saved["effects"]]:
-            self.effects.add(effect.time, effect)
-        for effect in [f.unpacked(fields) for fields in saved["latches"]]:
-            self.fluent.initiate(effect, self.blocks[effect.origin].expires)
-        for definition, count, first in saved["supports"]:
-            self.fluent.support(f.unpacked(first), definition, count)
         for term, counts in zip(self.terms, saved["terms"], strict=True):
             for values, count in counts:
                 term.intersection.relations[term.at].count(frozen(values), count)
-        for key, args, value, began, dated in saved["open"]:
+        self.restore_values(saved)
+
+    def restore_values(self, saved: dict[str, Any]) -> None:
+        """Add the parts that `saved` has."""
+        for effect in [f.unpacked(fields) for fields in saved.get("effects", [])]:
+            self.effects.add(effect.time, effect)
+        for effect in [f.unpacked(fields) for fields in saved.get("latches", [])]:
+            self.fluent.initiate(effect, self.blocks[effect.origin].expires)
+        for definition, count, first in saved.get("supports", []):
+            self.fluent.support(f.unpacked(first), definition, count)
+        for key, args, value, began, dated in saved.get("open", []):
             self.open[frozen(key)] = StateInterval(
                 self.name, args, value, began, None, self.context.unit, dated
             )

@@ -26,6 +26,7 @@ from chronicle.engine.uncertain.states import UncertainState
 from chronicle.events.error import EventError
 from chronicle.events.event import Batch
 from chronicle.events.time import format_time
+from chronicle.events.watermarks import Watermarks
 
 # How many events are taken between two chances to forget.
 _SLICE = 2048
@@ -54,11 +55,11 @@ class UncertainEngine(Engine):
         last = rule not in self._read and not uncertainty.extensible
         return UncertainChronicle(rule, self.context, self.lineage, threshold, last)
 
-    def push(self, batch: Batch, watermark: int) -> list[Result]:
+    def push(self, batch: Batch, watermark: int, ahead: Watermarks | None = None) -> list[Result]:
         self.check(batch)
         results: list[Result] = []
         for part, reached in _slices(batch, watermark):
-            results += super().push(part, reached)
+            results += super().push(part, reached, ahead if reached == watermark else self.ahead)
             if self.lineage.size() > self._crowded:
                 self.forget()
         results.sort(key=attrgetter("instant"))

@@ -151,7 +151,7 @@ class UncertainState(StateStage):
     ) -> StateInterval:
         context = self.context
         interval = StateInterval(
-            self.rule.name, head[:-1], head[-1], began, ended, context.unit, context.dated
+            self.rule.name, head[:-1], head[-1], began, ended, context.unit, context.activity.dated
         )
         interval.probability = probability
         return interval

@@ -4,15 +4,16 @@ from typing import Annotated, Any, Final
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
+from msgspec import Raw
 from pydantic import Field
 
 from chronicle.events.time import INFINITY, to_number
 
 from ...core.changes import described
-from ...core.intake import recognitions_among
 from ...core.rulebook import Rulebook
 from ...refusal import Refusal
 from ...running import Service
+from ...settings import MAX_RECOGNITIONS_ANSWERED
 from .. import schemas
 from ..answers import Running, answer, body_of, described_as
 from ..bodies import refuse_if_ruleless, rule_file
@@ -45,7 +46,11 @@ async def upload_rules(
     text = await rule_file(request)
     refuse_if_ruleless(text)
     done = await service.install({("rules", name): text}, query.backfill)
-    body = _file(name, done.after, service) | recognitions_among(done.announced)
+    count, first = await service.query(
+        lambda store: store.output.recognized_by(done.spaces, done.announced, MAX_RECOGNITIONS_ANSWERED)
+    )
+    body = _file(name, done.after, service)
+    body |= {"recognized": count, "recognitions": [Raw(one.record) for one in first]}
     body["watermark"] = service.format_time(service.writer.status.watermark)
     return answer(body, 200 if name in done.before.files else 201)
 

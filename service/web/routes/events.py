@@ -12,8 +12,9 @@ from msgspec import DecodeError, json
 from pydantic import Field, ValidationError
 
 from chronicle.events.time import LIMIT, format_time
+from chronicle.events.watermarks import Watermarks
 
-from ...core import intake, resting, retraction, revision, withholding
+from ...core import intake, retraction, revision, withholding
 from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...running import Service
@@ -68,7 +69,7 @@ async def take_events(request: Request, service: Service) -> Response:
     if key and len(key) > _LONGEST_KEY:
         raise Refusal(400, f"an Idempotency-Key has at most {_LONGEST_KEY} characters")
     binary = request.headers if b"ce-specversion" in headers else None
-    async with Body(request, MAX_BODY) as data:
+    async with Body(request, MAX_BODY, service) as data:
         digest = (
             hashlib.sha256(b"%b %b %b" % (query, headers.get(b"ce-id", b""), data)).digest() if key else b""
         )
@@ -110,11 +111,11 @@ async def retract_events(query: Annotated[RangeQuery, Query()], service: Running
     """Take a mistaken request back, with its results and what it did to the clock."""
     if query.first > query.last:
         raise Refusal(422, "`from` must not be greater than `to`")
-    retracted, announced = await service.writer.write(
-        lambda ledger: retraction.undo_request(ledger, query.first, query.last)
+    retracted, news = await service.writer.write(
+        lambda ledger: (retraction.undo_request(ledger, query.first, query.last), ledger.news)
     )
     counts = {"retracted": retracted.events, "too_old": retracted.too_old}
-    return answer(counts | intake.recognitions_among(announced))
+    return answer(counts | intake.recognitions_in(news))
 
 
 @router.delete(
@@ -127,7 +128,8 @@ async def retract_event(seq: int, service: Running) -> Response:
 
     def retract(ledger: Ledger) -> dict[str, Any]:
         retraction.retract(ledger, seq, seq)
-        return intake.recognitions_among(revision.revise_if_cheap(ledger))
+        revision.revise_in_request(ledger)
+        return intake.recognitions_in(ledger.news)
 
     return answer({"retracted": seq, **await service.writer.write(retract)})
 
@@ -155,8 +157,9 @@ async def move_clock(request: Request, service: Running) -> Response:
             ledger.progress.dated = isinstance(move.time, str)
         ledger.progress.settled = max(ledger.progress.settled, watermark)
         withholding.end(ledger)
-        revised = revision.revise_if_cheap(ledger) + resting.wake(ledger)
-        return intake.recognitions_among(revised + ledger.advance(watermark))
+        revision.revise_in_request(ledger)
+        ledger.advance(Watermarks.at(watermark))
+        return intake.recognitions_in(ledger.news)
 
     outcome = await service.writer.write(advance)
     return answer({"watermark": service.format_time(service.writer.status.watermark), **outcome})

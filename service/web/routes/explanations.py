@@ -38,7 +38,8 @@ async def explain(
     query: Annotated[ExplanationQuery, Query()], request: Request, service: Running
 ) -> Response:
     """How each statement was met, or which one failed in the nearest misses, under the rules as they are now."""
-    rules = service.writer.status.rulebook.rules
+    rulebook = service.writer.status.rulebook
+    rules = rulebook.rules
     at = None if query.at is None else service.time("at", query.at)
     try:
         question = ask(rules, query.chronicle, dict(conditions(query.where)), at, query.limit)
@@ -51,7 +52,7 @@ async def explain(
         with watch_for_disconnect(request) as abandoned:
             found = await service.query(
                 lambda store: answer_question(
-                    partial(history_for, store, service.settings, rules, abandoned), question
+                    partial(history_for, store, service.settings, rulebook, abandoned), question
                 )
             )
     finally:

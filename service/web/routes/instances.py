@@ -1,5 +1,6 @@
 """Open partial instances."""
 
+from itertools import chain
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Response
@@ -13,8 +14,6 @@ from .recognitions import conditions
 
 router = APIRouter(tags=["instances"])
 
-_ALL = (None,)
-
 
 class InstanceQuery(schemas.Parameters):
     chronicle: schemas.Names
@@ -27,13 +26,9 @@ async def list_instances(query: Annotated[InstanceQuery, Query()], service: Runn
     """What each open instance has, what it waits for, and in which window."""
     where = [(name, canonical(value)) for name, value in conditions(query.where)]
 
-    def wanted(instance: dict[str, Any]) -> bool:
-        return all(canonical(instance["bindings"].get(name)) == value for name, value in where)
-
     def look(ledger: Ledger) -> tuple[list[dict[str, Any]], int]:
-        limit, names = None if where else query.limit + 1, [*dict.fromkeys(query.chronicle)] or _ALL
-        instances = (instance for name in names for instance in ledger.engine.instances(limit, name))
-        return list(filter(wanted, instances)), ledger.progress.watermark
+        found = ledger.ask("instances", query.chronicle, where, query.limit + 1)
+        return list(chain(*found)), ledger.progress.watermark
 
     found, watermark = await service.writer.read(look)
     more = len(found) > query.limit

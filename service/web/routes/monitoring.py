@@ -1,14 +1,20 @@
 """Readiness and metrics."""
 
 import asyncio
-from collections import Counter
 from contextlib import suppress
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
+from msgspec import json
+
+from chronicle.events.time import LIMIT
 
 from ...core.ledger import Ledger
+from ...metrics import Usage
 from ...refusal import Refusal
+from ...running import Service
+from ...settings import MAX_SET_ASIDE_NAMED
+from ...store.aside import Aside
 from .. import schemas
 from ..answers import Running, answer, described_as
 
@@ -33,6 +39,15 @@ async def health(request: Request, service: Running) -> Response:
         "announced": status.announced,
         "revising": status.revising,
         "suspended": status.suspended,
+        "set_aside": [
+            {
+                "chronicle": one.name,
+                "key": json.decode(one.key),
+                "since": service.format_time(one.since),
+                "until": _until(one, service),
+            }
+            for one in status.set_aside[:MAX_SET_ASIDE_NAMED]
+        ],
     }
     return answer({"status": "degraded" if problems else "ok", **({} if anonymous else details)})
 
@@ -41,13 +56,19 @@ async def health(request: Request, service: Running) -> Response:
 async def metrics(service: Running) -> Response:
     """Prometheus's text format."""
     with suppress(TimeoutError, Refusal):  # a busy or failing writer is when metrics matter most
-        service.metrics.instances = await asyncio.wait_for(service.writer.read(_instances), 0.5)
-    page = service.metrics.page(service.writer.status, service.folder.size())
+        service.metrics.usage = await asyncio.wait_for(service.writer.read(_usage), 0.5)
+    page = service.metrics.page(service.writer.status, service.folder.size(), service.pool.process_ids())
     return Response(page, media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
-def _instances(ledger: Ledger) -> Counter[str]:
-    counts: Counter[str] = Counter()
-    for report in ledger.engine.report():
-        counts[report.name] += report.instances
-    return counts
+def _until(aside: Aside, service: Service) -> object:
+    return None if aside.until >= LIMIT - 1 else service.format_time(aside.until)
+
+
+def _usage(ledger: Ledger) -> Usage:
+    instances, keys, sizes = zip(*ledger.ask("usage"), strict=True)
+    return Usage(
+        {name: sum(one[name] for one in instances) for some in instances for name in some},
+        sum(keys),
+        sum(sizes),
+    )

@@ -8,7 +8,6 @@ from pydantic import Field
 
 from chronicle.events.time import FOREVER
 
-from ...core.findings import record_of
 from ...core.ledger import Ledger
 from ...refusal import Refusal
 from ...store.output import OutputQuery
@@ -56,7 +55,7 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
 def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, object]]:
     """The start and record of each state that holds now.
 
-    After a rewind the engine is behind what was announced, so provisional starts and ends are applied on top.
+    After a rewind the workers are behind what was announced, so provisional starts and ends are applied on top.
     """
 
     def wanted(name: str, began: int) -> bool:
@@ -71,8 +70,11 @@ def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, objec
         if wanted(name, began)
     ]
     ended = {subject(began, record) for kind, began, record in ahead if kind == "ended"}
-    states = [state for state in ledger.engine.states() if wanted(state.name, state.began)]
-    states.sort(key=lambda state: state.began)
-    lasting = [(state.began, record_of(state)) for state in states[: output_query.limit + len(ended)]]
+    found = ledger.ask(
+        "holding", list(output_query.names), output_query.until, output_query.limit + len(ended)
+    )
+    lasting = [
+        (state.began, record) for worker in found for some in worker.values() for state, record in some
+    ]
     lasting += [(began, record) for kind, began, record in ahead if kind == "started"]
     return [(began, record) for began, record in lasting if not ended or subject(began, record) not in ended]

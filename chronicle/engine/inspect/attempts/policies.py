@@ -42,7 +42,7 @@ class PolicyExaminer:
         assert time is not None
         verdicts = []
         if body.warmup and self.rules.in_warmup(time):
-            warming = PolicyEffect("warmup", age=self.recording.context.age_at(time))
+            warming = PolicyEffect("warmup", age=self.recording.context.activity.age_at(time))
             verdicts.append(Verdict(body.warmup.place, "failed", warming, DROPPED))
         if body.cooldown:
             series = self._by_key.get(self._cooldown_key(attempt.values), [])

@@ -15,9 +15,9 @@ from chronicle.engine.evaluation.policies import Marks
 from chronicle.engine.inspect.tracking.instances import InstanceFinder, OpenInstance
 from chronicle.engine.inspect.tracking.key_events import KeyEvent, KeyEventReader, key_positions
 from chronicle.engine.inspect.tracking.situation import Key, Situation
+from chronicle.engine.matching.meter import Budget
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.engine.results.recognition import Recognition
-from chronicle.engine.routing.intake import Budget
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY

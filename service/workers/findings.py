@@ -18,12 +18,19 @@ def record_of(result: Result, id: str | None = None) -> dict[str, Any]:
     return record
 
 
-def finding_of(result: Result, position: int, id: str) -> Finding:
+def finding_of(result: Result, position: int, id: str, space: int, key: str) -> Finding:
     record, instant = record_of(result, id), to_column(result.instant)
     if isinstance(result, StateInterval):
         began = to_column(result.began)
         if result.ended is None:
-            return Finding("started", result.name, instant, began, position, id, None, json.encode(record))
-        return Finding("ended", result.name, instant, began, position, id, None, json.encode(record))
-    bindings = searchable(record["bindings"])
-    return Finding("recognized", result.name, instant, None, position, id, bindings, json.encode(record))
+            return Finding(
+                "started", result.name, instant, began, position, id, None, json.encode(record), space, key
+            )
+        return Finding(
+            "ended", result.name, instant, began, position, id, None, json.encode(record), space, key
+        )
+    bindings, arrival = searchable(record["bindings"]), max(record["event_seqs"], default=0)
+    text = json.encode(record)
+    return Finding(
+        "recognized", result.name, instant, None, position, id, bindings, text, space, key, arrival
+    )

@@ -1,0 +1,86 @@
+"""Answers questions about all the keys of a keyspace, in memory or not. It changes nothing."""
+
+from collections.abc import Iterator
+from itertools import batched, islice
+
+from chronicle.engine import Engine
+from chronicle.events.event import Record
+from chronicle.events.time import FOREVER
+from chronicle.events.values import canonical
+
+from ..store.cold import OPEN, Holding
+from .findings import record_of
+from .handover import holding_of, interval_of
+from .keys import key_of, text_of
+from .space import KEYS_AT_ONCE, Space
+
+
+def _live_names(space: Space, names: list[str]) -> list[str]:
+    """No `names` means all."""
+    live = dict.fromkeys(
+        name for fingerprint, name in space.plan.public.items() if fingerprint in space.plan.live
+    )
+    return [name for name in live if name in names or not names] if space.is_keyed or space.owns(None) else []
+
+
+def holding(space: Space, names: list[str], until: int, limit: int) -> list[tuple[Holding, Record]]:
+    """The first states to have begun, by a time, each with its record."""
+    host, wanted = space.host, _live_names(space, names)
+    if not (wanted and space.rules.states):
+        return []
+    live = space.load([], host.now, may_write=False)
+    hot = [one for one in live.states(space.plan.live) if one.name in wanted and one.began <= until]
+    found = [(one, text_of(live.key_of(one))) for one in hot]
+    if space.is_keyed:
+        # The rows of other workers' keys, and of keys that are in memory, take up some of the limit.
+        asked = limit * host.partitions + len(hot)
+        while True:
+            rows = host.store.holding(space.plan.id, wanted, until, asked)
+            cold = [one for one in rows if (key := key_of(one.key)) not in space.hot and space.owns(key)]
+            if len(cold) >= limit or len(rows) < asked:
+                break
+            asked *= 4
+        found += [(interval_of(one, space.rules.unit), one.key) for one in cold[:limit]]
+    found.sort(key=lambda pair: pair[0].began)
+    return [(holding_of(state, key), record_of(state)) for state, key in found[:limit]]
+
+
+def instances(space: Space, names: list[str], where: list[tuple[str, object]], limit: int) -> list[Record]:
+    """`where` has the canonical values that some variables must have."""
+    wanted = _live_names(space, names)
+
+    def matching() -> Iterator[Record]:
+        for engine in _engines(space, wanted, dict(where)):
+            for instance in (
+                one for name in wanted for one in engine.instances(None if where else limit, name)
+            ):
+                if all(canonical(instance["bindings"].get(name)) == value for name, value in where):
+                    yield instance
+
+    return list(islice(matching(), limit)) if wanted else []
+
+
+def _engines(space: Space, names: list[str], where: dict[str, object]) -> Iterator[Engine]:
+    """The live one, and then the cold keys that may have instances, a page at a time."""
+    host = space.host
+    yield space.load([], host.now, may_write=False).engine
+    if not space.is_keyed:
+        return
+    variables = {body.key for rule in space.rules.ordered if rule.name in names for body in rule.bodies()}
+    named = [text_of(where[str(name)]) for name in variables] if variables <= where.keys() else None
+    seen: set[str] = set()
+    for page in [named] if named else _open_keys(space):
+        keys = [
+            text for text in set(page) - seen if (key := key_of(text)) not in space.hot and space.owns(key)
+        ]
+        seen.update(keys)
+        for some in batched(keys, KEYS_AT_ONCE, strict=False):
+            with space.replayed_to(host.now, list(some)) as done:
+                yield done.runner.engine
+
+
+def _open_keys(space: Space) -> Iterator[list[str]]:
+    after = space.host.now.watermarks.least
+    while timers := space.host.store.timers(space.plan.id, OPEN, after, FOREVER):
+        yield [key for _, key in timers]
+        after = timers[-1][0]
