@@ -5,7 +5,7 @@ The events are sorted first, so none is ever late, and results come out in one o
 
 import warnings
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -23,7 +23,7 @@ from chronicle.runtime.spilling import bounded_engine
 if TYPE_CHECKING:
     from chronicle.readers import Stream
 
-__all__ = ["Run", "Suspended", "recognize", "standing", "until_in", "until_time"]
+__all__ = ["Run", "Suspended", "recognize", "standing", "ties_broken", "until_in", "until_time"]
 
 _instant = attrgetter("instant")
 
@@ -88,6 +88,8 @@ class Run:
         self.rules = rules
         self.stream = stream
         self.until = until
+        # All the rules that are run on this stream, in this process or another. They decide where it ends.
+        self.all_rules = rules
         self.engine = bounded_engine(memory, uncertainty, rules, stream.decoder, budget, plans)
         # With uncertain events the engine must see every one, to check its probability.
         self._prefiltered = plans is None and uncertainty is None
@@ -105,22 +107,33 @@ class Run:
     def complete(self) -> list[Result]:
         """The same for a caller in Python, who is warned of doubts in the input and of what is left out."""
         results = self.results()
-        notes = [*self.stream.notes(fields_read(self.rules)), *impostors(self.engine), *self.engine.notes()]
+        notes = [
+            *self.stream.notes(fields_read(self.rules)),
+            *impostors(self.engine.impostors),
+            *self.engine.notes(),
+        ]
         for warning in [*map(UserWarning, notes), *undecided(self.engine, '`until` (a time, or "oo")')]:
             warnings.warn(warning, stacklevel=3)
         return results
 
     def in_order(self) -> Iterator[list[Result]]:
         """The results a list at a time, each held back until no earlier one can come."""
+        for results, _ in self.with_frontiers():
+            yield ties_broken(results)
+        yield ties_broken(sorted(self.engine.states(), key=_instant))
+
+    def with_frontiers(self) -> Iterator[tuple[list[Result], int]]:
+        """Results by time, each list with a time before which there are no more. The last is FOREVER."""
         held: list[Result] = []
         for results in self._closed():
             if results:
                 overlap = bisect_right(held, results[0].instant, key=_instant)
                 held[overlap:] = sorted(held[overlap:] + results, key=_instant)
-            ready = bisect_left(held, self.engine.watermark - self.rules.delay, key=_instant)
-            yield _ties_broken(held[:ready])
+            frontier = min(self.engine.watermark - self.rules.delay, FOREVER - 1)
+            ready = bisect_left(held, frontier, key=_instant)
+            yield held[:ready], frontier
             del held[:ready]
-        yield _ties_broken(held) + _ties_broken(sorted(self.engine.states(), key=_instant))
+        yield held, FOREVER
 
     def as_decided(self) -> Iterator[list[Result]]:
         """The same results, for a reader to whom their order is nothing."""
@@ -131,19 +144,10 @@ class Run:
         from chronicle.batch.prefilter import prefilter_for
 
         prefilter = prefilter_for(self.rules, self.stream) if self._prefiltered else None
-        ends = last_watermarks(self.rules, self.stream.latest, self.until) if self.stream.count else []
+        ends = last_watermarks(self.all_rules, self.stream.latest, self.until) if self.stream.count else []
         return completed(
             self.engine, pushes(self.rules, self.stream.batches(self.rules.types, prefilter), ends)
         )
-
-
-def _ties_broken(results: list[Result]) -> list[Result]:
-    """Results of one instant in an order that depends on neither the plan nor the batches."""
-    ordered: list[Result] = []
-    for _, group in groupby(results, _instant):
-        tied = list(group)
-        ordered += sorted(tied, key=standing) if len(tied) > 1 else tied
-    return ordered
 
 
 def standing(result: Result) -> tuple[Any, ...]:
@@ -151,3 +155,12 @@ def standing(result: Result) -> tuple[Any, ...]:
         alternative = result.form.chronicle.alternative
         return (0, result.name, precedence(result.entries), repr(result.key()), alternative)
     return result.rank()
+
+
+def ties_broken(results: list[Result], rank: Callable[[Result], Any] = standing) -> list[Result]:
+    """Results of one instant in an order that depends on neither the plan nor the batches."""
+    ordered: list[Result] = []
+    for _, group in groupby(results, _instant):
+        tied = list(group)
+        ordered += sorted(tied, key=rank) if len(tied) > 1 else tied
+    return ordered

@@ -8,15 +8,16 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
+from chronicle.batch.summary import Summary
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.engine import Engine, FieldReader, Report, spellings
+from chronicle.engine import FieldReader, Report, spellings
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, printed
 from chronicle.language.diagnostics import closest
 from chronicle.language.syntax import Anything, Constant, Term
-from chronicle.runtime.ending import undecided
+from chronicle.runtime.ending import warnings_of
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
@@ -42,17 +43,21 @@ class Seen:
         return Seen(stream.types, sample)
 
 
-def hints(rules: Rules, engine: Engine, seen: Seen) -> list[str]:
+def hints(rules: Rules, summary: Summary, seen: Seen) -> list[str]:
     if not seen.types:
         return ["there were no events"]
-    reports = [report for report in engine.report() if not report.suspended]
+    reports = [report for report in summary.reports if not report.suspended]
     kinds = [
         *_of_patterns(reports, _Reasons(rules, seen)),
         _of_values(reports),
-        impostors(engine),
+        impostors(summary.impostors),
         _lookalikes(rules, seen),
     ]
-    return [*(note for kind in kinds for note in briefly(kind)), *map(str, undecided(engine))]
+    return [
+        *(note for kind in kinds for note in briefly(kind)),
+        *map(str, warnings_of(rules, summary.pending)),
+        *summary.endless,
+    ]
 
 
 def briefly(notes: Iterable[str]) -> list[str]:
@@ -64,8 +69,8 @@ def briefly(notes: Iterable[str]) -> list[str]:
     return [*distinct[:_MOST_OF_A_KIND], f"{more} of that kind; --only NAME gives those of one rule"]
 
 
-def impostors(engine: Engine) -> Iterator[str]:
-    for type, count in engine.impostors.items():
+def impostors(counts: dict[str, int]) -> Iterator[str]:
+    for type, count in counts.items():
         yield f"{counted(count, 'input event')} of type {type!r} left out: that is the name of a rule"
 
 

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 
 from chronicle.batch import until_time
 from chronicle.batch.hints import SAMPLE, Seen, fields_read, hints
+from chronicle.batch.summary import Summary
 from chronicle.cli.options import EventOptions
 from chronicle.cli.output import ResultWriter
 from chronicle.compiler import Rules
@@ -28,8 +29,8 @@ def follow_pipes(
     clock: Clock,
     until: str | None,
     writer: ResultWriter,
-) -> list[str]:
-    """Recognize until the pipes close or the user interrupts. Gives the notes to end with."""
+) -> tuple[list[str], Summary]:
+    """Recognize until the pipes close or the user interrupts. Gives the notes to end with, and more."""
     left_out: Counter[str] = Counter()
 
     def report(kind: str, error: EventError) -> None:
@@ -60,4 +61,5 @@ def follow_pipes(
     left_out["duplicate"] += decoder.duplicates
     notes = [f"left out {counted(count, kind)}" for kind, count in left_out.items() if count]
     samples[None] = [event for events in samples.values() for event in events[:100]]
-    return [*dialect.notes, *notes, *hints(rules, engine, Seen(types, samples.__getitem__))]
+    summary = Summary.of(engine, rules)
+    return [*dialect.notes, *notes, *hints(rules, summary, Seen(types, samples.__getitem__))], summary

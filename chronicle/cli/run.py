@@ -2,7 +2,7 @@
 
 import io
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -12,24 +12,29 @@ from typer import BadParameter, Option
 
 from chronicle.batch import Run, until_in
 from chronicle.batch.hints import Seen, fields_read, hints
+from chronicle.batch.summary import Summary
 from chronicle.cli import pictures
 from chronicle.cli.options import (
     BudgetFactor,
     EventOptions,
     EventPaths,
     Fault,
+    Memory,
     RuleOptions,
     RulesPath,
     UncertaintyOptions,
     Until,
+    default_workers,
     duration,
+    memory_in_bytes,
 )
 from chronicle.cli.output import OutputOptions, ResultWriter
 from chronicle.cli.progress import NoteOptions
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner, time_order
-from chronicle.engine import Budget, Result, engine_for
+from chronicle.engine import Budget, Result
 from chronicle.events.time import FOREVER
+from chronicle.runtime.spilling import bounded_engine
 
 
 class Plan(StrEnum):
@@ -41,6 +46,11 @@ class Plan(StrEnum):
 class EngineOptions:
     plan: Annotated[Plan, Option(help="Start from the rarest event, or go in order of time.")] = Plan.auto
     budget: BudgetFactor = 1
+    memory: Memory = None
+    workers: Annotated[
+        int | None,
+        Option(metavar="N", min=1, max=64, help="The most processes to use (one a core, up to 4)."),
+    ] = None
 
     def planner(self) -> Planner | None:
         return time_order if self.plan == Plan.time else None
@@ -92,66 +102,100 @@ def run(
         if follow or str(report) == "-":
             raise BadParameter("it needs a file, and events that end", param_hint="--report")
         pictures.check_destination(report, ".html", "--report")
+    memory = memory_in_bytes(running.memory)
     if follow:
         from chronicle.cli.follow import follow_pipes
         from chronicle.runtime.clock import Clock
         from chronicle.runtime.source import Lateness
 
-        engine = engine_for(
-            uncertainty, compiled, reading.decoder(compiled.unit), running.limits(), running.planner()
+        engine = bounded_engine(
+            memory, uncertainty, compiled, reading.decoder(compiled.unit), running.limits(), running.planner()
         )
         margin = duration(lateness, compiled.unit, "--lateness")
         clock = Clock("auto", Lateness(margin, duration(max_lateness, compiled.unit, "--max-lateness")))
-        notes = follow_pipes(
+        notes, summary = follow_pipes(
             compiled, engine, events, reading, clock, until, printing.writer(compiled, bool(uncertainty))
         )
     else:
         stream = reading.stream(events, compiled.unit)
         stream.only = None if report else compiled.types
-        job = Run(compiled, stream, until_in(stream, until), running.planner(), running.limits(), uncertainty)
+        last = until_in(stream, until)
         # Read the input first, so that an error in it comes before any output, even a header.
-        job.stream.runs()
+        stream.runs()
+        from chronicle.batch.parallel import shares
+
+        parts = shares(compiled, stream, 1 if report else running.workers or default_workers())
+        options = running.planner(), running.limits(), uncertainty, memory // len(parts)
+        jobs = [Run(part, stream, last, *options) for part in parts]
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:
-            _print_results(job, writer, lambda results: None)
-            notes = [] if noting.quiet else _notes(job, compiled)
+            summary = _print_results(compiled, jobs, writer, noting.quiet)
+            notes = [] if noting.quiet else _notes(jobs[0], compiled, summary)
         else:
-            notes = _print_and_report(
-                job, writer, report, f"{rules.name} on {', '.join(Path(one).name for one in events)}"
-            )
-        engine = job.engine
-    noting.note(*notes, *engine.notes())
-    if engine.suspended:
-        reasons = [f"{name!r} was suspended: {reason}" for name, reason in engine.suspended.items()]
-        raise Fault("\n".join([*reasons, "the results are incomplete; tighten the rule, or raise --budget"]))
+            title = f"{rules.name} on {', '.join(Path(one).name for one in events)}"
+            notes, summary = _print_and_report(jobs[0], writer, report, title)
+    noting.note(*dict.fromkeys([*notes, *summary.notes]))
+    if summary.suspended:
+        advice = "the results are incomplete; tighten the rule, or raise --budget"
+        raise Fault("\n".join([*_suspensions(summary), advice]))
 
 
-def _print_and_report(job: Run, writer: ResultWriter, path: Path, title: str) -> list[str]:
+def _suspensions(summary: Summary) -> list[str]:
+    return [f"{name!r} was suspended: {reason}" for name, reason in summary.suspended.items()]
+
+
+def _print_and_report(job: Run, writer: ResultWriter, path: Path, title: str) -> tuple[list[str], Summary]:
     from chronicle.pictures.report import RunReport
 
     report = RunReport(job.rules, writer.names, job.stream, job.until)
-    _print_results(job, writer, report.add)
-    notes = _notes(job, job.rules)
-    suspended = [f"{name!r} was suspended: {reason}" for name, reason in job.engine.suspended.items()]
-    pictures.save(path, report.page(title, suspended + notes))
-    return notes
+    _print(job, job.in_order(), writer, report.add)
+    summary = Summary.of(job.engine, job.rules)
+    notes = _notes(job, job.rules, summary)
+    pictures.save(path, report.page(title, _suspensions(summary) + notes))
+    return notes, summary
 
 
-def _print_results(job: Run, writer: ResultWriter, also: Callable[[list[Result]], None]) -> None:
+def _print_results(rules: Rules, jobs: list[Run], writer: ResultWriter, quiet: bool) -> Summary:
+    """The first job runs here, and each other in a process of its own."""
+    from chronicle.batch.parallel import ParallelRun
+
+    def summarize(job: Run) -> Summary:
+        summary = Summary.of(job.engine, rules, brief=quiet)
+        summary.notes += job.stream.decoder.notes()
+        return summary
+
+    own, *others = jobs
+    if not others:
+        _print(own, own.in_order() if writer.shows_order else own.as_decided(), writer)
+        return summarize(own)
+    for job in jobs:
+        job.all_rules = rules
+    together = ParallelRun(own, others, summarize, writer.shows_order)
+    _print(own, together.in_order(), writer)
+    return Summary.total(together.summaries)
+
+
+def _print(
+    job: Run,
+    found: Iterator[list[Result]],
+    writer: ResultWriter,
+    also: Callable[[list[Result]], None] | None = None,
+) -> None:
     progress, first, last = job.stream.progress, job.stream.earliest, job.stream.latest
-    for results in job.in_order() if writer.shows_order else job.as_decided():
+    for results in found:
         if results and sys.stdout.isatty():
             progress("")
         writer.write(results)
-        also(results)
+        if also:
+            also(results)
         progress(f"recognizing: {min((job.engine.watermark - first) / (last + 1 - first), 1):.0%}")
     progress("")
     writer.close()
 
 
-def _notes(job: Run, rules: Rules) -> list[str]:
+def _notes(job: Run, rules: Rules, summary: Summary) -> list[str]:
     stream = job.stream
     notes = stream.notes(fields_read(rules))
     if job.until is not None and -FOREVER < job.until <= stream.latest:
         notes.append("--until is not past the last event, so it changed nothing")
-    return notes + hints(rules, job.engine, Seen.of(stream))
+    return notes + hints(rules, summary, Seen.of(stream))

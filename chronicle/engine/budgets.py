@@ -1,7 +1,7 @@
 """What the engine tells of a key that was set aside. `matching/meter.py` says when that happens."""
 
 from dataclasses import dataclass
-from typing import Final
+from typing import Any, Final
 
 from chronicle.compiler import model as m
 from chronicle.events.error import quoted
@@ -17,7 +17,7 @@ class SetAside:
     """The rule ignores the key's events from the time `since` until the time `until`."""
 
     rule: m.Rule
-    key: object
+    key: Any
     since: int
     until: int
     cause: str

@@ -9,6 +9,7 @@ from chronicle.events.time import FOREVER, format_bound
 from chronicle.runtime.reach import Reach, has_schedule
 
 _SHOWN = 5
+_UNTIL = "--until TIME (or oo)"
 
 
 class PendingWarning(UserWarning):
@@ -31,16 +32,21 @@ def finish(engine: Engine, until: int | None) -> list[Result]:
     return [result for watermark in watermarks for result in engine.push(Batch(), watermark)]
 
 
-def undecided(engine: Engine, option: str = "--until TIME (or oo)") -> list[PendingWarning]:
+def undecided(engine: Engine, option: str = _UNTIL) -> list[PendingWarning]:
     """What to tell the user about an engine that gets no more events. `option` is how to say `until`.
 
     This uses the engine up, so ask it all else first.
     """
     if engine.watermark >= FOREVER:
-        return _endless(engine)
-    if not (records := pending(engine, use_up=True)):
+        return endless(engine.rules, engine)
+    return warnings_of(engine.rules, pending(engine, use_up=True), option)
+
+
+def warnings_of(rules: Rules, records: list[Record], option: str = _UNTIL) -> list[PendingWarning]:
+    """About the records of what is pending."""
+    if not records:
         return []
-    noun = "result" if engine.rules.states else "recognition"
+    noun = "result" if rules.states else "recognition"
     lines = [
         f"{counted(len(records), noun)} pending, since the events end too early to tell; "
         f"{option} says that nothing else happened"
@@ -52,11 +58,12 @@ def undecided(engine: Engine, option: str = "--until TIME (or oo)") -> list[Pend
     return [PendingWarning("\n".join(lines + ["  ..."] * (len(records) > _SHOWN)), records)]
 
 
-def _endless(engine: Engine) -> list[PendingWarning]:
+def endless(rules: Rules, engine: Engine) -> list[PendingWarning]:
+    """About the schedules that would tick on for ever. The engine need only have some of the rules."""
     context = engine.context
-    reach = Reach(engine.rules, context.activity.latest)
-    endless = {rule.name for rule in reach.endless}
-    if not (names := [repr(name) for name in engine.rules.names if name in endless]):
+    reach = Reach(rules, context.activity.latest)
+    ticking = {rule.name for rule in reach.endless}
+    if not (names := [repr(name) for name in rules.names if name in ticking]):
         return []
     listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if names[_SHOWN:] else "")
     stop = format_bound(reach.last_tick, context.unit, context.activity.dated)

@@ -9,6 +9,7 @@ from typing import Literal
 from chronicle import RuleError, Rules
 from chronicle.batch import Run
 from chronicle.batch.hints import Seen, hints
+from chronicle.batch.summary import Summary
 from chronicle.events.decoder import EventError
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.testing import inputs, messages, results
@@ -101,4 +102,4 @@ def _notes(expected: list[results.Expected], names: set[str], run: Run) -> Itera
     for name in sorted({wanted.key.name for wanted in expected} - names):
         fix = did_you_mean(name, names, "see `rules` and `only`")
         yield f"no rule under test is called {name!r}; {fix}"
-    yield from hints(run.rules, run.engine, Seen.of(run.stream))
+    yield from hints(run.rules, Summary.of(run.engine, run.rules), Seen.of(run.stream))

@@ -17,6 +17,7 @@ OutputKind = Literal["recognized", "started", "ended", "retracted", "forecast"]
 
 # The position given to a result that the watermark, after a rewind, has yet to reach again.
 PROVISIONAL: Final = 1 << 62
+_AT_A_POSITION: Final = "space IN (SELECT space FROM spaces) AND position = ? AND stands"
 
 
 class Finding(Struct, gc=False):
@@ -119,8 +120,9 @@ class Output:
         )
 
     def any_provisional(self) -> bool:
-        terms = "space IN (SELECT space FROM spaces) AND position = ? AND stands"
-        return bool(self._db.execute(f"SELECT 1 FROM output WHERE {terms}", (PROVISIONAL,)).fetchone())
+        return bool(
+            self._db.execute(f"SELECT 1 FROM output WHERE {_AT_A_POSITION}", (PROVISIONAL,)).fetchone()
+        )
 
     def recognized_by(self, spaces: list[int], after_seq: int, limit: int) -> tuple[int, list[Announcement]]:
         """How many recognitions some keyspaces have announced after a seq, and the first of them."""
@@ -133,13 +135,14 @@ class Output:
 
     def provisional_intervals(self) -> list[tuple[OutputKind, str, int, bytes]]:
         """The kind, name, start and record of the provisional starts and ends of states."""
-        terms = "space IN (SELECT space FROM spaces) AND position = ? AND stands AND began IS NOT NULL AND record IS NOT NULL"
+        terms = f"{_AT_A_POSITION} AND began IS NOT NULL AND record IS NOT NULL"
         rows = self._db.execute(f"SELECT kind, name, began, record FROM output WHERE {terms}", (PROVISIONAL,))
         return rows.fetchall()
 
     def place_of(self, finding: Finding) -> tuple[int, int, int] | None:
         """The seq, log position and keyspace of the finding, if it was announced and has not been retracted."""
-        query = "SELECT seq, position, coalesce(space, 0) FROM output WHERE name = ? AND instant = ? AND id = ? AND stands"
+        terms = "name = ? AND instant = ? AND id = ? AND stands"
+        query = f"SELECT seq, position, coalesce(space, 0) FROM output WHERE {terms}"
         row: tuple[int, int, int] | None = self._db.execute(
             query, (finding.name, finding.instant, finding.id)
         ).fetchone()

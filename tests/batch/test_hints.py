@@ -3,6 +3,7 @@ import pytest
 import chronicle
 from chronicle.batch import Run
 from chronicle.batch.hints import Seen, hints
+from chronicle.batch.summary import Summary
 from chronicle.events.decoder import Decoder
 from chronicle.readers import Stream
 
@@ -17,7 +18,11 @@ def hints_for(body, name="c", events=EVENTS):
     rules, stream = chronicle.compile(f"chronicle {name} {{\n{body}\n}}"), Stream(events, Decoder())
     run = Run(rules, stream)
     list(run)
-    return hints(rules, run.engine, Seen(stream.types, lambda type: list(stream.events(frozenset([type])))))
+    return hints(
+        rules,
+        Summary.of(run.engine, rules),
+        Seen(stream.types, lambda type: list(stream.events(frozenset([type])))),
+    )
 
 
 @pytest.mark.parametrize(
@@ -70,7 +75,7 @@ def notes_on(text, events):
     rules, stream = chronicle.compile(text), Stream(events, Decoder())
     run = Run(rules, stream)
     list(run)
-    return hints(rules, run.engine, Seen.of(stream))
+    return hints(rules, Summary.of(run.engine, rules), Seen.of(stream))
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ import pytest
 import chronicle
 from chronicle.batch import Run, masks, prefilter
 from chronicle.batch.hints import Seen, hints
+from chronicle.batch.summary import Summary
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import FOREVER
 from chronicle.readers import Stream, inputs
@@ -84,7 +85,7 @@ def dropped(monkeypatch):
         results = [result.record() for result in run]
         seen = Seen(stream.types, lambda type: list(stream.events(frozenset([type]))))
         matched = sum(count for report in run.engine.report() for _, count, _ in report.patterns)
-        return results, hints(rules, run.engine, seen), matched
+        return results, hints(rules, Summary.of(run.engine, rules), seen), matched
 
     def dropped(text, events):
         rules = chronicle.compile(text)

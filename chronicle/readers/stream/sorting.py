@@ -3,6 +3,7 @@
 Every step is stable, so rows of one instant keep the order in which they were read.
 """
 
+import mmap
 import tempfile
 import weakref
 from bisect import bisect_left, bisect_right
@@ -54,8 +55,10 @@ class SpillStore:
         if not isinstance(block.stored, tuple) or self._file is None:
             return block.stored
         offset, size = block.stored
-        self._file.seek(offset)
-        return pa.ipc.open_stream(self._file.read(size)).read_next_batch()
+        self._file.flush()
+        # Forked processes share the file's position, so a read must not use it.
+        with mmap.mmap(self._file.fileno(), 0, access=mmap.ACCESS_READ) as view:
+            return pa.ipc.open_stream(view[offset : offset + size]).read_next_batch()
 
     def _write(self, rows: pa.RecordBatch) -> tuple[int, int]:
         if self._file is None:

@@ -1,0 +1,146 @@
+"""Runs groups of rules that do not read each other in several processes, and merges their results in order.
+
+The events are read and sorted once. The other processes are forked after that, so they share the sorted rows.
+Each makes events only of the types that its own rules read.
+"""
+
+import multiprocessing
+import sys
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from operator import attrgetter
+from typing import Any, Final, NamedTuple
+
+from chronicle.batch import Run, standing, ties_broken
+from chronicle.batch.summary import Summary
+from chronicle.compiler import Rules
+from chronicle.compiler import model as m
+from chronicle.compiler.planning.keyspaces import groups
+from chronicle.engine import Result
+from chronicle.events.event import Record
+from chronicle.events.time import FOREVER
+from chronicle.readers import Stream
+
+# With fewer events, starting a process costs more than it saves.
+FEWEST_EVENTS = 100_000
+# No process runs further ahead of the others than by so many results.
+_MOST_HELD: Final = 50_000
+# What making an event costs, where offering it to a pattern costs 1.
+_COST_OF_AN_EVENT: Final = 2
+# Shares that each need more than this part of all the work are not worth a process.
+_WORTHWHILE: Final = 0.8
+_INSTANT: Final = attrgetter("instant")
+
+
+class Relayed(NamedTuple):
+    """A result that another process has found, as far as printing needs it."""
+
+    name: str
+    instant: int
+    standing: tuple[Any, ...]
+    content: Record
+
+    def record(self) -> Record:
+        return self.content
+
+
+def shares(rules: Rules, stream: Stream, workers: int) -> list[Rules]:
+    """The rules, dealt to at most so many processes by the work that their events will cause."""
+    if workers < 2 or stream.count < FEWEST_EVENTS or sys.platform != "linux":
+        return [rules]
+    counts = stream.types
+
+    def work(some: list[m.Rule]) -> int:
+        types = [
+            side.type for rule in some for one in rule.patterns() for side in one.sides if side.hears_input
+        ]
+        sizes = {type: stream.count if type is None else counts[type] for type in types}
+        return sum(map(sizes.__getitem__, types)) + _COST_OF_AN_EVENT * sum(sizes.values())
+
+    dealt: list[list[m.Rule]] = [[] for _ in range(workers)]
+    loads = [0] * workers
+    for cost, group in sorted(((work(one), one) for one in groups(rules.ordered)), key=lambda pair: -pair[0]):
+        lightest = loads.index(min(loads))
+        dealt[lightest] += group
+        loads[lightest] += cost
+    if max(map(work, dealt)) > _WORTHWHILE * work(rules.ordered):
+        return [rules]
+    # The first share is the caller's own, and it also merges and prints, so it gets the lightest.
+    return [rules.only(some) for some in sorted(filter(None, dealt), key=work)]
+
+
+class ParallelRun:
+    """`own` runs in this process. `summarize` says what each run has to tell at its end."""
+
+    def __init__(
+        self, own: Run, others: list[Run], summarize: Callable[[Run], Summary], detailed: bool
+    ) -> None:
+        """Unless they are `detailed`, the others' results have only their names and times."""
+        self._own = own
+        self._summarize = summarize
+        self.summaries: list[Summary] = []
+        context = multiprocessing.get_context("fork")
+        self._pipes = []
+        # A forked process would print again what is still in the buffer.
+        sys.stdout.flush()
+        for run in others:
+            ours, theirs = context.Pipe(duplex=False)
+            process = context.Process(target=_relay, args=(run, summarize, detailed, theirs), daemon=True)
+            process.start()
+            theirs.close()
+            self._pipes.append(ours)
+
+    def in_order(self) -> Iterator[list[Any]]:
+        """As `Run.in_order`."""
+        # For each other process, the time before which all its results have come.
+        frontiers = dict.fromkeys(self._pipes, -FOREVER)
+        held: list[Any] = []
+        for results, frontier in self._own.with_frontiers():
+            held += results
+            while pipe := min(frontiers, key=frontiers.__getitem__, default=None):
+                must_wait = frontier == FOREVER or len(held) > _MOST_HELD
+                if frontiers[pipe] >= frontier or not (must_wait or pipe.poll()):
+                    break
+                found, frontiers[pipe] = _received(pipe)
+                held += found
+            held.sort(key=_INSTANT)
+            ready = bisect_left(held, min([frontier, *frontiers.values()]), key=_INSTANT)
+            yield _ordered(held[:ready])
+            del held[:ready]
+        lasting: list[Any] = self._own.engine.states()
+        self.summaries.append(self._summarize(self._own))
+        for pipe in self._pipes:
+            states, summary = _received(pipe)
+            lasting += states
+            self.summaries.append(summary)
+        yield _ordered(sorted(lasting, key=_INSTANT))
+
+
+def _ordered(results: list[Any]) -> list[Any]:
+    return ties_broken(results, lambda one: one.standing if isinstance(one, Relayed) else standing(one))
+
+
+def _received(pipe: Any) -> Any:
+    try:
+        message = pipe.recv()
+    except EOFError:
+        raise ChildProcessError("a worker process has died; --workers 1 runs without any") from None
+    if isinstance(message, Exception):
+        raise message
+    return message
+
+
+def _relay(run: Run, summarize: Callable[[Run], Summary], detailed: bool, pipe: Any) -> None:
+    def relayed(results: list[Result]) -> list[Relayed]:
+        if not detailed:
+            return [Relayed(one.name, one.instant, (), {}) for one in results]
+        return [Relayed(one.name, one.instant, standing(one), one.record()) for one in results]
+
+    try:
+        for results, frontier in run.with_frontiers():
+            pipe.send((relayed(results), frontier))
+        pipe.send((relayed([*run.engine.states()]), summarize(run)))
+    except KeyboardInterrupt, BrokenPipeError:
+        pass
+    except Exception as error:
+        pipe.send(error)
