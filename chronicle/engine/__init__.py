@@ -14,13 +14,13 @@ from chronicle.engine.engine import Engine, Snapshot, restore_activity
 from chronicle.engine.instances import Report
 from chronicle.engine.matching.meter import Budget
 from chronicle.engine.persistence import migration
-from chronicle.engine.persistence.keyed import KeyedState, KeyState, Outlook
+from chronicle.engine.persistence.keyed import KeyedState, KeyState
 from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.results.identity import format_2_identities
 from chronicle.engine.results.intervals import StateInterval
 from chronicle.engine.results.recognition import Recognition, Result, precedence
 from chronicle.engine.routing.activity import LONGEST_GAP, Activity
-from chronicle.engine.routing.keys import KeyReader, merged, partition_of
+from chronicle.engine.routing.keys import KeyReader, add_by_key, merged, partition_of
 from chronicle.engine.routing.lists import elements
 from chronicle.engine.routing.router import FieldReader, arguments
 from chronicle.engine.routing.subscription import spellings
@@ -38,7 +38,6 @@ __all__ = [
     "KeyState",
     "KeyedState",
     "Odds",
-    "Outlook",
     "Recognition",
     "Report",
     "Result",
@@ -46,6 +45,7 @@ __all__ = [
     "Snapshot",
     "StateInterval",
     "Uncertainty",
+    "add_by_key",
     "arguments",
     "elements",
     "engine_for",

@@ -82,6 +82,6 @@ def relieve(engine: Engine, state: KeyedState | None, scales: Scales, room: int)
         if scales.weigh(sum(sizes.values())) > room:
             engine.put_aside([max(sizes, key=sizes.__getitem__)], None, cause)
     elif scales.weigh(state.size()) > room:
-        for key, outlook in state.outlooks().items():
-            if scales.weigh(outlook.size) > room:
+        for key, extent in state.extents().items():
+            if scales.weigh(extent.size) > room:
                 engine.put_aside([stage.rule for stage in state.stages], key, cause)

@@ -137,20 +137,23 @@ class SpillingEngine(Engine):
                 space.reader.met_list = space.state.has_lists()
         for space in [one for one in self._spaces if not one.is_tangled]:
             relieve(self, space.state, self._scales, self._room)
+            dues: dict[object, int] = {}
+            for key, due in (pair for some in space.state.dues().values() for pair in some.items()):
+                dues[key] = _column(min(due, dues.get(key, due)))
             for keys in space.state.pages():
-                outlooks = space.state.outlooks(keys)
+                extents = space.state.extents(keys)
                 rows = [
                     (
                         space.number,
                         ascii(key),
-                        _due(outlooks[key].dues),
-                        _column(outlooks[key].lasts),
+                        dues.get(key),
+                        _column(extents[key].lasts),
                         pickle.dumps(state),
                     )
                     for key, state in space.state.save(keys).items()
                 ]
                 self._db.executemany("INSERT INTO cold VALUES (?, ?, ?, ?, ?)", rows)
-            space.state.forget()
+            space.state.clear()
         self._db.execute("DELETE FROM cold WHERE lasts < ? AND due IS NULL", (_column(self.watermark),))
         self._db.commit()
 
@@ -194,7 +197,3 @@ class SpillingEngine(Engine):
 
 def _column(time: int) -> int:
     return max(-LIMIT, min(time, LIMIT - 1))
-
-
-def _due(dues: dict[Any, int]) -> int | None:
-    return _column(min(dues.values())) if dues else None

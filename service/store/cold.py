@@ -1,12 +1,9 @@
 """What must be known of the keys that are not in memory: when they are due, and which states they hold."""
 
 import sqlite3
-from typing import Final, NamedTuple
+from typing import NamedTuple
 
 from .database import as_parameter, to_column
-
-# The lane whose timers say until when a key has open instances. They wake nobody.
-OPEN: Final = 0
 
 
 class Holding(NamedTuple):
@@ -25,9 +22,12 @@ class ColdKeys:
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
 
-    def add_timers(self, space: int, lane: int, dues: dict[str, int]) -> None:
-        statement = "INSERT OR IGNORE INTO timers SELECT ?, ?, value, key FROM json_each(?)"
-        self._db.execute(statement, (space, lane, as_parameter(dues)))
+    def add_timers(self, space: int, lane: int, soonest: int, dues: str) -> None:
+        """`dues` is a JSON object, with a time for each key. None is set before `soonest`."""
+        statement = (
+            "INSERT OR IGNORE INTO timers SELECT ?, ?, CAST(max(value, ?) AS INTEGER), key FROM json_each(?)"
+        )
+        self._db.execute(statement, (space, lane, soonest, dues))
 
     def timers(self, space: int, lane: int, after: int, through: int, limit: int) -> list[tuple[int, str]]:
         """Those that are due between two times, each with its key, and the first one after that.

@@ -102,7 +102,8 @@ _UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_3}", 3: _SINC
 _FOR_WRITING: Final = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
-PRAGMA journal_size_limit = 16777216;
+PRAGMA journal_size_limit = 33554432;
+PRAGMA wal_autocheckpoint = 4000;  -- pages; one that is written again and again is copied once
 PRAGMA cache_size = -32768;  -- in KiB; looking up a random id reads a page
 """
 

@@ -17,7 +17,7 @@ class Page(NamedTuple):
     first_seq: int
     earliest: int
     latest: int
-    # A packed JSON object, with a list of events for each key.
+    # Packed text: a line for each key, with the key, a tab, and its events.
     events: bytes
 
 
@@ -56,6 +56,14 @@ class Journal:
     def read(self, pages: list[int]) -> list[bytes]:
         query = "SELECT events FROM json_each(?) CROSS JOIN pages ON page = value"
         return [events for [events] in self._db.execute(query, (as_parameter(pages),))]
+
+    def since(self, fields: list[int], since: int, before: int) -> list[tuple[int, bytes]]:
+        """Some pages that have events from a time on, each with its number. They go down from the number `before`."""
+        return self._db.execute(
+            "SELECT page, events FROM pages NOT INDEXED WHERE page < ? AND latest >= ?"
+            " AND field IN (SELECT value FROM json_each(?)) ORDER BY page DESC LIMIT 20",
+            (before, to_column(since), as_parameter(fields)),
+        ).fetchall()
 
     def expired(self, through: int, before: int, limit: int) -> list[tuple[int, Page]]:
         """Some pages that lie before both a position and a time, each with its number."""

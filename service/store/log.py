@@ -5,14 +5,14 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from typing import Any, Final, NamedTuple
 
-from msgspec import json
+from msgspec import Raw, json
 
 from chronicle.events.event import Batch, Document, Event, Row
 from chronicle.events.time import FOREVER
 
 from .blobs import sealed, unsealed
 from .database import from_column, to_column
-from .packing import sheet_of, unpack
+from .packing import sheet_of, texts, unpack
 
 LateRow = tuple[int, int, bytes]
 
@@ -32,6 +32,10 @@ class LogEntry(NamedTuple):
     def batch(self, types: frozenset[str] | None = None) -> Batch:
         """Its events as they came, late ones included. Those of other `types` may be left out."""
         return Batch() if self.packed is None else unpack(self.packed, self.first_seq, types)
+
+    def texts(self) -> list[Raw]:
+        """See `packing.texts`."""
+        return texts(self.packed or b"")
 
 
 class InputLog:

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import count, repeat
 from typing import Any, Final
 
-from msgspec import json
+from msgspec import Raw, json
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Document, Event, Row, Sheet
@@ -22,6 +22,8 @@ from . import unversioned
 # A replay must give the times and types that the events had on arrival. So whoever changes how the decoder
 # finds them raises this number, and keeps a reader for the older entries, as `unversioned` is.
 _VERSION: Final = 2
+_ITEMS: Final = json.Decoder(list[Raw]).decode
+_LINES: Final = json.Decoder(Raw).decode_lines
 
 
 def preamble(unit: int, fields: dict[str, Any]) -> bytes:
@@ -60,6 +62,21 @@ def unpack(text: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
             sheet = repeat(sheet_of(records))
             return Batch(list(map(Row, kinds, times, count(first_seq), dated, sheet, count())))
     raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
+
+
+def texts(text: bytes) -> list[Raw]:
+    """Each event's record as it was posted, which saves encoding it again. There are none unless each is one line."""
+    if not text.startswith(b"{"):
+        return []
+    body = memoryview(text)[text.index(b"\n") + 1 :]
+    if bytes(body[:1]) != b"{":
+        return [] if text.count(b"\n") > 1 + text.endswith(b"\n") else _ITEMS(body)
+    lines = _LINES(body)
+    return lines if text.count(b"\n") - text.endswith(b"\n") == len(lines) == text.count(b"\n{") else []
+
+
+def is_of_columns(text: bytes) -> bool:
+    return text.startswith(b"[") and text.endswith(b',"columns"]')
 
 
 @lru_cache(maxsize=64)

@@ -66,6 +66,9 @@ class Gateway:
     def pages(self, numbers: list[int]) -> list[bytes]:
         return self._store.journal.read(numbers)
 
+    def pages_since(self, fields: list[int], since: int, before: int) -> list[tuple[int, bytes]]:
+        return self._store.journal.since(fields, since, before)
+
     def add_pages(self, pages: list[tuple[Page, str]]) -> None:
         self._store.journal.add(pages)
 
@@ -88,8 +91,8 @@ class Gateway:
         """Those that are due between two times, and the next one. More than `KEYS_AT_ONCE` may be only the first."""
         return self._store.cold.timers(space, lane, after, through, KEYS_AT_ONCE + 1)
 
-    def add_timers(self, space: int, lane: int, dues: dict[str, int]) -> None:
-        self._store.cold.add_timers(space, lane, dues)
+    def add_timers(self, space: int, lane: int, soonest: int, dues: str) -> None:
+        self._store.cold.add_timers(space, lane, soonest, dues)
 
     def remove_timers(self, space: int, lane: int, through: int) -> None:
         self._store.cold.remove_timers(space, lane, through)

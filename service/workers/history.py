@@ -36,7 +36,7 @@ def from_journal(host: Host, fields: list[int], after: dict[str, int], timeline:
     def read(some: tuple[tuple[int, int], ...]) -> list[Event]:
         blobs = host.store.pages([page for _, page in some])
         keys = ([mention.key for mention in pages[one]] for one in some)
-        return [event for blob, own in zip(blobs, keys, strict=True) for event in events_in(blob, own)]
+        return events_in(zip(blobs, keys, strict=True))
 
     chunks = [
         (some[0][0], partial(read, some)) for some in batched(sorted(pages), _PAGES_AT_ONCE, strict=False)

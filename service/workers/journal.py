@@ -5,25 +5,26 @@ the order of the keys. So no request pauses for long, and each touches only one 
 """
 
 from collections.abc import Iterable, Iterator
+from operator import itemgetter
 from typing import Any, Final
 
-from msgspec import Raw, json
+from msgspec import json
 
-from chronicle.engine import KeyReader
-from chronicle.events.event import Batch, Document, Event, Row
+from chronicle.engine import KeyReader, add_by_key
+from chronicle.events.event import Document, Event, Row
 from chronicle.events.time import FOREVER
 
 from ..store.blobs import packed, unpacked
 from ..store.database import as_parameter
 from ..store.journal import Page
-from ..store.packing import sheet_of
+from ..store.log import LogEntry
+from ..store.packing import is_of_columns, sheet_of
 from ..store.spaces import KeyField
 from .keys import texts_of
 
 # A page is closed at about this many bytes. Smaller pages are read sooner, and larger ones compress better.
-_PAGE: Final = 16_384
+_PAGE: Final = 12_000
 _ENCODE: Final = json.Encoder().encode
-_PAGE_OF: Final = json.Decoder(dict[str, Raw]).decode
 
 
 class Stretch:
@@ -37,53 +38,55 @@ class Stretch:
         self.position = 0
         self._queue: list[tuple[int, list[tuple[str, object]]]] = []
 
-    def add(self, readers: dict[int, KeyReader], batch: Batch, columns: bool) -> None:
-        texts: dict[int, bytes] = {}
-        for field, reader in readers.items():
-            known = self.events.setdefault(field, {})
-            for key, events in reader.by_key(batch.events).items():
-                own = known.get(key)
-                if own is None:
-                    own = known[key] = []
-                for event in events:
-                    text = texts.get(event.seq)
-                    if text is None:
-                        fields = event.type, event.time, event.seq, event.dated, event.record(), columns
-                        text = texts[event.seq] = _ENCODE(fields)
-                    own.append(text)
-        if texts:
-            self.first_seq = min(self.first_seq, *texts)
-            self.earliest, self.latest = min(self.earliest, batch.earliest), max(self.latest, batch.latest)
+    def add(self, entry: LogEntry, by_field: dict[int, dict[object, list[Event]]], earliest: int) -> None:
+        """Some of an entry's events, none of which is before `earliest`."""
+        if not any(by_field.values()):
+            return
+        texts, first, columns = entry.texts(), entry.first_seq, is_of_columns(entry.packed or b"")
+
+        def form_of(event: Event) -> bytes:
+            record = texts[event.seq - first] if texts else event.record()
+            return _ENCODE((event.type, event.time, event.seq, event.dated, record, columns))
+
+        forms: dict[int, bytes] = {}
+        for field, by_key in by_field.items():
+            add_by_key(by_key, form_of, forms, self.events.setdefault(field, {}))
+        self.first_seq = min(self.first_seq, first)
+        self.earliest, self.latest = min(self.earliest, earliest), max(self.latest, entry.latest)
 
     def of(self, fields: list[int], keys: Iterable[object]) -> list[Event]:
         known = [self.events[field] for field in fields if field in self.events]
-        texts = [text for some in known for key in keys if key in some for text in some[key]]
-        return _events(json.decode(b"[%b]" % b",".join(texts))) if texts else []
+        return _events([text for some in known for key in keys if key in some for text in some[key]])
 
     def cut_off(self, position: int) -> None:
         self.position = position
         for field, known in self.events.items():
-            self._queue.append((field, sorted(zip(texts_of(known), known, strict=True), reverse=True)))
+            keys = zip(texts_of(known), known, strict=True)
+            self._queue.append((field, sorted(keys, key=itemgetter(0), reverse=True)))
 
     @property
     def is_filed(self) -> bool:
         return not self._queue
 
     def pages(self, size: int) -> Iterator[tuple[Page, str]]:
-        """Take out about `size` bytes, as pages with their keys."""
+        """The next `size` bytes or so, as pages with their keys."""
         while self._queue and size > 0:
             field, queue = self._queue[-1]
-            known, page, length = self.events[field], {}, 0
+            known, keys, lines, length = self.events[field], [], [], 0
             while queue and length < _PAGE:
                 text, key = queue.pop()
-                page[text] = events = Raw(b"[%b]" % b",".join(known.pop(key)))
-                length += len(events)
+                keys.append(text)
+                lines.append(line := b"\n%b\t%b" % (text.encode(), b",".join(known[key])))
+                length += len(line)
             if not queue:
                 self._queue.pop()
-            if page:
+            if keys:
                 size -= length
                 bounds = self.first_seq, self.earliest, self.latest
-                yield Page(field, self.position, *bounds, packed(_ENCODE(page))), as_parameter(list(page))
+                yield (
+                    Page(field, self.position, *bounds, packed(b"".join([*lines, b"\n"]))),
+                    as_parameter(keys),
+                )
 
 
 def readers_for(fields: Iterable[KeyField], partition: int, partitions: int) -> dict[int, KeyReader]:
@@ -95,18 +98,24 @@ def readers_for(fields: Iterable[KeyField], partition: int, partitions: int) -> 
 
 
 def keys_in(page: bytes) -> list[str]:
-    return list(_PAGE_OF(unpacked(page)))
+    return [line.partition(b"\t")[0].decode() for line in unpacked(page).split(b"\n")[1:-1]]
 
 
-def events_in(page: bytes, keys: list[str]) -> list[Event]:
-    by_key = _PAGE_OF(unpacked(page))
-    return _events([fields for key in keys for fields in json.decode(by_key[key])])
+def events_in(pages: Iterable[tuple[bytes, list[str]]]) -> list[Event]:
+    """Those of some keys in each page."""
+    texts = []
+    for page, keys in pages:
+        lines = unpacked(page)
+        for key in keys:
+            start = lines.index(opening := b"\n%b\t" % key.encode()) + len(opening)
+            texts.append(lines[start : lines.index(b"\n", start)])
+    return _events(texts)
 
 
-def _events(rows: list[Any]) -> list[Event]:
+def _events(texts: list[bytes]) -> list[Event]:
     return [
         Row(type, time, seq, dated, sheet_of([record]), 0)
         if columns
         else Document(type, time, seq, dated, record)
-        for type, time, seq, dated, record, columns in rows
+        for type, time, seq, dated, record, columns in json.decode(b"[%b]" % b",".join(texts))
     ]

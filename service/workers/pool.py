@@ -38,9 +38,12 @@ class Pool:
     ) -> list[Any]:
         """Call each worker with its own arguments. `meanwhile` runs before any of their requests is served."""
         meanwhile()
-        return [
+        results = [
             worker.call(method, moment, *own) for worker, own in zip(self._workers, arguments, strict=True)
         ]
+        for worker in self._workers:
+            worker.tidy()
+        return results
 
     def process_ids(self) -> list[int]:
         return []

@@ -56,3 +56,4 @@ def main(connection: Connection[Any, Any]) -> None:
                 connection.send((FAILED, error))
             else:
                 connection.send((DONE, result))
+                worker.tidy()

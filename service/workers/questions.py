@@ -5,13 +5,14 @@ from itertools import batched, islice
 
 from chronicle.engine import Engine
 from chronicle.events.event import Record
-from chronicle.events.time import FOREVER
+from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical
 
-from ..store.cold import OPEN, Holding
+from ..store.cold import Holding
 from .findings import record_of
 from .handover import holding_of, interval_of
-from .keys import key_of, text_of
+from .journal import keys_in
+from .keys import key_of, text_of, texts_of
 from .space import KEYS_AT_ONCE, Space
 
 
@@ -69,7 +70,7 @@ def _engines(space: Space, names: list[str], where: dict[str, object]) -> Iterat
     variables = {body.key for rule in space.rules.ordered if rule.name in names for body in rule.bodies()}
     named = [text_of(where[str(name)]) for name in variables] if variables <= where.keys() else None
     seen: set[str] = set()
-    for page in [named] if named else _open_keys(space):
+    for page in [named] if named else _recent_keys(space):
         keys = [
             text for text in set(page) - seen if (key := key_of(text)) not in space.hot and space.owns(key)
         ]
@@ -79,8 +80,13 @@ def _engines(space: Space, names: list[str], where: dict[str, object]) -> Iterat
                 yield done.runner.engine
 
 
-def _open_keys(space: Space) -> Iterator[list[str]]:
-    after = space.host.now.watermarks.least
-    while timers := space.host.store.timers(space.plan.id, OPEN, after, FOREVER):
-        yield [key for _, key in timers]
-        after = timers[-1][0]
+def _recent_keys(space: Space) -> Iterator[list[str]]:
+    """Those that have had an event within the rules' windows, newest first. Some come more than once."""
+    host, fields = space.host, space.plan.field_numbers
+    yield texts_of(
+        key for one in (host.tail, host.filing) for field in fields for key in one.events.get(field, ())
+    )
+    before = LIMIT - 1
+    while pages := host.store.pages_since(fields, host.now.watermarks.least - space.plan.history, before):
+        yield [key for _, page in pages for key in keys_in(page)]
+        before = pages[-1][0]

@@ -29,9 +29,9 @@ from .keys import key_of, text_of
 from .runner import Runner, opened
 from .timeline import Timeline
 
-# A key gets a new base after this many events, plus half the items of its last base. So storing bases costs a
+# A key gets a new base after this many events, plus twice the items of its last base. So storing bases costs a
 # constant for each event, and so does a replay for each item that it must restore anyway.
-EVENTS_BETWEEN_BASES = 32
+EVENTS_BETWEEN_BASES = 64
 # The start of a key that has no base.
 ORIGIN: Final = -1
 
@@ -53,7 +53,7 @@ class Replay:
         self.texts = {key_of(text): text for text in before}
         # The position of each key's base.
         self.starts = dict.fromkeys(before, ORIGIN)
-        # For each key, its events since its last base, less half of that base's items.
+        # For each key, its events since its last base, less twice that base's items.
         self.unsaved: Counter[object] = Counter()
         self.events = 0
         self.aside: list[Aside] = []
@@ -71,7 +71,7 @@ class Replay:
         for base in self.host.store.bases(self.plan.id, before):
             checkpoint, size, state = opened(base)
             self.starts[base.key] = base.position
-            self.unsaved[key_of(base.key)] = -size // 2
+            self.unsaved[key_of(base.key)] = -2 * size
             self._bases[base.position] = checkpoint
             self._states.setdefault(base.position, []).extend([state] if state else [])
 
@@ -181,7 +181,7 @@ class Replay:
             self.host.store.add_bases(self.plan.id, [base for _, base in bases.values()])
             self.stored += [(base.key, base.position) for _, base in bases.values()]
             for key, (size, _) in bases.items():
-                self.unsaved[key] = -size // 2
+                self.unsaved[key] = -2 * size
 
 
 class _Pool:

@@ -1,7 +1,6 @@
 """An engine for the rules of one keyspace, with what is needed to move keys in and out of it."""
 
 import pickle
-from collections import defaultdict
 from collections.abc import Container
 from typing import Any
 from zlib import crc32
@@ -22,8 +21,7 @@ from ..store.aside import Aside
 from ..store.bases import Base
 from ..store.blobs import packed, unpacked
 from ..store.checkpoints import Checkpoint
-from ..store.cold import OPEN
-from ..store.database import to_column
+from ..store.database import as_parameter, to_column
 from ..store.spaces import SpacePlan
 from .handover import holding_of
 from .host import Host
@@ -117,7 +115,7 @@ class Runner:
         else:
             states = self.state.save(keys)
             saved |= {
-                key: (one.size, one.lasts, states[key]) for key, one in self.state.outlooks(keys).items()
+                key: (one.size, one.lasts, states[key]) for key, one in self.state.extents(keys).items()
             }
         return {
             key: (
@@ -133,27 +131,22 @@ class Runner:
         """Store what must be known of all its keys while they are cold. Returns each lane's first deadline."""
         assert self.state is not None
         store, plan, engine = self.host.store, self.plan, self.engine
-        lanes = {
-            rule: (lane_of(types), engine.watermark_of(rule) + 1)
-            for rule, types in self.rules.awaited.items()
-        }
-        dues: defaultdict[int, dict[object, int]] = defaultdict(dict)
-        for key, outlook in self.state.outlooks().items():
-            if outlook.waits > engine.watermark:
-                dues[OPEN][key] = outlook.waits
-            for rule, due in outlook.dues.items():
-                lane, soonest = lanes[rule]
-                dues[lane][key] = min(max(due, soonest), dues[lane].get(key, FOREVER))
-        for lane, times in dues.items():
+        firsts: dict[int, int] = {}
+        for rule, dues in self.state.dues().items():
+            lane, soonest = lane_of(self.rules.awaited[rule]), engine.watermark_of(rule) + 1
             store.add_timers(
-                plan.id, lane, dict(zip(texts_of(times), map(to_column, times.values()), strict=True))
+                plan.id,
+                lane,
+                to_column(soonest),
+                as_parameter(dict(zip(texts_of(dues), dues.values(), strict=True))),
             )
+            firsts[lane] = min(max(soonest, min(dues.values())), firsts.get(lane, FOREVER))
         if self._states:
             holding = [holding_of(one, text_of(self.key_of(one))) for one in self.states(plan.live)]
             store.set_holding(plan.id, texts_of(keys), holding)
-        return {lane: min(times.values()) for lane, times in dues.items()}
+        return firsts
 
     def clear(self) -> None:
         assert self.state is not None
-        self.state.forget()
+        self.state.clear()
         self.scales.events = 0

@@ -14,7 +14,6 @@ from chronicle.events.time import FOREVER
 from chronicle.events.watermarks import Watermarks
 
 from ..store.checkpoints import Checkpoint
-from ..store.cold import OPEN
 from ..store.output import Finding
 from ..store.spaces import SpacePlan
 from . import replay
@@ -116,6 +115,10 @@ class Space:
         if self.plan.live and (self.is_keyed or self.owns(None)):
             by_key = self.by_key(events)
             yield from self._push(by_key, len(events), self.host.now, watermarks)
+
+    @property
+    def has_stopped(self) -> bool:
+        return self._stopped_at is not None
 
     def go_on(self) -> Iterator[Finding]:
         """A far watermark can wake more keys than fit in memory. Then `push` stops short, and this does the rest."""
@@ -293,9 +296,9 @@ class Space:
         if heavy and live is not None and not self.revisions:
             bases = live.bases(heavy, checkpoint)
             store.add_bases(self.plan.id, [base for _, base in bases.values()])
-            self.hot.update({key: -size // 2 for key, (size, _) in bases.items()})
+            self.hot.update({key: -2 * size for key, (size, _) in bases.items()})
         if self.is_keyed and self.plan.live and not self.host.partition:
-            for lane, types in [*self._lanes.items(), (OPEN, None)]:
+            for lane, types in self._lanes.items():
                 store.remove_timers(self.plan.id, lane, checkpoint.watermarks.of_all(types))
         return lines_of(self.hot)
 

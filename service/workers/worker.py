@@ -4,10 +4,11 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 from itertools import chain
+from operator import attrgetter
 from typing import TYPE_CHECKING, Any, Final, NamedTuple
 
-from chronicle.engine import Activity
-from chronicle.events.event import Batch, Event, Record, Row
+from chronicle.engine import Activity, KeyReader
+from chronicle.events.event import Event, Record
 from chronicle.events.time import FOREVER
 from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.memory import MEGABYTE
@@ -15,6 +16,7 @@ from chronicle.runtime.memory import MEGABYTE
 from ..settings import ServiceSettings
 from ..store.checkpoints import Checkpoint
 from ..store.cold import Holding
+from ..store.journal import Page
 from ..store.log import LogEntry
 from ..store.output import Finding
 from ..store.spaces import KeyField, SpacePlan
@@ -32,6 +34,7 @@ if TYPE_CHECKING:
 # and the restart short. It doubles whenever loading keys costs a good part of what taking events does.
 _FIRST_CAPACITY: Final = 24 * MEGABYTE
 _COSTLY_LOADING: Final = 0.3
+_TIME: Final = attrgetter("time")
 _EVENTS_A_PUSH: Final = 5000
 # More findings than this go to the service at once, and so take no memory here.
 _MOST_FINDINGS: Final = 5000
@@ -74,8 +77,19 @@ class Worker:
         self._revisions: dict[int, Revision] = {}
         self._capacity = min(_FIRST_CAPACITY, settings.room_of_a_worker)
         self._unweighed = 0
+        # Work that can wait until the service has its answer: events for the tail, and how much to file next.
+        self._unjournaled: list[tuple[LogEntry, list[Event]]] = []
+        self._to_file = 0
+        self._pages: list[tuple[Page, str]] = []
+
+    def tidy(self) -> None:
+        """Between two calls, while the service commits. It must ask nothing of the service."""
+        self._journal()
+        if not self._pages:
+            self._pages, self._to_file = list(self.host.filing.pages(self._to_file)), 0
 
     def call(self, method: str, moment: Moment, *arguments: Any) -> Any:
+        self._journal()
         self.host.now = moment.now
         self.host.activity.become(moment.activity)
         return getattr(self, method)(*arguments)
@@ -108,7 +122,7 @@ class Worker:
         self.configure(setup)
         host.retracted = host.store.retracted()
         for entry in history.entries(host, filed, host.now.position) if self._readers else ():
-            self._add_to(host.tail, self._readers, history.judged(host, entry, self._types))
+            _add_to(host.tail, self._readers, entry, history.judged(host, entry, self._types))
         for space in self.spaces.values() if loads else ():
             recent = set[object]().union(
                 *(host.tail.events.get(field, ()) for field in space.plan.field_numbers)
@@ -121,6 +135,7 @@ class Worker:
     ) -> list[Finding]:
         """Take a new entry of the log. An event before the `doubted` watermarks may spoil a provisional result."""
         host, before = self.host, self.host.now.watermarks
+        self._file()
         batch = entry.batch(self._types)
         judged = on_time = batch.events
         late: list[Event] = []
@@ -139,7 +154,9 @@ class Worker:
             is_last = start >= len(on_time)
             for space in self.spaces.values():
                 self._collect(findings, space.push(part, watermarks if is_last else before))
-            self._add_to(host.tail, self._readers, part + late if is_last else part)
+            self._unjournaled.append((entry, part + late if is_last else part))
+            if not is_last or any(space.has_stopped for space in self.spaces.values()):
+                self._journal()
             next_seq = entry.first_seq + entry.size if is_last else part[-1].seq + 1
             host.now = Checkpoint(host.now.position, watermarks if is_last else before, next_seq)
             for space in self.spaces.values() if is_last else ():
@@ -149,7 +166,7 @@ class Worker:
                 break
         for space in self.spaces.values() if suspects else ():
             space.mark_stale(suspects)
-        self._file(_LEAST_FILED + 4 * len(entry.packed or b""))
+        self._to_file += _LEAST_FILED + 4 * len(entry.packed or b"")
         self._tell_of_tangles()
         return findings
 
@@ -165,14 +182,17 @@ class Worker:
             if space.is_tangled:
                 self.host.store.tangled(space.plan.id)
 
-    @staticmethod
-    def _add_to(stretch: Stretch, readers: Any, events: list[Event]) -> None:
-        if events and readers:
-            stretch.add(readers, Batch(events), isinstance(events[0], Row))
+    def _journal(self) -> None:
+        while self._unjournaled:
+            _add_to(self.host.tail, self._readers, *self._unjournaled.pop(0))
 
-    def _file(self, size: int) -> None:
-        if pages := list(self.host.filing.pages(size)):
-            self.host.store.add_pages(pages)
+    def _file(self) -> None:
+        """Store the pages that `tidy` has made."""
+        if self._pages:
+            self.host.store.add_pages(self._pages)
+            self._pages = []
+        if self.host.filing.is_filed and self.host.filing.events:
+            self.host.filing = Stretch()
 
     def _weigh(self, events: int) -> None:
         """Weighing visits every rule, so it waits for some events, unless there is hardly any room."""
@@ -244,8 +264,9 @@ class Worker:
     def _cut_off(self) -> None:
         """Begin to file the tail, once the stretch before it is done."""
         host = self.host
+        self._file()
         while not host.filing.is_filed:
-            self._file(4 * MEGABYTE)
+            host.store.add_pages(list(host.filing.pages(4 * MEGABYTE)))
         host.filing, host.tail = host.tail, Stretch()
         host.filing.cut_off(host.now.position - 1)
 
@@ -258,7 +279,7 @@ class Worker:
         )
         stretch, size, reached = Stretch(), 0, host.now.position - 1
         for entry in history.entries(host, after, reached, since):
-            self._add_to(stretch, readers, history.judged(host, entry, types))
+            _add_to(stretch, readers, entry, history.judged(host, entry, types))
             size += len(entry.packed or b"")
             if size > 16 * MEGABYTE or time.monotonic() > deadline:
                 reached = entry.position
@@ -291,3 +312,9 @@ class Worker:
                 if report.rule.fingerprint in space.plan.live:
                     counts[report.name] += report.instances
         return counts, sum(len(space.hot) for space, _ in live), sum(runner.weight() for _, runner in live)
+
+
+def _add_to(stretch: Stretch, readers: dict[int, KeyReader], entry: LogEntry, events: list[Event]) -> None:
+    if events:
+        by_field = {field: reader.by_key(events) for field, reader in readers.items()}
+        stretch.add(entry, by_field, min(map(_TIME, events)))

@@ -159,6 +159,10 @@ class TalliedBuffer(Buffer):
         super().__init__(keep, positions)
         self.tallies: dict[object, Accumulator] = {}
 
+    def clear(self) -> None:
+        self.tallies = {}
+        super().clear()
+
     def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
         self.tallies.pop(key, None)
         super().remove_from(key, series, entries)

@@ -262,7 +262,9 @@ class Evaluator(ChoiceSink):
 
     def choices(self) -> list[Choice]:
         """Those that are still undecided."""
-        return list({choice: None for _, choice in self.timers.pairs() if choice.open})
+        queued = [choice for choice in self.timers.items() if choice.open]
+        # Only one with movable points can be queued twice.
+        return queued if self.solver is None else list({choice: None for choice in queued})
 
     def of_keys(self, slot: int, keys: set[object]) -> list[Choice]:
         return list({one: None for one in self.timers.items() if one.open and _key(one, slot) in keys})
@@ -273,6 +275,9 @@ class Evaluator(ChoiceSink):
             choice.open = False
             if choice.progress is not None:
                 self._stop_awaiting(choice, choice.progress)
+
+    def clear(self) -> None:
+        self.timers, self.retry_on = TimerQueue(), {}
 
     def drop(self, keys: set[object]) -> None:
         """Give up all that it has for these keys, decided or not."""

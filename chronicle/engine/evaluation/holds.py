@@ -46,6 +46,10 @@ class Timelines(Buffer):
             for entry in series
         ]
 
+    def clear(self) -> None:
+        self.groups = {}
+        super().clear()
+
     def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
         super().remove_from(key, series, entries)
         if not series:

@@ -253,6 +253,9 @@ class Buffer:
                     self.remove_from(key, series, own)
         _remove(self.log, entries)
 
+    def clear(self) -> None:
+        self.log, self.index, self.unindexed, self.behind = [], {}, [], False
+
     def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:
         _remove(series, entries)
         if not series:

@@ -186,16 +186,13 @@ class Matcher:
         """Let go of every instance."""
         self.scope.creditor = None
         for watch in self.parts.watches:
-            watch.buffer.remove(watch.buffer.entries())
+            watch.buffer.clear()
         self.evaluator = Evaluator(self.parts)
         self.search = self._search(self.search.order, [[] for _ in self.chronicle.events])
 
     def rewind(self) -> None:
         """Go back to before any watermark. It must hold nothing."""
         self.scope.watermark = self.scope.settled = -FOREVER
-        if (policies := self.policy_filter) is not None:
-            # Marks of events that have left the buffers belong to no key any more.
-            policies.consumed.remove(list(policies.consumed.until))
         if isinstance(self.search, GreedySearch):
             self.search.searched = -FOREVER - self.search.settles
         self._mark_awaited()

@@ -145,16 +145,12 @@ class Search:
         """Take them out of the buffer of the event at `index`."""
         self.steps[self.order.index(index)].buffer.remove(entries)
 
-    def remove_instances(self, slot: int, keys: set[object] | None) -> None:
+    def remove_instances(self, slot: int, keys: set[object]) -> None:
         for step in self.steps:
-            if step.waiting.log:
-                step.waiting.remove(
-                    step.waiting.log.copy() if keys is None else step.waiting.of_keys(slot, keys)
-                )
+            if step.waiting.log and (instances := step.waiting.of_keys(slot, keys)):
+                step.waiting.remove(instances)
             if step.newly_waiting:
-                step.newly_waiting = [
-                    one for one in step.newly_waiting if keys and one.value_at(slot) not in keys
-                ]
+                step.newly_waiting = [one for one in step.newly_waiting if one.value_at(slot) not in keys]
 
     def start_afresh(self) -> None:
         """Another root is taken up."""

@@ -20,17 +20,13 @@ _PAGES: Final = 8
 _LEAST_PAGE: Final = 10_000
 
 
-class Outlook:
-    """What must be known of a key that leaves memory."""
+class Extent:
+    """How much state a key has."""
 
     def __init__(self) -> None:
         self.size = 0
-        # For each rule, the watermark at which the key may give a result with no further event.
-        self.dues: dict[m.Rule, int] = {}
-        # The watermark from which nothing is left of its state, or FOREVER.
+        # The watermark from which nothing is left of it, or FOREVER.
         self.lasts = -FOREVER
-        # The same, of its open instances alone.
-        self.waits = -FOREVER
 
 
 class KeyedState:
@@ -85,26 +81,33 @@ class KeyedState:
                 saved[key][1][shelf.name] = shelf.pack(own, packers[key])
         return saved
 
-    def outlooks(self, keys: set[object] | None = None) -> dict[object, Outlook]:
+    def extents(self, keys: set[object] | None = None) -> dict[object, Extent]:
         """A key that has no state is left out."""
-        found: dict[object, Outlook] = {}
-        for stage, shelf, items in self._select(keys):
-            rule = stage.rule
+        found: dict[object, Extent] = {}
+        for _, shelf, items in self._select(keys):
             for item in items:
                 key = shelf.key(item)
-                outlook = found.get(key)
-                if outlook is None:
-                    outlook = found[key] = Outlook()
-                outlook.size += 1
-                lasts = shelf.lasts(item)
-                outlook.lasts = max(outlook.lasts, lasts)
-                if shelf.has_instances:
-                    outlook.waits = max(outlook.waits, lasts)
-                if (due := shelf.due(item)) < NEVER:
-                    outlook.dues[rule] = min(due, outlook.dues.get(rule, due))
+                extent = found.get(key)
+                if extent is None:
+                    extent = found[key] = Extent()
+                extent.size += 1
+                extent.lasts = max(extent.lasts, shelf.lasts(item))
         return found
 
-    def forget(self, keys: set[object] | None = None) -> None:
+    def dues(self) -> dict[m.Rule, dict[object, int]]:
+        """For each rule and key, the first watermark at which it may give a result with no further event."""
+        self.engine.catch_up()
+        found: dict[m.Rule, dict[object, int]] = {}
+        for stage, shelf in self.shelves:
+            if shelf.has_dues and not stage.suspended and shelf.size():
+                dues = found.setdefault(stage.rule, {})
+                for item in shelf.items():
+                    due, key = shelf.due(item), shelf.key(item)
+                    if due < dues.get(key, NEVER):
+                        dues[key] = due
+        return {rule: dues for rule, dues in found.items() if dues}
+
+    def forget(self, keys: set[object]) -> None:
         for _, shelf, items in self._select(keys):
             if items:
                 shelf.remove(items)
@@ -112,9 +115,24 @@ class KeyedState:
             for matcher in stage.matchers:
                 matcher.search.remove_instances(matcher.key_slot, keys)
 
-    def load(self, states: list[KeyState]) -> None:
-        """Take keys that it does not have. None of them may have come due since it was saved."""
-        self._load([(shelves, Unpacker(events)) for events, shelves in states])
+    def clear(self) -> None:
+        """Forget all keys."""
+        self.engine.catch_up()
+        for _, shelf in self.shelves:
+            if shelf.size():
+                shelf.clear()
+        # An instance can outlast the entries that it was made of.
+        for stage in self.stages:
+            for matcher in stage.matchers:
+                for step in matcher.search.steps:
+                    step.waiting.clear()
+
+    def load(self, states: list[Any]) -> None:
+        """Take keys that it does not have. None of them may have come due since it was saved.
+
+        Each of the `states` is a `KeyState`, or what JSON has made of one.
+        """
+        self._load([(state[1], Unpacker(state[0])) for state in states])
 
     def take(self, other: KeyedState, keys: set[object] | None = None) -> None:
         """The same, from another engine at the same watermarks."""

@@ -28,8 +28,8 @@ NEVER: Final = FOREVER
 class Shelf:
     def __init__(self, name: str) -> None:
         self.name = name
-        # Whether its items can be part of an open instance.
-        self.has_instances = False
+        # Whether its items can come due.
+        self.has_dues = False
 
     def items(self) -> list[Any]:
         raise NotImplementedError
@@ -45,6 +45,9 @@ class Shelf:
 
     def remove(self, items: list[Any]) -> None:
         raise NotImplementedError
+
+    def clear(self) -> None:
+        self.remove(self.items())
 
     def pack(self, items: list[Any], packer: Packer) -> list[Any]:
         return items
@@ -91,6 +94,9 @@ class Entries(Shelf):
     def remove(self, items: list[Any]) -> None:
         self.buffer().remove(items)
 
+    def clear(self) -> None:
+        self.buffer().clear()
+
     def pack(self, items: list[Any], packer: Packer) -> list[Any]:
         return packer.entries(items)
 
@@ -110,7 +116,7 @@ class StepEntries(Entries):
         super().__init__(name, Buffer(0, []), position, False)
         self.matcher = matcher
         self.index = index
-        self.has_instances = True
+        self.has_dues = bool(matcher.greedy)
 
     def buffer(self) -> Buffer:
         search = self.matcher.search
@@ -118,6 +124,11 @@ class StepEntries(Entries):
 
     def remove(self, items: list[Any]) -> None:
         self.matcher.search.remove_entries(self.index, items)
+
+    def clear(self) -> None:
+        """With the waiting instances, and the other events' entries."""
+        for buffer in self.matcher.search.buffers:
+            buffer.clear()
 
     def load(self, parts: list[Packed]) -> None:
         self.matcher.loaded[self.index] = _unpacked_entries(parts)
@@ -136,7 +147,7 @@ class Choices(Shelf):
     def __init__(self, name: str, matcher: Matcher) -> None:
         super().__init__(name)
         self.matcher = matcher
-        self.has_instances = True
+        self.has_dues = True
 
     def items(self) -> list[Any]:
         return self.matcher.evaluator.choices()
@@ -153,6 +164,9 @@ class Choices(Shelf):
 
     def remove(self, items: list[Any]) -> None:
         self.matcher.evaluator.remove(items)
+
+    def clear(self) -> None:
+        self.matcher.evaluator.clear()
 
     def pack(self, items: list[Any], packer: Packer) -> list[Any]:
         return self.matcher.evaluator.pack(items, packer)
@@ -183,7 +197,7 @@ class Undecided(Shelf):
         super().__init__(name)
         self.policies = policies
         self.key_slot = key_slot
-        self.has_instances = True
+        self.has_dues = True
 
     def items(self) -> list[Any]:
         return self.policies.undecided()
@@ -266,6 +280,10 @@ class Consumed(Cooldowns):
 
     def key(self, item: Any) -> object:
         return item[2]
+
+    def clear(self) -> None:
+        """Also the marks of events that have left the buffers, and so belong to no key."""
+        self.marks.remove(list(self.marks.until))
 
 
 class Debts(Shelf):

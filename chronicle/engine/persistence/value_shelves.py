@@ -17,6 +17,7 @@ class Settings(Shelf):
     def __init__(self, name: str, feed: AttributeFeed) -> None:
         super().__init__(name)
         self.feed = feed
+        self.has_dues = True
 
     def items(self) -> list[Any]:
         return [event for _, event in self.feed.waiting.pairs()]
@@ -69,6 +70,9 @@ class Values(Shelf):
         for item in items:
             del self.feed.values[item[0]]
 
+    def clear(self) -> None:
+        self.feed.values.clear()
+
     def load(self, parts: list[Packed]) -> None:
         for packed, unpacker in parts:
             self.feed.restore([[], packed], unpacker)
@@ -83,6 +87,7 @@ class StateShelf(Shelf):
         self.stage = stage
         self.field = field
         self.position: int = stage.state.key
+        self.has_dues = field in ("effects", "latches")
 
     def load(self, parts: list[Packed]) -> None:
         self.stage.restore_values({self.field: [item for packed, _ in parts for item in packed]})

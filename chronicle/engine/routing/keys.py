@@ -1,5 +1,6 @@
 """Finds the keys of input events, and the partition that each key belongs to."""
 
+from collections.abc import Callable
 from zlib import crc32
 
 from chronicle.compiler.model import Field
@@ -77,3 +78,21 @@ class KeyReader:
 
 def merged(by_key: dict[object, list[Event]]) -> list[Event]:
     return [event for events in by_key.values() for event in events]
+
+
+def add_by_key(
+    by_key: dict[object, list[Event]],
+    form_of: Callable[[Event], bytes],
+    forms: dict[int, bytes],
+    into: dict[object, list[bytes]],
+) -> None:
+    """Append each event's form to its key's list. `forms` has those that have been made, by seq."""
+    for key, events in by_key.items():
+        own = into.get(key)
+        if own is None:
+            own = into[key] = []
+        for event in events:
+            form = forms.get(event.seq)
+            if form is None:
+                form = forms[event.seq] = form_of(event)
+            own.append(form)
