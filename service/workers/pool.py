@@ -1,6 +1,7 @@
 """The service's side of its workers: it calls them all at once, and serves their requests until they are done."""
 
 import multiprocessing
+import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
@@ -12,6 +13,8 @@ from .gateway import WRITES, Gateway
 from .worker import Moment, Worker
 
 _SPAWN: Final = multiprocessing.get_context("spawn")
+# Room for a usual request, so that sending it to a busy worker does not keep the others waiting.
+_SOCKET_BUFFER: Final = 2 << 20
 
 
 class WorkerLost(Exception):
@@ -127,7 +130,10 @@ class ProcessPool(Pool):
 
 
 def _started() -> tuple[Any, Connection[Any, Any]]:
-    ours, theirs = _SPAWN.Pipe()
+    ends = socket.socketpair()
+    for end in ends:
+        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
+    ours, theirs = (Connection(end.detach()) for end in ends)
     worker = _SPAWN.Process(target=process.main, args=(theirs,), daemon=True)
     worker.start()
     theirs.close()
