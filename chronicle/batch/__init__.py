@@ -1,6 +1,7 @@
 """Recognition over events that are all there: files, tables and lists.
 
 The events are sorted first, so none is ever late, and results come out in one order whatever the plan or the batches.
+`parallel` runs independent groups of rules in several processes, and keeps that order.
 """
 
 import warnings

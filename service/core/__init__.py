@@ -6,7 +6,9 @@ The `Ledger` is the store together with the workers that recognize. One thread, 
 - `revision` has the workers replay the keys that late or retracted events have made stale.
 - `changes` puts edited rules into new keyspaces (`keyspaces`), whose keys are all stale at first.
 - `rewinding` moves the watermarks back for a slower source.
+- `untangling` makes one key of a keyspace whose keys a list has tied together.
 - `retention` deletes what none of these can need any more.
+- `upgrade` gives keys to a store of an older format. `migration` gives a changed rule the old one's state.
 
 What must stay true:
 

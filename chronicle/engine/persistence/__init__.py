@@ -1,4 +1,9 @@
-"""The engine's state as plain data: snapshots, and what a changed rule takes over from the old one.
+"""The engine's state as plain data.
 
-Snapshots are in users' stores, so every later version must read them. Restoring one must change no result.
+- `snapshot` packs the state of a whole engine.
+- `keyed` saves, forgets and loads single keys. It reaches their items through `shelves` and `value_shelves`.
+- `migration` says what a changed rule takes over from the old one.
+
+Snapshots and saved keys are in users' stores, so every later version must read them. Restoring either must change
+no result.
 """
