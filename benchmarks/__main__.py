@@ -12,9 +12,11 @@ from benchmarks.measure import FAILED, Figures, Job, Label, ResultsDiffer, measu
 from benchmarks.sections import (
     BASELINE,
     batches,
+    bound,
     chronicles,
     cliffs,
     constructs,
+    editing,
     engines,
     explaining,
     fleet,
@@ -33,6 +35,8 @@ SECTIONS = {
     for section in (
         shop,
         fleet,
+        bound,
+        editing,
         engines,
         batches,
         requests,

@@ -16,6 +16,7 @@ from dataclasses import dataclass, field, replace
 from statistics import median
 from typing import IO
 
+from benchmarks.memory import watched
 from benchmarks.results import Results, summarize
 from benchmarks.streams import Source
 
@@ -28,7 +29,7 @@ Label = tuple[str, ...]
 class Job:
     """A command that ends by printing `{"seconds": ..., "count": ...}`, unless it is timed `whole`.
 
-    Any other numbers on that line are its figure's `readings`.
+    Any other numbers on that line are its figure's `readings`. A client gives its server's peak as `megabytes`.
     """
 
     command: tuple[object, ...]  # a Source stands for its file
@@ -117,7 +118,8 @@ def _read(job: Job, output: IO[str], process: Figure) -> Figure:
     if job.whole:
         return replace(process, results=Results(sum(answer.values())))
     results = process.results or (Results(answer["count"]) if "count" in answer else None)
-    return replace(process, seconds=answer["seconds"], results=results, readings=answer)
+    megabytes = answer.get("megabytes", process.megabytes)
+    return replace(process, seconds=answer["seconds"], megabytes=megabytes, results=results, readings=answer)
 
 
 def _execute(job: Job, output: IO[str], errors: IO[str]) -> tuple[int, float, float]:
@@ -127,13 +129,15 @@ def _execute(job: Job, output: IO[str], errors: IO[str]) -> tuple[int, float, fl
     deadline = threading.Timer(job.cap, os.killpg, (process.pid, signal.SIGKILL))
     deadline.start()
     try:
-        _, process.returncode, usage = os.wait4(process.pid, 0)
+        with watched(process.pid) as peak:
+            _, process.returncode, usage = os.wait4(process.pid, 0)
     except KeyboardInterrupt:
         os.killpg(process.pid, signal.SIGKILL)
         raise
     finally:
         deadline.cancel()
-    return process.returncode, time.perf_counter() - started, usage.ru_maxrss / MAXRSS_PER_MB
+    megabytes = max(peak.megabytes, usage.ru_maxrss / MAXRSS_PER_MB)
+    return process.returncode, time.perf_counter() - started, megabytes
 
 
 def _last_lines(file: IO[str], count: int) -> list[str]:

@@ -1,7 +1,7 @@
-"""python -m benchmarks.drivers.posting RULES EVENTS.jsonl [probe]. Times a durable service taking the file.
+"""python -m benchmarks.drivers.posting RULES EVENTS.jsonl [probe] [OPTIONS]. Times a durable service taking the file.
 
 It prints the recognitions that stand at the end. With `probe`, which is for `fleet`, it then times single
-events and a restart.
+events and a restart. The options are those of `serve`.
 """
 
 import json
@@ -15,16 +15,16 @@ from itertools import batched
 from pathlib import Path
 
 from benchmarks.headline import fleet
+from benchmarks.memory import resident, watched
 from benchmarks.service import load, server
 from benchmarks.service.forms import posting
 from benchmarks.service.server import Server
 
 BATCH = 1000
-RESIDENT = "process_resident_memory_bytes"
 
 
 def requests(events: Path) -> Iterator[bytes]:
-    """Made as they are sent, so that the job's peak memory is the server's."""
+    """Made as they are sent, since the file may not fit in memory."""
     with events.open("rb", buffering=1 << 20) as file:
         for lines in batched(file, BATCH, strict=False):
             yield posting(b"".join(lines))
@@ -47,13 +47,15 @@ def settled(service: Server, path: str, body: object) -> float:
 
 
 def ingest(service: Server, events: Path, end: datetime) -> dict[str, float]:
-    empty = service.metric(RESIDENT)
+    # A query waits until the workers have started.
+    service.get("/recognitions?limit=1")
+    empty = resident(service.pid)
     sent = load.send(service.port, requests(events), 1)
     closing = settled(service, "/clock", {"time": end.isoformat()})
     return {
         "seconds": sent.seconds + closing,
         "slowest": max(*sent.latencies, closing),
-        "growth": service.metric(RESIDENT) - empty,
+        "growth": resident(service.pid) - empty,
     }
 
 
@@ -74,15 +76,16 @@ def single_events(service: Server, now: float) -> dict[str, float]:
     return {name: settled(service, "/events", fleet.event(*event, 0)) for name, event in events.items()}
 
 
-def main(rules: str, events: str, probe: str = "") -> None:
+def main(rules: str, events: str, *options: str) -> None:
+    probe = options[:1] == ("probe",)
     end = end_of(Path(events))
     now = end.timestamp() + 1
     with tempfile.TemporaryDirectory(prefix="chronicle-bench-") as data:
 
         def serving() -> AbstractContextManager[Server]:
-            return server.chronicle(Path(rules), Path(data), "--retention", "60d")
+            return server.chronicle(Path(rules), Path(data), "--retention", "60d", *options[probe:])
 
-        with serving() as service:
+        with serving() as service, watched(service.pid) as peak:
             readings = ingest(service, Path(events), end)
             print_recognitions(service)
             if probe:
@@ -92,7 +95,7 @@ def main(rules: str, events: str, probe: str = "") -> None:
             with serving() as service:
                 settled(service, "/events", fleet.event(now, "ping", 0))
                 readings["restart"] = time.perf_counter() - started
-    print(json.dumps(readings))
+    print(json.dumps(readings | {"megabytes": peak.megabytes}))
 
 
 if __name__ == "__main__":

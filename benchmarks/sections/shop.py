@@ -12,13 +12,19 @@ from benchmarks.tables import Row, Table, Target, count, lead, number, thousands
 ROW = "shop"
 ALL, FEW = "30 rules", f"{len(SHARED)} rules"
 FLOOR, LATE = "only decoding, with msgspec", f"{POST}, 1% late"
+ONE_WORKER = f"{POST}, one worker"
 
 
 def jobs(scale: float) -> dict[Label, Job]:
     log = Shop(round(Shop().events * scale))
     whole, shared = Contest(RULES, log), Contest(rule_file(shared_rules()), log)
     contests = {
-        ALL: {FLOOR: whole.floor(), **whole.ours(), LATE: Contest(RULES, replace(log, late=0.01)).post()},
+        ALL: {
+            FLOOR: whole.floor(),
+            **whole.ours(),
+            LATE: Contest(RULES, replace(log, late=0.01)).post(),
+            ONE_WORKER: whole.post("--workers", "1"),
+        },
         FEW: shared.ours() | shared.theirs("shop"),
     }
     return {(ROW, rules, name): job for rules, own in contests.items() for name, job in own.items()}
@@ -29,6 +35,7 @@ def tables(figures: Figures) -> list[Table]:
     return [
         Table([ALL, *columns, "time / decoding"], _all_rules(figures)),
         Table(["1% late", "rate / on time", "slowest answer", "slowest answer on time"], [_late(figures)]),
+        Table(["workers", "rate / one worker"], [[POST, _against_one_worker(figures)]]),
         Table([FEW, *columns, "rate / faster peer"], _shared_rules(figures)),
     ]
 
@@ -36,7 +43,7 @@ def tables(figures: Figures) -> list[Table]:
 def _all_rules(figures: Figures) -> list[Row]:
     floor = figures[ROW, ALL, FLOOR]
     rows: list[Row] = [[FLOOR, thousands(floor), "", "", ""]]
-    for name, most in {RUN: 5, FEED: None, POST: 7, LATE: None}.items():
+    for name, most in {RUN: 5, FEED: None, POST: 7, LATE: None, ONE_WORKER: None}.items():
         own = figures[ROW, ALL, name]
         peak, time = own.megabytes, own.seconds / floor.seconds
         cells: Row = [number(peak, " MB"), number(time, "x")]
@@ -54,6 +61,10 @@ def _late(figures: Figures) -> Row:
         Target(1000 * late.reading("slowest"), at_most=250, unit=" ms"),
         number(1000 * on_time.reading("slowest"), " ms"),
     ]
+
+
+def _against_one_worker(figures: Figures) -> Target:
+    return Target(figures[ROW, ALL, POST].rate / figures[ROW, ALL, ONE_WORKER].rate, at_least=1.5)
 
 
 def against_peers(figures: Figures, name: str) -> str | Target:
