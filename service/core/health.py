@@ -6,6 +6,7 @@ from typing import Final, NamedTuple
 from chronicle.events.time import FOREVER, SECOND
 
 from ..store.aside import Aside
+from ..workers.keys import WHOLE
 from .ledger import Ledger
 
 _FAR_OFF: Final = 60 * SECOND
@@ -62,7 +63,11 @@ def suspended(ledger: Ledger) -> dict[str, str]:
 
 def problems(ledger: Ledger, reports: list[SourceReport]) -> list[str]:
     now = ledger.now
-    found = [f"{name} is suspended: {reason}" for name, reason in suspended(ledger).items()]
+    stopped = {one.name for one in set_aside(ledger) if one.key == WHOLE}
+    found = [
+        f"{name} {'is suspended' if name in stopped else 'has set a key aside'}: {reason}"
+        for name, reason in suspended(ledger).items()
+    ]
     found += [notice.text for notice in ledger.progress.notices.values() if now < notice.until]
     for one in reports if ledger.clock.mode == "auto" else []:
         if one.state == "silent":

@@ -1,6 +1,6 @@
 """Turns a store that kept snapshots of one whole engine, as formats 2 and 3 did, into one that keeps keys.
 
-It runs in the transaction that starts the service. So after a kill the store is as it was, and the next start does it.
+It runs in the transaction that starts the service. So a kill leaves none of it done, and the next start does it.
 
 Each rule starts from the oldest point at which its state is known, and the log is replayed from there. That finds
 the stored results again, and so gives each its keyspace and its key.

@@ -35,7 +35,7 @@ class LogEntry(NamedTuple):
 
     def texts(self) -> list[Raw]:
         """See `packing.texts`."""
-        return texts(self.packed or b"")
+        return texts(self.packed or b"", self.size)
 
 
 class InputLog:

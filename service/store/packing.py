@@ -23,7 +23,6 @@ from . import unversioned
 # finds them raises this number, and keeps a reader for the older entries, as `unversioned` is.
 _VERSION: Final = 2
 _ITEMS: Final = json.Decoder(list[Raw]).decode
-_LINES: Final = json.Decoder(Raw).decode_lines
 
 
 def preamble(unit: int, fields: dict[str, Any]) -> bytes:
@@ -64,15 +63,16 @@ def unpack(text: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
     raise sqlite3.DatabaseError(f"the events from {first_seq} on cannot be read from the log")
 
 
-def texts(text: bytes) -> list[Raw]:
-    """Each event's record as it was posted, which saves encoding it again. There are none unless each is one line."""
+def texts(text: bytes, size: int) -> list[Raw]:
+    """Each of `size` events as it was posted, which saves encoding it again. There are none unless each is one line."""
     if not text.startswith(b"{"):
         return []
-    body = memoryview(text)[text.index(b"\n") + 1 :]
-    if bytes(body[:1]) != b"{":
-        return [] if text.count(b"\n") > 1 + text.endswith(b"\n") else _ITEMS(body)
-    lines = _LINES(body)
-    return lines if text.count(b"\n") - text.endswith(b"\n") == len(lines) == text.count(b"\n{") else []
+    _, *lines = text.rstrip().split(b"\n")
+    if lines[0].startswith(b"["):
+        return _ITEMS(lines[0]) if len(lines) == 1 else []
+    # In JSON, "}" and then "{" can only be the end of one record and the start of the next.
+    breaks = text.count(b"}\n{")
+    return list(map(Raw, lines)) if len(lines) == size == breaks else []
 
 
 def is_of_columns(text: bytes) -> bool:

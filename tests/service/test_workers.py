@@ -74,6 +74,28 @@ def test_every_deployment_agrees_with_a_run_through_a_crash(serve, tmp_path, opt
     assert server.standing() == undisturbed(tmp_path, KEYED, events, 500)
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        "{0}\n{1}\n",
+        "{0}\r\n{1}\r\n",
+        "\n{0}\n\n {1}",
+        "[{0},{1}]",
+        "[\n{0},\n{1}\n]",
+        '{{"time":1,"type":"a","k":1,"more":\n{{}}}} {1}',
+    ],
+)
+def test_a_cold_key_gets_its_events_however_they_were_laid_out(serve, layout):
+    server = serve("--memory=1", "--lateness=0", rules=PAIR)
+    body = layout.format(*(json.dumps(event("a", key, k=key)) for key in (1, 2)))
+    assert server.post("/events", content=body).json()["accepted"] == 2
+    server.restart()
+    server.send_events(event("b", 3, k=1), event("b", 3, k=2))
+    server.clock(100)
+    found = server.ok("GET", "/recognitions")["recognitions"]
+    assert sorted(one["args"] for one in found) == [[1], [2]]
+
+
 def workers_of(server):
     children = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     pids = [int(pid) for file in children for pid in file.read_text().split()]
@@ -165,7 +187,7 @@ def test_a_key_that_is_set_aside_is_named_and_the_service_starts_again(serve):
     server.restart()
     report = server.ok("GET", "/health")
     assert [(one["chronicle"], one["key"]) for one in report["set_aside"]] == [("twice", "flood")]
-    assert report["problems"][0].startswith("twice is suspended: the key 'flood' is past its budget")
+    assert report["problems"][0].startswith("twice has set a key aside: the key 'flood' is past its budget")
     assert server.metrics()['chronicle_set_aside{chronicle="twice",key="flood"}'] == 1
     server.send_events(event("a", 20, k="calm"), event("a", 21, k="calm"))
     assert [one["args"] for one in server.clock(30)["recognitions"]] == [["calm"]]

@@ -44,7 +44,7 @@ class UncertainEngine(Engine):
         self._read = {read for rule in rules.ordered for read in rule.reads}
         self._crowded = _FEWEST_FORGOTTEN
         super().__init__(rules, *options, **named)
-        self.lineage.diagram.room = self.context.budget.instances // 4
+        self.lineage.diagram.room = self.context.budget.instances
 
     def _stage(self, rule: m.Rule) -> Stage:
         uncertainty = self.uncertainty

@@ -62,7 +62,8 @@ async def metrics(service: Running) -> Response:
 
 
 def _until(aside: Aside, service: Service) -> object:
-    return None if aside.until >= LIMIT - 1 else service.format_time(aside.until)
+    """The last instant that is ignored, which is a rounder time than the first that counts."""
+    return None if aside.until >= LIMIT - 1 else service.format_time(aside.until - 1)
 
 
 def _usage(ledger: Ledger) -> Usage:
