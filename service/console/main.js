@@ -3,7 +3,7 @@
 
 import { get, session } from "./api.js";
 import { fill, h } from "./parts/dom.js";
-import { counted, moment } from "./parts/words.js";
+import { counted, isAboutKey, moment, text } from "./parts/words.js";
 import { eventsView } from "./views/events.js";
 import { explainView } from "./views/explain.js";
 import { instancesView } from "./views/instances.js";
@@ -15,6 +15,8 @@ import { statesView } from "./views/states.js";
 const PAUSE = 1000;
 const REJECTED_KEPT = 200;
 const PROBLEMS_SHOWN = 5;
+const KEYS_SHOWN = 5;
+const KEY_LENGTH_SHOWN = 60;
 
 const views = new Map([
   ["Recognitions", recognitionsView()],
@@ -63,20 +65,34 @@ async function update() {
 }
 
 function showStatus(failure) {
-  const { watermark, events, suspended = {}, problems = [] } = service.health;
+  const { watermark, events, suspended = {}, set_aside: aside = [], problems = [] } = service.health;
   const unseen = service.rejected.filter(({ seq }) => seq > Number(sessionStorage.getItem("seen")));
   const figures = [counted(events ?? 0, "event"), watermark != null && `watermark ${moment(watermark)}`];
   fill(document.querySelector("#status"),
     h("span", { class: failure ? "lamp off" : "lamp" }), failure ? "offline" : figures.filter(Boolean).join(" · "));
   fill(document.querySelector("#alerts"),
     failure && h("p", {}, h("b", {}, "The service does not answer: "), failure.message),
-    Object.entries(suspended).map(([name, reason]) =>
-      h("p", {}, h("b", {}, `${name} is suspended: `), reason, ". ", h("a", { href: `#rules?${new URLSearchParams({ name })}` }, "Edit it"))),
-    problems.filter((text) => !Object.keys(suspended).some((name) => text.startsWith(`${name} is suspended`)))
-      .slice(0, PROBLEMS_SHOWN).map((text) => h("p", { class: "mild" }, h("b", {}, "Degraded: "), text, ".")),
+    Object.entries(suspended).map(([name, reason]) => overBudget(name, reason, aside.filter((one) => one.chronicle === name))),
+    problems.filter((problem) => !Object.values(suspended).some((reason) => problem.endsWith(reason)))
+      .slice(0, PROBLEMS_SHOWN).map((problem) => h("p", { class: "mild" }, h("b", {}, "Degraded: "), problem, ".")),
     unseen.length > 0 && h("p", { class: "mild" },
       h("b", {}, `${counted(unseen.length, "event")}${unseen.length < REJECTED_KEPT ? "" : " or more"} rejected: `),
       unseen.at(-1).reason, ". ", h("a", { href: "#events" }, "Show")));
+}
+
+// The alert for a rule that ignores some of its keys, or all its events.
+function overBudget(name, reason, aside) {
+  const edit = h("a", { href: `#rules?${new URLSearchParams({ name })}` }, "Edit it");
+  const stopped = aside.some(({ key, until }) => key === null && until === null);
+  if (stopped || !isAboutKey(reason)) return h("p", {}, h("b", {}, `${name} is suspended: `), reason, ". ", edit);
+  const keys = aside.slice(0, KEYS_SHOWN).map(({ key, until }) => {
+    const whole = text(key);
+    const shown = whole.length > KEY_LENGTH_SHOWN ? `${whole.slice(0, KEY_LENGTH_SHOWN)}…` : whole;
+    return until === null ? shown : `${shown} until ${moment(until)}`;
+  });
+  if (aside.length > KEYS_SHOWN) keys.push("and more");
+  return h("p", {}, h("b", {}, `${name} has set aside ${aside.length === 1 ? "a key" : "keys"}: `), reason, ". ",
+    keys.length > 0 && `It ignores ${keys.join(", ")}. `, "Its other keys go on. ", edit);
 }
 
 function askForToken(problem) {

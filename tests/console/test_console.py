@@ -1,5 +1,6 @@
 """The console, in a real browser against a real service."""
 
+import re
 import time
 
 from playwright.sync_api import expect
@@ -108,6 +109,34 @@ def test_tokens_and_trouble(serve, page):
     expect(page.get_by_role("textbox", name="Rules")).to_have_value(wild)
     server.kill()
     expect(page.locator("#status")).to_have_text("offline")
+
+
+def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page):
+    twice = """chronicle twice[?k] {
+      event(a[k=?k], T) event(a[k=?k], U) U - T in ]0, 60] noevent(b[k=?k], (U, U + 1))
+    }"""
+    server = serve("--budget=0.02", rules=twice)
+    server.send_events(*(event("a", n / 100, k=MARKUP) for n in range(1900)), event("a", 19, k="calm"))
+    page.goto(str(server.base_url))
+    alert = page.locator("#alerts p")
+    expect(alert).to_contain_text(["twice has set aside a key"])
+    [aside] = server.ok("GET", "/health")["set_aside"]
+    expect(alert).to_contain_text(f"It ignores {MARKUP} until {aside['until']}. Its other keys go on.")
+
+    server.send_events(*(event("a", 20 + n / 100, k=LONG_ID) for n in range(1900)))
+    expect(alert).to_contain_text("twice has set aside keys")
+    expect(alert).to_contain_text(f", {LONG_ID} until")
+    expect(alert).not_to_contain_text(re.compile("suspended|calm"))
+    assert page.locator("#alerts img").count() == 0
+
+    alert.get_by_role("link", name="Edit it").click()
+    editor = page.get_by_role("textbox", name="Rules")
+    expect(editor).to_have_value(twice)
+    editor.press("Control+Enter")
+    expect(page.get_by_label("Outcome")).to_contain_text("twice set a key aside: the key")
+
+    server.clock(1000)
+    expect(alert).to_have_count(0)
 
 
 def test_on_a_phone(serve, page):

@@ -6,6 +6,9 @@ import { h } from "./dom.js";
 export const text = (value) => (typeof value === "string" ? value : stringify(value));
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
+// Whether the reason that a rule is past its budget concerns one key, and not the whole rule.
+export const isAboutKey = (reason) => reason.startsWith("the key ");
+
 // A time is a number of time units, or ISO 8601 in UTC.
 export const isDated = (time) => typeof time === "string";
 export const position = (time) => (isDated(time) ? Date.parse(time) / 1000 : Number(time));

@@ -3,7 +3,7 @@
 import { call, filePath, latest } from "../api.js";
 import { card, empty, field, fill, h, input, offer, problem, table } from "../parts/dom.js";
 import { editor } from "../parts/editor.js";
-import { counted, head, moment } from "../parts/words.js";
+import { counted, head, isAboutKey, moment } from "../parts/words.js";
 
 const PAUSE = 300;
 const TRIAL_ROWS = 20;
@@ -141,7 +141,8 @@ function tried({ events, counts, recognitions, states, pending, suspended }) {
   return [
     h("h2", {}, "Trial ", h("small", {}, `on ${counted(events, "stored event")}${pending ? `; ${pending} pending` : ""}; nothing was saved`)),
     h("p", { class: "counts" }, Object.entries(counts).map(([name, count]) => h("span", {}, h("b", {}, count.toLocaleString("en")), name))),
-    Object.entries(suspended).map(([name, reason]) => problem(new Error(`${name} was suspended: ${reason}`))),
+    Object.entries(suspended).map(([name, reason]) =>
+      problem(new Error(`${name} ${isAboutKey(reason) ? "set a key aside" : "was suspended"}: ${reason}`))),
     rows.length > 0 && h("div", { class: "rows", tabindex: 0 }, table(["Time", "First results"], rows)),
   ];
 }
