@@ -1,12 +1,11 @@
 """Deals the rules and their keys, or their slices of time, to numbered shards."""
 
-import zlib
 from dataclasses import dataclass
 
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.keys import Keys, Routes
 from chronicle.compiler.planning.split import Split, Way, split
-from chronicle.engine import Recognition, Result, StateInterval
+from chronicle.engine import Recognition, Result, StateInterval, partition_of
 from chronicle.events.values import canonical
 
 OVERLAPS_A_SLICE = 8
@@ -30,7 +29,7 @@ class Team:
 
     def holder(self, value: object) -> int:
         """The shard, counted within the team, of a key. Values that join have the same one, on any machine."""
-        return zlib.crc32(ascii(canonical(value)).encode()) % self.size
+        return partition_of(canonical(value), self.size)
 
     def owner(self, result: Result) -> int:
         """The one shard that gives this result out. Others may have seen only part of what it depends on."""
