@@ -1,9 +1,15 @@
-"""Changing rules once the events that set their states and attributes have been purged."""
+"""Changing rules, or the store's format, once the events that set states and attributes have been purged."""
 
+import gzip
 import json
+import os
 import random
+import signal
+import subprocess
+import sys
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -12,10 +18,11 @@ from chronicle.compiler import compile_files
 from chronicle.events.time import SECOND
 from chronicle.service.core import history, rulebook
 from chronicle.service.core.changes import change
+from chronicle.service.store import database
 from tests.reference import generate
 
 from .direct import REMEMBERING, Direct, beside_a_calm_one, deployment
-from .harness import THOROUGH, event
+from .harness import BRIEF_RETENTION, THOROUGH, event
 
 
 @pytest.mark.parametrize(
@@ -137,3 +144,94 @@ def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
         service.post(event("tick", 640))  # a revision does the change again
         results = map(json.loads, service.finish(800 * SECOND))
     assert [(one["args"], one["time"]) for one in results if "chronicle" in one] == [([1], 700)]
+
+
+# Written by Chronicle 0.1.0 with BRIEF_RETENTION and the rules REMEMBERING, PAIR and UNANSWERED.
+# - Purged, and so known only to a checkpoint: keys 1 and 2 are up, and 1 has its pipe open and its valve and gate shut.
+# - At 610, REMEMBERING's variables were renamed, and UNANSWERED's window became 40.
+# - Then one pair was made by a late event, and another undone by retracting its `a`.
+# - At 640, "open" had an `a` and an `ask`, and "met" an `ask`. Then the service was killed.
+PURGED_FORMAT_2 = Path(__file__).with_name("format-2-purged.db.gz")
+GOING_ON = [
+    event("b", 642, k="open"),
+    event("b", 642, k="retracted"),
+    event("reply", 643, k="met"),
+    event("push", 650, k=1),
+    event("gate", 660, k=1, position="open"),
+    event("down", 670, k=1),
+]
+# What 0.1.0 had announced, and what it announces when given GOING_ON.
+ANNOUNCED_BEFORE = [
+    ("started", "on", [1], "dedca5639f298edb98a65abf"),
+    ("started", "on", [2], "4ca6041ba1ea5c266d7d3383"),
+    ("started", "flowing", [1], "56ab9d5490e58f3cf4f12bae"),
+    ("recognized", "pair", ["retracted"], "e8f034566b75b211c55644ef"),
+    ("recognized", "pair", ["late"], "655d90bff77fc4225b1a59b2"),
+    ("retracted", "pair", ["retracted"], "e8f034566b75b211c55644ef"),
+]
+ANNOUNCED_AFTER = [
+    ("recognized", "pair", ["open"], "d292a53a478d42f9bce22913"),
+    ("recognized", "blocked", [1], "c3fc8589b7e247c2aedfe0d2"),
+    ("recognized", "forced", [1], "74c7f6fefd737198d358c500"),
+    ("ended", "on", [1], "20964ad50940b8d97cb20a6f"),
+    ("ended", "flowing", [1], "fedd308c122f9fbe2215cd3d"),
+    ("recognized", "unanswered", ["open"], "f551f9c4be2b3d7ba1785f52"),
+]
+
+# `chronicle`, which gets SIGKILL as it begins a statement that has the words in KILL_AT.
+DOOMED = """
+import os, signal
+from chronicle.cli import main
+from chronicle.service.store import database
+
+def trace(statement):
+    if os.environ["KILL_AT"] in statement:
+        os.kill(os.getpid(), signal.SIGKILL)
+
+def connect(path, *, write=False, connect=database.connect):
+    db = connect(path, write=write)
+    if write:
+        db.execute("PRAGMA cache_size = 1")  # so that uncommitted pages reach the disk, as in a large store
+        db.set_trace_callback(trace)
+    return db
+
+database.connect = connect
+main()
+"""
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs SIGKILL")
+@pytest.mark.parametrize(
+    ("workers", "moments"),
+    [
+        pytest.param(1, [], id="never"),
+        pytest.param(1, ["CREATE TABLE refused", "CREATE TABLE bases"], id="in each change of the schema"),
+        pytest.param(2, ["INTO pages", "INTO bases", "UPDATE output", "COMMIT"], id="as the keys are stored"),
+    ],
+)
+def test_a_store_of_format_2_opens_whole_after_kills_in_its_upgrade(serve, tmp_path, workers, moments):
+    data, options = tmp_path / "data0", [*BRIEF_RETENTION, "--clock=events", f"--workers={workers}"]
+    data.mkdir()
+    (data / database.FILE).write_bytes(gzip.decompress(PURGED_FORMAT_2.read_bytes()))
+    for moment in moments:
+        doomed = subprocess.run(
+            [sys.executable, "-c", DOOMED, "serve", "--data", data, "--port=0", *options],
+            env={**os.environ, "KILL_AT": moment},
+            capture_output=True,
+            timeout=60,
+        )
+        assert (doomed.returncode, doomed.stdout) == (-signal.SIGKILL, b""), doomed.stderr
+
+    def announced():
+        return [
+            (kind, one.get("state") or one["chronicle"], one["args"], one["id"])
+            for _, kind, one in server.announcements()
+        ]
+
+    server = serve(*options)
+    assert server.logged("upgrading the store")
+    server.restart()
+    assert announced() == ANNOUNCED_BEFORE
+    server.send_events(*GOING_ON)
+    server.clock(700)
+    assert sorted(announced()) == sorted(ANNOUNCED_BEFORE + ANNOUNCED_AFTER)
