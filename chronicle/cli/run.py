@@ -136,7 +136,9 @@ def run(
             notes, summary = _print_and_report(jobs[0], writer, report, title)
     noting.note(*dict.fromkeys([*notes, *summary.notes]))
     if summary.suspended:
-        advice = "the results are incomplete; tighten the rule, or raise --budget (or --memory, if that ran out)"
+        advice = (
+            "the results are incomplete; tighten the rule, or raise --budget (or --memory, if that ran out)"
+        )
         raise Fault("\n".join([*_suspensions(summary), advice]))
 
 
