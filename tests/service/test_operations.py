@@ -128,7 +128,9 @@ def test_retention_frees_the_disk_and_purged_time_is_unknown(serve):
 
     def trickle(times=iter(range(1000, 10**6, 20))):  # noqa: B008
         server.send_events(event("tick", next(times)))
-        return (server.data / "chronicle.db").stat().st_size < full / 20
+        # The file is also small while all is still in the write-ahead log.
+        with_log = server.metrics()["chronicle_store_bytes"]
+        return (server.data / "chronicle.db").stat().st_size < full / 20 and with_log < full / 3
 
     eventually(trickle)
     server.restart()
