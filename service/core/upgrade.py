@@ -11,6 +11,7 @@ from typing import Any
 
 from msgspec import Struct, structs
 
+from chronicle import Rules
 from chronicle.compiler.model import Rule
 from chronicle.engine import Snapshot, restore_activity
 from chronicle.events.time import FOREVER
@@ -18,7 +19,7 @@ from chronicle.events.watermarks import Watermarks
 
 from .. import logs
 from ..store.checkpoints import Checkpoint
-from ..store.spaces import SpacePlan
+from ..store.spaces import Retirement, SpacePlan
 from ..workers.runner import Runner, rules_of
 from . import revision, rewinding
 from .indexing import Indexing
@@ -51,10 +52,14 @@ def upgrade(ledger: Ledger) -> None:
     rewinding.recount_activity(ledger)
 
     changes = [one for one in store.log.old_changes() if one[0] > ledger.checkpoints[0].position]
-    starts = [
+    # An older version of a rule must get the lower keyspace number.
+    starts = [one for at, _ in changes for one in _replaced_at(ledger, at, dict(changes), old.debt)]
+    starts += [
         (plan, snapshots, start)
-        for position, rules in _by_installation(ledger, [position for position, _ in changes]).items()
-        for plan, snapshots, start in _plans(ledger, rules, position, dict(changes).get(position), old.debt)
+        for position, rules in _by_installation(ledger, ledger.rules.ordered, list(dict(changes))).items()
+        for plan, snapshots, start in _plans(
+            ledger, ledger.rules, rules, position, dict(changes).get(position), old.debt
+        )
     ]
     for checkpoint in ledger.checkpoints:
         store.checkpoints.add(checkpoint)
@@ -79,9 +84,44 @@ def upgrade(ledger: Ledger) -> None:
                 revision.retract_result(ledger, seq, name)
 
 
-def _by_installation(ledger: Ledger, changes: list[int]) -> dict[int, list[Rule]]:
-    """The installed rules by the position of the change that brought them, or 0 if the oldest checkpoint has them."""
-    left, found = list(ledger.rules.ordered), defaultdict[int, list[Rule]](list)
+def _replaced_at(
+    ledger: Ledger, position: int, changes: dict[int, Any], pending: _PendingRevision | None
+) -> list[tuple[SpacePlan, list[Snapshot], Checkpoint]]:
+    """Retired keyspaces for the chronicles that an edit replaced, since they judge late events from before it.
+
+    A chronicle that was removed, or whose successor caught up, may have been suspended. It gets none, because a
+    replay would announce what it had missed.
+    """
+    kept = {rule.fingerprint for rule in ledger.spaces.rulebook_at(position).rules.ordered}
+    before, end = ledger.spaces.rulebook_at(position - 1).rules, _checkpoint_at(ledger, position)
+    edited = {
+        name for name, time in changes[position]["announce_from"].items() if time >= end.watermarks.least
+    }
+    edited -= {state.name for state in before.states}
+    replaced = [rule for rule in before.ordered if rule.name in edited and rule.fingerprint not in kept]
+    earlier = [one for one in changes if one < position]
+    return [
+        (structs.replace(plan, retired=dict.fromkeys(plan.public, Retirement(end))), snapshots, start)
+        for since, rules in _by_installation(ledger, replaced, earlier).items()
+        for plan, snapshots, start in _plans(ledger, before, rules, since, changes.get(since), pending)
+        if start.position < position
+    ]
+
+
+def _checkpoint_at(ledger: Ledger, position: int) -> Checkpoint:
+    """The checkpoint at a change of rules, which is made if there is none."""
+    if not any(one.position == position for one in ledger.checkpoints):
+        [entry] = ledger.store.log.entries(position - 1, position, -2 * FOREVER)
+        new = Checkpoint(
+            position, Watermarks.at(entry.watermark), entry.first_seq, ledger.checkpoints[0].made
+        )
+        ledger.checkpoints = sorted([*ledger.checkpoints, new], key=lambda one: one.position)
+    return next(one for one in ledger.checkpoints if one.position == position)
+
+
+def _by_installation(ledger: Ledger, rules: list[Rule], changes: list[int]) -> dict[int, list[Rule]]:
+    """Rules by the position of the change that brought them, or 0 if the oldest checkpoint has them."""
+    left, found = list(rules), defaultdict[int, list[Rule]](list)
     for position in reversed(changes):
         before = {rule.fingerprint for rule in ledger.spaces.rulebook_at(position - 1).rules.ordered}
         found[position] = [rule for rule in left if rule.fingerprint not in before]
@@ -90,35 +130,35 @@ def _by_installation(ledger: Ledger, changes: list[int]) -> dict[int, list[Rule]
 
 
 def _plans(
-    ledger: Ledger, rules: list[Rule], position: int, change: Any, pending: _PendingRevision | None
+    ledger: Ledger,
+    among: Rules,
+    rules: list[Rule],
+    position: int,
+    change: Any,
+    pending: _PendingRevision | None,
 ) -> list[tuple[SpacePlan, list[Snapshot], Checkpoint]]:
     """Each with the snapshots that it starts from, if any, and their checkpoint."""
     store, progress, start = ledger.store, ledger.progress, ledger.checkpoints[0]
     snapshots, settings = [], dict[str, Any]()
+    states = {state.name for state in among.states}
     later = [
         one
         for one in ledger.checkpoints
         if one.position >= position and store.checkpoints.old_snapshots(one) and _is_before(one, pending)
-    ] if change and (change.get("bequest") or change.get("continued")) else []  # fmt: skip
+    ] if change and (change.get("bequest") or states.intersection(change.get("continued", ()))) else []  # fmt: skip
     if change is None or later:
         # The log alone would not give what these rules took over from their older versions.
         start = later[0] if later else start
         snapshots = store.checkpoints.old_snapshots(start)
-        settings = {"floor": start.position, "announce_from": dict.fromkeys(ledger.rules.names, -FOREVER)}
+        settings = {"floor": start.position, "announce_from": dict.fromkeys(among.names, -FOREVER)}
     else:
-        [entry] = store.log.entries(position - 1, position, -2 * FOREVER)
-        since = Checkpoint(position, Watermarks.at(entry.watermark), entry.first_seq, start.made)
-        since = next((one for one in ledger.checkpoints if one.position == position), since)
-        ledger.checkpoints = sorted(
-            {one.position: one for one in [*ledger.checkpoints, since]}.values(), key=lambda one: one.position
-        )
         settings = {
-            "since": since,
+            "since": _checkpoint_at(ledger, position),
             "announce_from": change["announce_from"],
             "known_from": change["known_from"],
         }
     found = []
-    for plan in draft_plans(ledger.rules, rules, ledger.settings):
+    for plan in draft_plans(among, rules, ledger.settings):
         progress.spaces = (progress.spaces or 0) + 1
         known = {"known_from": _known_from(plan, snapshots)} if snapshots else {}
         found.append((structs.replace(plan, id=progress.spaces, **settings, **known), snapshots, start))
@@ -147,7 +187,7 @@ def _store_start(
         one | {"rules": {name: rule for name, rule in one["rules"].items() if "suspended" not in rule}}
         for one in snapshots
     ]
-    runner = Runner(past.host, plan, rules_of(past.host, plan, False), running)
+    runner = Runner(past.host, plan, rules_of(past.host, plan, True), running)
     runner.push([], start.watermarks)
     if plan.coupled and runner.state is not None and runner.state.has_lists():
         make_whole(ledger, past, plan, runner.engine.snapshot(), start)

@@ -62,6 +62,6 @@ class Checkpoints:
     def old_snapshots(self, checkpoint: Checkpoint) -> list[Any]:
         """The state of the whole engine, as stores before format 4 kept it."""
         query = "SELECT snapshot FROM checkpoints WHERE position = ?"
-        [blob] = self._db.execute(query, (checkpoint.position,)).fetchone()
+        [blob] = self._db.execute(query, (checkpoint.position,)).fetchone() or [b""]
         snapshots: list[Any] = json.decode(unsealed(blob)) if blob else []
         return snapshots

@@ -148,7 +148,7 @@ def test_an_edit_keeps_what_idle_keys_hold(tmp_path):
 
 # Written by Chronicle 0.1.0 with BRIEF_RETENTION and the rules REMEMBERING, PAIR and UNANSWERED.
 # - Purged, and so known only to a checkpoint: keys 1 and 2 are up, and 1 has its pipe open and its valve and gate shut.
-# - At 610, REMEMBERING's variables were renamed, and UNANSWERED's window became 40.
+# - At 610, REMEMBERING's variables were renamed. In a second edit, UNANSWERED's window became 40.
 # - Then one pair was made by a late event, and another undone by retracting its `a`.
 # - At 640, "open" had an `a` and an `ask`, and "met" an `ask`. Then the service was killed.
 PURGED_FORMAT_2 = Path(__file__).with_name("format-2-purged.db.gz")
@@ -165,6 +165,7 @@ ANNOUNCED_BEFORE = [
     ("started", "on", [1], "dedca5639f298edb98a65abf"),
     ("started", "on", [2], "4ca6041ba1ea5c266d7d3383"),
     ("started", "flowing", [1], "56ab9d5490e58f3cf4f12bae"),
+    ("recognized", "unanswered", ["past"], "7b44d4e4b79f491a0a628118"),
     ("recognized", "pair", ["retracted"], "e8f034566b75b211c55644ef"),
     ("recognized", "pair", ["late"], "655d90bff77fc4225b1a59b2"),
     ("retracted", "pair", ["retracted"], "e8f034566b75b211c55644ef"),
@@ -235,3 +236,16 @@ def test_a_store_of_format_2_opens_whole_after_kills_in_its_upgrade(serve, tmp_p
     server.send_events(*GOING_ON)
     server.clock(700)
     assert sorted(announced()) == sorted(ANNOUNCED_BEFORE + ANNOUNCED_AFTER)
+
+
+def test_late_events_are_judged_by_the_chronicles_that_a_store_of_format_2_had_then(serve, tmp_path):
+    (tmp_path / "data0").mkdir()
+    (tmp_path / "data0" / database.FILE).write_bytes(gzip.decompress(PURGED_FORMAT_2.read_bytes()))
+    server = serve(*BRIEF_RETENTION, "--clock=events")
+    late = event("ask", 550, k="old"), event("push", 590, k=1), event("ask", 590, k="new")
+    first = server.send_events(*late)["first_seq"]
+    lasting = [("blocked", 1, 590), ("pair", "late", 625), ("unanswered", "new", 630)]
+    assert server.found(since=500) == [("unanswered", "old", 580), *lasting]
+    server.restart()
+    server.ok("DELETE", f"/events/{first}")
+    assert server.found(since=500) == lasting
