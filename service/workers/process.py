@@ -41,7 +41,7 @@ def main(connection: Connection[Any, Any]) -> None:
         signal.signal(stop, signal.SIG_IGN)
     # Events form no cycles, and the default threshold would cost a third of the time.
     gc.freeze()
-    gc.set_threshold(100_000, 20, 100)
+    gc.set_threshold(500_000, 20, 100)
     gateway, worker = cast(Gateway, _RemoteGateway(connection)), None
     with suppress(EOFError, OSError):
         while True:
