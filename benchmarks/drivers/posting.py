@@ -13,6 +13,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 from itertools import batched
 from pathlib import Path
+from statistics import median
 
 from benchmarks.headline import fleet
 from benchmarks.memory import resident, watched
@@ -21,6 +22,8 @@ from benchmarks.service.forms import posting
 from benchmarks.service.server import Server
 
 BATCH = 1000
+# The first request after the ingest also pays for what that left undone, so one device is not enough.
+PROBED = 9
 
 
 def requests(events: Path) -> Iterator[bytes]:
@@ -70,10 +73,14 @@ def print_recognitions(service: Server) -> None:
 
 
 def single_events(service: Server, now: float) -> dict[str, float]:
-    """The late ones fall on the last day of the first device's window, so the fault makes a recognition."""
+    """The late ones fall on the last day of the first devices' windows, so a fault makes a recognition."""
     late = fleet.START + fleet.WINDOW - fleet.DAY
     events = {"on time": (now, "ping"), "late, unread": (late, "ping"), "late, read": (late, "fault")}
-    return {name: settled(service, "/events", fleet.event(*event, 0)) for name, event in events.items()}
+    seconds: dict[str, list[float]] = {name: [] for name in events}
+    for device in range(PROBED):
+        for name, event in events.items():
+            seconds[name].append(settled(service, "/events", fleet.event(*event, device)))
+    return {name: median(own) for name, own in seconds.items()}
 
 
 def main(rules: str, events: str, *options: str) -> None:
