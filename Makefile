@@ -23,18 +23,28 @@ ENGINE_TESTS := $(wildcard tests/engine tests/reference tests/language tests/cas
 PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
-.PHONY: run test lint test-installed test-source test-lowest test-spark format lock bench bench-spark clean
+.PHONY: lint lint-style lint-types lint-imports
+.PHONY: run test test-installed test-source test-lowest test-spark format lock bench bench-spark clean
 
 run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
 
-test: lint test-installed test-source
+# Compiling keeps only one core busy, so the checks that need no build run beside it.
+test: lint-style
+	$(MAKE) --jobs 2 $(INSTALLED)/tools lint-types test-source
+	$(MAKE) lint-imports test-installed
 
-lint: $(DEV)/tools $(INSTALLED)/tools
+lint: lint-style lint-types lint-imports
+
+lint-style: $(DEV)/tools
 	$(DEV)/bin/ruff check
 	$(DEV)/bin/ruff format --check
+
+lint-types: $(DEV)/tools
 	$(DEV)/bin/mypy
-	@# Only once installed is the service inside the package, where the import rules can see it.
+
+# Only once installed is the service inside the package, where the import rules can see it.
+lint-imports: $(INSTALLED)/tools
 	cd $(INSTALLED) && bin/lint-imports --no-cache "$(CURDIR)/.importlinter"
 
 test-installed: $(INSTALLED)/tools
