@@ -41,9 +41,12 @@ class StatelessSpace:
     def push(self, on_time: list[Event], late: list[Event]) -> Iterator[Finding]:
         """Each worker judges its share of the events."""
         host = self.host
-        for events, runner in ((on_time, "_live"), (late, "_runner" if self.plan.retired else "_live")):
-            if (own := events[host.partition :: host.partitions]) and (self.plan.live or runner == "_runner"):
-                yield from self._judge(getattr(self, runner), own, host.now.position)
+        share = slice(host.partition, None, host.partitions)
+        if self.plan.live and (own := on_time[share]):
+            yield from self._judge(self._live, own, host.now.position)
+        # Retired rules still judge late events.
+        if (self.plan.live or self.plan.retired) and (own := late[share]):
+            yield from self._judge(self._runner if self.plan.retired else self._live, own, host.now.position)
 
     def revise(self, keys: list[str]) -> Outcome:
         host, positions = self.host, sorted(map(int, keys))
