@@ -13,7 +13,7 @@ from chronicle.engine import spellings
 from chronicle.events.event import types_of
 from chronicle.events.time import LIMIT
 from chronicle.events.values import canonical
-from chronicle.language.syntax import Constant, Term, Variable
+from chronicle.language.syntax import ALL_FIELDS, Constant, Term, Variable
 from chronicle.readers.stream.input_reader import TYPE
 from chronicle.readers.stream.sorting import TIME
 from chronicle.readers.stream.time_slice import TimeSlice, stored
@@ -108,6 +108,7 @@ class Masks:
     def _tested(self, side: Selector) -> list[tuple[str, Term]]:
         """The fields that `side` needs and that can be read here, each with its term."""
         named = [(field.name, term) for field, term in side.slots if field.name and field.position is None]
+        named = [(name, term) for name, term in named if name != ALL_FIELDS]
         return [(name, term) for name, term in named if not is_optional(term) and self._can_read(name)]
 
     def _can_read(self, name: str) -> bool:

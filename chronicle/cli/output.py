@@ -54,7 +54,9 @@ class OutputOptions:
         for name in set(asked) - set(rules.names):
             offer = did_you_mean(name, rules.names, f"there are {', '.join(rules.names[:20])}")
             raise BadParameter(f"no chronicle or state is named {name!r}; {offer}", param_hint="--only")
-        return [name for name in rules.names if name in asked or not asked]
+        for name in set(asked) - set(rules.public_names):
+            raise BadParameter(f"{name!r} is private, and so is in no output", param_hint="--only")
+        return [name for name in rules.public_names if name in asked or not asked]
 
 
 class ResultWriter:
@@ -64,7 +66,7 @@ class ResultWriter:
         self.rules = rules
         self.uncertain = uncertain
         self.names = names
-        self._wanted = None if names == rules.names else set(names)
+        self._wanted = None if names == rules.public_names else set(names)
         self._open()
 
     def write(self, results: Sequence[Result]) -> None:

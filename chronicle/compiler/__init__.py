@@ -73,7 +73,7 @@ def _chronicles(declarations: list[s.Node], declared: Declared, findings: Findin
         if isinstance(node, s.Chronicle):
             with findings:
                 chronicle = _body(node, "chronicle", declared, findings)
-                chronicle.text = _text(node, declared)
+                chronicle.text, chronicle.private = _text(node, declared), node.private
                 chronicles.append(chronicle)
     return chronicles
 
@@ -88,6 +88,7 @@ def _states(declarations: list[s.Node], declared: Declared, findings: Findings) 
                     name, m.State(node.head.place, name, state_fields(declared.states[name]), [], node.hidden)
                 )
                 state.definitions.append(definition)
+                state.private = node.private
                 state.text += _text(node, declared)
     return list(states.values())
 

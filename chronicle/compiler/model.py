@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from chronicle.compiler.network import Moment, Network
 from chronicle.language.syntax import Node, Operation, Term, Variable
@@ -109,6 +110,8 @@ class Aggregate(Node):
     variable: str | None
     pattern: Pattern
     range: Range
+    others: list[str] = field(default_factory=list)  # with `variable`, the tuple that `distinct` counts
+    percent: Decimal = Decimal(50)
 
 
 @dataclass(eq=False)
@@ -201,6 +204,7 @@ class Rule(Node):
     reads: list[Rule] = field(default_factory=list, kw_only=True)
     horizon: int = field(default=0, kw_only=True)
     delay: int = field(default=0, kw_only=True)
+    private: bool = field(default=False, kw_only=True)  # other rules read it, and it is in no output
     # A variable, or the position of a state's argument. See `planning/keyspaces.py`.
     key: str | int | None = field(default=None, kw_only=True)
 

@@ -37,8 +37,8 @@ class Rules:
 
     @property
     def chronicle_names(self) -> list[str]:
-        """Each once, however many alternatives have it."""
-        return list(dict.fromkeys(chronicle.name for chronicle in self.chronicles))
+        """Those that are not private, each once, however many alternatives have it."""
+        return list(dict.fromkeys(chronicle.name for chronicle in self.chronicles if not chronicle.private))
 
     @property
     def states(self) -> list[m.State]:
@@ -46,9 +46,15 @@ class Rules:
 
     @cached_property
     def names(self) -> list[str]:
-        """Those under which results come out, in the order written."""
+        """In the order written."""
         written = sorted([*self.chronicles, *self.states], key=lambda rule: (rule.file, rule.place.start))
         return list(dict.fromkeys(rule.name for rule in written))
+
+    @cached_property
+    def public_names(self) -> list[str]:
+        """Those under which results come out."""
+        private = {rule.name for rule in self.ordered if rule.private}
+        return [name for name in self.names if name not in private]
 
     @cached_property
     def types(self) -> frozenset[str] | None:

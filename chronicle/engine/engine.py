@@ -313,7 +313,7 @@ class Engine:
 
     def states(self) -> list[StateInterval]:
         """Those that hold at the watermark."""
-        stages = [stage for stage in self.stages if isinstance(stage, StateStage) and not stage.state.hidden]
+        stages = [stage for stage in self.stages if isinstance(stage, StateStage) and not stage.private]
         return [interval for stage in stages if not stage.suspended for interval in stage.open.values()]
 
     def _inspectors(self, name: str | None) -> list[Inspector]:

@@ -99,7 +99,7 @@ def _chosen(rules: Rules, only: Sequence[str]) -> list[m.Chronicle]:
         if name not in names:
             fix = did_you_mean(name, names, f"there are {', '.join(names)}")
             raise CannotGenerate(f"there is no chronicle {name!r}; {fix}")
-    return [chronicle for chronicle in rules.chronicles if not only or chronicle.name in only]
+    return [chronicle for chronicle in rules.chronicles if chronicle.name in (only or names)]
 
 
 def _labels(recognitions: list[Recognition]) -> list[Record]:

@@ -84,8 +84,8 @@ class Builder:
             raise fault(at, "a declaration names each position with a variable of its own", "as in m[?a, ?b]")
         return s.Message(at, ".".join(path), fields, conditions, attribute)
 
-    def chronicle(self, at: Place, head: s.Head, body: list[s.Node]) -> s.Chronicle:
-        return s.Chronicle(at, head, body)
+    def chronicle(self, at: Place, private: Token | None, head: s.Head, body: list[s.Node]) -> s.Chronicle:
+        return s.Chronicle(at, head, body, bool(private))
 
     def head(self, at: Place, path: list[str], arguments: Any, point: Token | None) -> s.Head:
         return s.Head(at, ".".join(path), self._positions(arguments), self._name(point) if point else None)
@@ -101,13 +101,15 @@ class Builder:
                 )
         return [argument.term for argument in arguments or ()]
 
-    def state(self, at: Place, head: s.Head, *parts: s.Node) -> s.State:
+    def state(self, at: Place, private: Token | None, head: s.Head, *parts: s.Node) -> s.State:
         blocks = [part for part in parts if isinstance(part, s.Block)]
         expiries = [part for part in parts if isinstance(part, s.Policy)]
         if len(expiries) > 1:
             raise fault(expiries[1].place, "a state has one `expires`")
         formula = parts[0] if parts and not blocks and not expiries else None
-        return s.State(at, head, blocks, expiries[0].duration if expiries else None, formula)
+        return s.State(
+            at, head, blocks, expiries[0].duration if expiries else None, formula, private=bool(private)
+        )
 
     def block(self, at: Place, kind: Token, body: list[s.Node]) -> s.Block:
         return s.Block(at, str(kind), body)
@@ -179,8 +181,8 @@ class Builder:
     def consume(self, at: Place) -> s.Policy:
         return s.Policy(at, "consume")
 
-    def entry(self, at: Place, path: list[str], value: s.Constant) -> s.Meta:
-        return s.Meta(at, ".".join(path), value)
+    def entry(self, at: Place, path: list[str], value: Any) -> s.Meta:
+        return s.Meta(at, ".".join(path), getattr(value, "operands", value))
 
     def emit(self, at: Place, pattern: s.Pattern, when: s.Node) -> s.Emit:
         return s.Emit(at, pattern, when)
@@ -194,7 +196,7 @@ class Builder:
     def _several(self, at: Place, *items: Any) -> list[Any]:
         return list(items)
 
-    meta = when = variables = arguments = change = interval = _several
+    meta = when = variables = several = arguments = change = interval = _several
 
     def range(
         self, at: Place, after: Token | None, first: s.Node, through: Token | None, last: s.Node
@@ -214,7 +216,9 @@ class Builder:
         type = None if isinstance(path, s.Anything) else path
         return s.Side(at, type, arguments or [], ".".join(field) if field else None, values)
 
-    def argument(self, at: Place, path: list[str] | None, term: s.Term) -> s.Argument:
+    def argument(self, at: Place, path: list[str] | s.Anything | None, term: s.Term) -> s.Argument:
+        if isinstance(path, s.Anything):
+            return s.Argument(at, s.ALL_FIELDS, term)
         return s.Argument(at, ".".join(path) if path else None, term)
 
     def constant(self, at: Place, value: s.Constant | list[str]) -> s.Constant:
@@ -232,7 +236,7 @@ class Builder:
     def path(self, at: Place, *names: Token) -> list[str]:
         if at.text.count(".") > DEEPEST and at.source[at.end : at.end + 20].lstrip()[:1] in ("=", ":"):
             raise fault(at, f"this field is nested more than {DEEPEST} deep")
-        return [name[1:-1] if name.type == "STRING" else str(name) for name in names]
+        return [literals.unquoted(str(name)) for name in names]
 
     # Expressions
 
@@ -288,7 +292,7 @@ class Builder:
         return literals.quantity(token, at)
 
     def text(self, at: Place, token: Token) -> s.Constant:
-        return s.Constant(at, canonical(token[1:-1]))
+        return s.Constant(at, canonical(literals.unquoted(token)))
 
     def name(self, at: Place, token: Token) -> s.Name:
         return s.Name(at, str(token))
@@ -301,4 +305,10 @@ class Builder:
         return s.Lookup(at, pattern)
 
     def aggregate(self, at: Place, function: Token, *parts: Any) -> s.Aggregate:
-        return s.Aggregate(at, str(function), parts[0] if len(parts) == 3 else None, parts[-2], parts[-1])
+        *leading, pattern, range = parts
+        taken = leading[-1] if leading else None
+        if isinstance(taken, list) and function != "distinct":
+            raise fault(at, f"`{function}` takes one variable", "only `distinct` takes several")
+        variable, others = (taken[0], taken[1:]) if isinstance(taken, list) else (taken, [])
+        percent = leading[0] if function == "percentile" else None
+        return s.Aggregate(at, str(function), variable, pattern, range, others, percent)

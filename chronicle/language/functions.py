@@ -10,17 +10,18 @@ from zoneinfo import ZoneInfo, available_timezones
 
 from chronicle.events.time import to_datetime
 from chronicle.language.diagnostics import Place, did_you_mean, fault
+from chronicle.language.globs import Glob, framed
 
 _EARTH_RADIUS_KM: Final = 6371.0088
 
 
 class Function(NamedTuple):
-    # A letter for each argument: `n` a number, `t` text, `i` an instant, `c` a constant text.
+    # A letter for each argument: `n` a number, `t` text, `i` an instant, `c` a constant text, `v` any value.
     # `?` marks the last as optional, and `+` as repeated.
     takes: str
     gives: Literal["number", "text", "truth", "time"]
     # It raises ArithmeticError or ValueError, or gives None, where it has no answer.
-    # None stands for the reading of times, which depends on the events' options.
+    # With None, the engine has its own expression for it.
     compute: Callable[..., object] | None
     # Prepares a constant argument once, or raises a fault. `compute` then gets their list first.
     setting: Callable[[str, Place], object] | None = None
@@ -67,7 +68,24 @@ def _search(regex: Any, text: str) -> Any:
 
 
 def _matches(regexes: list[Any], text: str) -> bool:
-    return _search(regexes[0], text) is not None
+    return any(_search(regex, text) is not None for regex in regexes)
+
+
+def _like(globs: list[Glob], text: str) -> bool:
+    framed_text = framed(text)
+    return any(glob.fits(framed_text) for glob in globs)
+
+
+def _contains(text: str, *parts: str) -> bool:
+    return any(map(text.__contains__, parts))
+
+
+def _starts_with(text: str, *parts: str) -> bool:
+    return text.startswith(parts)
+
+
+def _ends_with(text: str, *parts: str) -> bool:
+    return text.endswith(parts)
 
 
 def _extract(regexes: list[Any], text: str) -> object:
@@ -89,6 +107,14 @@ def _hour(zones: list[ZoneInfo], time: int) -> object:
     return _local(zones, time).hour
 
 
+def _minute(zones: list[ZoneInfo], time: int) -> object:
+    return _local(zones, time).minute
+
+
+def _date(zones: list[ZoneInfo], time: int) -> object:
+    return _local(zones, time).date().isoformat()
+
+
 def _weekday(zones: list[ZoneInfo], time: int) -> object:
     return _local(zones, time).isoweekday()
 
@@ -98,6 +124,11 @@ def _round(value: Any, digits: Any = 0) -> object:
     if isinstance(value, int) and digits >= 0:
         return value
     return float(Decimal(str(value)).quantize(Decimal(1).scaleb(-int(digits)), ROUND_HALF_UP))
+
+
+def _log(value: Any, base: Any = math.e) -> float:
+    """In base 10, 1000 must give exactly 3."""
+    return math.log10(value) if base == 10 else math.log2(value) if base == 2 else math.log(value, base)
 
 
 def _distance(x1: Any, y1: Any, x2: Any, y2: Any) -> float:
@@ -117,17 +148,26 @@ FUNCTIONS: Final = {
     "max": Function("nn+", "number", max, keeps_time=True),
     "sqrt": Function("n", "number", math.sqrt),
     "round": Function("nn?", "number", _round),
+    "floor": Function("n", "number", math.floor),
+    "ceil": Function("n", "number", math.ceil),
+    "log": Function("nn?", "number", _log),
+    "exp": Function("n", "number", math.exp),
     "distance": Function("nnnn", "number", _distance),
     "haversine_km": Function("nnnn", "number", _haversine_km),
     "lower": Function("t", "text", str.lower),
-    "contains": Function("tt", "truth", operator.contains),
-    "startswith": Function("tt", "truth", str.startswith),
-    "endswith": Function("tt", "truth", str.endswith),
+    "contains": Function("tt+", "truth", _contains),
+    "startswith": Function("tt+", "truth", _starts_with),
+    "endswith": Function("tt+", "truth", _ends_with),
+    "like": Function("tc+", "truth", _like, lambda text, _: Glob(text)),
+    "length": Function("t", "number", None),
+    "exists": Function("v", "truth", None),
     "cidr": Function("tc+", "truth", _in_networks, _network),
-    "matches": Function("tc", "truth", _matches, _regex),
+    "matches": Function("tc+", "truth", _matches, _regex),
     "extract": Function("tc", "text", _extract, _regex_with_group),
     "time": Function("t", "time", None),
     "hour": Function("ic?", "number", _hour, zone),
+    "minute": Function("ic?", "number", _minute, zone),
+    "date": Function("ic?", "text", _date, zone),
     "weekday": Function("ic?", "number", _weekday, zone),
 }
 # The arithmetic operators are functions too, but cannot be called by name.
@@ -145,7 +185,19 @@ KEEPING_TIME: Final = {name for name, function in OPERATIONS.items() if function
 OF_TEXT: Final = {name for name, one in FUNCTIONS.items() if one.takes[0] == "t" and one.gives != "time"}
 
 _STATEMENTS = ["event", "noevent", "occurs", "hold", "next", "previous", "allen"]
-_AGGREGATES = ["lookup", "count", "sum", "avg", "distinct", "stddev", "median", "first", "last"]
+_AGGREGATES = [
+    "lookup",
+    "count",
+    "sum",
+    "avg",
+    "distinct",
+    "stddev",
+    "median",
+    "percentile",
+    "slope",
+    "first",
+    "last",
+]
 _SYNONYMS = {"mean": "avg", "average": "avg", "std": "stddev", "absent": "noevent", "regex": "matches"}
 
 

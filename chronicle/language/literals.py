@@ -42,6 +42,12 @@ def constant(text: str, place: Place) -> Constant:
     return Constant(place, plain(Decimal(text)))
 
 
+def unquoted(written: str) -> str:
+    """The text between quotes, where a doubled quote is one. A bare word is itself."""
+    quote = written[:1]
+    return written[1:-1].replace(quote * 2, quote) if quote in ("'", '"') else written
+
+
 def plain(value: Decimal) -> int | float:
     return int(value) if value.is_finite() and value == value.to_integral_value() else float(value)
 

@@ -68,6 +68,9 @@ Term = Variable | Anything | Constant
 # Patterns
 
 
+ALL_FIELDS = "*"
+
+
 @dataclass(eq=False)
 class Argument(Node):
     field: str | None
@@ -96,6 +99,8 @@ class Aggregate(Node):
     variable: Variable | None
     pattern: Pattern
     range: Node  # a Range, or the duration after `last`
+    others: list[Variable] = field(default_factory=list)  # `distinct` can count tuples
+    percent: Node | None = None
 
 
 @dataclass(eq=False)
@@ -151,7 +156,7 @@ class Policy(Node):
 @dataclass(eq=False)
 class Meta(Node):
     name: str
-    value: Constant
+    value: Constant | list[Constant]
 
 
 @dataclass(eq=False)
@@ -179,6 +184,7 @@ class Head(Node):
 class Chronicle(Node):
     head: Head
     body: list[Node]
+    private: bool = False
 
 
 @dataclass(eq=False)
@@ -194,6 +200,7 @@ class State(Node):
     expires: Node | None
     formula: Node | None
     hidden: bool = False  # the compiler made it
+    private: bool = False
 
 
 @dataclass(eq=False)

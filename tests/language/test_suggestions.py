@@ -4,7 +4,7 @@ import chronicle
 from chronicle.language.diagnostics import closest
 
 
-@pytest.mark.parametrize("name", ["floor", "upper", "sin", "minute", "split", "concat", "exp", "power"])
+@pytest.mark.parametrize("name", ["trunc", "upper", "sin", "second", "split", "concat", "mode", "power"])
 def test_a_missing_function_is_not_taken_for_an_unrelated_one(name):
     with pytest.raises(chronicle.RuleError, match=f"function '{name}'") as caught:
         chronicle.compile(f"chronicle c {{ event(a[x=?x], T) {name}(?x) > 1 }}")

@@ -17,6 +17,7 @@ class Declared:
     allowed: dict[tuple[str, str], list[s.Constant]] = field(default_factory=dict)  # by type and field
     chronicles: dict[str, list[s.Head]] = field(default_factory=lambda: defaultdict(list))
     states: dict[str, list[s.Head]] = field(default_factory=lambda: defaultdict(list))
+    private: set[str] = field(default_factory=set)
     used: list[s.Node] = field(default_factory=list)  # the declarations that the rule at hand relies on
 
     def members(self, collection: s.Node) -> list[s.Constant]:
@@ -90,7 +91,11 @@ def _rule(node: s.Chronicle | s.State, declared: Declared) -> None:
     if head.name in other:
         message = f"'{head.name}' is both a chronicle and a state"
         raise fault(head.place, message, "rename one of them", [other[head.name][0].place])
+    if head.name in same and node.private != (head.name in declared.private):
+        message = f"'{head.name}' is private in one place and not in another"
+        raise fault(head.place, message, "write `private` before each", [same[head.name][0].place])
     same[head.name].append(head)
+    declared.private.update([head.name] if node.private else [])
 
 
 def _restrict(message: s.Message, condition: s.Node, declared: Declared) -> None:

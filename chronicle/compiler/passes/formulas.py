@@ -64,7 +64,7 @@ def _hidden(formula: s.Node, variables: list[str], owner: s.State, made: list[s.
     family = owner.head.name.partition(HIDDEN)[0] + HIDDEN
     name = f"{family}{sum(state.head.name.startswith(family) for state in made)}"
     terms: list[s.Term] = [s.Variable(place, variable) for variable in variables]
-    state = s.State(owner.place, s.Head(place, name, terms), [], None, formula, hidden=True)
+    state = s.State(owner.place, s.Head(place, name, terms), [], None, formula, hidden=True, private=True)
     at = len(made)
     made.append(state)
     made[at] = _simplified(state, formula, made)

@@ -24,6 +24,7 @@ from chronicle.language import traverse
 from chronicle.language.builder import INFINITIES
 from chronicle.language.diagnostics import Findings, did_you_mean, fault
 from chronicle.language.functions import GIVING_TEXT
+from chronicle.language.literals import unquoted
 
 MOST_POINTS = 100
 MOST_STATEMENTS = 500
@@ -32,6 +33,14 @@ PLACEHOLDER = re.compile(r"\{\?(\w+)\}")
 
 def resolve(node: s.Chronicle, kind: str, declared: Declared, findings: Findings) -> m.Chronicle:
     return _Resolver(node, kind, declared).resolve(findings)
+
+
+def meta_value(value: s.Constant | list[s.Constant], scope: Namespace) -> object:
+    if isinstance(value, list):
+        return [meta_value(one, scope) for one in value]
+    for name in PLACEHOLDER.findall(written := value.place.text):
+        scope.require(s.Variable(value.place, name), scope.bound)
+    return unquoted(written) if written[0] in "\"'" else printed(value.value)
 
 
 class _Resolver:
@@ -102,12 +111,7 @@ class _Resolver:
             case s.Emit():
                 chronicle.emits.append(self._emit(node))
             case s.Meta():
-                for name in PLACEHOLDER.findall(str(node.value.value)):
-                    scope.require(s.Variable(node.value.place, name), scope.bound)
-                written = node.value.place.text
-                chronicle.meta[node.name] = (
-                    written[1:-1] if written[0] in "\"'" else printed(node.value.value)
-                )
+                chronicle.meta[node.name] = meta_value(node.value, scope)
             case s.Name():
                 scope.point(node)
             case s.Action():

@@ -7,6 +7,7 @@ a plain number, an explicit `to_units` or `to_nanoseconds` is put in.
 import math
 from contextlib import suppress
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, START, Moment
@@ -22,7 +23,7 @@ from chronicle.language.advice import for_stray
 from chronicle.language.builder import INFINITIES
 from chronicle.language.diagnostics import did_you_mean, fault
 from chronicle.language.functions import FUNCTIONS, KEEPING_TIME, PREDICATES
-from chronicle.language.literals import constant, duration, plain
+from chronicle.language.literals import constant, duration, plain, unquoted
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 _TRUTHS = {*COMPARISONS, *PREDICATES, "and", "or", "not", "in"}
@@ -109,16 +110,14 @@ class Namespace:
         exact = (operator in KEEPING_TIME and self._timed(node)) or (
             operator == "/" and all(map(self._timed, operands))
         )
-        readers = {"t": self._word, "c": self._word, "i": self._nanoseconds}
+        readers = {"t": self._word, "c": self._word, "v": self._word, "i": self._nanoseconds}
         readers["n"] = (
             self._nanoseconds if exact else lambda node, visible: self.value(node, visible, text=False)
         )
         resolved = [readers[kind](operand, visible) for kind, operand in zip(kinds, operands, strict=True)]
         for kind, operand in zip(kinds, resolved, strict=True):
-            if kind != "n" and isinstance(operand, s.Constant):  # as text, "1.0" is not "1"
-                operand.value = (
-                    operand.place.text[1:-1] if operand.place.text[0] in "\"'" else operand.place.text
-                )
+            if kind in "tc" and isinstance(operand, s.Constant):  # as text, "1.0" is not "1"
+                operand.value = unquoted(operand.place.text)
             if kind == "c":
                 check_setting(operator, operand)
         return operator, resolved
@@ -174,23 +173,16 @@ class Namespace:
 
     def _aggregate(self, node: s.Aggregate, visible: set[str]) -> m.Aggregate:
         pattern = self.pattern(node.pattern, visible)
-        if (variable := node.variable) and variable.name in visible:
-            problem = (
-                f"?{variable.name} has one value in the whole rule, so `{node.function}` would see only that"
-            )
-            raise fault(
-                variable.place,
-                problem,
-                f"give the aggregate a variable of its own, such as ?{variable.name}2",
-            )
-        if variable and any(variable.name not in traverse.variables(side) for side in node.pattern.sides):
-            fix = f"bind it in the pattern, as in {node.function}(?x, reading[value=?x], range)"
-            raise fault(variable.place, f"the pattern does not bind ?{variable.name}", fix)
+        taken = [node.variable, *node.others] if node.variable else []
+        for variable in taken:
+            _check_own(variable, node, visible)
         if not isinstance(node.range, s.Range):
             fix = f"in a chronicle, write (after T - {node.range.place.text}, through T)"
             raise fault(node.range.place, "`last` is for the formula of a state", fix)
+        first, *others = [variable.name for variable in taken] or [""]
+        percent = _percent(node.percent) if node.percent else Decimal(50)
         return m.Aggregate(
-            node.place, node.function, variable.name if variable else None, pattern, self.range(node.range)
+            node.place, node.function, first or None, pattern, self.range(node.range), others, percent
         )
 
     def lookup(self, node: s.Lookup, visible: set[str]) -> m.Lookup:
@@ -260,6 +252,23 @@ class Namespace:
             fix = "bind it in an `event`, as the value of a `hold`, or with `let`"
             fix = did_you_mean(f"?{variable.name}", [f"?{name}" for name in visible]) or fix
             raise fault(variable.place, f"?{variable.name} has no value here", fix)
+
+
+def _check_own(variable: s.Variable, aggregate: s.Aggregate, visible: set[str]) -> None:
+    name, function = variable.name, aggregate.function
+    if name in visible:
+        problem = f"?{name} has one value in the whole rule, so `{function}` would see only that"
+        raise fault(variable.place, problem, f"give the aggregate a variable of its own, such as ?{name}2")
+    if any(name not in traverse.variables(side) for side in aggregate.pattern.sides):
+        fix = f"bind it in the pattern, as in {function}(?x, reading[value=?x], range)"
+        raise fault(variable.place, f"the pattern does not bind ?{name}", fix)
+
+
+def _percent(node: s.Node) -> Decimal:
+    if not isinstance(node, s.Number) or node.value > 100:
+        fix = "as in percentile(95, ?x, reading[value=?x], range)"
+        raise fault(node.place, "a percentile is a number from 0 to 100", fix)
+    return node.value
 
 
 def _numeric(node: s.Node) -> bool:

@@ -8,18 +8,19 @@ from typing import Any, Final
 
 from sortedcontainers import SortedList
 
+from chronicle.compiler import model as m
 from chronicle.engine.evaluation.expressions import Expression
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.buffer import Buffer, Entry
 from chronicle.engine.matching.scope import Scope
-from chronicle.engine.routing.lists import scalars
+from chronicle.engine.routing.lists import combinations, scalars
 from chronicle.events.values import number, whole
 
 _SCALE: Final = 10**30
 _MILLIONTH: Final = 10**24
 _LONG: Final = 16_384
 _FEW: Final = 12  # up to this many events are tallied afresh
-OF_NUMBERS: Final = ("sum", "avg", "stddev", "min", "max", "median")
+OF_NUMBERS: Final = ("sum", "avg", "stddev", "min", "max", "median", "percentile", "slope")
 
 
 def usable(value: object) -> Any:
@@ -41,6 +42,11 @@ def _quotient(dividend: Any, divisor: Any) -> object:
     return dividend // divisor if dividend % divisor == 0 else whole(float(dividend / divisor))
 
 
+def _counted(value: object) -> list[object]:
+    """Each element of a list counts, and an object counts as one."""
+    return scalars(value) or ([value] if value else [])
+
+
 class Accumulator:
     """Summarizes the entries from `first` up to `last` of one series."""
 
@@ -52,18 +58,19 @@ class Accumulator:
 
     def slide(self, series: list[Entry], first: int, last: int) -> None:
         for index in range(max(first, self.last), last):
-            self._add(series[index].values[self.position], 1)
+            self.add(series[index], 1)
         for index in range(first, min(last, self.first)):
-            self._add(series[index].values[self.position], 1)
+            self.add(series[index], 1)
         for index in range(self.first, min(first, self.last)):
-            self._add(series[index].values[self.position], -1)
+            self.add(series[index], -1)
         for index in range(max(last, self.first), self.last):
-            self._add(series[index].values[self.position], -1)
+            self.add(series[index], -1)
         self.first, self.last = first, last
 
-    def _add(self, value: object, sign: int) -> None:
+    def add(self, entry: Entry, sign: int) -> None:
+        value = entry.values[self.position]
         if isinstance(value, tuple):
-            for element in scalars(value) or ([value] if value else []):
+            for element in _counted(value):
                 self.count(element, sign)
         else:
             self.count(value, sign)
@@ -110,10 +117,13 @@ class MomentAccumulator(Accumulator):
 
 
 class RankAccumulator(Accumulator):
-    """min, max and median. A short list is kept in order faster by hand."""
+    """min, max, median and percentile. A short list is kept in order faster by hand."""
 
-    def __init__(self, function: str, position: int) -> None:
+    def __init__(self, function: str, position: int, share: int, whole: int) -> None:
+        """The result lies `share` / `whole` of the way from the least to the greatest."""
         super().__init__(function, position)
+        self.share = share
+        self.whole = whole
         self.amounts: Any = []
 
     def count(self, value: object, sign: int) -> None:
@@ -131,10 +141,46 @@ class RankAccumulator(Accumulator):
 
     def result(self) -> object:
         amounts, size = self.amounts, len(self.amounts)
-        if not size or self.function != "median":
-            return amounts[0 if self.function == "min" else -1] if size else None
-        lower, upper = amounts[(size - 1) // 2], amounts[size // 2]
-        return lower if lower == upper else _quotient(_exact(lower) + _exact(upper), 2 * _SCALE)
+        if not size:
+            return None
+        index, part = divmod((size - 1) * self.share, self.whole)
+        lower, upper = amounts[index], amounts[index + 1 if part else index]
+        if lower == upper:
+            return lower
+        return _quotient(_exact(lower) * (self.whole - part) + _exact(upper) * part, self.whole * _SCALE)
+
+
+class SlopeAccumulator(Accumulator):
+    """Least squares, in exact sums."""
+
+    def __init__(self, function: str, position: int, unit: int) -> None:
+        super().__init__(function, position)
+        self.unit = unit
+        self.time = 0  # of the entry at hand
+        self.size = 0
+        self.times = 0
+        self.squares = 0
+        self.total: Any = 0
+        self.products: Any = 0
+
+    def add(self, entry: Entry, sign: int) -> None:
+        self.time = entry.time
+        super().add(entry, sign)
+
+    def count(self, value: object, sign: int) -> None:
+        if (amount := usable(value)) is None:
+            return
+        exact, time = _exact(amount), self.time * sign
+        self.size += sign
+        self.times += time
+        self.squares += time * self.time
+        self.total += exact * sign
+        self.products += exact * time
+
+    def result(self) -> object:
+        spread = self.size * self.squares - self.times * self.times
+        rise = self.size * self.products - self.times * self.total
+        return _quotient(rise * self.unit, spread * _SCALE) if spread else None
 
 
 class DistinctAccumulator(Accumulator):
@@ -152,6 +198,16 @@ class DistinctAccumulator(Accumulator):
 
     def result(self) -> object:
         return len(self.counts)
+
+
+class TupleAccumulator(DistinctAccumulator):
+    def __init__(self, function: str, positions: list[int]) -> None:
+        super().__init__(function, positions[0])
+        self.positions = positions
+
+    def add(self, entry: Entry, sign: int) -> None:
+        for values in combinations([_counted(entry.values[at]) for at in self.positions]):
+            self.count(None if None in values else values, sign)
 
 
 class TalliedBuffer(Buffer):
@@ -179,9 +235,14 @@ class TalliedBuffer(Buffer):
 
 
 class Aggregate(Expression):
-    def __init__(self, function: str, position: int, watch: Watch, buffer: TalliedBuffer) -> None:
-        self.function = function
-        self.position = position
+    def __init__(self, node: m.Aggregate, watch: Watch, buffer: TalliedBuffer, unit: int) -> None:
+        variables = node.pattern.variables
+        self.function = node.function
+        self.position = variables.index(node.variable) if node.variable else -1
+        self.others = [variables.index(name) for name in node.others]
+        percent = {"min": Decimal(0), "max": Decimal(100)}.get(node.function, node.percent)
+        self.share, self.whole = (percent / 100).as_integer_ratio()
+        self.unit = unit
         self.watch = watch
         self.buffer = buffer
 
@@ -214,10 +275,14 @@ class Aggregate(Expression):
             return None
 
     def _tally(self) -> Accumulator:
+        if self.others:
+            return TupleAccumulator(self.function, [self.position, *self.others])
+        if self.function == "slope":
+            return SlopeAccumulator(self.function, self.position, self.unit)
         if self.function == "distinct":
             return DistinctAccumulator(self.function, self.position)
-        if self.function in ("min", "max", "median"):
-            return RankAccumulator(self.function, self.position)
+        if self.function in ("min", "max", "median", "percentile"):
+            return RankAccumulator(self.function, self.position, self.share, self.whole)
         return MomentAccumulator(self.function, self.position)
 
 

@@ -6,6 +6,7 @@ A test on a list holds if it holds for some element, and any other function give
 
 import math
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any, Final
 
 from chronicle.engine.matching.scope import Scope, TimePoint
@@ -172,6 +173,37 @@ class Negation(Expression):
     def value(self, scope: Scope) -> object:
         outcome = truth(self.operand.value(scope))
         return None if outcome < 0 else FALSE if outcome else TRUE
+
+
+class Exists(Expression):
+    def __init__(self, operand: Expression) -> None:
+        self.operand = operand
+
+    def value(self, scope: Scope) -> object:
+        value = self.operand.value(scope)
+        return FALSE if value is None or value is MISSING or value == () else TRUE
+
+
+class Length(Expression):
+    """The characters of a text, or the elements of a list."""
+
+    def __init__(self, operand: Expression) -> None:
+        self.operand = operand
+
+    def value(self, scope: Scope) -> object:
+        value = self.operand.value(scope)
+        if isinstance(value, tuple):
+            return len(value)
+        text = as_text(value)
+        return value if text is None else len(text)
+
+
+def as_text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, float):
+        return f"{Decimal(str(value)):f}"
+    return str(value) if isinstance(value, int) else None
 
 
 class Call(Expression):

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -10,13 +9,16 @@ from chronicle.engine.evaluation.expressions import (
     MISSING,
     Call,
     Equality,
+    Exists,
     Expression,
     Holds,
     Junction,
+    Length,
     Less,
     Literal,
     Member,
     Negation,
+    as_text,
 )
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import from_number
@@ -26,12 +28,14 @@ from chronicle.language.syntax import Operation
 
 
 def operation(
-    node: Operation, operands: list[Expression], decoder: Decoder, unit: int, as_text: bool
+    node: Operation, operands: list[Expression], decoder: Decoder, unit: int, for_text: bool
 ) -> Expression:
-    """With `as_text`, another text function reads the result, so "10.0" must not become a number."""
+    """With `for_text`, another text function reads the result, so "10.0" must not become a number."""
     name = node.operator
+    if name in ("exists", "length"):
+        return Exists(operands[0]) if name == "exists" else Length(operands[0])
     if name in OPERATIONS:
-        return _call(node, operands, decoder, as_text)
+        return _call(node, operands, decoder, for_text)
     if name in ("and", "or"):
         return Junction(int(name == "or"), operands)
     if name == "not":
@@ -53,18 +57,18 @@ def operation(
     return Call(convert, number, operands)
 
 
-def _call(node: Operation, operands: list[Expression], decoder: Decoder, as_text: bool) -> Expression:
+def _call(node: Operation, operands: list[Expression], decoder: Decoder, for_text: bool) -> Expression:
     function = OPERATIONS[node.operator]
     if (compute := function.compute) is None:
         return Call(decoder.time, _present, operands)
-    if node.operator == "weekday":
-        decoder.need_year("`weekday`")
+    if node.operator in ("weekday", "date"):
+        decoder.need_year(f"`{node.operator}`")
     if (prepare := function.setting) is not None:
         compute = partial(compute, [prepare(str(text), node.place) for text in _constants(operands[1:])])
         operands = operands[:1]
-    if function.gives == "text" and not as_text:
+    if function.gives == "text" and not for_text:
         compute = partial(_canonical_result, compute)
-    return Call(compute, _text if function.takes[0] == "t" else number, operands, function.gives == "truth")
+    return Call(compute, as_text if function.takes[0] == "t" else number, operands, function.gives == "truth")
 
 
 def _constants(operands: list[Expression]) -> list[object]:
@@ -77,12 +81,6 @@ def _canonical_result(function: Callable[..., object], text: object) -> object:
 
 def _present(value: object) -> object:
     return None if value is MISSING or isinstance(value, tuple) else value
-
-
-def _text(value: object) -> object:
-    if isinstance(value, float):
-        return f"{Decimal(str(value)):f}"
-    return str(value) if isinstance(value, (str, int)) else None
 
 
 def _to_units(unit: int, time: Any) -> object:

@@ -213,7 +213,7 @@ class Parts(Assembly):
         buffer = TalliedBuffer(pattern.keep, pattern.key_positions())
         position = pattern.variables.index(node.variable) if node.variable else -1
         watch = self._watch(node, buffer, position if node.function in OF_NUMBERS else -1)
-        return Aggregate(node.function, position, watch, buffer)
+        return Aggregate(node, watch, buffer, self.intake.context.unit)
 
     def _bound_text(self, variable: s.Variable) -> Expression:
         chronicle, name = self.chronicle, variable.name

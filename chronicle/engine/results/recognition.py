@@ -1,5 +1,6 @@
 """What comes out of the engine: results, of which recognitions are one kind."""
 
+from collections.abc import Callable
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -126,15 +127,7 @@ class Recognition(Result):
 
     @property
     def meta(self) -> Record:
-        meta = self.form.meta
-        return {
-            name: PLACEHOLDER.sub(self._filling, one) if isinstance(one, str) else one
-            for name, one in meta.items()
-        }
-
-    def _filling(self, placeholder: Any) -> str:
-        value = self.shown(placeholder.group(1))
-        return "" if value is None else str(canonical(value) if isinstance(value, bool) else value)
+        return {name: filled(one, self.shown) for name, one in self.form.meta.items()}
 
     def record(self) -> Record:
         record: Record = {
@@ -185,6 +178,19 @@ class Recognition(Result):
 
     def __repr__(self) -> str:
         return f"Recognition(chronicle={self.name!r}, args={self.args!r}, time={self.time!r})"
+
+
+def filled(entry: object, shown: Callable[[str], object]) -> object:
+    """An entry of `meta`, with the value of each `{?variable}`."""
+    if isinstance(entry, list):
+        return [filled(one, shown) for one in entry]
+    if isinstance(entry, str) and "{?" in entry:
+        return PLACEHOLDER.sub(lambda found: _as_text(shown(found[1])), entry)
+    return entry
+
+
+def _as_text(value: object) -> str:
+    return "" if value is None else str(canonical(value) if isinstance(value, bool) else value)
 
 
 def precedence(entries: list[Entry]) -> tuple[Any, ...]:

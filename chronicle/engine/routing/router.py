@@ -7,6 +7,7 @@ from chronicle.compiler.model import Field
 from chronicle.engine.routing.lists import distinct_values, elements
 from chronicle.events.event import TYPE_SEPARATOR, Event, types_of
 from chronicle.events.values import canonical
+from chronicle.language.syntax import ALL_FIELDS
 
 
 def arguments(event: Event) -> list[object] | None:
@@ -14,6 +15,15 @@ def arguments(event: Event) -> list[object] | None:
     if args is None or isinstance(args, list):
         return args
     return list(args) if isinstance(args, tuple) else [args]
+
+
+def _leaves(value: object, found: list[object]) -> list[object]:
+    if isinstance(value, (dict, list)):
+        for inner in value.values() if isinstance(value, dict) else value:
+            _leaves(inner, found)
+    elif value is not None:
+        found.append(value)
+    return found
 
 
 class Path:
@@ -60,6 +70,8 @@ class FieldReader:
         for outer, path in self.inner:
             if (value := path.read(event.get(outer))) is not None:
                 return value
+        if self.name == ALL_FIELDS:
+            return _leaves(event.record(), [])
         if self.name != "type":
             return None
         return types_of(event.type) if TYPE_SEPARATOR in event.type else event.type

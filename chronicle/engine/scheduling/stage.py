@@ -16,6 +16,7 @@ class Stage:
     def __init__(self, rule: m.Rule, context: Context, bodies: list[m.Chronicle] | None = None) -> None:
         """`bodies` stand in for the rule's own."""
         self.rule = rule
+        self.private = rule.private
         self.context = context
         self.intake = RuleInputs(context)
         self.matchers = [Matcher(body, self.intake) for body in bodies or rule.bodies()]
@@ -65,7 +66,8 @@ class ChronicleStage(Stage):
         found = matcher.run(watermark)
         if not found:
             return
-        results.extend(found)
+        if not self.private:
+            results.extend(found)
         if (route := routes.get(self.rule.name)) is not None:
             for recognition in found:
                 route.send(recognition.as_event())

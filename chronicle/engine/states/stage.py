@@ -96,7 +96,6 @@ class StateStage(Stage):
         super().__init__(state, context, bodies)
         self.state = state
         self.name = state.name
-        self.hidden = state.hidden
         self.fields = [None if name in RESERVED else name for name in state.fields]
         self.delay = state.delay
         self.blocks: list[RunningBlock] = []
@@ -194,9 +193,9 @@ class StateStage(Stage):
                     name, shown[:-1], shown[-1], time, None, unit, cause.dated
                 )
             self._publish(ended, started)
-            if ended is not None and not self.hidden:
+            if ended is not None and not self.private:
                 results.append(ended)
-            if started is not None and not self.hidden:
+            if started is not None and not self.private:
                 results.append(started)
         fluent.touched.clear()
         for block in self.recursive:

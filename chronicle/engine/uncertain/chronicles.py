@@ -58,7 +58,7 @@ class UncertainChronicle(Stage):
 
     def _show(self, recognition: Recognition, probability: float, results: list[Result]) -> None:
         recognition.probability = shown(probability, self.threshold)
-        if recognition.probability is not None:
+        if recognition.probability is not None and not self.private:
             results.append(recognition)
 
     def _send(self, candidates: list[Candidate]) -> None:

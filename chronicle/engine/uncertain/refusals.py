@@ -30,6 +30,8 @@ def _of_statements(chronicle: m.Chronicle) -> Iterator[_Refusal]:
     for watch in chronicle.watches():
         if isinstance(watch, m.Aggregate) and watch.function not in EXACT_AGGREGATES:
             yield watch.place, f"`{watch.function}`", f"these can: {', '.join(EXACT_AGGREGATES)}"
+        if isinstance(watch, m.Aggregate) and watch.others:
+            yield watch.place, "`distinct` of several variables", "count one of them"
         for inner in m.walk(watch.pattern):
             if isinstance(inner, m.Aggregate):
                 yield inner.place, "an aggregate inside the `where` of a range", "bind it with `let` first"

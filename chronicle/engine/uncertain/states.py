@@ -131,7 +131,7 @@ class UncertainState(StateStage):
         written = self._as_written(head)
         if worlds is NONE:
             self.spellings.pop(head, None)
-        if self.state.hidden:
+        if self.private:
             return
         if self.observer is not None:
             self.observer(self.rule.name, written, time, worlds.probability)

@@ -29,8 +29,7 @@ class ExpressionValues:
         if isinstance(node, m.Aggregate):
             watch = self.recording.watches[node.pattern]
             assert isinstance(watch.buffer, TalliedBuffer)
-            position = node.pattern.variables.index(node.variable) if node.variable else -1
-            return Aggregate(node.function, position, watch, watch.buffer)
+            return Aggregate(node, watch, watch.buffer, self.recording.context.unit)
         if any(isinstance(inner, m.Aggregate) for inner in m.walk(node)):
             return None
         return self._expression(node)

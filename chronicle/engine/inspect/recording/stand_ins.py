@@ -11,18 +11,27 @@ from chronicle.language.syntax import Operation
 
 
 def unhidden(rule: m.Rule) -> m.Rule:
-    return replace(rule, hidden=False) if isinstance(rule, m.State) and rule.hidden else rule
+    if isinstance(rule, m.State):
+        return replace(rule, hidden=False, private=False) if rule.private else rule
+    return rule
 
 
 def stand_in_for(body: m.Chronicle, rule: m.Rule) -> m.Chronicle:
-    """A chronicle whose recognitions are those of a state's block, or those that `merge` joins.
+    """A chronicle whose recognitions are those of a state's block or a private chronicle, or those that `merge` joins.
 
     Any other chronicle stands for itself.
     """
-    if body is rule and not body.merge:
+    if body is rule and not (body.merge or body.private):
         return body
     stand_in = replace(
-        body, name=f"#{id(body)}", fingerprint="", merge=None, emits=[], recursive=False, reads=[]
+        body,
+        name=f"#{id(body)}",
+        fingerprint="",
+        merge=None,
+        emits=[],
+        recursive=False,
+        reads=[],
+        private=False,
     )
     if body.kind == "level":
         stand_in.tests = [_as_condition(test) for test in body.tests]
