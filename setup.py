@@ -16,6 +16,7 @@ HOT_FOLDERS = [
     "results",
     "routing",
     "scheduling",
+    "sieve",
     "states",
     "inspect/tracking",
 ]

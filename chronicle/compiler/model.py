@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 
 from chronicle.compiler.network import Moment, Network
-from chronicle.language.syntax import Node, Operation, Term, Variable
+from chronicle.language.syntax import Constant, Node, Operation, Term, Variable
 
 # Patterns
 
@@ -270,6 +270,10 @@ class Chronicle(Rule):
         """The index of the first event that has the variable. Its spelling is the variable's."""
         return next((at for at, event in enumerate(self.events) if variable in event.pattern.variables), None)
 
+    def demands(self) -> list[Node]:
+        """The conditions that a choice must meet as soon as it has its events."""
+        return [test.expression for test in self.tests if isinstance(test, Condition) and not test.waits]
+
     def bodies(self) -> list[Chronicle]:
         return [self]
 
@@ -279,10 +283,15 @@ class Chronicle(Rule):
 
     def watches(self) -> list[Count | Hold | Aggregate]:
         """Everything in it that reads a range."""
-        return [node for node in self.nodes() if isinstance(node, (Count, Hold, Aggregate))]
+        return [node for node in self._consulting() if not isinstance(node, Lookup)]
 
     def lookups(self) -> list[Lookup]:
-        return [node for node in self.nodes() if isinstance(node, Lookup)]
+        return [node for node in self._consulting() if isinstance(node, Lookup)]
+
+    def _consulting(self) -> list[Count | Hold | Aggregate | Lookup]:
+        """No filter has any of these, and filters can be long."""
+        nodes = [node for statement in (*self.events, *self.tests) for node in walk(statement, False)]
+        return [node for node in nodes if isinstance(node, (Count, Hold, Aggregate, Lookup))]
 
     def patterns(self) -> Iterator[Pattern]:
         yield from (event.pattern for event in self.events)
@@ -327,20 +336,22 @@ class State(Rule):
             yield from (literal.enter, literal.leave)
 
 
-def walk(node: Node) -> Iterator[Node]:
+def walk(root: Node, filters: bool = True) -> list[Node]:
     """A statement or expression, and everything inside it."""
-    yield node
-    inside: list[Node] = []
-    if isinstance(node, Operation):
-        inside = node.operands
-    elif isinstance(node, (Condition, Let)):
-        inside = [node.expression]
-    elif isinstance(node, (Occurrence, Count, Hold, Aggregate, Lookup)):
-        inside = [node.pattern]
-    elif isinstance(node, Pattern):
-        inside = [*node.filters, *node.conditions]
-    for child in inside:
-        yield from walk(child)
+    found, stack = [], [root]
+    while stack:
+        found.append(node := stack.pop())
+        if isinstance(node, Operation):
+            stack += reversed(node.operands)
+        elif isinstance(node, (Constant, Variable)):
+            continue
+        elif isinstance(node, Pattern):
+            stack += reversed([*node.filters, *node.conditions] if filters else node.conditions)
+        elif isinstance(node, (Condition, Let)):
+            stack.append(node.expression)
+        elif isinstance(node, (Occurrence, Count, Hold, Aggregate, Lookup)):
+            stack.append(node.pattern)
+    return found
 
 
 def names(terms: list[Term]) -> list[str]:

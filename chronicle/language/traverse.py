@@ -1,23 +1,36 @@
 """Walks and rewrites syntax trees."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from copy import copy
 from typing import Any
 
-from chronicle.language.syntax import Node, Variable
+from chronicle.language.diagnostics import Place
+from chronicle.language.syntax import Constant, Name, Node, Operation, Variable
+
+# Most of a large rule is made of these, so they are passed over quickly.
+_PLAIN = frozenset([Place, str, bool, type(None)])
+_LEAVES = frozenset([Constant, Name, Variable])
 
 
-def find[N: Node](kind: type[N], *roots: object) -> Iterator[N]:
+def find[N: Node](kind: type[N], *roots: object) -> list[N]:
     """Every node of that kind in the trees, outermost first."""
-    stack = list(reversed(roots))
-    while stack:
-        item = stack.pop()
-        if isinstance(item, Node):
+    found: list[N] = []
+    _gather(kind, roots, found)
+    return found
+
+
+def _gather(kind: type, items: Iterable[Any], found: list[Any]) -> None:
+    for item in items:
+        cls = type(item)
+        if cls is list or cls is tuple:
+            _gather(kind, item, found)
+        elif cls not in _PLAIN:
             if isinstance(item, kind):
-                yield item
-            stack += reversed(vars(item).values())
-        elif isinstance(item, (list, tuple)):
-            stack += reversed(item)
+                found.append(item)
+            if cls is Operation:
+                _gather(kind, item.operands, found)
+            elif cls not in _LEAVES and isinstance(item, Node):
+                _gather(kind, vars(item).values(), found)
 
 
 def variables(*roots: object) -> list[str]:

@@ -41,7 +41,7 @@ class Written(Expression):
         if entry is None or self.position >= len(entry.values):
             return value
         written = subscription.spelling(entry, self.position)
-        return _text_kept(written) if canonical(written) == value else value
+        return text_kept(written) if canonical(written) == value else value
 
     def _entry(self, scope: Scope, subscription: Subscription, value: object) -> Entry | None:
         if self.hold is not None:
@@ -49,9 +49,9 @@ class Written(Expression):
         return subscription.loaded if self.index < 0 else scope.entries[self.index]
 
 
-def _text_kept(written: object) -> object:
+def text_kept(written: object) -> object:
     if isinstance(written, list):
-        return tuple([_text_kept(item) for item in written])
+        return tuple([text_kept(item) for item in written])
     if isinstance(written, float) and repr(written).endswith(".0"):
         return repr(written)
     return written if isinstance(written, str) and written else canonical(written)

@@ -64,8 +64,9 @@ class Assembly:
         self._subscription_of[pattern] = subscription
         return subscription
 
-    def subscription(self, pattern: m.Pattern) -> Subscription:
+    def subscription(self, pattern: m.Pattern, demands: list[s.Node] | None = None) -> Subscription:
         subscription = self._matcher(pattern, self.intake)
+        subscription.demands = pattern.filters + (demands or [])
         self.intake.connect(subscription)
         self.subscriptions.append(subscription)
         return subscription
@@ -123,7 +124,7 @@ class Parts(Assembly):
     """All the working parts of one chronicle. They share one scope."""
 
     def __init__(self, chronicle: m.Chronicle, intake: RuleInputs, sharing: bool = False) -> None:
-        """With `sharing`, events with the same pattern are matched once."""
+        """With `sharing`, events with the same pattern are matched once, and those of no use may be left out."""
         super().__init__(intake, Scope(len(chronicle.events), len(chronicle.movable)))
         self.chronicle = chronicle
         self.watches: list[Watch] = []
@@ -170,6 +171,8 @@ class Parts(Assembly):
             )
 
     def _event_subscription(self, event: m.Occurrence) -> Subscription:
+        if self._leaders is not None and len(self.chronicle.events) == 1:
+            return self.subscription(event.pattern, self.chronicle.demands())
         shape = event.pattern.shape()
         if self._leaders is None or shape is None or event.start:
             return self.subscription(event.pattern)

@@ -14,9 +14,10 @@ from chronicle.engine.routing.activity import LONGEST_GAP, Activity
 from chronicle.engine.routing.derived import Change, DerivedEvent, Share
 from chronicle.engine.routing.lists import combinations, elements
 from chronicle.engine.routing.router import EventRouter, FieldReader, Listener, Route, arguments
-from chronicle.engine.routing.subscription import Subscription
+from chronicle.engine.routing.subscription import Side, Subscription
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.scheduling.timers import Inbox, Timer
+from chronicle.engine.sieve.sieve import Sieve
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
 from chronicle.events.time import FOREVER, LIMIT, SECOND, format_time, from_datetime, to_datetime
@@ -35,6 +36,7 @@ class Context:
         self.tables = tables
         self.budget = budget
         self.router = EventRouter()
+        self.sieves: dict[Route, Sieve] = {}
         self.stages = 0  # how many there are so far
         self.ready: list[int] = []  # a heap of the ranks of those that have to run
         self.deadlines: TimerQueue[Timer] = TimerQueue()
@@ -227,9 +229,20 @@ class RuleInputs(Inbox):
                     feed.key_position = max(feed.key_position, side.key_argument())
             else:
                 if side.selector.input:
-                    side.listen(router.for_input(type))
+                    self._listen(side, router.for_input(type))
                 if type is not None:
                     side.listen(router.made.setdefault(type, Route()))
+
+    def _listen(self, side: Side, route: Route) -> None:
+        if not side.subscription.demands:
+            side.listen(route)
+            return
+        sieves = self.context.sieves
+        if route not in sieves:
+            sieves[route] = Sieve()
+            route.join(sieves[route])
+        side.test_all()
+        sieves[route].sides.append(side)
 
     def _feed(self, origin: Attribute | Schedule) -> OrderedFeed:
         if origin not in self.by_origin:

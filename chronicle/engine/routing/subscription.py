@@ -46,6 +46,8 @@ class Subscription:
         self.inbox = inbox
         self.sides = [Side(self, index, selector) for index, selector in enumerate(pattern.sides)]
         self.filters: list[Expression] = []
+        # The conditions without which an entry is of no use. The sieve may keep back events that fail them.
+        self.demands = pattern.filters
         self.starts: Decoder | None = None  # reads the start of interval events, if they are asked for
         self.fresh: list[Entry] = []
         # If false, a new entry can complete nothing, so it need not make the stage run.
@@ -160,6 +162,10 @@ class Side(Listener):
         wanted = self.subscription.pattern.key_position
         places = [probe.reader.position for probe in self.probes if 0 <= wanted == probe.position]
         return next((place for place in places if place >= 0), -1)
+
+    def test_all(self) -> None:
+        """No router has tested its first constant."""
+        self.switched, self.checked = None, self.probes
 
     def listen(self, route: Route) -> None:
         self.routes.append(route)
