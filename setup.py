@@ -30,6 +30,7 @@ HOT_MODULES = [
             "decoder",
             "event",
             "fields",
+            "line",
             "repeated_hour",
             "rows",
             "shape",

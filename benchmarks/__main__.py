@@ -16,6 +16,7 @@ from benchmarks.sections import (
     chronicles,
     cliffs,
     constructs,
+    crowds,
     editing,
     engines,
     explaining,
@@ -48,6 +49,7 @@ SECTIONS = {
         size,
         startup,
         cliffs,
+        crowds,
     )
 }
 

@@ -12,6 +12,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
 from chronicle.batch.hints import fields_read, impostors
+from chronicle.batch.profile import Profile
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
 from chronicle.engine import Budget, Recognition, Result, Uncertainty, precedence
@@ -92,6 +93,7 @@ class Run:
         # All the rules that are run on this stream, in this process or another. They decide where it ends.
         self.all_rules = rules
         self.engine = bounded_engine(memory, uncertainty, rules, stream.decoder, budget, plans)
+        self.profile: Profile | None = None
         # With uncertain events the engine must see every one, to check its probability.
         self._prefiltered = plans is None and uncertainty is None
 
@@ -146,9 +148,13 @@ class Run:
 
         prefilter = prefilter_for(self.rules, self.stream) if self._prefiltered else None
         ends = last_watermarks(self.all_rules, self.stream.latest, self.until) if self.stream.count else []
-        return completed(
-            self.engine, pushes(self.rules, self.stream.batches(self.rules.types, prefilter), ends)
-        )
+        batches = self.stream.batches(self.rules.types, prefilter)
+        if self.profile:
+            batches = self.profile.sampled(batches)
+        for results in completed(self.engine, pushes(self.rules, batches, ends)):
+            if self.profile:
+                self.profile.note(results)
+            yield results
 
 
 def standing(result: Result) -> tuple[Any, ...]:

@@ -12,6 +12,7 @@ from typer import BadParameter, Option
 
 from chronicle.batch import Run, until_in
 from chronicle.batch.hints import Seen, fields_read, hints
+from chronicle.batch.profile import Profile
 from chronicle.batch.summary import Summary
 from chronicle.cli import pictures
 from chronicle.cli.options import (
@@ -76,6 +77,9 @@ def run(
     report: Annotated[
         Path | None, Option(metavar="FILE", help="Also write a page with a timeline of the run.")
     ] = None,
+    profile: Annotated[
+        bool, Option("--profile", help="Say on standard error which rules cost the time and the memory.")
+    ] = False,
     spark: Annotated[
         str | None, Option(metavar="MASTER", help="Run on Apache Spark: local[4], or spark://HOST:PORT.")
     ] = None,
@@ -91,6 +95,8 @@ def run(
     compiled = printing.selected(compiling.load(rules))
     # Refuse a bad --until before the events are read.
     reading.until(until, compiled.unit)
+    if profile and (follow or spark):
+        raise BadParameter("it cannot be combined with --follow or --spark", param_hint="--profile")
     if spark is not None:
         from chronicle.cli.spark import run_on_spark
 
@@ -124,9 +130,10 @@ def run(
         stream.runs()
         from chronicle.batch.parallel import shares
 
-        parts = shares(compiled, stream, 1 if report else running.workers or default_workers())
+        parts = shares(compiled, stream, 1 if report or profile else running.workers or default_workers())
         options = running.planner(), running.limits(), uncertainty, memory // len(parts)
         jobs = [Run(part, stream, last, *options) for part in parts]
+        jobs[0].profile = Profile(jobs[0].engine) if profile else None
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:
             summary = _print_results(compiled, jobs, writer, noting.quiet)
@@ -134,6 +141,8 @@ def run(
         else:
             title = f"{rules.name} on {', '.join(Path(one).name for one in events)}"
             notes, summary = _print_and_report(jobs[0], writer, report, title)
+        if jobs[0].profile:
+            print("\n".join(jobs[0].profile.lines()), file=sys.stderr)
     noting.note(*dict.fromkeys([*notes, *summary.notes]))
     if summary.suspended:
         advice = (

@@ -72,20 +72,26 @@ class Pattern(Node):
         return [self.variables.index(name) for name in self.keys]
 
     def shape(self) -> object:
-        """Equal for patterns that differ only in the names of their variables. None for one with a `where`."""
+        """Equal for patterns that differ only in the names of their variables, and in their `where`."""
 
         def place(term: Term) -> object:
             return (
                 (self.variables.index(term.name), term.optional, term.name in self.joins)
                 if isinstance(term, Variable)
-                else term.place.text
+                else (getattr(term, "value", None), term.place.text)
             )
 
         sides = [
-            (side.type, side.source, side.arity, *((at, place(term)) for at, term in side.slots))
+            (
+                side.type,
+                side.source,
+                side.arity,
+                side.declared,
+                *((at, place(term)) for at, term in side.slots),
+            )
             for side in self.sides
         ]
-        return None if self.filters else (self.key_position, *sides)
+        return (self.key_position, *sides)
 
 
 @dataclass(eq=False)
@@ -212,6 +218,11 @@ class Rule(Node):
     def file(self) -> str:
         return self.place.file
 
+    @property
+    def written_name(self) -> str:
+        """For a state that the compiler made, the name of the rule that it is a part of."""
+        return self.name
+
     def bodies(self) -> list[Chronicle]:
         raise NotImplementedError
 
@@ -322,6 +333,10 @@ class State(Rule):
     fields: list[str | None]  # the name of each argument
     definitions: list[Definition]
     hidden: bool = False  # the compiler made it, for part of a formula
+
+    @property
+    def written_name(self) -> str:
+        return self.name.partition("#")[0] if self.hidden else self.name
 
     def bodies(self) -> list[Chronicle]:
         return [block for definition in self.definitions for block in definition.blocks]

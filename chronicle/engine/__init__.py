@@ -24,6 +24,7 @@ from chronicle.engine.routing.keys import KeyReader, add_by_key, merged, partiti
 from chronicle.engine.routing.lists import elements
 from chronicle.engine.routing.router import FieldReader, arguments
 from chronicle.engine.routing.subscription import spellings
+from chronicle.engine.scheduling.stopwatch import Stopwatch
 from chronicle.engine.uncertain import Uncertainty, engine_for
 from chronicle.engine.uncertain.odds import Odds
 from chronicle.engine.uncertain.refusals import refuse_inexact
@@ -44,6 +45,7 @@ __all__ = [
     "SetAside",
     "Snapshot",
     "StateInterval",
+    "Stopwatch",
     "Uncertainty",
     "add_by_key",
     "arguments",

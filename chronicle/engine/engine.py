@@ -31,6 +31,7 @@ from chronicle.engine.routing.activity import LONGEST_GAP, Activity
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.routing.router import Listener
 from chronicle.engine.scheduling.stage import ChronicleStage, Stage
+from chronicle.engine.scheduling.stopwatch import Stopwatch
 from chronicle.engine.scheduling.timers import fire
 from chronicle.engine.states.stage import StateStage
 from chronicle.events.decoder import Decoder
@@ -83,6 +84,8 @@ class Engine:
         # Set while some types of event are complete beyond the watermark.
         self.ahead: Watermarks | None = None
         self.suspensions = 0
+        # The caller may set this, to learn what each rule costs.
+        self.stopwatch: Stopwatch | None = None
         # The first keys that were set aside. The caller may empty this list, to hear of more.
         self.set_aside: list[SetAside] = []
         self._untidied = 0  # events since buffers were last looked at
@@ -123,7 +126,7 @@ class Engine:
                 raise ValueError("an event is behind the watermark")
             if self._tracks_activity:
                 context.activity.add(batch, self.watermark)
-            context.router.deliver(batch.events)
+            context.router.deliver(batch.events, self.stopwatch)
         if self._tracks_activity:
             context.activity.move(self.watermark, watermark)
         self.watermark = max(self.watermark, watermark)
@@ -141,7 +144,8 @@ class Engine:
 
     def _run_ready(self) -> list[Result]:
         results: list[Result] = []
-        ready = self.context.ready
+        ready, stopwatch = self.context.ready, self.stopwatch
+        now: int = stopwatch.clock() if stopwatch is not None and ready else 0
         while ready:
             rank: int = heappop(ready)
             stage = self.stages[rank]
@@ -153,6 +157,9 @@ class Engine:
                             self._tell_of_excess(stage, matcher)
             except OverBudget as excess:
                 self._suspend(stage, f"it is past its budget of {excess}; {ADVICE}")
+            if stopwatch is not None:
+                began, now = now, stopwatch.clock()
+                stopwatch.charge(stage.intake.name, now - began)
         return results
 
     def watermark_of(self, rule: m.Rule) -> int:
@@ -310,6 +317,13 @@ class Engine:
         """How many instances, events and keys it holds, apart from the values of attributes and states."""
         self.catch_up()
         return sum([stage.held() for stage in self.stages])
+
+    def sizes(self) -> dict[str, int]:
+        """How many items each rule holds: instances, events, keys and values."""
+        sizes: dict[str, int] = {}
+        for stage in self.stages:
+            sizes[stage.intake.name] = sizes.get(stage.intake.name, 0) + stage.size()
+        return sizes
 
     def states(self) -> list[StateInterval]:
         """Those that hold at the watermark."""

@@ -48,9 +48,7 @@ def report(stage: Stage) -> Report:
     subscriptions = [subscription for matcher in matchers for subscription in matcher.parts.subscriptions]
     subscriptions += [term.enter for term in stage.terms] if isinstance(stage, StateStage) else []
     return Report(
-        stage.rule.name.partition("#")[0]
-        if isinstance(stage, StateStage) and stage.state.hidden
-        else stage.rule.name,
+        stage.rule.written_name,
         stage.rule,
         sum([matcher.instances() for matcher in matchers]),
         sum([matcher.scope.unknown for matcher in matchers]),

@@ -3,6 +3,7 @@
 from typing import Any
 
 from chronicle.events.event import Document, Event, Record, Row, Sheet
+from chronicle.events.line import Line
 
 
 def looked_up(values: list[Any], codes: list[int]) -> list[Any]:
@@ -17,6 +18,12 @@ def documents_of(
     records: list[Record], types: list[str], times: list[int], first_seq: int, dated: bool
 ) -> list[Event]:
     return [Document(types[i], times[i], first_seq + i, dated, records[i]) for i in range(len(times))]
+
+
+def lines_of(
+    texts: list[bytes], parse: Any, types: list[str], times: list[int], first_seq: int, dated: bool
+) -> list[Event]:
+    return [Line(types[i], times[i], first_seq + i, dated, texts[i], parse) for i in range(len(times))]
 
 
 def records_of(names: list[str], columns: list[list[Any]], size: int) -> list[Record]:

@@ -26,6 +26,13 @@ def _parsed(lines: bytes, places: Sequence[int]) -> Documents:
     return parse_each(lines, places, parse_record)
 
 
+def parse_line(line: bytes) -> Any:
+    try:
+        return STRICT.decode(line)
+    except msgspec.ValidationError:
+        return parse_lines(line)[0]
+
+
 def parse_lines(lines: bytes) -> list[Any]:
     """The records of lines that were skimmed. Skimming lets through numbers that are too large for msgspec."""
     try:

@@ -3,6 +3,7 @@
 from chronicle.engine.evaluation.expressions import Expression, all_hold
 from chronicle.engine.matching.buffer import NO_ENTRIES, Buffer, Entry, first_from, key_at, same_event
 from chronicle.engine.matching.scope import Scope, Span
+from chronicle.engine.matching.shortlist import Shortlist
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.language.diagnostics import Place
 
@@ -28,15 +29,20 @@ class Watch:
         self.key_positions = pattern.key_positions()
         self.key_slots = [subscription.slots[position] for position in self.key_positions]
         self.alternatives = len(subscription.sides) > 1
+        self.shortlist: Shortlist | None = None
+        self.compared_slot = 0
         self.found = NO_ENTRIES
         self.first = 0
         self.last = 0
 
     def absorb(self) -> list[Entry]:
         fresh = self.subscription.drain()
-        repeats = (self.alternatives or self.subscription.has_variants) and not self.conditions
-        self.buffer.add(self._once_each(fresh) if repeats else fresh)
+        self.buffer.add(self._once_each(fresh) if self.repeats() and not self.conditions else fresh)
         return fresh
+
+    def repeats(self) -> bool:
+        """Whether an event may have several entries."""
+        return self.alternatives or self.subscription.has_variants
 
     def _once_each(self, entries: list[Entry]) -> list[Entry]:
         """An event that matches in several ways counts once for a key."""
@@ -61,25 +67,42 @@ class Watch:
 
     def locate(self, scope: Scope, enough: int = -1) -> int:
         """Find the events of the range, and count them."""
-        return self.locate_between(scope, self.span.low(scope), self.span.high(scope), enough)
+        self.bound(scope)
+        return self._sifted(scope, enough)
 
-    def locate_between(self, scope: Scope, low: int, high: int, enough: int) -> int:
-        """Where events must be tried one by one, it stops at `enough` of them."""
+    def bound(self, scope: Scope) -> int:
+        """The same, before any `where` is tried."""
+        return self._bound(scope, self.span.low(scope), self.span.high(scope))
+
+    def _bound(self, scope: Scope, low: int, high: int) -> int:
         self.found = series = self.series(scope)
         self.first = first_from(series, low)
         self.last = max(self.first, first_from(series, high + 1))
+        return self.last - self.first
+
+    def locate_between(self, scope: Scope, low: int, high: int, enough: int) -> int:
+        self._bound(scope, low, high)
+        return self._sifted(scope, enough)
+
+    def _sifted(self, scope: Scope, enough: int) -> int:
+        """Where events must be tried one by one, it stops at `enough` of them."""
         if self.conditions:
             self._sift(scope, enough)
         return self.last - self.first
 
     def _sift(self, scope: Scope, enough: int) -> None:
         kept: list[Entry] = []
-        for index in range(self.first, self.last):
+        index = self._next(self.first, scope)
+        while index < self.last and len(kept) != enough:
             entry = self.found[index]
-            if len(kept) == enough:
-                break
+            index = self._next(index + 1, scope)
             scope.spend(1)
             self.subscription.load(entry)
             if not (kept and same_event(kept[-1], entry)) and all_hold(self.conditions, scope):
                 kept.append(entry)
         self.found, self.first, self.last = kept, 0, len(kept)
+
+    def _next(self, index: int, scope: Scope) -> int:
+        if self.shortlist is None:
+            return index
+        return self.shortlist.next(self.found, index, scope.values[self.compared_slot])

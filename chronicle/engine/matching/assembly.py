@@ -2,13 +2,21 @@
 
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, START, Moment
+from chronicle.compiler.passes.joins import compared, threshold
 from chronicle.compiler.passes.tighten import moves, origins
-from chronicle.engine.evaluation.aggregates import OF_NUMBERS, Aggregate, NumberWatch, TalliedBuffer
+from chronicle.engine.evaluation.aggregates import (
+    OF_NUMBERS,
+    Aggregate,
+    NumberWatch,
+    PartialAggregate,
+    TalliedBuffer,
+)
 from chronicle.engine.evaluation.checks import Check, Condition, Count, Early, Let, Neighbour
 from chronicle.engine.evaluation.expressions import Expression, Literal, Slot, Time
 from chronicle.engine.evaluation.functions import operation
 from chronicle.engine.evaluation.holds import Hold, Timelines
 from chronicle.engine.evaluation.movable import FAR, CountLimit, HoldLimit, Limit, Solver
+from chronicle.engine.evaluation.partial_sums import SUMMED
 from chronicle.engine.evaluation.tables import Lookup
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.evaluation.written import Written
@@ -24,6 +32,7 @@ from chronicle.engine.matching.scope import (
     Span,
     TimePoint,
 )
+from chronicle.engine.matching.shortlist import Shortlist
 from chronicle.engine.routing.intake import RuleInputs
 from chronicle.engine.routing.subscription import Subscription, spellings
 from chronicle.engine.scheduling.timers import Inbox
@@ -64,8 +73,11 @@ class Assembly:
         self._subscription_of[pattern] = subscription
         return subscription
 
-    def subscription(self, pattern: m.Pattern, demands: list[s.Node] | None = None) -> Subscription:
+    def subscription(
+        self, pattern: m.Pattern, demands: list[s.Node] | None = None, shares: bool = False
+    ) -> Subscription:
         subscription = self._matcher(pattern, self.intake)
+        subscription.shares = shares
         subscription.demands = pattern.filters + (demands or [])
         self.intake.connect(subscription)
         self.subscriptions.append(subscription)
@@ -172,12 +184,14 @@ class Parts(Assembly):
 
     def _event_subscription(self, event: m.Occurrence) -> Subscription:
         if self._leaders is not None and len(self.chronicle.events) == 1:
-            return self.subscription(event.pattern, self.chronicle.demands())
-        shape = event.pattern.shape()
-        if self._leaders is None or shape is None or event.start:
+            return self.subscription(event.pattern, self.chronicle.demands(), not event.start)
+        shape = None if event.pattern.filters else event.pattern.shape()
+        if self._leaders is None or event.start:
             return self.subscription(event.pattern)
+        if shape is None:
+            return self.subscription(event.pattern, shares=True)
         if shape not in self._leaders:
-            self._leaders[shape] = self.subscription(event.pattern)
+            self._leaders[shape] = self.subscription(event.pattern, shares=True)
             return self._leaders[shape]
         subscription = self._matcher(event.pattern, self.intake)
         subscription.twin = self._leaders[shape]
@@ -216,7 +230,12 @@ class Parts(Assembly):
         buffer = TalliedBuffer(pattern.keep, pattern.key_positions())
         position = pattern.variables.index(node.variable) if node.variable else -1
         watch = self._watch(node, buffer, position if node.function in OF_NUMBERS else -1)
-        return Aggregate(node, watch, buffer, self.intake.context.unit)
+        if node.function not in SUMMED or (comparison := threshold(pattern)) is None:
+            return Aggregate(node, watch, buffer, self.intake.context.unit)
+        partial = PartialAggregate(node, watch, buffer, self.intake.context.unit)
+        partial.compared, partial.sign = pattern.variables.index(comparison[0]), comparison[1]
+        partial.other = self.expression(comparison[2])
+        return partial
 
     def _bound_text(self, variable: s.Variable) -> Expression:
         chronicle, name = self.chronicle, variable.name
@@ -252,8 +271,12 @@ class Parts(Assembly):
         conditions = self.where(node.pattern, node.pattern.conditions)
         self._depth -= 1
         watch = (Watch if numeric < 0 else NumberWatch)(
-            self.subscription(node.pattern), buffer, span, conditions, node.place
+            self.subscription(node.pattern, shares=True), buffer, span, conditions, node.place
         )
+        variables = node.pattern.variables
+        if comparison := compared(node.pattern.conditions, variables, self.chronicle.variables):
+            watch.shortlist = Shortlist(buffer, variables.index(comparison.own), comparison)
+            watch.compared_slot = self.slot(comparison.other)
         if isinstance(watch, NumberWatch):
             watch.position = numeric
         if not moves_last:

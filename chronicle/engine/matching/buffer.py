@@ -159,6 +159,7 @@ class Buffer:
         # Emptied series are used again, since new lists would keep the garbage collector busy.
         self.spare: list[list[Entry]] = []
         self.indexed = False  # it has been read by key at least once
+        self.removals = 0  # how often entries have been taken out
         self.behind = False  # entries have come since then
 
     def add(self, entries: list[Entry]) -> None:
@@ -215,6 +216,7 @@ class Buffer:
     def drop_expired(self, watermark: int) -> None:
         cutoff = watermark - self.keep
         count = first_from(self.log, cutoff)
+        self.removals += 1
         if self.indexed:
             del self.unindexed[: first_from(self.unindexed, cutoff)]
             self.sweep(count, cutoff)
@@ -243,6 +245,7 @@ class Buffer:
         return [entry for entry in self.log if entry.value_at(position) in keys]
 
     def remove(self, entries: list[Entry]) -> None:
+        self.removals += 1
         if self.indexed:
             self.catch_up()
             by_key: dict[object, list[Entry]] = {}
@@ -254,6 +257,7 @@ class Buffer:
         _remove(self.log, entries)
 
     def clear(self) -> None:
+        self.removals += 1
         self.log, self.index, self.unindexed, self.behind = [], {}, [], False
 
     def remove_from(self, key: object, series: list[Entry], entries: list[Entry]) -> None:

@@ -91,7 +91,7 @@ class Lane(Search):
             return
         step.open_window(scope)
         high, last = step.high, depth + 1 == len(self.steps)
-        index = self._unconsumed(series, first_from(series, step.low))
+        index = self._unconsumed(series, step.next(series, first_from(series, step.low), scope))
         while index < len(series) and series[index].time <= high:
             self.count_step()
             successes = self.successes
@@ -105,7 +105,7 @@ class Lane(Search):
                     return
                 # Only an event of the same instant can still lead to a better choice.
                 high = series[index].time
-            index = self._unconsumed(series, index + 1)
+            index = self._unconsumed(series, step.next(series, index + 1, scope))
 
     def _try(self) -> None:
         self.evaluator.surplus = False

@@ -189,8 +189,10 @@ class Search:
         key, short = key_at(scope.values, step.key_slots), len(step.buffer.log) <= _SHORT
         series = step.buffer.log if short else step.buffer.get(key)
         if series is not None:
-            for index in range(first_from(series, low), len(series)):
+            index = step.next(series, first_from(series, low), scope)
+            while index < len(series):
                 entry = series[index]
+                index = step.next(series, index + 1, scope)
                 if entry.time > high or (step.capped and entry.time > step.ceiling):
                     break
                 if not short or entry.key(step.positions) == key:
@@ -261,11 +263,14 @@ class Search:
             return
         first = alive = index = first_from(waiting, entry.time)
         closed = min(entry.time, scope.watermark - step.lag)
+        # A shortlist knows instances by their places, so then they stay until their deadlines.
+        drops = step.waiting_shortlist is None
+        index = step.next_waiting(waiting, index, entry)
         while index < len(waiting) and waiting[index].time <= entry.time + step.width:
             instance = waiting[index]
-            index += 1
+            index = step.next_waiting(waiting, index + 1, entry)
             nearest = self.resume(depth, instance, entry)
-            if step.high >= closed:
+            if drops and step.high >= closed:
                 waiting[alive] = instance
                 alive += 1
             is_nearest = step.neighbour is None or (nearest is not None and same_event(nearest, entry))
@@ -273,7 +278,7 @@ class Search:
                 self.extend(depth, entry)
             else:
                 scope.spend(1)
-        if first <= alive < index:
+        if drops and first <= alive < index:
             del waiting[alive:index]
             if not waiting:
                 del step.waiting.index[key]

@@ -1,7 +1,7 @@
 """Lays a plan out as steps: for each event, its window, its key, and the checks that it makes possible."""
 
 from chronicle.compiler import model as m
-from chronicle.compiler.passes.joins import equated
+from chronicle.compiler.passes.joins import compared, equated
 from chronicle.compiler.passes.schedule import may_share
 from chronicle.compiler.planning.order import Order
 from chronicle.engine.evaluation.checks import Check, Neighbour
@@ -9,6 +9,7 @@ from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Buffer, Entry, same_event
 from chronicle.engine.matching.narrowing import CountNarrowing, HoldNarrowing, Window, narrowings
 from chronicle.engine.matching.scope import Scope
+from chronicle.engine.matching.shortlist import Shortlist
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.time import INFINITY
 
@@ -82,11 +83,32 @@ class Step(Window):
             self.neighbour.buffer = self.buffer
         # The instances that wait for this event, in order of their deadlines.
         self.waiting = Buffer(pattern.lag, self.key_slots)
+        self.shortlist: Shortlist | None = None
+        # The same among the instances that wait, whose values are in slots.
+        self.waiting_shortlist: Shortlist | None = None
+        self.compared_slot = self.compared_position = 0
+        unkeyed = [name for at, name in enumerate(pattern.variables) if at not in self.positions]
+        if not self.neighbour and (comparison := compared(chronicle.demands(), unkeyed, known)):
+            self.compared_slot = parts.slot(comparison.other)
+            self.compared_position = pattern.variables.index(comparison.own)
+            self.shortlist = Shortlist(self.buffer, self.compared_position, comparison)
+            self.waiting_shortlist = Shortlist(self.waiting, self.compared_slot, comparison)
         self.newly_waiting: list[Entry] = []
         # Whether window propagation has confined the window to between `floor` and `ceiling`.
         self.capped = False
         self.floor = 0
         self.ceiling = 0
+
+    def next(self, series: list[Entry], index: int, scope: Scope) -> int:
+        """The first index from `index` on whose entry is worth trying."""
+        if self.shortlist is None:
+            return index
+        return self.shortlist.next(series, index, scope.values[self.compared_slot])
+
+    def next_waiting(self, waiting: list[Entry], index: int, offered: Entry) -> int:
+        if self.waiting_shortlist is None:
+            return index
+        return self.waiting_shortlist.next(waiting, index, offered.values[self.compared_position])
 
     def open_window(self, scope: Scope) -> None:
         """Set `low` and `high` to when this event may happen, given those that the scope has."""

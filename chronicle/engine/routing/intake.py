@@ -37,6 +37,7 @@ class Context:
         self.budget = budget
         self.router = EventRouter()
         self.sieves: dict[Route, Sieve] = {}
+        self.leaders: dict[object, Side] = {}  # by the shape of their pattern
         self.stages = 0  # how many there are so far
         self.ready: list[int] = []  # a heap of the ranks of those that have to run
         self.deadlines: TimerQueue[Timer] = TimerQueue()
@@ -213,6 +214,7 @@ class RuleInputs(Inbox):
         super().__init__(context.stages, context.ready)
         context.stages += 1
         self.context = context
+        self.sampler = context.router.sampler
         self.by_origin: dict[Attribute | Schedule, OrderedFeed] = {}
         self.feeds: list[OrderedFeed] = []
 
@@ -230,19 +232,24 @@ class RuleInputs(Inbox):
             else:
                 if side.selector.input:
                     self._listen(side, router.for_input(type))
-                if type is not None:
+                if type is not None and side.leader is side:
                     side.listen(router.made.setdefault(type, Route()))
 
     def _listen(self, side: Side, route: Route) -> None:
-        if not side.subscription.demands:
-            side.listen(route)
+        subscription, sieves = side.subscription, self.context.sieves
+        if subscription.demands:
+            if route not in sieves:
+                sieves[route] = Sieve()
+                route.join(sieves[route])
+            side.test_all()
+            sieves[route].sides.append(side)
             return
-        sieves = self.context.sieves
-        if route not in sieves:
-            sieves[route] = Sieve()
-            route.join(sieves[route])
-        side.test_all()
-        sieves[route].sides.append(side)
+        if subscription.shares:
+            side.leader = self.context.leaders.setdefault((subscription.pattern.shape(), side.index), side)
+        if side.leader is side:
+            side.listen(route)
+        else:
+            side.leader.peers.append(side)
 
     def _feed(self, origin: Attribute | Schedule) -> OrderedFeed:
         if origin not in self.by_origin:

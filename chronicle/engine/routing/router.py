@@ -5,7 +5,9 @@ from functools import lru_cache
 
 from chronicle.compiler.model import Field
 from chronicle.engine.routing.lists import distinct_values, elements
+from chronicle.engine.scheduling.stopwatch import Sampler, Stopwatch
 from chronicle.events.event import TYPE_SEPARATOR, Event, types_of
+from chronicle.events.line import Line
 from chronicle.events.values import canonical
 from chronicle.language.syntax import ALL_FIELDS
 
@@ -141,6 +143,7 @@ class EventRouter:
         self.any_input: Route | None = None
         self.made: dict[str, Route] = {}  # recognitions, emitted events, and the intervals of states
         self.changes: dict[str, Route] = {}  # of states
+        self.sampler = Sampler()
 
     def for_input(self, type: str | None) -> Route:
         if type is not None:
@@ -148,15 +151,25 @@ class EventRouter:
         self.any_input = self.any_input or Route()
         return self.any_input
 
-    def deliver(self, events: list[Event]) -> None:
-        inputs, any_input = self.inputs, self.any_input
+    def deliver(self, events: list[Event], stopwatch: Stopwatch | None) -> None:
         for event in events:
-            route = inputs.get(event.type)
-            if route is not None:
-                route.send(event)
-            elif TYPE_SEPARATOR in event.type:
-                for type in types_of(event.type):
-                    if (route := inputs.get(type)) is not None:
-                        route.send(event)
-            if any_input is not None:
-                any_input.send(event)
+            is_unread = isinstance(event, Line) and event.fields is None
+            if stopwatch is not None and stopwatch.takes_sample():
+                event.get("type")  # parsing is no one rule's cost
+                self.sampler.stopwatch = stopwatch
+            self._send(event)
+            self.sampler.stopwatch = None
+            # Freed now, the fields are still in the processor's cache, and the next event's take their place.
+            if is_unread and isinstance(event, Line):
+                event.fields = None
+
+    def _send(self, event: Event) -> None:
+        route = self.inputs.get(event.type)
+        if route is not None:
+            route.send(event)
+        elif TYPE_SEPARATOR in event.type:
+            for type in types_of(event.type):
+                if (route := self.inputs.get(type)) is not None:
+                    route.send(event)
+        if self.any_input is not None:
+            self.any_input.send(event)

@@ -9,6 +9,7 @@ from chronicle.engine.matching.scope import NOTHING, Scope
 from chronicle.engine.routing.derived import Change, DerivedEvent, Share
 from chronicle.engine.routing.lists import combinations, distinct_values, elements
 from chronicle.engine.routing.router import FieldReader, Listener, Route, arguments, reader_of
+from chronicle.engine.scheduling.stopwatch import SAMPLED_EVERY
 from chronicle.engine.scheduling.timers import Inbox
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
@@ -48,6 +49,8 @@ class Subscription:
         self.filters: list[Expression] = []
         # The conditions without which an entry is of no use. The sieve may keep back events that fail them.
         self.demands = pattern.filters
+        # Whether other rules may have the very same entries. Then nothing may be written into them.
+        self.shares = False
         self.starts: Decoder | None = None  # reads the start of interval events, if they are asked for
         self.fresh: list[Entry] = []
         # If false, a new entry can complete nothing, so it need not make the stage run.
@@ -67,6 +70,8 @@ class Subscription:
             values[self.slots[position]] = entry.values[position]
 
     def accept(self, entry: Entry) -> None:
+        if entry.variant:
+            self.has_variants = True
         if self.filters:
             self.load(entry)
             if not all_hold(self.filters, self.scope):
@@ -121,7 +126,7 @@ class Subscription:
         if self.twin is not None:
             return self.twin.lacking()
         counts = {"start": self.bad_starts}
-        for side in self.sides:
+        for side in [side.leader for side in self.sides]:
             counts["args"] = counts.get("args", 0) + side.wrong_arity
             for probe in side.probes:
                 unplaced = sum(
@@ -156,6 +161,9 @@ class Side(Listener):
         self.checked = [probe for probe in self.probes if probe is not self.switched]
         self.routes: list[Route] = []
         self.wrong_arity = 0
+        # Equal sides of other patterns. This one matches for them all, and keeps the counts.
+        self.peers: list[Side] = []
+        self.leader = self
 
     def key_argument(self) -> int:
         """Which argument holds its rule's key, or -1."""
@@ -175,6 +183,17 @@ class Side(Listener):
             route.join(self, self.switched.reader.field, self.switched.accepted)
 
     def hear(self, event: Event) -> None:
+        stopwatch = self.subscription.inbox.sampler.stopwatch
+        if stopwatch is None:
+            self._hear(event)
+            return
+        began: int = stopwatch.clock()
+        self._hear(event)
+        share = (stopwatch.clock() - began) * SAMPLED_EVERY // (len(self.peers) + 1)
+        for side in [self, *self.peers]:
+            stopwatch.charge(side.subscription.inbox.name, share)
+
+    def _hear(self, event: Event) -> None:
         if self.arity:
             args = arguments(event)
             if not self.selector.declared if args is None else len(args) != self.arity:
@@ -229,5 +248,7 @@ class Side(Listener):
         entry = Entry(event.time, event, values, self.index)
         several_types = self.type is not None and event.type != self.type
         if variant or several_types or (isinstance(event, Change) and event.listed):
-            entry.variant, self.subscription.has_variants = variant or 1, True
+            entry.variant = variant or 1
         self.subscription.accept(entry)
+        for peer in self.peers:
+            peer.subscription.accept(entry)

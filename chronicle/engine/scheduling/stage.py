@@ -19,6 +19,7 @@ class Stage:
         self.private = rule.private
         self.context = context
         self.intake = RuleInputs(context)
+        self.intake.name = rule.written_name
         self.matchers = [Matcher(body, self.intake) for body in bodies or rule.bodies()]
         self.suspended: str | None = None
         self.intake.schedule()

@@ -2,6 +2,7 @@
 
 from heapq import heappush
 
+from chronicle.engine.scheduling.stopwatch import Sampler
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 
 
@@ -11,6 +12,8 @@ class Inbox:
     def __init__(self, rank: int, ready: list[int]) -> None:
         self.rank = rank
         self.ready = ready
+        self.name = ""  # of the rule
+        self.sampler = Sampler()
         self.scheduled = False
         self.closed = False
         self.deadline = Timer(self)  # something can be decided

@@ -3,6 +3,7 @@
 from typing import Final
 
 from chronicle.compiler.model import Field, Pattern, Selector
+from chronicle.compiler.passes.joins import MIRRORED
 from chronicle.engine.routing.router import reader_of
 from chronicle.engine.routing.subscription import spellings
 from chronicle.engine.sieve.fields import FieldSearch
@@ -15,7 +16,6 @@ MAYBE: Final = 1
 YES: Final = 2
 
 Clue = tuple[FieldSearch, int]
-_MIRRORED: Final = {"<": ">", "<=": ">=", ">": "<", ">=": "<="}
 
 
 class Guard:
@@ -124,8 +124,8 @@ class GuardBuilder:
             return AllOf(guards) if name == "and" else OneOf(guards)
         if name == "not":
             return Not(self._of(operands[0]))
-        if isinstance(operands[0], s.Constant) and name in (*_MIRRORED, "=", "number=", "in_list"):
-            name, operands = _MIRRORED.get(name, name), operands[::-1]
+        if isinstance(operands[0], s.Constant) and (name in MIRRORED or name in ("=", "number=", "in_list")):
+            name, operands = MIRRORED.get(name, name), operands[::-1]
         constants = [one.value for one in operands[1:] if isinstance(one, s.Constant)]
         subject, lowered = operands[0], False
         if isinstance(subject, s.Operation) and subject.operator == "lower":
@@ -153,7 +153,7 @@ class GuardBuilder:
                 return self._among(search, constants)
             if all([isinstance(one, str) for one in constants]):
                 return AnyClue(search, [search.part(FRONT + one.casefold() + BACK) for one in texts], MAYBE)
-        if name in _MIRRORED and not lowered and isinstance(constants[0], (int, float)):
+        if name[0] in "<>" and not lowered and isinstance(constants[0], (int, float)):
             return AnyClue(search, [search.limit(constants[0], name[0] == ">")], MAYBE)
         return Guard()
 

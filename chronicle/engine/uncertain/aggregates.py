@@ -1,7 +1,7 @@
 """Conditions and `let`s over aggregates: the statement is tried on each value that they can have."""
 
 from chronicle.compiler import model as m
-from chronicle.engine.evaluation.aggregates import usable
+from chronicle.engine.evaluation.accumulators import usable
 from chronicle.engine.evaluation.expressions import MISSING, Expression, truth
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.assembly import Parts

@@ -21,8 +21,8 @@ def rewrite_dates(events: list[Event], orders: frozenset[str]) -> None:
             lambda name: rewritten(old.column(name)),
             lambda at: rewritten(old.record(at)),
         )
-    for event in events:
+    for at, event in enumerate(events):
         if isinstance(event, Row):
             event.sheet = sheet
-        elif isinstance(event, Document):
-            event.fields = rewritten(event.fields)
+        else:
+            events[at] = Document(event.type, event.time, event.seq, event.dated, rewritten(event.record()))

@@ -13,10 +13,10 @@ import pyarrow.compute as pc
 from chronicle.events.decoder import as_record, type_name
 from chronicle.events.event import Event, Record
 from chronicle.events.fields import Path, matching_name, value_below
-from chronicle.events.rows import documents_of, field_of, looked_up, rows_of
+from chronicle.events.rows import documents_of, field_of, lines_of, looked_up, rows_of
 from chronicle.readers.block import Documents, RecordBlock
 from chronicle.readers.columns import Cells, Columns, integers
-from chronicle.readers.json_lines import parse_lines
+from chronicle.readers.json_lines import parse_line, parse_lines
 from chronicle.readers.stream.skimming import Skimmed, as_lines, skim_field
 
 # A column as its distinct values, and for each row the index of its value.
@@ -68,6 +68,11 @@ class ColumnPayload(Payload):
 
 
 class JsonPayload(Payload):
+    def events(
+        self, rows: pa.RecordBatch, types: list[str], times: list[int], seq: int, dated: bool
+    ) -> list[Event]:
+        return lines_of(as_lines(rows.column(0)).split(b"\n"), parse_line, types, times, seq, dated)
+
     def records(self, rows: pa.RecordBatch) -> list[Record]:
         return parse_lines(as_lines(rows.column(0)))
 
