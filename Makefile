@@ -77,7 +77,7 @@ lock: | $(UV)
 
 # ARGS=--help lists the sections and options.
 bench: $(INSTALLED)/package
-	$(INSTALL) --python $(INSTALLED) --group bench
+	$(INSTALL) --python $(INSTALLED) --requirements pyproject.toml --extra sigma --group bench
 	$(INSTALLED)/bin/python -m benchmarks $(ARGS)
 
 bench-spark: $(INSTALLED)/package

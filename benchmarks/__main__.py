@@ -16,6 +16,7 @@ from benchmarks.sections import (
     chronicles,
     cliffs,
     constructs,
+    detections,
     editing,
     engines,
     explaining,
@@ -34,6 +35,7 @@ SECTIONS = {
     section.__name__.rpartition(".")[2]: section
     for section in (
         shop,
+        detections,
         fleet,
         bound,
         editing,

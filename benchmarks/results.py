@@ -21,7 +21,9 @@ def summarize(lines: Iterable[str]) -> Results:
     count = checksum = 0
     for record in map(json.loads, lines):
         if "chronicle" in record:
-            identity = record["chronicle"], record["args"], datetime.fromisoformat(record["time"]).timestamp()
+            meta = record.get("meta", {})  # which names a Sigma rule
+            rule = meta.get("id") or meta.get("title") or record["chronicle"]
+            identity = rule, record["args"], datetime.fromisoformat(record["time"]).timestamp()
             checksum += int.from_bytes(blake2b(repr(identity).encode(), digest_size=8).digest())
             count += 1
     return Results(count, checksum)

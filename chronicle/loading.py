@@ -33,14 +33,18 @@ def load(
     return rules
 
 
-def translated(path: PathLike, pipelines: PathLike | Iterable[PathLike]) -> tuple[dict[str, str], list[Diagnostic]]:
+def translated(
+    path: PathLike, pipelines: PathLike | Iterable[PathLike]
+) -> tuple[dict[str, str], list[Diagnostic]]:
     """Each file's text in the rule language, and a warning for each Sigma rule that is skipped."""
     files = {str(file): text for file, text in rule_files(path).items()}
     names = [pipelines] if isinstance(pipelines, (str, os.PathLike)) else pipelines
     texts = sigma.translate(files, sigma.read_pipelines(names))
     if texts.keys() == files.keys():
         sigma.refuse_if_all_skipped(files, texts)
-    return files | texts, [one for name, text in texts.items() for one in sigma.skipped(name, files[name], text)]
+    return files | texts, [
+        one for name, text in texts.items() for one in sigma.skipped(name, files[name], text)
+    ]
 
 
 def rule_files(path: PathLike) -> dict[Path, str]:
@@ -55,7 +59,11 @@ def rule_files(path: PathLike) -> dict[Path, str]:
 
 def without_other_yaml[P: PurePath](files: Mapping[P, bytes]) -> dict[P, str]:
     texts = {file: rule_text(data) for file, data in files.items()}
-    return {file: text for file, text in texts.items() if not sigma.is_sigma(file.name) or sigma.resembles_sigma(text)}
+    return {
+        file: text
+        for file, text in texts.items()
+        if not sigma.is_sigma(file.name) or sigma.resembles_sigma(text)
+    }
 
 
 def files_below(folder: Path, *suffixes: str) -> list[Path]:

@@ -12,9 +12,10 @@ from chronicle.events.values import number
 
 from . import logs
 from .core import startup
-from .core.changes import ChangeResult, change, read_ahead, runnable
+from .core.changes import ChangeResult, change, read_ahead, refuse_if_in_use, runnable
 from .core.indexing import Indexing
 from .core.ledger import Ledger
+from .core.translation import as_uploaded
 from .core.writer import Commit, LedgerWriter
 from .delivery import signing, slack, webhooks
 from .delivery.courier import Courier
@@ -111,7 +112,9 @@ class Service:
     async def install(self, edits: Edits, backfill: bool | None = None) -> ChangeResult:
         """Add or replace definitions. They compile on another thread, and read the log in turns with ingest."""
         async with self._installing:
+            edits = await asyncio.to_thread(as_uploaded, self.writer.status.rulebook, edits)
             compiled = self.writer.status.rulebook.edited(edits)
+            await asyncio.to_thread(refuse_if_in_use, self.writer.status.rulebook, compiled, edits)
             await asyncio.to_thread(runnable, compiled, self.settings)
             indexing = await self.writer.write(lambda ledger: read_ahead(ledger, compiled, backfill))
             await self._read_in_turns(indexing)
@@ -121,7 +124,8 @@ class Service:
 
     async def remove(self, kind: DefinitionKind, name: str) -> None:
         async with self._installing:
-            await self.writer.write(lambda ledger: change(ledger, {(kind, name): None}))
+            edits = await asyncio.to_thread(as_uploaded, self.writer.status.rulebook, {(kind, name): None})
+            await self.writer.write(lambda ledger: change(ledger, edits))
 
     async def _read_in_turns(self, indexing: Indexing) -> None:
         """A turn lasts twice as long as the pause before it, so that reading catches up with ingest."""

@@ -15,6 +15,7 @@ DAY: Final = 86_400 * SECOND
 
 MAX_BODY: Final = 32 * MEGABYTE  # events or a table, decompressed
 MAX_RULE_FILE: Final = MEGABYTE
+MAX_BUNDLED_FILES: Final = 50_000  # in one upload
 MAX_BYTES_IN_FLIGHT: Final = 256 * MEGABYTE
 MAX_BODY_PAUSE: Final = 30  # seconds without a byte
 MAX_HEADERS: Final = MEGABYTE

@@ -115,5 +115,6 @@ def install(peer: Peer) -> bool:
 CORE = PythonPeer("pycer==0.1.6", "core_runner.py", python=os.environ.get("PYTHON313", "3.13"))
 DUCKDB = PythonPeer("duckdb==2.0.1", "duckdb_runner.py")
 PYCHRONICLES = PythonPeer("pychronicles==0.2.0", "pychronicles_runner.py")
+SQLITE = PythonPeer("pysigma-backend-sqlite==2.1.1", "sqlite_runner.py")
 FLINK = JavaPeer("apache-flink-libraries==2.3.0", "FlinkRunner.java", "pyflink/lib", ("FlinkRules.java",))
 SIDDHI = JavaPeer("pysiddhi==5.1.0", "SiddhiRunner.java", "__PySiddhiProxy/target/lib", parser=FLINK)

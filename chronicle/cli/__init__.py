@@ -14,6 +14,7 @@ import gc
 import os
 import sys
 from importlib import import_module
+from keyword import iskeyword
 from typing import Annotated
 
 import typer
@@ -23,6 +24,7 @@ from chronicle.cli.options import Fault, with_option_groups
 COMMANDS = [
     "run",
     "check",
+    "import",
     "explain",
     "forecast",
     "learn",
@@ -72,9 +74,10 @@ def application(called: list[str]) -> typer.Typer:
     app.callback()(_chronicle)
     if called != ["--version"]:
         for name in [name for name in called if name in COMMANDS] or COMMANDS:
-            module = import_module(f"{__name__}.{name}")
+            own = f"{name}_" if iskeyword(name) else name
+            module = import_module(f"{__name__}.{own}")
             command = app.command(name, context_settings=getattr(module, "CONTEXT", None))
-            command(with_option_groups(getattr(module, name)))
+            command(with_option_groups(getattr(module, own)))
     return app
 
 

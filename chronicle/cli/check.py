@@ -1,6 +1,5 @@
 """`chronicle check`: compile rules, and show what the compiler made of them."""
 
-import sys
 from collections.abc import Iterator
 from itertools import combinations
 from pathlib import Path
@@ -14,7 +13,6 @@ from chronicle.compiler.model import Chronicle, Rule, State
 from chronicle.compiler.planning.order import best_order, greedy_orders
 from chronicle.compiler.planning.split import Split, split
 from chronicle.events.time import format_duration
-from chronicle.loading import load
 
 
 def check(
@@ -26,9 +24,7 @@ def check(
     compiling: RuleOptions,
 ) -> None:
     """Report errors and warnings, and show each rule's tightened network, horizon, delay, split and plan."""
-    compiled = load(rules, time_unit=compiling.time_unit.value, tables=compiling.tables())
-    for warning in compiled.warnings:
-        print(warning, file=sys.stderr)
+    compiled = compiling.compile(rules)
     written = [*compiled.chronicles, *compiled.states]
     if diagram is not None:
         from chronicle.pictures import network

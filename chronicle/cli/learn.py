@@ -89,10 +89,12 @@ def learn(
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:
-    from chronicle.loading import compile
-    from chronicle.readers.text import rule_text
+    from chronicle.loading import compile, translated
 
-    text = rule_text(path.read_bytes())
+    texts, skipped = translated(path, ())
+    for warning in skipped:
+        print(warning, file=sys.stderr)
+    text = "\n".join(texts.values())
     if not text.strip():
         raise Fault(f"{path} is empty; if the output goes to the same file, the shell has emptied it")
     for name in compile(text, name=str(path), time_unit=time_unit.value).tables_needed:

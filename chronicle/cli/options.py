@@ -23,7 +23,10 @@ if TYPE_CHECKING:
     from chronicle.events.decoder import Decoder
     from chronicle.readers import Stream
 
-RulesPath = Annotated[Path, Argument(metavar="RULES", help="A .crs file, or a folder of them.")]
+RulesPath = Annotated[Path, Argument(metavar="RULES", help="A .crs or Sigma file, or a folder of them.")]
+SigmaPipelines = Annotated[
+    list[str] | None, Option(metavar="NAME|FILE", help="A pySigma pipeline for Sigma rules, such as sysmon.")
+]
 EventPaths = Annotated[
     list[str], Argument(metavar="EVENTS", help="Files of events, in any order; - is standard input.")
 ]
@@ -61,6 +64,7 @@ class RuleOptions:
         TimeUnit.s
     )
     table: Annotated[list[str] | None, Option(metavar="NAME=FILE", help="A table for lookup(...).")] = None
+    sigma_pipeline: SigmaPipelines = None
 
     def tables(self) -> dict[str, list[dict[str, Any]]]:
         tables = {}
@@ -73,15 +77,20 @@ class RuleOptions:
             tables[name] = read_records(path)
         return tables
 
-    def load(self, path: Path) -> Rules:
-        """The compiled rules, ready to run. Their warnings go to standard error."""
+    def compile(self, path: Path) -> Rules:
+        """The compiled rules. Their warnings go to standard error."""
         from chronicle import load
 
-        tables = self.tables()
-        rules = load(path, time_unit=self.time_unit.value, tables=tables)
+        pipelines = self.sigma_pipeline or ()
+        rules = load(path, time_unit=self.time_unit.value, tables=self.tables(), sigma_pipeline=pipelines)
         for warning in rules.warnings:
             print(warning, file=sys.stderr)
-        for name in sorted(set(rules.tables_needed) - set(tables)):
+        return rules
+
+    def load(self, path: Path) -> Rules:
+        """The compiled rules, ready to run."""
+        rules = self.compile(path)
+        for name in sorted(set(rules.tables_needed) - set(rules.tables)):
             raise Fault(f"the rules look into the table {name!r}; give it with --table {name}=FILE")
         return rules
 

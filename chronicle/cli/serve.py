@@ -24,7 +24,7 @@ from chronicle.cli.options import (
 from chronicle.engine import Budget
 from chronicle.events.time import UNITS
 from chronicle.loading import rule_files
-from chronicle.readers.text import rule_text
+from chronicle.sigma import read_pipelines
 
 CONTEXT = {"auto_envvar_prefix": "CHRONICLE"}
 _PORT = 8000
@@ -105,7 +105,9 @@ def serve(
     doubting: UncertaintyOptions,
     rules: Annotated[
         Path | None,
-        Argument(metavar="[RULES]", envvar="CHRONICLE_RULES", help="A .crs file, or a folder of them."),
+        Argument(
+            metavar="[RULES]", envvar="CHRONICLE_RULES", help="A .crs or Sigma file, or a folder of them."
+        ),
     ] = None,
     data: Annotated[Path, Option(metavar="DIR", help="Where the store is kept.")] = Path("chronicle-data"),
     budget: Annotated[
@@ -160,6 +162,8 @@ def serve(
         raise BadParameter(str(error), param_hint="--webhook") from None
     definitions = {("table", name): json.encode(rows).decode() for name, rows in compiling.tables().items()}
     definitions |= {("rules", name): text for name, text in _rule_files(rules).items()}
+    if pipelines := read_pipelines(compiling.sigma_pipeline or ()):
+        definitions["pipelines", ""] = json.encode(pipelines).decode()
     try:
         service.serve(settings, definitions, pool)
     except (service.StoreError, service.Refusal) as error:
@@ -171,4 +175,4 @@ def _rule_files(path: Path | None) -> dict[str, str]:
     if path is None:
         return {}
     folder = path if path.is_dir() else path.parent
-    return {file.relative_to(folder).as_posix(): rule_text(file.read_bytes()) for file in rule_files(path)}
+    return {file.relative_to(folder).as_posix(): text for file, text in rule_files(path).items()}

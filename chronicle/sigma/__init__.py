@@ -58,7 +58,7 @@ def translate(files: Mapping[str, str], pipelines: tuple[Pipeline, ...] = ()) ->
     sources = {name: text for name, text in sorted(files.items()) if is_sigma(name)}
     if not (sources or pipelines):
         return {}
-    need("sigma", "yaml", "sigma", "sigma.processing")
+    need("sigma", "sigma", "sigma.processing")
     with closing(Cache()) as cache:
         cache.get(_check, str, pipelines)
         documents = {name: cache.get(_read, list[Document], text) for name, text in sources.items()}
@@ -110,16 +110,22 @@ def _file(
         parts.append(text)
         length += len(text) + 1
         if length > LONGEST_FILE - 2 * _LONGEST_COMMENT:
-            parts[-1] = _comment(f"Skipped, at line {document.line}: the rest of the file is too long; split it")
+            parts[-1] = _comment(
+                f"Skipped, at line {document.line}: the rest of the file is too long; split it"
+            )
             break
     return "\n".join(parts) or _NO_RULE
 
 
-def _document(document: Document, collection: Collection, cache: Cache, pipelines: tuple[Pipeline, ...]) -> str:
+def _document(
+    document: Document, collection: Collection, cache: Cache, pipelines: tuple[Pipeline, ...]
+) -> str:
     if document.fault:
         raise Untranslatable(document.fault)
     if document.kind == "filter":
-        return _comment(f"The filter '{document.title}' is part of {collection.count_filtered(document)} rule(s).")
+        return _comment(
+            f"The filter '{document.title}' is part of {collection.count_filtered(document)} rule(s)."
+        )
     # A rule that only correlations read is written too, so that its own fault is named.
     rule, name = collection.linked(document), collection.name_of(document)
     text, fault = cache.get(_write, tuple[str, str], rule, name, pipelines)

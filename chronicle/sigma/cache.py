@@ -31,7 +31,9 @@ class Cache:
         key = hashlib.sha256(_translator() + ascii((function.__name__, arguments)).encode()).digest()
         if self._db:
             with suppress(sqlite3.Error, DecodeError):
-                for (value,) in self._db.execute("SELECT value FROM entries WHERE key = ?", (key,)).fetchall():
+                for (value,) in self._db.execute(
+                    "SELECT value FROM entries WHERE key = ?", (key,)
+                ).fetchall():
                     return json.decode(value, type=kind)
         if key not in self._new:
             self._new[key] = json.encode(function(*arguments))

@@ -50,7 +50,10 @@ def _merged(alternatives: list[Condition]) -> list[Condition]:
             parts.setdefault(Call(one.function, one.subject, ()), {}).update(dict.fromkeys(one.parts))
         else:
             parts[one] = {}
-    return [Call(one.function, one.subject, (*own,)) if isinstance(one, Call) else one for one, own in parts.items()]
+    return [
+        Call(one.function, one.subject, (*own,)) if isinstance(one, Call) else one
+        for one, own in parts.items()
+    ]
 
 
 def text_of(condition: Condition, between: str = " ") -> str:

@@ -34,7 +34,9 @@ _MOST_ORDERS: Final = 100
 class Correlation:
     """`helpers` are the private chronicles that `statements` read. These bind `arguments`."""
 
-    def __init__(self, rule: Rule, name: str, pipeline: ProcessingPipeline, fields: Sequence[str] | None = None):
+    def __init__(
+        self, rule: Rule, name: str, pipeline: ProcessingPipeline, fields: Sequence[str] | None = None
+    ):
         """The arguments are for `fields`, which its last event must have; by default, for its `group-by`."""
         self._rule, self._name, self._pipeline = rule, name, pipeline
         self._section = section = rule.body["correlation"]
@@ -51,7 +53,9 @@ class Correlation:
         self._groups = list(dict.fromkeys(map(str, listed(section.get("group-by")))))
         self._measured = [str(one) for one in listed(self._limits[0].fieldref)] if self._limits else []
         if self._type.startswith("value") != bool(self._measured):
-            raise Untranslatable(f"the condition of {self._type} {'takes no' if self._measured else 'needs a'} `field`")
+            raise Untranslatable(
+                f"the condition of {self._type} {'takes no' if self._measured else 'needs a'} `field`"
+            )
         self._carried = [one for one in dict.fromkeys(fields or ()) if one not in self._groups]
         self._variables = Variables()
         self._key = [self._variables[field] for field in self._groups]
@@ -60,7 +64,9 @@ class Correlation:
         self.cooldown = f"cooldown {self._span}"
         if self.arguments != self._key and self._key:
             self.cooldown += f" per {', '.join(self._key)}"
-        self.helpers = [text for number, reference in enumerate(rule.reads, 1) for text in self._hits(number, reference)]
+        self.helpers = [
+            text for number, reference in enumerate(rule.reads, 1) for text in self._hits(number, reference)
+        ]
         self.statements = self._ordered() if self._type == "temporal_ordered" else self._counted()
 
     def _parse_limits(self) -> list[SigmaCorrelationCondition]:
@@ -71,7 +77,9 @@ class Correlation:
         if not isinstance(given, dict) or not given.keys() & OPERATORS:
             raise Untranslatable(f"its `condition` needs one of {', '.join(OPERATORS)}")
         rest = {key: value for key, value in given.items() if key not in OPERATORS}
-        return [SigmaCorrelationCondition.from_dict(rest | {key: given[key]}) for key in given if key in OPERATORS]
+        return [
+            SigmaCorrelationCondition.from_dict(rest | {key: given[key]}) for key in given if key in OPERATORS
+        ]
 
     def _hits(self, number: int, reference: str) -> list[str]:
         read = self._rule.reads[reference]
@@ -107,7 +115,7 @@ class Correlation:
         if not self._limits:
             formula = SigmaExtendedCorrelationCondition(self._section["condition"]).parsed
             return [f"event( {self._hit(is_last=True)}, T )", f"({text_of(self._formula(formula, False))})"]
-        own = [self._fresh("value") for _ in self._measured]
+        own = [self._variables.fresh("value") for _ in self._measured]
         measure, is_share = self._measure(own)
         tests = [f"{measure} {OPERATORS[one.op.name.lower()]} {numeral(one.count)}" for one in self._limits]
         return [f"event( {self._hit(values=own if is_share else (), is_last=True)}, T )", *tests]
@@ -119,10 +127,13 @@ class Correlation:
         if self._type == "event_count":
             return f"count({everything})", False
         if self._type == "temporal":
-            rule = self._fresh("rule")
+            rule = self._variables.fresh("rule")
             return f"distinct({rule}, {self._hit(rule)}, {self._window})", False
         if self._type == "value_count":
-            return f"distinct({values[0] if len(values) == 1 else f'({", ".join(values)})'}, {measured})", False
+            return (
+                f"distinct({values[0] if len(values) == 1 else f'({", ".join(values)})'}, {measured})",
+                False,
+            )
         if self._type == "value_percentile" and percentile is None:
             return f"100 * count({measured}) / count({everything})", True
         if len(values) > 1:
@@ -152,7 +163,9 @@ class Correlation:
         if comb(len(steps), needed) > _MOST_ORDERS:
             raise Untranslatable(f"its condition allows more than {_MOST_ORDERS} sequences")
         head = applied(f"{self._name}.sequence", self._key + self._others)
-        self.helpers += [f"private {chronicle(head, self._sequence(one))}" for one in combinations(steps, needed)]
+        self.helpers += [
+            f"private {chronicle(head, self._sequence(one))}" for one in combinations(steps, needed)
+        ]
         return [f"event( {head}, T )"]
 
     def _steps_needed(self, steps: int) -> int:
@@ -163,16 +176,16 @@ class Correlation:
                 return least
             case [("gt", below)] if 0 <= below < steps:
                 return below + 1
-        raise Untranslatable("the condition of temporal_ordered can only say how many of its rules are enough")
+        raise Untranslatable(
+            "the condition of temporal_ordered can only say how many of its rules are enough"
+        )
 
     def _sequence(self, steps: Sequence[int]) -> list[str]:
         """Looking back for the nearest hit of each step finds a sequence if there is any, and tries no others."""
         points = [*(f"T{number}" for number in range(1, len(steps))), "T"]
         statements = [f"event( {self._hit(steps[-1], is_last=True)}, T )"]
         for index in reversed(range(len(steps) - 1)):
-            statements.append(f"previous( {self._hit(steps[index])}, {points[index]}, before {points[index + 1]} )")
+            statements.append(
+                f"previous( {self._hit(steps[index])}, {points[index]}, before {points[index + 1]} )"
+            )
         return statements + [f"T - T1 <= {self._span}"] * (len(steps) > 1)
-
-    def _fresh(self, name: str) -> str:
-        """A variable that stands for no field."""
-        return self._variables[name + " " * len(self._variables.of_field) + "|"]

@@ -87,11 +87,15 @@ class _Translator:
             case ConditionSelector():
                 linking, operands = node.cond_class, node.resolve_referenced_detections(self._detections)
                 if not operands:
-                    raise Untranslatable(f"its condition uses '{node.pattern}', which fits none of its searches")
+                    raise Untranslatable(
+                        f"its condition uses '{node.pattern}', which fits none of its searches"
+                    )
             case SigmaDetectionItem():
                 return self._item(node, is_negated)
             case SigmaDetection():
-                return _linked(node.item_linking, [self._node(one, is_negated) for one in node.detection_items])
+                return _linked(
+                    node.item_linking, [self._node(one, is_negated) for one in node.detection_items]
+                )
             case _:
                 linking, operands = type(node), node.args
         return _linked(linking, [self._node(one, is_negated) for one in operands])

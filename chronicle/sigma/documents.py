@@ -106,7 +106,10 @@ def _with_actions(bodies: Iterator[tuple[int, Body]]) -> Iterator[tuple[int, Bod
         size += len(json.encode(previous))
         if size > 2 * LONGEST_FILE:
             raise Untranslatable(_TOO_LONG)
-        if previous.keys() & {"detection", "logsource", "correlation"} or previous.keys() >= {"title", "filter"}:
+        if previous.keys() & {"detection", "logsource", "correlation"} or previous.keys() >= {
+            "title",
+            "filter",
+        }:
             yield line, previous
 
 

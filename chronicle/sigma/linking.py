@@ -32,7 +32,9 @@ class Collection:
             if one.kind == "filter":
                 self._add_filter(one, rules)
             elif one.kind == "correlation":
-                generates = one.body.get("generate") is True or one.body["correlation"].get("generate") is True
+                generates = (
+                    one.body.get("generate") is True or one.body["correlation"].get("generate") is True
+                )
                 for read in (read for reference in _references(one) for read in self._named(reference)):
                     self._generated[read] = generates or self._generated.get(read, False)
 
@@ -44,7 +46,9 @@ class Collection:
 
     def count_filtered(self, filter: Document) -> int:
         if not self._filtered[filter]:
-            raise Untranslatable("no detection has both its log source and one of the ids or names in its `rules`")
+            raise Untranslatable(
+                "no detection has both its log source and one of the ids or names in its `rules`"
+            )
         return self._filtered[filter]
 
     def linked(self, rule: Document) -> Rule:
@@ -54,7 +58,9 @@ class Collection:
         if rule in above:
             raise Untranslatable(f"'{rule.title}' reads itself")
         if next(visits) > _MOST_READ or len(above) > _LONGEST_CHAIN:
-            raise Untranslatable(f"it reads more than {_MOST_READ} rules, or a chain of over {_LONGEST_CHAIN}")
+            raise Untranslatable(
+                f"it reads more than {_MOST_READ} rules, or a chain of over {_LONGEST_CHAIN}"
+            )
         reads = {}
         for reference in _references(rule) if rule.kind == "correlation" else ():
             found = self._named(reference)
@@ -73,7 +79,9 @@ class Collection:
         wanted = {key: filter.body["logsource"].get(key) for key in ("category", "product", "service")}
         for rule in rules:
             source = rule.body.get("logsource")
-            if isinstance(source, dict) and all(value in (None, source.get(key)) for key, value in wanted.items()):
+            if isinstance(source, dict) and all(
+                value in (None, source.get(key)) for key, value in wanted.items()
+            ):
                 self._filters[rule].append(filter)
                 self._filtered[filter] += 1
 

@@ -26,7 +26,9 @@ class _QuietRE2(RE2RegexEngine):
         try:
             return re2.compile(pattern, options)
         except re2.error as error:
-            raise Untranslatable(f"RE2 cannot read the regular expression: {error.args[0].decode()}") from None
+            raise Untranslatable(
+                f"RE2 cannot read the regular expression: {error.args[0].decode()}"
+            ) from None
 
 
 class _Windash(SigmaWindowsDashModifier):

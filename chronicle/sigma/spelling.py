@@ -21,7 +21,11 @@ def quoted(text: str) -> str:
 def path(name: str) -> str:
     """A type or a field."""
     parts = name.split(".")
-    return ".".join(part if _WORD.fullmatch(part) else quoted(part) for part in parts) if all(parts) else quoted(name)
+    return (
+        ".".join(part if _WORD.fullmatch(part) else quoted(part) for part in parts)
+        if all(parts)
+        else quoted(name)
+    )
 
 
 def identifier(text: str, otherwise: str) -> str:
@@ -42,7 +46,9 @@ def one_line(text: str) -> str:
 
 def meta(body: Body) -> str:
     """The author is there because the licence of most public rules wants one in each alert."""
-    entries = [f"{key} = {_meta_text(body[key])}" for key in ("id", "title", "level", "author") if body.get(key)]
+    entries = [
+        f"{key} = {_meta_text(body[key])}" for key in ("id", "title", "level", "author") if body.get(key)
+    ]
     if tags := listed(body.get("tags")):
         entries.append(f"tags = {{{', '.join(map(_meta_text, tags))}}}")
     return f"meta {{ {', '.join(entries)} }}"
@@ -66,9 +72,14 @@ class Variables:
 
     def __init__(self) -> None:
         self.of_field: dict[str | None, str] = {}  # None stands for all of the event's values
+        self._taken: set[str] = set()
 
     def __getitem__(self, field: str | None) -> str:
         if field not in self.of_field:
-            name = "all" if field is None else identifier(field, "field")
-            self.of_field[field] = unused(f"?{name}", self.of_field.values())
+            self.of_field[field] = self.fresh("all" if field is None else identifier(field, "field"))
         return self.of_field[field]
+
+    def fresh(self, name: str) -> str:
+        variable = unused(f"?{name}", self._taken)
+        self._taken.add(variable)
+        return variable

@@ -74,7 +74,9 @@ def numeral(number: float) -> str:
 def regex_of(value: t.SigmaString) -> str:
     """A regular expression for the same whole texts."""
     wildcards: dict[object, str] = {_ANY: ".*", _ONE: "."}
-    body = (re.sub(r"[][\\.*+?^$(){}|]", r"\\\g<0>", p) if isinstance(p, str) else wildcards[p] for p in value.s)
+    body = (
+        re.sub(r"[][\\.*+?^$(){}|]", r"\\\g<0>", p) if isinstance(p, str) else wildcards[p] for p in value.s
+    )
     return f"^{''.join(body)}$"
 
 

@@ -8,6 +8,7 @@ from chronicle import Rules, compile, load
 from chronicle.batch import until_time
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.time import FOREVER, UNITS
+from chronicle.loading import RULE_SUFFIXES
 from chronicle.readers import Stream, read_records
 from chronicle.readers.body import parse_body
 from chronicle.readers.trace import parse_line
@@ -15,8 +16,9 @@ from chronicle.testing.script import FIELD_OPTIONS, Case, ScriptError, Section
 
 
 def compiled_rules(case: Case) -> Rules:
-    """The case's rules; if it gives none, those of the `.crs` file that has its file's name."""
-    sections = [one for one in case.sections.values() if one.keyword in ("rules", "table", "time-unit")]
+    """The case's rules; if it gives none, those of the rule file that has its file's name."""
+    keywords = ("rules", "table", "time-unit", "sigma-pipeline")
+    sections = [one for one in case.sections.values() if one.keyword in keywords]
     key = tuple((one.keyword, one.rest, one.line if one.text.strip() else 0) for one in sections)
     if key not in case.compiled:
         case.compiled.clear()
@@ -29,14 +31,21 @@ def _compile(case: Case) -> Rules:
     tables = {s.words()[0]: _table(s) for s in case.sections.values() if s.keyword == "table"}
     section = case.sections.get("rules")
     if section is None:
-        beside = case.path.with_suffix(".crs")
+        candidates = [case.path.with_suffix(suffix) for suffix in RULE_SUFFIXES]
+        beside = next(filter(Path.is_file, candidates), candidates[0])
         if not beside.is_file():
             raise ScriptError(case.path, case.line, f"the test gives no `rules`, and there is no {beside}")
-        return load(beside, time_unit=unit, tables=tables)
+        return load(beside, time_unit=unit, tables=tables, sigma_pipeline=_pipelines(case))
     if file := _file_or_body(section, section.words()):
-        return load(file, time_unit=unit, tables=tables)
+        return load(file, time_unit=unit, tables=tables, sigma_pipeline=_pipelines(case))
     # Leading blank lines make the compiler report the line numbers of the test file.
     return compile("\n" * section.line + section.text, name=str(case.path), time_unit=unit, tables=tables)
+
+
+def _pipelines(case: Case) -> list[str | Path]:
+    if (section := case.sections.get("sigma-pipeline")) is None:
+        return []
+    return [_existing(section, word) if Path(word).suffix else word for word in section.words()]
 
 
 def rules_offset(case: Case) -> int:

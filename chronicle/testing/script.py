@@ -12,11 +12,11 @@ from pathlib import Path
 
 from chronicle.compiler import Rules
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.loading import files_below
+from chronicle.loading import RULE_SUFFIXES, files_below
 
 SUFFIX = ".test"
 FIELD_OPTIONS = ("time-field", "time-format", "timezone", "year", "type-field", "type", "id-field")
-SETTINGS = ("until", "only", "time-unit", *FIELD_OPTIONS)
+SETTINGS = ("until", "only", "time-unit", "sigma-pipeline", *FIELD_OPTIONS)
 CHECKS = ("expect", "errors", "warnings")
 KEYWORDS = ("test", "rules", "events", "table", *SETTINGS, *CHECKS)
 
@@ -83,7 +83,7 @@ def find_scripts(paths: Iterable[Path]) -> list[Path]:
         if path.is_dir():
             found += files_below(path, SUFFIX)
         else:
-            found.append(path.with_suffix(SUFFIX) if path.suffix == ".crs" else path)
+            found.append(path.with_suffix(SUFFIX) if path.suffix in RULE_SUFFIXES else path)
     return list(dict.fromkeys(found))
 
 

@@ -12,6 +12,7 @@ from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import pending
 from chronicle.runtime.pushing import Push, completed
 from chronicle.runtime.spilling import bounded_engine
+from chronicle.sigma import is_sigma
 
 from ..settings import ServiceSettings
 from ..store import Store
@@ -21,6 +22,7 @@ from . import history
 from .changes import described, runnable
 from .progress import LedgerProgress
 from .rulebook import Rulebook
+from .translation import as_uploaded
 
 
 def backtest(
@@ -34,7 +36,11 @@ def backtest(
     """What the file's rules would have announced. They may read installed rules, and replace namesakes."""
     progress = LedgerProgress.load(store)
     installed = Rulebook(store.definitions.at(progress.position), settings.time_unit)
-    together = runnable(installed.overridden(file, text), settings)
+    if is_sigma(file):
+        rulebook = installed.edited(as_uploaded(installed, {("rules", file): text}))
+    else:
+        rulebook = installed.overridden(file, text)
+    together = runnable(rulebook, settings)
     tried = [rule for rule in together.ordered if rule.file == file]
     rules, names = together.only(tried), {rule.name for rule in tried} & {*together.names}
     known_from = progress.known_from if progress.known_from > -FOREVER else None
@@ -71,5 +77,5 @@ def backtest(
         "states": [record_of(state) for state in [*intervals, *lasting][: search.limit]],
         "pending": sum(instance["chronicle"] in names for instance in pending(engine, use_up=True)),
         "suspended": suspended,
-        "warnings": [described(warning) for warning in together.warnings if warning.file == file],
+        "warnings": [described(warning) for warning in rulebook.warnings(file)],
     }

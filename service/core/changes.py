@@ -55,7 +55,7 @@ def change(
     if compiled and compiled.definitions == after.definitions:
         after = compiled
     else:
-        _refuse_if_in_use(before, after, edits)
+        refuse_if_in_use(before, after, edits)
         if after.definitions != before.definitions:
             runnable(after, ledger.settings)
     if after.definitions == before.definitions:
@@ -96,7 +96,7 @@ def change(
     ledger.read_aside()
     ledger.note_overlap()
     restarted = sorted({name for plan in plans for name in plan.public.values()})
-    logs.info("rules changed", sources=[name for _, name in edits], restarted=restarted)
+    logs.info("rules changed", sources=list(dict.fromkeys(name for _, name in edits)), restarted=restarted)
     return ChangeResult(before, after, [plan.id for plan in plans], progress.announced)
 
 
@@ -176,10 +176,14 @@ def runnable(rulebook: Rulebook, settings: ServiceSettings) -> Rules:
         if settings.uncertainty:
             refuse_inexact(rules)
     except RuleError as error:
-        raise Refusal(422, str(error), errors=[described(d) for d in error.diagnostics]) from None
+        raise refusal_of(error) from None
     for table in sorted(set(rules.tables_needed) - set(rulebook.tables)):
         raise Refusal(422, f"the rules look into the table {table!r}; PUT /tables/{table} first")
     return rules
+
+
+def refusal_of(error: RuleError) -> Refusal:
+    return Refusal(422, str(error), errors=[described(one) for one in error.diagnostics])
 
 
 def described(diagnostic: Diagnostic) -> dict[str, object]:
@@ -205,11 +209,12 @@ def _first_instant(ledger: Ledger, name: str, backfill: bool | None) -> int:
     return max(ledger.progress.watermark, ledger.progress.newest - ledger.settings.lateness)
 
 
-def _refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
+def refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
     """Refuse to remove a file or table that other rules need.
 
     Otherwise a rule's name would silently become the type of an input event that never comes.
     """
+    orphaned: set[str] | None = None
     for (kind, name), text in edits.items():
         if text is not None:
             continue
@@ -225,8 +230,10 @@ def _refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
             raise Refusal(409, f"{first.file} needs {name}; without it: {first.message}") from None
         if kind == "table" and name in rules.tables_needed:
             raise Refusal(409, f"the rules look into the table {name!r}")
-        removed = [rule for rule in before.rules.ordered if kind == "rules" and rule.file == name]
-        if needed := _orphaned(removed, rules):
+        if orphaned is None:
+            orphaned = _orphaned(before.rules.ordered, rules)
+        removed = (rule for rule in before.rules.ordered if kind == "rules" and rule.file == name)
+        if orphaned and (needed := orphaned & _made(list(removed))):
             raise Refusal(409, f"other rule files use {', '.join(sorted(needed))}, which {name} defines")
 
 

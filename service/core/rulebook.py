@@ -11,8 +11,9 @@ from chronicle.compiler import compile_files
 from chronicle.compiler.model import names, walk
 from chronicle.events.fields import START_FIELDS
 from chronicle.language import syntax
-from chronicle.language.diagnostics import Findings
+from chronicle.language.diagnostics import Diagnostic, Findings
 from chronicle.language.parser import parse
+from chronicle.sigma import skipped
 
 from ..store.definitions import DefinitionKind, Definitions, Edits
 
@@ -28,6 +29,7 @@ class Rulebook:
         self.definitions = definitions
         self._time_unit = time_unit
         self.files = {name: text for (kind, name), text in sorted(definitions.items()) if kind == "rules"}
+        self.sigma = {name: text for (kind, name), text in definitions.items() if kind == "sigma"}
 
     @cached_property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
@@ -41,6 +43,17 @@ class Rulebook:
         """
         serials = json.decode(self.definitions.get(SERIALS, "{}"))
         return compile_files(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
+
+    @cached_property
+    def skipped(self) -> dict[str, list[Diagnostic]]:
+        """For each Sigma file, a warning for each rule that could not be translated."""
+        return {name: skipped(name, text, self.files[name]) for name, text in self.sigma.items()}
+
+    def warnings(self, file: str) -> list[Diagnostic]:
+        return [one for one in self.rules.warnings if one.file == file] + self.skipped.get(file, [])
+
+    def as_written(self, file: str) -> str | None:
+        return self.sigma.get(file, self.files.get(file))
 
     @cached_property
     def fields(self) -> list[str]:

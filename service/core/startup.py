@@ -1,13 +1,16 @@
 """Applies the command line to the store, when a service starts."""
 
 import hashlib
+from itertools import chain
 
 from msgspec import Struct, field
 
+from .. import logs
 from ..store.database import StoreError
-from ..store.definitions import DefinitionKind, Definitions, Edits
+from ..store.definitions import PIPELINES, DefinitionKind, Definitions, Edits
 from .changes import change
 from .ledger import Ledger, uncertainty_options
+from .translation import with_translations
 from .upgrade import upgrade
 
 
@@ -33,11 +36,15 @@ def install(ledger: Ledger, definitions: Definitions) -> None:
     edits: Edits = {key: text for key, text in definitions.items() if before.get(key) != now[key]}
     if any(kind == "rules" for kind, _ in definitions):
         gone = [key for key in before if key[0] == "rules" and key not in definitions]
-        installed = ledger.spaces.rulebook.definitions
-        edits |= {key: None for key in gone if before.pop(key) == _digest(installed.get(key))}
+        installed = ledger.spaces.rulebook
+        edits |= {key: None for key in gone if before.pop(key) == _digest(installed.as_written(key[1]))}
+    if definitions.get(PIPELINES) != ledger.spaces.rulebook.definitions.get(PIPELINES):
+        edits[PIPELINES] = definitions.get(PIPELINES)
     upgrade(ledger)
     _retry_suspended(ledger)
-    change(ledger, edits)
+    done = change(ledger, with_translations(ledger.spaces.rulebook, edits))
+    for warning in chain.from_iterable(done.after.skipped.values()):
+        logs.warning("a Sigma rule is skipped", file=warning.file, line=warning.line, reason=warning.message)
     ledger.store.set_fact("uncertainty", uncertainty_options(ledger.settings))
     ledger.store.set_fact(
         "given", CommandLine(unit, [(*key, digest) for key, digest in (before | now).items()])

@@ -4,17 +4,19 @@ Their SQL table is called `sources`. It has nothing to do with the sources of ev
 """
 
 import sqlite3
-from typing import Literal
+from typing import Final, Literal
 
 from .blobs import sealed, unsealed
 
-DefinitionKind = Literal["rules", "table", "serials"]
-# By kind and name: a rule file's text, or a table's rows as JSON.
+DefinitionKind = Literal["rules", "table", "serials", "sigma", "pipelines"]
+# By kind and name: a rule file's text, or a table's rows as JSON. A Sigma file is there twice: as it was
+# written, under `sigma`, and translated, under `rules`.
 Definitions = dict[tuple[DefinitionKind, str], str]
 Edits = dict[
     tuple[DefinitionKind, str], str | None
     # The same, where None removes the definition.
 ]
+PIPELINES: Final[tuple[DefinitionKind, str]] = ("pipelines", "")  # those of Sigma, as JSON
 
 
 class DefinitionVersions:

@@ -178,6 +178,12 @@ class Upload(RuleFile, Outcome):
     watermark: Time | None
 
 
+class Uploads(Outcome):
+    files: list[RuleFile]
+    removed: list[str] = Field(description="The files of the `folder` that the upload lacked.")
+    watermark: Time | None
+
+
 class RuleFiles(BaseModel):
     files: list[RuleFile]
     chronicles: list[Chronicle]

@@ -1,5 +1,8 @@
 """Uploading, listing and removing rule files."""
 
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable
 from typing import Annotated, Any, Final
 
 from fastapi import APIRouter, Query, Request, Response
@@ -9,14 +12,16 @@ from pydantic import Field
 
 from chronicle.events.time import INFINITY, to_number
 
-from ...core.changes import described
+from ...core.changes import ChangeResult, described
 from ...core.rulebook import Rulebook
 from ...refusal import Refusal
 from ...running import Service
-from ...settings import MAX_RECOGNITIONS_ANSWERED
+from ...settings import MAX_BODY, MAX_RECOGNITIONS_ANSWERED
+from ...store.definitions import Edits
 from .. import schemas
 from ..answers import Running, answer, body_of, described_as
-from ..bodies import refuse_if_ruleless, rule_file
+from ..bodies import Body, refuse_if_ruleless, rule_file
+from ..bundles import rule_files_in
 
 router = APIRouter(tags=["chronicles"])
 
@@ -32,6 +37,12 @@ class UploadQuery(schemas.Parameters):
     )
 
 
+class BundleQuery(UploadQuery):
+    folder: str | None = Field(
+        None, description="Put the files in this folder, and remove those of it that the upload lacks."
+    )
+
+
 @router.put(
     "/chronicles/{file:path}",
     response_model=schemas.Upload,
@@ -41,32 +52,48 @@ class UploadQuery(schemas.Parameters):
 async def upload_rules(
     file: str, query: Annotated[UploadQuery, Query()], request: Request, service: Running
 ) -> Response:
-    """Install or replace a rule file. If it does not compile, the old version stays."""
+    """Install or replace a rule file, which is Sigma if it ends in .yml or .yaml. If it does not compile, the old version stays."""
     name = file_named(file, service)
     text = await rule_file(request)
     refuse_if_ruleless(text)
     done = await service.install({("rules", name): text}, query.backfill)
-    count, first = await service.query(
-        lambda store: store.output.recognized_by(done.spaces, done.announced, MAX_RECOGNITIONS_ANSWERED)
-    )
-    body = _file(name, done.after, service)
-    body |= {"recognized": count, "recognitions": [Raw(one.record) for one in first]}
-    body["watermark"] = service.format_time(service.writer.status.watermark)
+    body = _files([name], done.after, service)[0] | await _outcome(done, service)
     return answer(body, 200 if name in done.before.files else 201)
+
+
+@router.post(
+    "/chronicles",
+    response_model=schemas.Uploads,
+    openapi_extra=body_of("application/zip", "application/x-tar", "multipart/form-data"),
+)
+async def upload_many(query: Annotated[BundleQuery, Query()], request: Request, service: Running) -> Response:
+    """Install or replace many rule files, as one change."""
+    async with Body(request, MAX_BODY) as data:
+        texts = await asyncio.to_thread(rule_files_in, data, request.headers.get("content-type", ""))
+    prefix = f"{query.folder.rstrip('/')}/" if query.folder else ""
+    files = {file_named(prefix + name, service): text for name, text in sorted(texts.items())}
+    replaced = [name for name in service.writer.status.rulebook.files if prefix and name.startswith(prefix)]
+    edits: Edits = {("rules", name): files.get(name) for name in [*replaced, *files]}
+    done = await service.install(edits, query.backfill)
+    body = {
+        "files": _files(files, done.after, service),
+        "removed": [one for one in replaced if one not in files],
+    }
+    return answer(body | await _outcome(done, service))
 
 
 @router.get("/chronicles", response_model=schemas.RuleFiles)
 async def list_rules(service: Running) -> Response:
     """The rule files, and all their chronicles."""
     rulebook = service.writer.status.rulebook
-    files = [_file(name, rulebook, service) for name in rulebook.files]
+    files = _files(rulebook.files, rulebook, service)
     return answer({"files": files, "chronicles": [each for file in files for each in file["chronicles"]]})
 
 
 @router.get("/chronicles/{file:path}", response_class=PlainTextResponse, responses=_NO_FILE)
 async def read_rules(file: str, service: Running) -> Response:
     """A rule file's text."""
-    text = service.writer.status.rulebook.files.get(file_named(file, service))
+    text = service.writer.status.rulebook.as_written(file_named(file, service))
     if text is None:
         raise Refusal(404, f"there is no rule file {file!r}")
     return PlainTextResponse(text, headers={"X-Content-Type-Options": "nosniff"})
@@ -91,25 +118,38 @@ def file_named(file: str, service: Service) -> str:
     return twin if twin in service.writer.status.rulebook.files else file
 
 
-def _file(name: str, rulebook: Rulebook, service: Service) -> dict[str, Any]:
+async def _outcome(done: ChangeResult, service: Service) -> dict[str, Any]:
+    count, first = await service.query(
+        lambda store: store.output.recognized_by(done.spaces, done.announced, MAX_RECOGNITIONS_ANSWERED)
+    )
+    watermark = service.format_time(service.writer.status.watermark)
+    return {"recognized": count, "recognitions": [Raw(one.record) for one in first], "watermark": watermark}
+
+
+def _files(names: Iterable[str], rulebook: Rulebook, service: Service) -> list[dict[str, Any]]:
     def duration(nanoseconds: int) -> int | float | None:
         return to_number(nanoseconds, service.settings.unit) if nanoseconds < INFINITY // 2 else None
 
     rules, suspended = rulebook.rules, service.writer.status.suspended
-    chronicles = [
+    chronicles, states = defaultdict(list), defaultdict(list)
+    for chronicle in rules.chronicles:
+        chronicles[chronicle.file].append(
+            {
+                "name": chronicle.name,
+                "file": chronicle.file,
+                "horizon": duration(chronicle.horizon),
+                "delay": duration(chronicle.delay),
+                "suspended": suspended.get(chronicle.name),
+            }
+        )
+    for state in rules.states:
+        states[state.file].append(state.name)
+    return [
         {
-            "name": chronicle.name,
             "file": name,
-            "horizon": duration(chronicle.horizon),
-            "delay": duration(chronicle.delay),
-            "suspended": suspended.get(chronicle.name),
+            "chronicles": chronicles[name],
+            "states": states[name],
+            "warnings": [described(warning) for warning in rulebook.warnings(name)],
         }
-        for chronicle in rules.chronicles
-        if chronicle.file == name
+        for name in names
     ]
-    return {
-        "file": name,
-        "chronicles": chronicles,
-        "states": [state.name for state in rules.states if state.file == name],
-        "warnings": [described(warning) for warning in rules.warnings if warning.file == name],
-    }

@@ -12,6 +12,7 @@ from chronicle.pictures.network import diagram
 
 from ...core.changes import described, runnable
 from ...core.rulebook import Rulebook
+from ...core.translation import as_uploaded
 from ...refusal import Refusal
 from ...settings import ServiceSettings
 from .. import schemas
@@ -82,15 +83,16 @@ class CheckedRules(BaseModel):
 async def check_rules(query: Annotated[CheckQuery, Query()], request: Request, service: Running) -> Response:
     """Compile a rule file beside the installed ones, as an upload would. Nothing is installed."""
     file = file_named(query.file, service)
-    edited = service.writer.status.rulebook.edited({("rules", file): await rule_file(request)})
+    text, installed = await rule_file(request), service.writer.status.rulebook
     async with _checking:
-        return answer(await asyncio.to_thread(_checked, edited, file, service.settings))
+        return answer(await asyncio.to_thread(_checked, installed, file, text, service.settings))
 
 
-def _checked(rulebook: Rulebook, file: str, settings: ServiceSettings) -> dict[str, Any]:
+def _checked(installed: Rulebook, file: str, text: str, settings: ServiceSettings) -> dict[str, Any]:
+    rulebook = installed.edited(as_uploaded(installed, {("rules", file): text}))
     rules = runnable(rulebook, settings)
     own = sorted((rule for rule in rules.ordered if rule.file == file), key=lambda rule: rule.place.start)
     return {
-        "warnings": [described(warning) for warning in rules.warnings if warning.file == file],
+        "warnings": [described(warning) for warning in rulebook.warnings(file)],
         "diagram": diagram(own[:_MOST_DRAWN], rules.unit),
     }
