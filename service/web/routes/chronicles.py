@@ -52,7 +52,7 @@ class BundleQuery(UploadQuery):
 async def upload_rules(
     file: str, query: Annotated[UploadQuery, Query()], request: Request, service: Running
 ) -> Response:
-    """Install or replace a rule file, which is Sigma if it ends in .yml or .yaml. If it does not compile, the old version stays."""
+    """Install or replace a rule file; a .yml file is Sigma. If it does not compile, the old version stays."""
     name = file_named(file, service)
     text = await rule_file(request)
     refuse_if_ruleless(text)

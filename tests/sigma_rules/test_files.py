@@ -1,0 +1,98 @@
+"""Folders, names, faults and the cache."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import chronicle
+from tests.service.harness import command
+
+from .pack import correlation, found, load, reasons, rule, text
+
+DOCS = Path(__file__).parents[2] / "docs"
+LAUGHS = "a0: &a0 {k: v}\n" + "".join(f"a{n + 1}: &a{n + 1} {{<<: [*a{n}, *a{n}]}}\n" for n in range(60))
+FAULTS = [
+    (text(rule("r", {"x|re": "a(?=b)"})), "RE2 cannot read"),
+    (text(rule("r", {"x|expand": "%admins%"})), "placeholder %admins%"),
+    (text(rule("r", {"x|wrong": 1})), "Unknown modifier"),
+    (text(rule("r", {"x": {"y": 1}})), "Unsupported type"),
+    (text(rule("r", {"x\ny": 1})), "control character"),
+    (text(rule("r", logsource=None)), "needs a `logsource`"),
+    (text(rule("r", detection={"s": {"x": 1}, "condition": "t"})), "'t', which it does not define"),
+    (text(rule("r", detection={"s": {"x": 1}, "condition": "s | count() > 1"})), "pipe syntax"),
+    (text(rule("r", detection={"s": {"x": 1}, "condition": "(" * 999 + "s" + ")" * 999})), "too deep"),
+    (text(correlation("r", "temporal", ["absent"])), "no rules have the id or name 'absent'"),
+    (text(correlation("r", "temporal", ["r"])), "reads itself"),
+    (text(correlation("r", "event_count", ["good"], generate=True)), "`condition` needs"),
+    (text(correlation("r", "temporal", ["good"], generate=True, timespan="999999d")), "584 years"),
+    (text(rule("r")) + "title: again\n", "Duplicate key"),
+    (text(rule("r")) + "x: [\n", "bad YAML"),
+    (text(rule("r")) + "x: !!python/object/apply:os.getcwd []\n", "bad YAML"),
+    (text(rule("r")) + "x: &x [*x]\n", "holds itself"),
+    (text(rule("r")) + "x: " + "[" * 100_000, "nested more than"),
+    (text(rule("r")) + LAUGHS, "written out"),
+    (text(rule("r")) + "x: \udce9\n", "not UTF-8"),
+]
+
+
+@pytest.mark.parametrize(("written", "reason"), FAULTS, ids=[reason for _, reason in FAULTS])
+def test_a_bad_rule_is_named_and_the_others_load(tmp_path, written, reason):
+    (tmp_path / "good.yml").write_text(text(rule("good")))
+    (tmp_path / "bad.yml").write_text(written, errors="surrogateescape")
+    rules = chronicle.load(tmp_path)
+    [warning] = rules.warnings
+    assert (rules.names, Path(warning.file).name) == (["good"], "bad.yml")
+    assert reason in warning.message
+    with pytest.raises(chronicle.RuleError):
+        chronicle.load(tmp_path / "bad.yml")
+
+
+def test_a_skipped_correlation_does_not_silence_its_rules(tmp_path):
+    broken = correlation("r", "temporal", ["a", "b"])
+    rules = load(tmp_path, rule("a"), rule("b", {"x|wrong": 1}), broken)
+    assert rules.names == ["a"]
+    assert "'r' is skipped: it reads 'b': Unknown modifier" in reasons(rules)[1]
+
+
+def test_a_mixed_folder(tmp_path):
+    def titled(title, id):
+        return rule("a", name=None, id=id) | {"title": title}
+
+    (tmp_path / "a.yml").write_text(text(titled("Odd thing", "1"), titled("Log", "3"), titled("Ours", "4")))
+    (tmp_path / "b.YAML").write_text(text(titled("odd-thing!", "2"), titled("7 up", "5")))
+    (tmp_path / "compose.yml").write_text("services: {{ not even YAML")
+    (tmp_path / "c.crs").write_text("chronicle ours { event(rule_7_up, T) }")
+    rules = chronicle.load(tmp_path)
+    assert reasons(rules) == []
+    names = ["log_3", "odd_thing_1", "odd_thing_2", "ours", "ours_4", "rule_7_up"]
+    assert found(rules, {"step": "a"}) == [(name, 0) for name in names]
+
+
+def test_a_global_document_gives_its_parts_to_the_others(tmp_path):
+    shared = {"action": "global", "logsource": {"category": "log"}, "detection": {"condition": "s"}}
+    first = {"title": "a", "detection": {"s": {"x": 1}}}
+    rules = load(tmp_path, shared, first, {"action": "repeat", "title": "b", "detection": {"s": {"y": 1}}})
+    assert found(rules, {"x": 1}, {"x": 1, "y": 1}) == [("a", 0), ("a", 1), ("b", 1)]
+
+
+def test_a_second_load_does_not_import_pysigma(tmp_path):
+    load(tmp_path, rule("a"), rule("b", {"x|wrong": 1}))
+    code = "import chronicle, sys; r = chronicle.load(sys.argv[1]); print(r, len(r.warnings), 'sigma.rule' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
+    assert printed == "<Rules: a> 1 False\n"
+
+
+def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "chronicle").mkdir()
+    (tmp_path / "chronicle" / "sigma.db").write_text("damaged" * 100)
+    assert load(tmp_path, rule("a")).names == ["a"]
+
+
+def test_the_sample_and_its_page():
+    assert command("test", DOCS / "sigma" / "logins.yml").returncode == 0
+    printed = command("import", DOCS / "sigma").stdout
+    assert chronicle.compile(printed).names == ["password_guessing", "encoded_powershell"]
+    assert printed[printed.index("chronicle encoded_powershell") :] in (DOCS / "sigma.md").read_text()
