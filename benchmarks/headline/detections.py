@@ -1,6 +1,6 @@
 """Process creations in the shape of Sysmon's, and Sigma rules with the make-up of SigmaHQ's.
 
-All names are made up, and no two command lines are equal. Fewer rules or events are a prefix of more.
+Nearly all names are made up, and no two command lines are equal. Fewer rules or events are a prefix of more.
 """
 
 import json
@@ -20,6 +20,14 @@ FOLDERS = [
     "C:\\Users\\Public\\",
     "C:\\ProgramData\\Cache\\",
     "C:\\Windows\\Temp\\",
+]
+# One event in 200 is one of these, so that public rules have hits to compare too.
+SUSPECTS = [
+    ("whoami.exe", "/priv"),
+    ("net.exe", "user helper /add"),
+    ("certutil.exe", "-urlcache -f http://files.example/a"),
+    ("schtasks.exe", "/create /sc minute /tn update /tr C:\\Users\\Public\\a.exe"),
+    ("vssadmin.exe", "delete shadows /all"),
 ]
 SOMETIMES_MISSING = ("Company", "OriginalFileName", "ParentCommandLine")
 
@@ -112,13 +120,14 @@ def _command_line(words: _Words, image: str) -> str:
 
 def _event(words: _Words, number: int) -> Record:
     name, parent = words.pick(words.programs, 4), words.choice(FOLDERS) + words.pick(words.programs, 6)
+    name, arguments = words.choice(SUSPECTS) if words.random() < 0.005 else (name, "")
     image = words.choice(FOLDERS) + words.choice([name, name.title()])
     event = {
         "time": iso(NEW_YEAR.timestamp() + number),
         "type": "process_creation",
         "Image": image,
         "OriginalFileName": name,
-        "CommandLine": _command_line(words, image),
+        "CommandLine": f"{_command_line(words, image)} {arguments}".rstrip(),
         "ParentImage": parent,
         "ParentCommandLine": _command_line(words, parent),
         "CurrentDirectory": words.choice(FOLDERS),

@@ -7,10 +7,10 @@ A file's translation says in comments which of its rules were skipped, so whoeve
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import replace
-from typing import Final
+from typing import Final, NamedTuple
 
 from chronicle.extras import need
 from chronicle.language import syntax
@@ -40,7 +40,11 @@ _NO_RULE: Final = "// The file holds no Sigma rule.\n"
 _SECTION: Final = re.compile(r"""(?:logsource|detection|correlation)["']?\s*:""")
 _DETAIL: Final = re.compile(r"""(?:title|condition|timespan)["']?\s*:""")
 _LONGEST_COMMENT: Final = 600
-_ROOM_FOR_RULES: Final = LONGEST_FILE * 9 // 10  # the rest is for comments
+
+
+class _Written(NamedTuple):
+    text: str = ""
+    fault: str = ""  # why there is none
 
 
 def is_sigma(file: str) -> bool:
@@ -62,8 +66,11 @@ def translate(files: Mapping[str, str], pipelines: tuple[Pipeline, ...] = ()) ->
     with closing(Cache()) as cache:
         cache.get(_check, str, pipelines)
         documents = {name: cache.get(_read, list[Document], text) for name, text in sources.items()}
-        collection = Collection([one for own in documents.values() for one in own], declared_names(files))
-        return {name: _file(own, collection, cache, pipelines) for name, own in documents.items()}
+        everything = [one for own in documents.values() for one in own]
+        collection = Collection(everything, declared_names(files))
+        written = {one: _document(one, collection, cache, pipelines) for one in everything}
+    private = collection.private(one for one in everything if not written[one].fault)
+    return {name: _file(own, written, private) for name, own in documents.items()}
 
 
 def declared_names(files: Mapping[str, str]) -> set[str]:
@@ -95,45 +102,43 @@ def refuse_if_all_skipped(sources: Mapping[str, str], translations: Mapping[str,
     raise RuleError([replace(one, severity="error") for one in errors])
 
 
-def _file(
-    documents: Iterable[Document], collection: Collection, cache: Cache, pipelines: tuple[Pipeline, ...]
-) -> str:
+def _file(documents: list[Document], written: dict[Document, _Written], private: set[Document]) -> str:
     parts, length = [], 0
     for document in documents:
-        try:
-            text = _document(document, collection, cache, pipelines)
-            if length + len(text) > _ROOM_FOR_RULES:
-                raise Untranslatable("the file's translation is too long; split the file")
-        except Untranslatable as error:
-            subject = f"'{document.title}'" if document.title else "this"
-            text = _comment(f"Skipped, at line {document.line}: {subject} is skipped: {error}")
-        parts.append(text)
-        length += len(text) + 1
-        if length > LONGEST_FILE - 2 * _LONGEST_COMMENT:
-            parts[-1] = _comment(
-                f"Skipped, at line {document.line}: the rest of the file is too long; split it"
+        text, fault = written[document]
+        if fault:
+            text = _skip(
+                document, f"{f"'{document.title}'" if document.title else 'this'} is skipped: {fault}"
+            )
+        elif document in private:
+            text = _comment(f"'{document.title}' is part of the correlations that read it.")
+        if (length := length + len(text) + 1) > LONGEST_FILE - 2 * _LONGEST_COMMENT:
+            parts.append(
+                _skip(document, "the rest of the file is skipped, as it is too long; split the file")
             )
             break
+        parts.append(text)
     return "\n".join(parts) or _NO_RULE
 
 
 def _document(
     document: Document, collection: Collection, cache: Cache, pipelines: tuple[Pipeline, ...]
-) -> str:
+) -> _Written:
     if document.fault:
-        raise Untranslatable(document.fault)
-    if document.kind == "filter":
-        return _comment(
-            f"The filter '{document.title}' is part of {collection.count_filtered(document)} rule(s)."
+        return _Written(fault=document.fault)
+    try:
+        if document.kind == "filter":
+            count = collection.count_filtered(document)
+            return _Written(_comment(f"The filter '{document.title}' is part of {count} rule(s)."))
+        return cache.get(
+            _write, _Written, collection.linked(document), collection.name_of(document), pipelines
         )
-    # A rule that only correlations read is written too, so that its own fault is named.
-    rule, name = collection.linked(document), collection.name_of(document)
-    text, fault = cache.get(_write, tuple[str, str], rule, name, pipelines)
-    if fault:
-        raise Untranslatable(fault)
-    if collection.is_private(document):
-        return _comment(f"'{document.title}' is part of the correlations that read it.")
-    return text
+    except Untranslatable as error:
+        return _Written(fault=str(error))
+
+
+def _skip(document: Document, message: str) -> str:
+    return _comment(f"Skipped, at line {document.line}: {message}")
 
 
 def _comment(text: str) -> str:
@@ -152,11 +157,10 @@ def _check(pipelines: tuple[Pipeline, ...]) -> str:
     return combined(pipelines).name or ""
 
 
-def _write(rule: Rule, name: str, pipelines: tuple[Pipeline, ...]) -> tuple[str, str]:
-    """The text, or else why there is none."""
+def _write(rule: Rule, name: str, pipelines: tuple[Pipeline, ...]) -> _Written:
     from chronicle.sigma.writing import write
 
     try:
-        return write(rule, name, pipelines), ""
+        return _Written(write(rule, name, pipelines))
     except Untranslatable as error:
-        return "", one_line(str(error))
+        return _Written(fault=one_line(str(error)))

@@ -3,7 +3,7 @@
 import hashlib
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Final
 
@@ -27,22 +27,21 @@ class Collection:
         self._names = _names(rules, taken)
         self._filters: dict[Document, list[Document]] = defaultdict(list)
         self._filtered: Counter[Document] = Counter()
-        self._generated: dict[Document, bool] = {}
         for one in sound:
             if one.kind == "filter":
                 self._add_filter(one, rules)
-            elif one.kind == "correlation":
-                generates = (
-                    one.body.get("generate") is True or one.body["correlation"].get("generate") is True
-                )
-                for read in (read for reference in _references(one) for read in self._named(reference)):
-                    self._generated[read] = generates or self._generated.get(read, False)
 
     def name_of(self, rule: Document) -> str:
         return self._names[rule]
 
-    def is_private(self, rule: Document) -> bool:
-        return not self._generated.get(rule, True)
+    def private(self, loaded: Iterable[Document]) -> set[Document]:
+        """The rules that the correlations among `loaded` read, unless one of those says `generate`."""
+        read: dict[bool, set[Document]] = {True: set(), False: set()}
+        for one in loaded:
+            if one.kind == "correlation":
+                generates = True in (one.body.get("generate"), one.body["correlation"].get("generate"))
+                read[generates].update(rule for name in _references(one) for rule in self._named(name))
+        return read[False] - read[True]
 
     def count_filtered(self, filter: Document) -> int:
         if not self._filtered[filter]:

@@ -9,7 +9,11 @@ from tests.sigma_rules.pack import correlation, rule, text
 
 from .harness import PAIR, event
 
-WITHOUT_EXTRA = [sys.executable, "-c", "import sys; sys.modules['sigma'] = None; from chronicle.cli import main; main()"]
+WITHOUT_EXTRA = [
+    sys.executable,
+    "-c",
+    "import sys; sys.modules['sigma'] = None; from chronicle.cli import main; main()",
+]
 TWICE = text(correlation("twice", "event_count", "a", condition={"gte": 2}))
 
 
@@ -45,7 +49,13 @@ def test_uploads(serve, tmp_path):
     for file in ("rules.crs", "a.yml"):
         server.ok("DELETE", f"/chronicles/{file}")
 
-    files = {"x/a.yml": text(rule("a")), "twice.yml": TWICE, "pair.crs": PAIR, "ci.yml": "on: push", "README": ""}
+    files = {
+        "x/a.yml": text(rule("a")),
+        "twice.yml": TWICE,
+        "pair.crs": PAIR,
+        "ci.yml": "on: push",
+        "README": "",
+    }
     answer = server.ok("POST", "/chronicles?folder=pack", content=zipped(files))
     assert [one["file"] for one in answer["files"]] == ["pack/pair.crs", "pack/twice.yml", "pack/x/a.yml"]
     server.ok("POST", "/chronicles", files=[("file", (f"{name}.yml", text(rule(name)))) for name in "bc"])
@@ -69,7 +79,11 @@ def test_uploads(serve, tmp_path):
 
 def test_a_folder_starts_again_without_the_extra(serve, tmp_path):
     (folder := tmp_path / "rules").mkdir()
-    for name, content in {"a.yml": text(rule("a")), "twice.yml": TWICE, "gone.yml": text(rule("gone"))}.items():
+    for name, content in {
+        "a.yml": text(rule("a")),
+        "twice.yml": TWICE,
+        "gone.yml": text(rule("gone")),
+    }.items():
         (folder / name).write_text(content)
     server = serve(folder, "--workers", "0", env={"XDG_CACHE_HOME": str(tmp_path)})
     server.send_events(event("log", 1, step="a", user="ann"))

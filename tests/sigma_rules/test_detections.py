@@ -105,7 +105,12 @@ def test_odd_names_stay_names(tmp_path):
     event = search | {"time": 0, "type": "cron", "a": {"b c": "d"}}
     del event["a.b c"]
     [result] = chronicle.recognize(rules, [event])
-    assert result.to_dict()["meta"] == {"id": "no uuid", "title": 'a "} { ?all}', "level": "high", "tags": ["x.y"]}
+    assert result.to_dict()["meta"] == {
+        "id": "no uuid",
+        "title": 'a "} { ?all}',
+        "level": "high",
+        "tags": ["x.y"],
+    }
 
 
 def test_a_filter_joins_the_rules_that_it_names(tmp_path):
@@ -127,8 +132,15 @@ def test_the_sysmon_pipeline_picks_events_by_their_id(tmp_path):
 
 
 def test_a_pipeline_file_renames_fills_and_drops(tmp_path):
-    dropping = {"type": "drop_detection_item", "field_name_conditions": [{"type": "include_fields", "fields": ["y"]}]}
-    steps = [{"type": "value_placeholders"}, {"type": "field_name_mapping", "mapping": {"x": "who"}}, dropping]
+    dropping = {
+        "type": "drop_detection_item",
+        "field_name_conditions": [{"type": "include_fields", "fields": ["y"]}],
+    }
+    steps = [
+        {"type": "value_placeholders"},
+        {"type": "field_name_mapping", "mapping": {"x": "who"}},
+        dropping,
+    ]
     pipeline = tmp_path / "pipeline.yml"
     for admins, times in ((["root", "adm_*"], [0]), (["ann"], [1])):
         pipeline.write_text(yaml.safe_dump({"vars": {"admins": admins}, "transformations": steps}))
