@@ -111,6 +111,10 @@ def _minute(zones: list[ZoneInfo], time: int) -> object:
     return _local(zones, time).minute
 
 
+def _week(zones: list[ZoneInfo], time: int) -> object:
+    return _local(zones, time).isocalendar().week
+
+
 def _date(zones: list[ZoneInfo], time: int) -> object:
     return _local(zones, time).date().isoformat()
 
@@ -167,6 +171,7 @@ FUNCTIONS: Final = {
     "time": Function("t", "time", None),
     "hour": Function("ic?", "number", _hour, zone),
     "minute": Function("ic?", "number", _minute, zone),
+    "week": Function("ic?", "number", _week, zone),
     "date": Function("ic?", "text", _date, zone),
     "weekday": Function("ic?", "number", _weekday, zone),
 }

@@ -4,6 +4,7 @@ The rules that it reads become the alternatives of one private chronicle, its *h
 fields that the correlation needs and, last, the number of the rule. So no translation depends on another.
 """
 
+import re
 from collections.abc import Sequence
 from itertools import combinations
 from math import comb
@@ -96,6 +97,10 @@ class Correlation:
                     helpers, statements = [], [statement]
         except Untranslatable as error:
             raise Untranslatable(f"it reads '{reference}': {error}") from None
+        if self._type == "value_count":
+            for index in range(len(fields) - len(self._measured), len(fields)):
+                statements.append(f"let ?_{index} = lower({arguments[index]})")
+                arguments[index] = f"?_{index}"
         head = applied(f"{self._name}.hit", [*arguments, str(number)])
         return [*helpers, f"private {chronicle(f'{head}(T)', statements)}"]
 
@@ -114,7 +119,10 @@ class Correlation:
     def _counted(self) -> list[str]:
         if not self._limits:
             formula = SigmaExtendedCorrelationCondition(self._section["condition"]).parsed
-            return [f"event( {self._hit(is_last=True)}, T )", f"({text_of(self._formula(formula, False))})"]
+            # An absence is waited for, as in pySigma's back ends.
+            has_absence = re.search(r"\bnot\b", self._section["condition"])
+            window = f"(T, through T + {self._span})" if has_absence else self._window
+            return [f"event( {self._hit(is_last=True)}, T )", f"({text_of(self._formula(formula, window))})"]
         own = [self._variables.fresh("value") for _ in self._measured]
         measure, is_share = self._measure(own)
         tests = [f"{measure} {OPERATORS[one.op.name.lower()]} {numeral(one.count)}" for one in self._limits]
@@ -142,17 +150,15 @@ class Correlation:
             return f"percentile({percentile}, {values[0]}, {measured})", False
         return f"{_AGGREGATES[self._type]}({values[0]}, {measured})", False
 
-    def _formula(self, node: Any, is_negated: bool) -> Condition:
-        """A rule that must not fire is waited for as well."""
+    def _formula(self, node: Any, window: str) -> Condition:
         if isinstance(node, SigmaRuleReference):
             if node.reference not in self._rule.reads:
                 raise Untranslatable(f"its condition uses '{node.reference}', which is not among its `rules`")
-            window = f"(T - {self._span}, through T + {self._span})" if is_negated else self._window
             return f"count({self._hit(list(self._rule.reads).index(node.reference) + 1)}, {window}) > 0"
         if isinstance(node, CorrelationConditionNOT):
-            return negated(self._formula(node.args[0], not is_negated))
+            return negated(self._formula(node.args[0], window))
         word = "and" if isinstance(node, CorrelationConditionAND) else "or"
-        return joined(word, (self._formula(one, is_negated) for one in node.args))
+        return joined(word, (self._formula(one, window) for one in node.args))
 
     def _ordered(self) -> list[str]:
         references = list(self._rule.reads)
@@ -185,7 +191,7 @@ class Correlation:
         points = [*(f"T{number}" for number in range(1, len(steps))), "T"]
         statements = [f"event( {self._hit(steps[-1], is_last=True)}, T )"]
         for index in reversed(range(len(steps) - 1)):
-            statements.append(
-                f"previous( {self._hit(steps[index])}, {points[index]}, before {points[index + 1]} )"
-            )
+            point, later = points[index : index + 2]
+            pattern = f"{self._hit(steps[index])} where {point} < {later}"
+            statements.append(f"previous( {pattern}, {point}, before {later} )")
         return statements + [f"T - T1 <= {self._span}"] * (len(steps) > 1)

@@ -7,7 +7,7 @@ import re2
 from sigma.filters import SigmaFilter
 from sigma.modifiers import SigmaWindowsDashModifier, modifier_mapping
 from sigma.policy import SigmaPolicy
-from sigma.policy.regex_engine import RE2RegexEngine
+from sigma.policy.regex_engine import RegexEngine
 from sigma.rule import SigmaDetections, SigmaLogSource, SigmaRule
 from sigma.types import SigmaCasedString, SigmaExpansion, SigmaRegularExpression, SigmaString
 
@@ -19,7 +19,13 @@ _OF_TEXT: Final = {"contains", "startswith", "endswith", "cased", "re", "base64"
 _WINDASH: Final = "chronicle_windash"
 
 
-class _QuietRE2(RE2RegexEngine):
+class _QuietRE2(RegexEngine):
+    """pySigma's own lets RE2 print its errors."""
+
+    @property
+    def error(self) -> type[Exception]:
+        return re.error
+
     def compile(self, pattern: str, flags: int = 0) -> Any:
         options = re2.Options()
         options.log_errors = False

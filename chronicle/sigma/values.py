@@ -24,7 +24,9 @@ _TIME_PARTS: Final = {
     "YEAR": r'extract(date(time({})), "^(\d+)")',
 }
 _NUMBER: Final = r'"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"'
-_ADDRESS: Final = r'"^(\d{1,3}(\.\d{1,3}){3}|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(%\w+)?)$"'
+_ADDRESS: Final = (
+    r'"^(((25[0-5]|(2[0-4]|1\d|[1-9]?)\d)(\.|$)){4}\b|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(%\w+)?)$"'
+)
 
 
 def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:

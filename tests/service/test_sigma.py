@@ -25,7 +25,9 @@ def zipped(files):
 
 
 def names(server):
-    return sorted(one["name"] for one in server.ok("GET", "/chronicles")["chronicles"])
+    return sorted(
+        one["name"] for one in server.ok("GET", "/chronicles")["chronicles"] if "." not in one["name"]
+    )
 
 
 def test_uploads(serve, tmp_path):

@@ -5,7 +5,7 @@ import yaml
 import chronicle
 
 
-def rule(title, search=None, **more):
+def rule(title, /, search=None, **more):
     detection = {"selection": search or {"step": title}, "condition": "selection"}
     return {"title": title, "name": title, "logsource": {"category": "log"}, "detection": detection} | more
 

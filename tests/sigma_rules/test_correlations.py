@@ -19,10 +19,10 @@ def steps(written, user="ann"):
         ("event_count", {"gt": 1, "lt": 3}, "a@0 a@0 a@0 a@100 a@101", [101]),
         ("temporal", None, "c@0 a@10 a@20 b@30 b@100 c@110", [30]),
         ("temporal", {"gte": 2}, "a@0 a@1 c@2", [2]),
-        ("temporal", "(a or b) and not c", "a@0 c@50 b@200 c@400 a@410", [200]),
+        ("temporal", "(a or b) and not c", "a@0 c@50 b@200 c@400 a@410", [200, 410]),
         ("temporal_ordered", None, "b@0 a@1 c@2 a@100 b@110 a@111 c@160", [160]),
         ("temporal_ordered", None, "a@0 b@30 c@61", []),
-        ("temporal_ordered", None, "a@0 b@0 c@0 c@100 b@100 a@100", [0]),
+        ("temporal_ordered", None, "a@0 b@0 c@0 a@100 b@101 c@101 c@102", [102]),
         ("temporal_ordered", {"gte": 2}, "c@0 a@1 a@100 c@101", [101]),
     ],
 )
@@ -51,6 +51,13 @@ def test_values(tmp_path, type, condition, time):
     rules = load(tmp_path, rule("a"), correlation("r", type, "a", condition={"field": "n"} | condition))
     events = [{"step": "a", "user": "ann", "n": n, "host": host} for host, n in enumerate([10, 10, 20, 90])]
     assert found(rules, *events) == [("r", "ann", time)]
+
+
+def test_values_are_counted_without_case(tmp_path):
+    rules = load(
+        tmp_path, rule("a"), correlation("r", "value_count", "a", condition={"field": "n", "gte": 2})
+    )
+    assert found(rules, *[{"step": "a", "user": "u", "n": n} for n in "xXy"]) == [("r", "u", 2)]
 
 
 def test_aliases_no_groups_and_generate(tmp_path):

@@ -31,7 +31,8 @@ FAULTS = [
     (text(rule("r")) + "x: [\n", "bad YAML"),
     (text(rule("r")) + "x: !!python/object/apply:os.getcwd []\n", "bad YAML"),
     (text(rule("r")) + "x: &x [*x]\n", "holds itself"),
-    (text(rule("r")) + "x: " + "[" * 100_000, "nested more than"),
+    (text(rule("r")) + "x: " + "[" * 100_000, "nesting depth"),
+    (text(rule("r")) + "x: " + "[" * 60 + "]" * 60, "nested more than"),
     (text(rule("r")) + LAUGHS, "written out"),
     (text(rule("r")) + "x: \udce9\n", "not UTF-8"),
 ]
@@ -94,5 +95,5 @@ def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
 def test_the_sample_and_its_page():
     assert command("test", DOCS / "sigma" / "logins.yml").returncode == 0
     printed = command("import", DOCS / "sigma").stdout
-    assert chronicle.compile(printed).names == ["password_guessing", "encoded_powershell"]
+    assert chronicle.compile(printed).public_names == ["password_guessing", "encoded_powershell"]
     assert printed[printed.index("chronicle encoded_powershell") :] in (DOCS / "sigma.md").read_text()
