@@ -34,7 +34,7 @@ rng = random.Random(1)
 @cache
 def texts_matching(regex: str) -> list[str]:
     found: list[str] = []
-    matching = strategies.from_regex(regex, alphabet=strategies.characters(min_codepoint=1))
+    matching = strategies.from_regex(regex, alphabet=strategies.characters(codec="utf-8", min_codepoint=1))
     settings(max_examples=6, derandomize=True, deadline=None)(
         given(matching)(lambda text: found.append(text))
     )()

@@ -7,13 +7,14 @@ import zipfile
 
 from tests.sigma_rules.pack import correlation, rule, text
 
-from .harness import PAIR, event
+from .harness import event
 
 WITHOUT_EXTRA = [
     sys.executable,
     "-c",
     "import sys; sys.modules['sigma'] = None; from chronicle.cli import main; main()",
 ]
+PAIR = "chronicle pair { event(up, A) event(down, B) B - A in [0, 60] }"
 TWICE = text(correlation("twice", "event_count", "a", condition={"gte": 2}))
 
 
