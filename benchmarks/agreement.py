@@ -75,7 +75,7 @@ def wishes(search: SigmaDetection | SigmaDetectionItem) -> Iterator[tuple[str, o
 def blend(values: list[Any]) -> object:
     """One value that grants as many of the wishes as it can."""
     if not all(isinstance(one, str) for one in values):
-        return rng.choice(values)
+        return blend([one]) if isinstance(one := rng.choice(values), str) else one
     ordered = sorted(values, key=lambda text: text.startswith(ANY) - text.endswith(ANY))
     return "".join(ordered).replace(ANY, rng.choice(["", " ", "q\\z"]))
 

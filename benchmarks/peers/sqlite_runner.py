@@ -22,6 +22,7 @@ from sigma.collection import SigmaCollection
 from sigma.exceptions import SigmaError
 
 EVERYTHING = "all values"  # the column in which keywords are searched
+ORDERED = re.compile(r"([\w.-]+)`? [<>]=? -?\d")
 compiled = cache(re.compile)
 
 
@@ -45,7 +46,8 @@ def convert(folder):
 
 
 def search(pattern, text):
-    return text is not None and compiled(pattern).search(str(text)) is not None
+    """As in PCRE, which Sigma specifies, classes such as that of digits have only ASCII."""
+    return text is not None and compiled(pattern, re.ASCII).search(str(text)) is not None
 
 
 def cell(event, field):
@@ -55,7 +57,10 @@ def cell(event, field):
 def hits(events, fields, queries):
     database = sqlite3.connect(":memory:")
     database.create_function("regexp", 2, search, deterministic=True)
-    database.execute(f"CREATE TABLE logs ({', '.join(f'`{field}` COLLATE NOCASE' for field in fields)})")
+    # The type makes 4625 equal "4625", as Sigma wants.
+    ordered = {name for _, where in queries for name in ORDERED.findall(where)}
+    columns = [f"`{field}` {'NUMERIC' if field in ordered else 'TEXT'} COLLATE NOCASE" for field in fields]
+    database.execute(f"CREATE TABLE logs ({', '.join(columns)})")
     rows = ([cell(event, field) for field in fields] for event in events)
     database.executemany(f"INSERT INTO logs VALUES ({', '.join('?' * len(fields))})", rows)
     for number, field in enumerate(fields):

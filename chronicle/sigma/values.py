@@ -23,6 +23,9 @@ _TIME_PARTS: Final = {
     "MONTH": r'extract(date(time({})), "-(\d+)-")',
     "YEAR": r'extract(date(time({})), "^(\d+)")',
 }
+_REGEX_TOKEN: Final = re.compile(
+    r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?+\]?+(?:\[:\w+:\]|\\.|[^]])*+(?:\]|\Z)|\$", re.DOTALL
+)
 _NUMBER: Final = r'"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"'
 _ADDRESS: Final = (
     r'"^(((25[0-5]|(2[0-4]|1\d|[1-9]?)\d)(\.|$)){4}\b|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(%\w+)?)$"'
@@ -46,7 +49,7 @@ def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
         case t.SigmaRegularExpression():
             _refuse_placeholders(value.regexp)
             flags = "".join(sorted(value.sigma_to_re_flag[flag] for flag in value.flags))
-            return _matches(subject, flags, value.regexp.to_plain_regex())
+            return _matches(subject, flags, _as_in_pcre(value.regexp.to_plain_regex()))
         case t.SigmaCIDRExpression():
             return Call("cidr", subject, (quoted(str(value.network)),))
         case t.SigmaFieldReference():
@@ -79,7 +82,7 @@ def regex_of(value: t.SigmaString) -> str:
     body = (
         re.sub(r"[][\\.*+?^$(){}|]", r"\\\g<0>", p) if isinstance(p, str) else wildcards[p] for p in value.s
     )
-    return f"^{''.join(body)}$"
+    return rf"^{''.join(body)}\z"
 
 
 def _comparison(subject: str, operator: str, value: t.SigmaNumber) -> str:
@@ -113,6 +116,11 @@ def _glob(part: object) -> str:
 def _matches(subject: str, flags: str, regex: str) -> Call:
     written = UNWRITABLE.sub(lambda found: f"\\x{{{ord(found[0]):x}}}", regex)
     return Call("matches", subject, (quoted(f"(?{flags}){written}" if flags else written),))
+
+
+def _as_in_pcre(regex: str) -> str:
+    """There, `$` also matches before a line break that ends the text."""
+    return _REGEX_TOKEN.sub(lambda found: r"(?:\n?$)" if found[0] == "$" else found[0], regex)
 
 
 def _refuse_placeholders(value: t.SigmaString) -> None:

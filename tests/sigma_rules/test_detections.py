@@ -40,6 +40,7 @@ VALUES = [
     ("x|contains|windash: ' -f'", ["a -f", "a /f", "a \u2013f", "a \u2015f"], ["a +f"]),
     ("x|windash|contains: ' -a -b -c -d'", ["p /A -b \u2014c /d q"], ["p -a -b -c +d"]),
     (r"x|re: 'a\d+\*$'", ["-a12*"], ["-A12*", "a12*-"]),
+    (r"x|re: '^[]$]\$$'", ["$$", "]$\n"], ["($", "$$\n\n"]),
     ("x|re|i: ['^a', 'b$']", ["Ax", "xB"], ["xax"]),
     ("x|re|m: '^b$'", ["a\nb\nc"], ["abc"]),
     ("x|re|s: 'a.b'", ["a\nb"], ["ab"]),
