@@ -107,9 +107,9 @@ def _file(documents: list[Document], written: dict[Document, _Written], private:
     for document in documents:
         text, fault = written[document]
         if fault:
-            text = _skip(
-                document, f"{f"'{document.title}'" if document.title else 'this'} is skipped: {fault}"
-            )
+            untitled = "a rule with no title" if document.body else "the file"
+            subject = f"'{document.title}'" if document.title else untitled
+            text = _skip(document, f"{subject} is skipped: {fault}")
         elif document in private:
             text = _comment(f"'{document.title}' is part of the correlations that read it.")
         if (length := length + len(text) + 1) > LONGEST_FILE - 2 * _LONGEST_COMMENT:
