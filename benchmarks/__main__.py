@@ -17,6 +17,7 @@ from benchmarks.sections import (
     cliffs,
     constructs,
     crowds,
+    detections,
     editing,
     engines,
     explaining,
@@ -35,6 +36,7 @@ SECTIONS = {
     section.__name__.rpartition(".")[2]: section
     for section in (
         shop,
+        detections,
         fleet,
         bound,
         editing,
