@@ -36,22 +36,20 @@ def recognize(
     *,
     budget: Budget | None = None,
     memory: int | str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
     probability_field: str | None = None,
     threshold: float | None = None,
-    **field_options: Any,
+    **options: Any,
 ) -> list[Result]:
     """All recognitions and state intervals, in order of time.
 
     `events` is an iterable of dicts, a path, a pandas, Polars or Arrow table, or a list of those.
     `until` is a time before which nothing else happened, or "oo"; a `PendingWarning` tells of the results
-    that are left undecided. `field_options` are the decoder's.
+    that are left undecided. `options` say how events are read, as those of `chronicle run` do.
     With `probability_field` events are uncertain, and results have a `probability` of at least `threshold` (0.5).
     """
     from chronicle.readers import Stream
 
-    stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
+    stream = Stream.of(events, rules.unit, **options)
     stream.only = stream.only if stream is events else rules.types
     last = until_in(stream, until)
     return Run(

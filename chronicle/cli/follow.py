@@ -40,7 +40,7 @@ def follow_pipes(
         print(f"warning: {error}", file=sys.stderr)
 
     decoder = engine.context.decoder
-    dialect = Dialect(reading.encoding, reading.decimal, decoder.layout)
+    dialect = Dialect.of(reading.format(), decoder)
     stream = LiveStream(paths, decoder, dialect, clock, fields_read(rules), report)
     types: Counter[str] = Counter()
     samples: defaultdict[str | None, list[Event]] = defaultdict(list)

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from chronicle.cli.progress import ProgressLine
+from chronicle.readers.options import READING_OPTIONS, FormatOptions
 
 if TYPE_CHECKING:
     from chronicle import Rules
@@ -48,11 +49,6 @@ class TimeUnit(StrEnum):
     ms = "ms"
     us = "us"
     ns = "ns"
-
-
-class DecimalMark(StrEnum):
-    comma = "comma"
-    point = "point"
 
 
 @dataclass
@@ -90,21 +86,20 @@ def _reading(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel="Reading events")
 
 
+def _shared(name: str) -> Any:
+    option = READING_OPTIONS[name]
+    return _reading(option.metavar, option.help, f"--{name.replace('_', '-')}")
+
+
 @dataclass
 class FieldOptions:
-    time_field: Annotated[
-        list[str] | None, _reading("NAME", "The time's field; several if date and time are apart.")
-    ] = None
-    time_format: Annotated[
-        str | None, _reading("FORMAT", "How times are written: strptime codes, epoch_ms, dmy, excel.")
-    ] = None
-    timezone: Annotated[str | None, _reading("ZONE", "The zone of times without an offset (UTC).")] = None
-    year: Annotated[str | None, _reading("YEAR", "That of the first date, if dates have none.", "--year")] = (
-        None
-    )
-    type_field: Annotated[str | None, _reading("NAME", "The type's field.")] = None
-    type: Annotated[str | None, _reading("NAME", "One type for all events.", "--type")] = None
-    id_field: Annotated[str | None, _reading("NAME", "Leave out events whose id was seen before.")] = None
+    time_field: Annotated[list[str] | None, _shared("time_field")] = None
+    time_format: Annotated[str | None, _shared("time_format")] = None
+    timezone: Annotated[str | None, _shared("timezone")] = None
+    year: Annotated[str | None, _shared("year")] = None
+    type_field: Annotated[str | None, _shared("type_field")] = None
+    type: Annotated[str | None, _shared("type")] = None
+    id_field: Annotated[str | None, _shared("id_field")] = None
 
     def decoder(self, unit: int) -> Decoder:
         from chronicle.events.decoder import Decoder, EventError
@@ -136,15 +131,27 @@ class FieldOptions:
 
 @dataclass
 class EventOptions(FieldOptions):
-    encoding: Annotated[str | None, _reading("NAME", "The text's encoding (UTF-8).")] = None
-    decimal: Annotated[DecimalMark | None, _reading("comma|point", "The decimal mark in CSV cells.")] = None
+    encoding: Annotated[str | None, _shared("encoding")] = None
+    decimal: Annotated[str | None, _shared("decimal")] = None
+    input_format: Annotated[str | None, _shared("input_format")] = None
+    line_pattern: Annotated[str | None, _shared("line_pattern")] = None
+    records: Annotated[str | None, _shared("records")] = None
+    sheet: Annotated[str | None, _shared("sheet")] = None
+    unpivot: Annotated[str | None, _shared("unpivot")] = None
+    keep: Annotated[list[str] | None, _shared("keep")] = None
     skip_bad: Annotated[bool, _reading("", "Count bad rows and go on.", "--skip-bad")] = False
+
+    def format(self) -> FormatOptions:
+        try:
+            return FormatOptions.split(vars(self))[0]
+        except ValueError as error:
+            raise BadParameter(str(error)) from None
 
     def stream(self, paths: list[str], unit: int) -> Stream:
         """The events of the files, merged by time."""
         from chronicle.readers import Stream
 
-        stream = Stream(paths, self.decoder(unit), self.skip_bad, self.encoding, self.decimal)
+        stream = Stream(paths, self.decoder(unit), self.skip_bad, self.format())
         stream.progress = ProgressLine()
         return stream
 

@@ -76,9 +76,7 @@ class FieldLayout:
         if self._time_fields:
             return EventError(f"--time-field names {_listed(self._time_fields)}, but {self._has()}")
         if len(self.names) == 1 and len(str(self.names[0]).split()) > 4:
-            return EventError(
-                "these look like lines of a plain log; split them into fields, as CSV or JSON Lines"
-            )
+            return EventError("these look like lines of a plain log; name their fields with --line-pattern")
         likely = [name for name in self.names if any(word in str(name).lower() for word in ("time", "date"))]
         option = f"--time-field {quoted(likely[0])}" if len(likely) == 1 else "--time-field"
         return EventError(f"the event has no time; name its field with {option} ({self._has()})")
@@ -91,9 +89,10 @@ class FieldLayout:
             )
         if self._type_field:
             return EventError(f"--type-field names {quoted(self._type_field)}, but {self._has()}")
+        wide = "; if each column is a sensor, add --unpivot sensor,value" if len(self.names) > 2 else ""
         return EventError(
             "the event has no type; name its field with --type-field, "
-            f"or give all events one with --type ({self._has()})"
+            f"or give all events one with --type ({self._has()}){wide}"
         )
 
     def _has(self) -> str:

@@ -89,7 +89,9 @@ class LabelFile:
         from chronicle.readers.block import Dialect
 
         self.name = str(labels) if isinstance(labels, (str, os.PathLike)) else "the labels"
-        self.rows = read_records(labels, Dialect(events.dialect.encoding, events.dialect.decimal))
+        self.rows = read_records(
+            labels, Dialect(encoding=events.dialect.encoding, decimal=events.dialect.decimal)
+        )
         self.columns = list(dict.fromkeys(column for row in self.rows for column in row))
         if not self.rows:
             raise EventError(f"{self.name}: there are no labels")

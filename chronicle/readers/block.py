@@ -5,10 +5,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import msgspec
+
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.fields import FieldLayout
 from chronicle.events.rows import field_of
+from chronicle.readers.options import FormatOptions
+from chronicle.readers.years import Years
 
 # A bad row's place, and what is wrong with it.
 BadRow = tuple[int, str]
@@ -22,18 +26,40 @@ class BadFile(EventError):
         self.line = line
 
 
-@dataclass(frozen=True)
-class Dialect:
-    """What the user says about how files are written, and what helps to find a header."""
+@dataclass(frozen=True, kw_only=True)
+class Dialect(FormatOptions):
+    """What the user says about how inputs are written, and what their readers share."""
 
-    encoding: str | None = None
-    # The decimal mark: "comma" or "point".
-    decimal: str | None = None
-    layout: Callable[[Sequence[str]], FieldLayout] | None = None
+    # Tells which fields hold a time and a type, and so helps to find a header or a list of events.
+    decoder: Decoder | None = None
     # Readers add here what the user should know.
     notes: list[str] = field(default_factory=list)
+    # The format that was found, and then each step that reshaped its records.
+    steps: dict[str, None] = field(default_factory=dict)
+    years: Years = field(default_factory=Years)
+    # The most bytes that a workbook, or the events of one wrapper, may come to in memory.
+    most_unpacked: int = 1 << 30
     # Reads only the needed fields of JSON Lines. It gives None for lines that need the full parser.
     skim: Callable[[bytes, Sequence[int]], Documents | None] | None = None
+
+    @staticmethod
+    def of(options: FormatOptions, decoder: Decoder | None) -> Dialect:
+        return Dialect(**options.as_dict(), decoder=decoder)
+
+    @property
+    def layout(self) -> Callable[[Sequence[str]], FieldLayout] | None:
+        return self.decoder.layout if self.decoder else None
+
+    @property
+    def has_time_format(self) -> bool:
+        """The user's format is for times as they are written, so a reader must not rewrite them."""
+        return bool(self.decoder and self.decoder.times.pattern)
+
+    def check_unpacked(self, size: int, line: int | None = None) -> None:
+        if size > self.most_unpacked:
+            raise BadFile(
+                f"unpacked, it takes more than {self.most_unpacked >> 20:,} MB; cut it in parts", line
+            )
 
 
 class RecordBlock:
@@ -45,6 +71,13 @@ class RecordBlock:
 
     def records(self) -> list[Any]:
         raise NotImplementedError
+
+    def first(self) -> Any:
+        return self.records()[0]
+
+    def size(self) -> int:
+        """About how many bytes the records take."""
+        return len(msgspec.json.encode(self.records()))
 
     def named_for(self, fields: Sequence[str]) -> RecordBlock:
         """The block with each column that is one of `fields`, but for letter case, renamed to that field."""

@@ -71,6 +71,9 @@ class Columns(RecordBlock):
             return records
         return [{self._renamed.get(name, name): value for name, value in row.items()} for row in records]
 
+    def size(self) -> int:
+        return int(self.rows.nbytes)
+
     def event_entries(self, decoder: Decoder) -> list[tuple[int, Any]]:
         """Without the empty rows.
 
@@ -153,6 +156,12 @@ def integers(column: pa.Array) -> memoryview:
 def text_of(column: pa.Array) -> bytes:
     """The cells of a column of strings, run together; for a slice, those of the whole."""
     return bytes(column.buffers()[2] or b"")
+
+
+def iso_times(instants: pa.Array) -> pa.Array:
+    """Timestamps that have fractions of a second and no zone, as ISO 8601 in UTC."""
+    written = pc.ascii_rtrim(pc.ascii_rtrim(instants.cast(pa.string()), "0"), ".")
+    return pc.binary_join_element_wise(pc.binary_replace_slice(written, 10, 11, "T"), "Z", "")
 
 
 def spread(distinct: list[Any], encoded: pa.DictionaryArray) -> list[Any]:

@@ -16,7 +16,8 @@ import pyarrow.csv
 
 from chronicle.readers.block import BadFile, BadRow, Dialect
 from chronicle.readers.columns import Columns, unique_names
-from chronicle.readers.header import SAMPLE_LINES, Header, find_header
+from chronicle.readers.foreign import refuse_text
+from chronicle.readers.header import SAMPLE_LINES, SEPARATORS, Header, find_header
 from chronicle.readers.lines import LONGEST_RECORD, TooLong, whole_lines
 from chronicle.readers.text import decode
 from chronicle.readers.text_cells import TextCells
@@ -30,13 +31,15 @@ _LONGEST_SAMPLED = 1 << 20
 _UNCLOSED = "a quote opens on this line and is not closed"
 
 
-def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
+def read(chunks: Iterable[bytes], dialect: Dialect, separators: str = SEPARATORS) -> Iterator[Columns]:
     csv.field_size_limit(max(csv.field_size_limit(), 3 * LONGEST_RECORD))
     pieces, above = whole_lines(chunks), b""
     for piece in pieces:
         above += piece
         lines = above.splitlines(True)[:SAMPLE_LINES]
-        if header := find_header([line[:_LONGEST_SAMPLED] for line in decode(lines)], dialect):
+        if header := find_header([line[:_LONGEST_SAMPLED] for line in decode(lines)], dialect, separators):
+            if dialect.layout and not dialect.layout(header.cells).time:
+                refuse_text(lines, header.last_line)
             below = above[sum(map(len, lines[: header.last_line])) :]
             yield from _Parser(header, dialect).blocks(chain([below], pieces))
         elif sum(map(len, lines)) < len(above.rstrip()):

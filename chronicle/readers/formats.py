@@ -1,65 +1,157 @@
-"""Tells a text's format from how it begins, and hands it to that format's reader."""
+"""Tells an input's format from how it begins, and hands it to that format's reader.
+
+A reader is a module with `read(chunks, dialect)`, which yields blocks. It is imported when it is needed.
+"""
 
 import json
 import re
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from importlib import import_module
+from io import BufferedReader, BytesIO
 from itertools import chain, islice
 
-from chronicle.readers import json_array, json_lines, trace, xes
+from chronicle.readers import foreign, json_array, json_lines, trace, wrappers
 from chronicle.readers.block import BadFile, Dialect, RecordBlock
 from chronicle.readers.json_records import LENIENT
 from chronicle.readers.lines import is_filler
+from chronicle.readers.options import FORMATS
 from chronicle.readers.text import as_utf8, preview
 
+PARQUET, ZIP = b"PAR1", b"PK\x03\x04"
+
 _HEAD = 1 << 16
+_READERS = {"csv": "delimited", "access": "access_log", "otlp-logs": "otlp", "otlp-metrics": "otlp"}
 _ARRAY = re.compile(r"\[\s*([{\]]|$)")
-_FOREIGN = {
-    (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"): "this is a workbook or a zip archive; save it as CSV, or unpack it",
-    (b"\x28\xb5\x2f\xfd", b"\xfd7zXZ", b"BZh91AY"): "only gzip is read as it is; unpack this file first",
+_OTLP = re.compile(r'\{\s*"resource(Logs|Metrics)"')
+_LEVEL = r"\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|SEVERE)\b"
+# How a line of each kind of log begins.
+_LOGS = {
+    "syslog": re.compile(
+        r"(?:<\d{1,3}>)?(?:1 \d{4}-\d\d-\d\dT\S+(?: \S+){4} [-\[]"
+        rf"|[A-Z][a-z][a-z] +\d\d?(?: \d{{4}})? \d\d:\d\d:\d\d(?:\.\d+)?:? (?!{_LEVEL})[^\s,;]+ "
+        rf"|\d{{4}}-\d\d-\d\d[T ]\d\d:\d\d:[\d.:Z+-]+ (?!(?i:{_LEVEL} ))[\w.:-]+ [^\s\[:]+(?:\[\d+\])?:(?: |$))"
+        r"|<\d{1,3}>"
+    ),
+    "access": re.compile(r'[^\s"]+ [^\s"]+ (?:[^"]{1,200}|"") \[\d[^\]"]+\] "'),
+    "logfmt": re.compile(r'[\w.@-]+=(?:"(?:[^"\\]|\\.)*+"|[^\s"]*+)\s+[\w.@-]+='),
 }
 
 
-def read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool = False) -> Iterator[RecordBlock]:
-    """The blocks of a text in any format. `is_delimited` says that its name or media type is CSV's."""
+def read(
+    file: BufferedReader, chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool
+) -> Iterator[RecordBlock]:
+    """The blocks of a `file` in any format, of which `chunks` are the content.
+
+    `is_delimited` says that its name or media type is CSV's.
+    """
+    if file.peek(4).startswith(PARQUET):
+        dialect.steps["Parquet"] = None
+        blocks: Iterator[RecordBlock] = import_module("chronicle.readers.tables").read_parquet(file, dialect)
+    elif file.peek(4).startswith(ZIP):
+        dialect.steps["an xlsx workbook"] = None
+        blocks = import_module("chronicle.readers.workbook").read(_whole(chunks, dialect), dialect)
+    else:
+        blocks = _read_text(chunks, dialect, is_delimited)
+    return reshaped(blocks, dialect)
+
+
+def reshaped(blocks: Iterator[RecordBlock], dialect: Dialect) -> Iterator[RecordBlock]:
+    if not dialect.unpivot:
+        return blocks
+    from chronicle.readers.unpivot import unpivoted
+
+    return unpivoted(blocks, dialect)
+
+
+def has_lines(head: bytes, dialect: Dialect) -> bool:
+    """Whether the places of such an input are lines, and not numbers of rows."""
+    return not (head.startswith((PARQUET, ZIP)) or (dialect.input_format or "").startswith("otlp"))
+
+
+def _whole(chunks: Iterable[bytes], dialect: Dialect) -> BytesIO:
+    file = BytesIO()
+    for chunk in chunks:
+        file.write(chunk)
+        dialect.check_unpacked(file.tell())
+    return file
+
+
+def _read_text(chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool) -> Iterator[RecordBlock]:
     chunks = as_utf8(chunks, dialect.encoding) if dialect.encoding else iter(chunks)
     head = b""
     for chunk in chunks:
         head += chunk
-        if len(head) >= _HEAD or _first_lines(head[: head.rfind(b"\n") + 1]):
+        if len(head) >= _HEAD or _first_lines(head[: head.rfind(b"\n") + 1]) or head.startswith(b"\0"):
             break
     head = head.removeprefix(BOM_UTF8)
-    for marks, cause in _FOREIGN.items():
-        if head.startswith(marks):
-            raise BadFile(cause)
-    return _read(_first_lines(head), chain([head], chunks), dialect, is_delimited)
+    chunks, lines = chain([head], chunks), _first_lines(head)
+    name = dialect.input_format or (
+        "line_pattern" if dialect.line_pattern else _format_of(head, lines, is_delimited)
+    )
+    if name == "json":
+        return _read_json(lines, chunks, dialect)
+    if dialect.records not in (None, wrappers.ITSELF) and lines:
+        raise BadFile(f"--records is for JSON, and this is read as {FORMATS[name]}")
+    dialect.steps[FORMATS.get(name, "lines, by --line-pattern")] = None
+    blocks: Iterator[RecordBlock] = import_module(f"chronicle.readers.{_READERS.get(name, name)}").read(
+        chunks, dialect
+    )
+    return blocks
 
 
-def _read(
-    lines: list[str], chunks: Iterable[bytes], dialect: Dialect, is_delimited: bool
-) -> Iterator[RecordBlock]:
+def _format_of(head: bytes, lines: list[str], is_delimited: bool) -> str:
+    foreign.refuse_binary(head)
     first = lines[0] if lines else ""
-    if first.startswith("{"):
-        read = json_lines.read if _is_line_by_line(lines) else json_array.read
-        return read(chunks, dialect)
-    if _ARRAY.match(first) or (first.startswith("[") and not is_delimited and _is_json(first)):
-        return json_array.read(chunks, dialect)
+    if (
+        head.lstrip().startswith(b"#separator ")
+        or head.startswith(b"#fields\t")
+        or b"\n#types\t" in head[:_HEAD]
+    ):
+        return "zeek"
+    if (
+        first.startswith("{")
+        or _ARRAY.match(first)
+        or (first.startswith("[") and not is_delimited and _is_json(first))
+    ):
+        return "json"
     if first.startswith(("<?xml", "<log", "<!")):
-        return xes.read(chunks, dialect)
+        return "xes"
+    for name, start in _LOGS.items():
+        # A log may begin with a line that was cut short, but a table's first line is its header.
+        fits = [bool(start.match(line)) for line in lines]
+        if any(fits[:1]) or (
+            any(fits) and not is_delimited and 2 * sum(fits) >= len(fits) and not _may_be_header(first)
+        ):
+            return name
     if not is_delimited and (not lines or (trace.is_trace(first) and all(map(_may_be_trace, lines[:3])))):
-        return trace.read(chunks, dialect)
+        return "trace"
     # These are JSON Lines whose first line is damaged.
     if any(line.startswith('{"') and _is_json(line) for line in lines[:3]):
-        return json_lines.read(chunks, dialect)
-    from chronicle.readers import delimited
+        return "json"
+    if first.startswith("<") and first.endswith(">") and not is_delimited:
+        return "xes"
+    return "csv"
 
-    return delimited.read(chunks, dialect)
+
+def _read_json(lines: list[str], chunks: Iterable[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
+    first = lines[0] if lines else ""
+    is_line_by_line = (
+        _is_line_by_line(lines) if first.startswith("{") else not (_ARRAY.match(first) or _is_json(first))
+    )
+    if not dialect.records and (found := _OTLP.match("".join(line[:100] for line in lines))):
+        from chronicle.readers import otlp
+
+        dialect.steps[f"OTLP {found[1].lower()} in JSON"] = None
+        return otlp.read_json(chunks, dialect, is_line_by_line)
+    dialect.steps["JSON Lines" if is_line_by_line else "JSON"] = None
+    return wrappers.unwrapped((json_lines if is_line_by_line else json_array).read(chunks, dialect), dialect)
 
 
 def _first_lines(head: bytes) -> list[str]:
-    lines = preview(head[:_HEAD]).splitlines()
-    return list(islice((line.strip() for line in lines[:1000] if not is_filler(line)), 5))
+    lines = preview(head[:_HEAD]).replace("\r", "\n").split("\n")
+    return list(islice((line.strip() for line in lines[:2000] if not is_filler(line)), 5))
 
 
 def _is_line_by_line(lines: list[str]) -> bool:
@@ -68,12 +160,18 @@ def _is_line_by_line(lines: list[str]) -> bool:
         return not lines[0][LENIENT.raw_decode(lines[0])[1] :].lstrip(", ").startswith("{")
     if len(lines) == 1:
         return len(lines[0]) >= _HEAD // 2 or lines[0].endswith("}")
-    return lines[1].startswith("{") and not lines[0].endswith(("[", ":"))
+    # A list may open on the first line, and have an item on each of the next.
+    is_in_list = "[" in lines[0] and lines[0].endswith("},")
+    return lines[1].startswith("{") and not (lines[0].endswith(("[", ":")) or is_in_list)
 
 
 def _may_be_trace(line: str) -> bool:
     """False for a header, which follows a title that looks like a trace line."""
     return not (line[0].isalpha() and re.search("[,;\t]", line.partition("[")[0]))
+
+
+def _may_be_header(line: str) -> bool:
+    return bool(re.search("[,;\t|]", line)) and not re.search(r"\d", line)
 
 
 def _is_json(line: str) -> bool:

@@ -17,8 +17,8 @@ from typing import Any, cast
 from chronicle.events.decoder import as_list
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
+from chronicle.readers import formats, wrappers
 from chronicle.readers.block import BadFile, Dialect, Documents, RecordBlock
-from chronicle.readers.formats import read_text
 
 CHUNK = 1 << 20
 _RECORDS_A_BLOCK = 1 << 14
@@ -65,13 +65,11 @@ class FileInput(Input):
             raise self.error(None, f"the gzip file is damaged or cut short ({error})") from None
 
     def _read(self, file: BufferedReader, dialect: Dialect) -> Iterator[RecordBlock]:
-        if file.peek(4).startswith(b"PAR1"):
-            from chronicle.readers.tables import read_parquet
-
-            self.has_lines = False
-            return read_parquet(file, dialect)
+        self.has_lines = formats.has_lines(file.peek(4), dialect)
         chunks = iter(partial(file.read1 if self.live else file.read, CHUNK), b"")
-        return read_text(chunks, dialect, self.path.lower().removesuffix(".gz").endswith((".csv", ".tsv")))
+        return formats.read(
+            file, chunks, dialect, self.path.lower().removesuffix(".gz").endswith((".csv", ".tsv"))
+        )
 
     def _open(self) -> BufferedReader:
         if self._copy is None:
@@ -101,7 +99,7 @@ class TableInput(Input):
     def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
         from chronicle.readers.tables import read_table
 
-        return read_table(self.table, dialect)
+        return formats.reshaped(read_table(self.table, dialect), dialect)
 
 
 class ListInput(Input):
@@ -109,6 +107,9 @@ class ListInput(Input):
         self.records = records
 
     def blocks(self, dialect: Dialect) -> Iterator[RecordBlock]:
+        return formats.reshaped(wrappers.unwrapped(self._documents(), dialect), dialect)
+
+    def _documents(self) -> Iterator[Documents]:
         for start in range(0, len(self.records), _RECORDS_A_BLOCK):
             records = self.records[start : start + _RECORDS_A_BLOCK]
             yield Documents(records, range(start + 1, start + 1 + len(records)))

@@ -15,7 +15,11 @@ from chronicle.readers.text import decode
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     for lines, places in numbered_lines(chunks):
-        yield (dialect.skim and dialect.skim(lines, places)) or _parsed(lines, places)
+        yield parse(lines, places, dialect)
+
+
+def parse(lines: bytes, places: Sequence[int], dialect: Dialect) -> Documents:
+    return (dialect.skim and dialect.skim(lines, places)) or _parsed(lines, places)
 
 
 def _parsed(lines: bytes, places: Sequence[int]) -> Documents:

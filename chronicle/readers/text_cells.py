@@ -28,7 +28,7 @@ class TextCells(Cells):
     """A comma in `12,5` or `1,234` means what the rest of the file shows it to mean, or stays text."""
 
     def __init__(self, separator: str, dialect: Dialect) -> None:
-        self._separator = separator
+        self.separator = separator
         self._dialect = dialect
         # For each column, what its cells show: a decimal "comma", a decimal "point", or a "list".
         self._signs: defaultdict[str, set[str]] = defaultdict(set)
@@ -93,7 +93,7 @@ class TextCells(Cells):
     def doubts(self, fields: Sequence[str]) -> list[str]:
         as_text = "were read as text; if they are numbers, say --decimal comma or --decimal point"
         doubts = {name: f"{quoted(text)} {as_text}" for name, text in self._examples.items()}
-        if self._signs_of_file() == {"comma"} and self._separator != ",":
+        if self._signs_of_file() == {"comma"} and self.separator != ",":
             as_decimal = "were read with a decimal point; if it groups digits, say --decimal comma"
             doubts = {name: f"{quoted(text)} {as_decimal}" for name, text in self._pointed.items()} | doubts
         doubts = {
@@ -125,7 +125,7 @@ class TextCells(Cells):
         if signs == {"point"}:
             return "point"
         # Between commas, "4,5" is as likely a list. Semicolons are used because the comma is decimal.
-        if (signs == {"comma"} and self._separator != ",") or (not signs and self._separator == ";"):
+        if (signs == {"comma"} and self.separator != ",") or (not signs and self.separator == ";"):
             return "comma"
         return None
 

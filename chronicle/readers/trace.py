@@ -12,7 +12,7 @@ from chronicle.readers.lines import numbered_lines, parse_each
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
 _LINE = re.compile(
     rf"""\s*+(?: \[ \s*+(?P<start>[^\s,\]]++) \s*+,\s*+ (?P<end>[^\s,\]]++) \s*+\] \s*+
-              | (?P<time>[^\s,;\[]++(?:\ \d\d:\d\d\S*+)?) \s+ )
+              | (?P<time>[^\s,;\[]++(?:\ \d\d:\d\d\S*+)?+) \s+ )
         (?P<type>{_QUOTED}|[^\s\[\]:,;"']++) \s*+
         (?: \[ (?P<inside>(?:{_QUOTED}|[^\]"])*+) \] )? \s*+
         (?: : \s*+ (?P<value>{_QUOTED}|[^\s;]++) )? \s*+ ;? \s*+ (?:(?://|\#).*)?""",

@@ -71,7 +71,9 @@ class _Log:
         path = self._path
         if not path:
             if tag != "log":
-                self._refuse(f"this is XML but not XES: it opens with <{tag}>, not <log>")
+                self._refuse(
+                    f"this is XML but not XES: it opens with <{tag}>, not <log>; convert it to JSON Lines or CSV"
+                )
             return None
         if len(path) == 1:
             self._whole = len(self._events)

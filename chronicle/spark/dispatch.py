@@ -59,7 +59,7 @@ class Dispatcher:
     def __init__(self, job: Job, partition: int, now: int | None = None) -> None:
         self._layout = job.layout()
         self._decoder = job.decoder()
-        self._dialect = Dialect(job.encoding, job.decimal, self._decoder.layout)
+        self._dialect = Dialect.of(job.format, self._decoder)
         self._stats = _ReadStats(job.skip_bad)
         self._reads_dates = _reads_dates(self._layout.rules)
         self._home = partition % max(len(self._layout.shards), 1)

@@ -9,6 +9,7 @@ from chronicle.compiler import Rules, Tables, compile_files
 from chronicle.engine import Budget, Engine
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import UNITS
+from chronicle.readers.options import FormatOptions
 from chronicle.runtime.recognizer import Duration, lateness_of
 from chronicle.runtime.source import Lateness
 from chronicle.spark.layout import ShardLayout
@@ -30,8 +31,7 @@ class Job:
     lateness: Lateness = field(default_factory=Lateness)
     # The decoder's options.
     fields: dict[str, Any] = field(default_factory=dict)
-    encoding: str | None = None
-    decimal: str | None = None
+    format: FormatOptions = field(default_factory=FormatOptions)
     skip_bad: bool = False
     budget: Budget = field(default_factory=Budget)
     # Whether the command line prints the results. Then they carry their order, and notes come out too.

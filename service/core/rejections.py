@@ -7,14 +7,15 @@ from msgspec import json
 
 from chronicle.events.error import EventError
 from chronicle.readers.body import Origin
+from chronicle.readers.options import READING_OPTIONS
 
 # The most characters of a rejected event that are stored.
 _LONGEST_KEPT: Final = 10_000
 # The most that an answer quotes, so that one with thousands of rejections stays small.
 _LONGEST_ANSWERED: Final = 200
 _OPTION: Final = re.compile(
-    r"(?<= )--(time-field|time-format|timezone|year|type-field|type|decimal|encoding)\b"
-    r"( (?=epoch_|[dmy]{3}\b|comma|point|excel|%|'))?"
+    rf"(?<= )--({'|'.join(READING_OPTIONS).replace('_', '-')})(?![\w-])"
+    r"( (?=epoch_|[dmy]{3}\b|comma|point|excel|otlp|%|'))?"
 )
 
 

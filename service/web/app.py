@@ -24,6 +24,7 @@ from .routes import (
     handshake,
     instances,
     monitoring,
+    otlp,
     recognitions,
     results,
     sources,
@@ -34,6 +35,7 @@ from .routes import (
 
 TOPICS = [
     events,
+    otlp,
     sources,
     handshake,
     chronicles,

@@ -11,7 +11,8 @@ from typing import Any, ClassVar, Final
 from fastapi import Request
 
 from chronicle.events.decoder import Decoder, EventError
-from chronicle.readers.body import ParsedBody, read_body
+from chronicle.readers.body import AS_THEY_ARE, ParsedBody, read_body
+from chronicle.readers.options import FormatOptions
 from chronicle.readers.text import NOT_UTF8, rule_text
 
 from ..refusal import Refusal
@@ -112,17 +113,21 @@ def refuse_if_ruleless(text: str) -> None:
 def records_in(data: bytes, media_type: str) -> list[Any]:
     """The rows of a table, whose route has no options. Raises EventError."""
     try:
-        return parsed(data, media_type, (), Decoder()).records
+        return parsed(data, media_type, (), Decoder(), AS_THEY_ARE).records
     except EventError as error:
         raise EventError(str(error).replace(NOT_UTF8, "the text is not UTF-8")) from None
 
 
 def parsed(
-    data: bytes, media_type: str, fields: Sequence[str], decoder: Decoder, decimal: str | None = None
+    data: bytes, media_type: str, fields: Sequence[str], decoder: Decoder, options: FormatOptions
 ) -> ParsedBody:
     """Raises EventError, also for a lone line, which would pass for the header of an empty CSV file."""
-    body = read_body(data, media_type, fields, decoder, decimal)
-    if body.records or _NOTHING.fullmatch(data) or (media_type == "text/csv" and data.endswith(b"\n")):
+    body = read_body(data, media_type, fields, decoder, options)
+    if (
+        not body.is_bare_header
+        or _NOTHING.fullmatch(data)
+        or (media_type == "text/csv" and data.endswith(b"\n"))
+    ):
         return body
     raise EventError(f"the body holds no event or row; send JSON, JSON Lines, or CSV with a header; {_CURL}")
 

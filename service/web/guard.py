@@ -12,6 +12,7 @@ from ..settings import MAX_REQUESTS, Tokens
 from .answers import problem
 
 OPEN: Final = {"health", "openapi.json", "", "console"}  # GET needs no token under these
+INGEST: Final = {"/events", "/v1/logs", "/v1/metrics"}
 
 
 class Guard:
@@ -52,7 +53,7 @@ class Guard:
         scope["anonymous"] = "admin" not in roles and "read" not in roles
         if "admin" in roles or (reads and ("read" in roles or scope["path"][1:].partition("/")[0] in OPEN)):
             return
-        if "ingest" in roles and scope["path"] == "/events" and scope["method"] in ("POST", "OPTIONS"):
+        if "ingest" in roles and scope["path"] in INGEST and scope["method"] in ("POST", "OPTIONS"):
             return
         if roles:
             raise Refusal(403, f"this token may only {'read' if 'read' in roles else 'post events'}")

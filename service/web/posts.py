@@ -1,20 +1,27 @@
 """Turns the body and the options of `POST /events` into records and their ids."""
 
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, Final
-from urllib.parse import parse_qs
 
 from msgspec import json
 from starlette.datastructures import Headers
 
 from chronicle.events.decoder import Decoder, EventError
+from chronicle.events.event import Record
 from chronicle.events.shape import Shape
 from chronicle.events.time import UNITS
 from chronicle.language.diagnostics import did_you_mean
-from chronicle.readers.body import ParsedBody
+from chronicle.readers.body import ParsedBody, are_events
+from chronicle.readers.formats import PARQUET, ZIP
 from chronicle.readers.objects import ObjectReader
+from chronicle.readers.options import READING_OPTIONS, FormatOptions, ReadingOption
 from chronicle.readers.text import as_utf8
 
-from ..core.intake import Content
+from ..core.intake import Content, Post
+from ..core.rejections import in_parameters
 from ..core.rulebook import Rulebook
 from ..refusal import Refusal
 from ..settings import ServiceSettings
@@ -23,41 +30,43 @@ from . import cloudevents, time_fields
 from .bodies import parsed
 
 OPTIONS: Final = {
-    "source": "Who sends the events. Each source has a clock of its own.",
-    "time_field": "The time's field; repeat it if date and time are apart.",
-    "time_format": "How times are written: strptime codes, epoch_ms and the like, dmy, mdy, or excel.",
-    "timezone": "The zone of times without an offset.",
-    "year": "The year of dates that have none.",
-    "time_unit": "What this request's numeric times count, if not the service's unit: s, ms, us or ns.",
-    "type_field": "The type's field.",
-    "type": "One type for all events.",
-    "id_field": "An event whose value of this field was seen before is a duplicate.",
-    "decimal": "The decimal mark in CSV cells: comma or point.",
-    "encoding": "The body's encoding, if not UTF-8.",
+    "source": ReadingOption("NAME", "Who sends the events. Each source has a clock of its own."),
+    "time_unit": ReadingOption(
+        "UNIT", "What numeric times count, if not the service's unit: s, ms, us or ns."
+    ),
+    **READING_OPTIONS,
 }
 _NAMING_FIELDS: Final = {"time_field", "type_field", "type"}
+_LONGEST_SOURCE: Final = 200
+_JSON: Final = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 
 
 class Reading:
-    """The field options of one query string, over those that the service was started with."""
+    """How one sender's bodies are read: the `given` OPTIONS, over those that the service was started with.
 
-    def __init__(self, query: str, settings: ServiceSettings) -> None:
-        given = parse_qs(query)
+    A value is a text or a list of them, as a query string or a configuration has it. Raises Refusal.
+    """
+
+    def __init__(self, given: Mapping[str, Any], settings: ServiceSettings) -> None:
         for name in given.keys() - OPTIONS.keys():
             hint = did_you_mean(name, OPTIONS, f"there are {', '.join(OPTIONS)}")
             raise Refusal(422, f"there is no parameter {name!r}; {hint}")
         options: dict[str, Any] = dict(settings.field_options)
         if "type_field" in given:
             options.pop("type", None)
-        options |= {name: values if name == "time_field" else values[-1] for name, values in given.items()}
+        for name, value in given.items():
+            values = list(map(str, value if isinstance(value, list) else [value]))
+            options[name] = values if OPTIONS[name].repeats else values[-1]
         self.source: str = options.pop("source", "http")
+        if len(self.source) > _LONGEST_SOURCE or not self.source.isprintable():
+            raise Refusal(422, f"a source's name is up to {_LONGEST_SOURCE} printable characters")
+        try:
+            self._format, options = FormatOptions.split(options)
+        except EventError as error:
+            raise Refusal(422, in_parameters(str(error))) from None
         # The store remembers ids, so the decoder must not.
         id_field = options.pop("id_field", None)
         self._identifier = Decoder(id_field=id_field) if id_field else None
-        self._encoding: str | None = options.pop("encoding", None)
-        self._decimal: str | None = options.pop("decimal", None)
-        if self._decimal not in (None, "comma", "point"):
-            raise Refusal(422, "decimal is comma or point")
         # The service's --time-field is for all its sources, and some may use a usual name.
         self._may_use_other_names = "time_field" in options and "time_field" not in given
         self._own = settings.decoder
@@ -72,18 +81,30 @@ class Reading:
         except EventError as error:
             raise Refusal(422, str(error)) from None
 
+    def post(self, data: bytes, media_type: str = "", binary: Headers | None = None) -> Post:
+        """A body in any format, ready for `intake.take`."""
+        is_json = (
+            _JSON.match(data)
+            and not self._format.line_pattern
+            and self._format.input_format in (None, "json")
+        )
+        read = partial(self.read, data, media_type, binary)
+        return Post(read, self.decoder, self.preamble, columns=not (binary or is_json), source=self.source)
+
     def read(self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook) -> Content:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
-        if self._encoding:
-            data = b"".join(as_utf8([data], self._encoding))
+        format = self._format
+        if format.encoding and not data.startswith((PARQUET, ZIP)):
+            data, format = b"".join(as_utf8([data], format.encoding)), replace(format, encoding="utf-8")
         enveloped = bool(binary) or b'"specversion"' in data
         shape = text = None
+        objects = None if binary else self._objects.read(data, shaped=not (enveloped or self._changes_times))
         if binary:
             body = ParsedBody(b"", [cloudevents.from_binary_mode(binary, data)])
-        elif objects := self._objects.read(data, shaped=not (enveloped or self._changes_times)):
+        elif objects and are_events(_first(*objects), len(objects.records), self.decoder, format):
             body, shape, text = ParsedBody(data, objects.records), objects.shape, data
         else:
-            body = parsed(data, media_type, rulebook.fields, self.decoder, self._decimal)
+            body = parsed(data, media_type, rulebook.fields, self.decoder, format)
         records, notes = body.records, body.notes
         ids = _as_json(self._identifier.ids(records, shape)) if self._identifier else None
         if enveloped:
@@ -93,7 +114,9 @@ class Reading:
                     records[index], ids[index] = cloudevents.opened(record)
                     text = None
         decoder = (
-            self.decoder.for_fields(_names(records, shape)) if self._may_use_other_names else self.decoder
+            self.decoder.for_fields(list(_first(records, shape)))
+            if self._may_use_other_names
+            else self.decoder
         )
         if self._changes_times or time_fields.any_in_digits(records, shape, rulebook.time_fields):
             records, shape, text = list(map(shape.record, records)) if shape else records, None, None
@@ -105,10 +128,10 @@ class Reading:
         return Content(records, shape, ids, text, body, notes, None if decoder is self.decoder else decoder)
 
 
-def _names(records: list[Any], shape: Shape | None) -> list[str]:
-    """The fields of the first record. A shape may have others too, from earlier requests."""
+def _first(records: list[Any], shape: Shape | None) -> Record:
+    """The first record, if it is one. A shape may have other fields too, from earlier requests."""
     first = shape.record(records[0]) if shape and records else next(iter(records), None)
-    return list(first) if isinstance(first, dict) else []
+    return first if isinstance(first, dict) else {}
 
 
 def _as_json(ids: list[object]) -> list[str | None]:

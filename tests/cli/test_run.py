@@ -185,7 +185,7 @@ def test_the_year_gives_weekdays_and_the_length_of_february(folder):
 
 
 def test_a_plain_log_is_told_what_it_needs(folder):
-    (folder / "events.csv").write_text("Dec 29 00:00:20 host sshd[1]: Failed password for root\n" * 3)
+    (folder / "events.csv").write_text("2026-12-29 00:00:20 WARN failed password for root\n" * 3)
     assert "plain log" in str(run().exception)
 
 

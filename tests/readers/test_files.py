@@ -1,4 +1,4 @@
-"""The cases of files.toml, through each way of reading a file."""
+"""The cases of files.toml and formats.toml, through each way of reading a file."""
 
 import json
 import tomllib
@@ -10,12 +10,16 @@ from typer.testing import CliRunner
 
 import chronicle
 from chronicle.cli import application
-from chronicle.events.decoder import Decoder
-from chronicle.readers import Stream
+from chronicle.readers.options import FormatOptions
 from chronicle.spark.job import Job
 from tests.spark import shuffling
 
-CASES = tomllib.loads(Path(__file__).with_name("files.toml").read_text(encoding="utf-8"))["case"]
+
+def cases_in(name):
+    return tomllib.loads(Path(__file__).with_name(name).read_text(encoding="utf-8"))["case"]
+
+
+CASES = cases_in("files.toml") + cases_in("formats.toml")
 
 
 @pytest.fixture(params=CASES, ids=[case["name"] for case in CASES])
@@ -39,19 +43,23 @@ def test_on_the_command_line(case, way):
 
 
 def options_of(case):
-    """The decoder's options, and whether bad rows are skipped."""
+    """The reading options, and whether bad rows are skipped."""
     words = [word for word in case["options"] if word != "--skip-bad"]
     fields = {name[2:].replace("-", "_"): value for name, value in batched(words, 2, strict=True)}
     return fields, words != case["options"]
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 def test_in_python(case):
-    fields, skip_bad = options_of(case)
-    stream = Stream(list(case["files"]), Decoder(**fields), skip_bad)
-    check(case, [one.record() for one in chronicle.recognize(chronicle.load("rules.crs"), stream, "oo")])
+    options, skip_bad = options_of(case)
+    results = chronicle.recognize(
+        chronicle.load("rules.crs"), list(case["files"]), "oo", skip_bad=skip_bad, **options
+    )
+    check(case, [one.record() for one in results])
 
 
 def test_on_spark_shards(case):
-    fields, skip_bad = options_of(case)
-    job = Job.of(chronicle.load("rules.crs"), 2, "oo", fields=fields, skip_bad=skip_bad)
+    options, skip_bad = options_of(case)
+    format, fields = FormatOptions.split(options)
+    job = Job.of(chronicle.load("rules.crs"), 2, "oo", fields=fields, format=format, skip_bad=skip_bad)
     check(case, shuffling.records(shuffling.run(job, shuffling.of_files(job, case["files"]))))

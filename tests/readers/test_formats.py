@@ -59,7 +59,7 @@ def test_a_bad_line_is_named_or_skipped(read, line, cause):
         ('[\n{"time": 1, "type": "a"},\n{"type": "a"}]', "events:3: the event has no time"),
         ('[{"time": 1, "type": "a"}', "not closed"),
         (gzip.compress(LINES.encode())[:-12], "cut short"),
-        (b"PK\x03\x04\x14\x00", "save it as CSV"),
+        (b"PK\x03\x04\x14\x00", "as a workbook"),
         (b"PAR1 and no more", "as Parquet"),
         ("<?xml version='1.0'?>\n<html/>", "events:2: this is XML but not XES"),
         ("<log>\n<trace>", "not valid XML"),

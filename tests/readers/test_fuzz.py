@@ -106,7 +106,7 @@ def fast(path):
 def plain(path):
     """Without Arrow's parser, skimming, or columns of times: the decoder reads each record."""
     decoder = Decoder()
-    blocks = list(inputs.FileInput(path).blocks(Dialect(layout=decoder.layout)))
+    blocks = list(inputs.FileInput(path).blocks(Dialect(decoder=decoder)))
     records = [one for block in blocks for _, one in block.entries() if one or isinstance(block, Documents)]
     batch = decoder.decode(records)
     events = [(event.time, event.type, event.record()) for event in batch.events]
@@ -155,7 +155,7 @@ def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
         feed = LiveStream(
             [str(path)],
             decoder,
-            Dialect(layout=decoder.layout),
+            Dialect(decoder=decoder),
             Clock("auto", Lateness(0)),
             [],
             lambda *fault: faults.append(fault),

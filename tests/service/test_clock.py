@@ -88,7 +88,7 @@ def test_only_json_without_any_time_is_stamped(serve):
     for body, cause in [
         ("when,type,k\n1,a,1\n", "time"),
         ("time,type,k\n,a,1\n", "'time' is empty"),
-        ("Dec 29 00:00:20 host sshd[1]: Failed password for root\n" * 3, "plain log"),
+        ("2026-12-29 00:00:20 WARN failed password for root\n" * 3, "plain log"),
     ]:
         refused = server.post("/events", content=body)
         assert (refused.status_code, cause in refused.json()["detail"]) == (422, True), refused.text

@@ -30,6 +30,7 @@ from chronicle.events.time_reader import doubts_on_numbers
 from chronicle.readers.block import Dialect
 from chronicle.readers.columns import integers
 from chronicle.readers.inputs import input_of, is_table
+from chronicle.readers.options import FormatOptions
 from chronicle.readers.stream.input_reader import TYPE, InputReader, ReadStats
 from chronicle.readers.stream.iso_dates import rewrite_dates
 from chronicle.readers.stream.sorting import TIME, SortedRun, Sorter, SpillStore, joined, merge
@@ -46,13 +47,12 @@ class Stream:
         sources: Any,
         decoder: Decoder,
         skip_bad: bool = False,
-        encoding: str | None = None,
-        decimal: str | None = None,
+        format: FormatOptions | None = None,
     ) -> None:
         self.decoder = decoder
         decoder.times.counts_years = True
         self.stats = ReadStats(skip_bad)
-        self.dialect = Dialect(encoding, decimal, decoder.layout)
+        self.dialect = Dialect.of(format or FormatOptions(), decoder)
         each = _each(sources)
         self.readers = [
             InputReader(input_of(one), decoder, self.dialect, self.stats, len(each) > 1) for one in each
@@ -67,13 +67,12 @@ class Stream:
         self._runs: list[tuple[InputReader, SortedRun]] | None = None
 
     @staticmethod
-    def of(
-        events: Any, unit: int, encoding: str | None = None, decimal: str | None = None, **fields: Any
-    ) -> Stream:
-        """The `events` of a Python call, under its options. `fields` are the decoder's."""
+    def of(events: Any, unit: int, skip_bad: bool = False, **options: Any) -> Stream:
+        """The `events` of a Python call, under its reading `options`."""
         if isinstance(events, Stream):
             return events
-        return Stream(events, Decoder(unit, **fields), encoding=encoding, decimal=decimal)
+        format, fields = FormatOptions.split(options)
+        return Stream(events, Decoder(unit, **fields), skip_bad, format)
 
     def runs(self) -> list[tuple[InputReader, SortedRun]]:
         """The first phase's result. It is done on first use."""

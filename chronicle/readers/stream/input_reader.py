@@ -25,6 +25,7 @@ from chronicle.readers.stream.skimming import Skimmer
 from chronicle.readers.stream.sorting import TIME
 from chronicle.readers.stream.time_column import TimeColumn
 from chronicle.readers.stream.views import ColumnPayload, Payload, View, view_of
+from chronicle.readers.years import Years
 
 # The index of the column of type codes. The times come before it, and the payload's columns after.
 TYPE = 1
@@ -142,7 +143,7 @@ class InputReader:
         """
         if self._orders is None:
             reader, others = self.time_column.reader, ORDERS
-            for block in self.source.blocks(replace(self.dialect, notes=[])):
+            for block in self.source.blocks(replace(self.dialect, notes=[], years=Years())):
                 view = view_of(block, Payload(), False)
                 for written in self.time_column.written_days(view):
                     reader = reader.settled_by(written)

@@ -34,6 +34,9 @@ class Skimmed(Documents):
     def records(self) -> list[Any]:
         return parse_lines(as_lines(self.texts))
 
+    def first(self) -> Any:
+        return parse_lines(self.texts[0].as_py())[0]
+
     def names(self) -> set[Any]:
         return set(self._fields)
 

@@ -1,11 +1,11 @@
 """Posting and retracting events, and moving the clock."""
 
 import hashlib
-import re
 import time
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Annotated, Any, Final
+from urllib.parse import parse_qs
 
 from fastapi import APIRouter, Query, Request, Response
 from msgspec import DecodeError, json
@@ -26,8 +26,6 @@ from ..bodies import Body, media_type_of
 router = APIRouter(tags=["events"])
 
 _LONGEST_KEY: Final = 255
-_LONGEST_SOURCE: Final = 200
-_JSON: Final = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 _EVENT: Final = {
     "type": "object",
     "properties": {"type": {"type": "string"}, "time": {"type": ["number", "string"]}},
@@ -38,11 +36,13 @@ _BODIES: Final = {
     "application/cloudevents-batch+json": {"schema": {"type": "array", "items": _EVENT}},
     "application/x-ndjson": {"schema": {"type": "string"}},
     "text/csv": {"schema": {"type": "string"}},
+    "text/plain": {"schema": {"type": "string"}},
+    "application/octet-stream": {"schema": {"type": "string"}},
 }
 _PARAMETERS: Final = [
     {"name": name, "in": place, "description": description, "schema": {"type": "string"}}
     for place, name, description in [
-        *(("query", name, description) for name, description in posts.OPTIONS.items()),
+        *(("query", name, option.help) for name, option in posts.OPTIONS.items()),
         ("header", "Idempotency-Key", "A request repeated with this key takes effect once."),
     ]
 ]
@@ -73,17 +73,10 @@ async def take_events(request: Request, service: Service) -> Response:
         digest = (
             hashlib.sha256(b"%b %b %b" % (query, headers.get(b"ce-id", b""), data)).digest() if key else b""
         )
-        post = intake.Post(
-            partial(reading.read, data, media_type, binary),
-            reading.decoder,
-            reading.preamble,
-            key,
-            digest,
-            columns=not (binary or _JSON.match(data)),
-            # Fluent Bit reads 4 KB of an answer, and sends the batch again if there is more.
-            brief=headers.get(b"user-agent", b"").startswith(b"Fluent-Bit"),
-            source=reading.source,
-        )
+        post = reading.post(data, media_type, binary)
+        post.key, post.digest = key, digest
+        # Fluent Bit reads 4 KB of an answer, and sends the batch again if there is more.
+        post.brief = headers.get(b"user-agent", b"").startswith(b"Fluent-Bit")
         taken = await service.writer.write(lambda ledger: intake.take(ledger, post))
     status, body = intake.counts_only(taken) if request.scope.get("anonymous") else taken
     return Response(body, status, media_type="application/json" if status == 200 else PROBLEM)
@@ -91,10 +84,7 @@ async def take_events(request: Request, service: Service) -> Response:
 
 @lru_cache(maxsize=64)
 def _reading(query: bytes, service: Service) -> posts.Reading:
-    reading = posts.Reading(query.decode(errors="replace"), service.settings)
-    if len(reading.source) > _LONGEST_SOURCE or not reading.source.isprintable():
-        raise Refusal(422, f"a source's name is up to {_LONGEST_SOURCE} printable characters")
-    return reading
+    return posts.Reading(parse_qs(query.decode(errors="replace")), service.settings)
 
 
 class RangeQuery(schemas.Parameters):

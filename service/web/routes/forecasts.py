@@ -2,7 +2,6 @@
 
 import asyncio
 from typing import Annotated, Any
-from urllib.parse import urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict, Field
@@ -104,10 +103,11 @@ async def train_model(
 ) -> Response:
     """Train on the stored log; or on the events in the body, which are not stored. The old model is replaced."""
     rulebook = service.writer.status.rulebook
-    options = [
-        pair for pair in request.query_params.multi_items() if pair[0] not in TrainingQuery.model_fields
-    ]
-    reading = Reading(urlencode(options), service.settings)
+    given = request.query_params
+    options = {
+        name: given.getlist(name) for name in given if given[name] and name not in TrainingQuery.model_fields
+    }
+    reading = Reading(options, service.settings)
     try:
         need("forecast", "numpy")
         within = how_far(query.within, service.settings.unit)

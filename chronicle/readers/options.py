@@ -1,0 +1,103 @@
+"""The options that say how events are read. The command line, Python and the service all take them from here."""
+
+from dataclasses import dataclass, fields
+from typing import Any, NamedTuple
+
+from chronicle.events.error import EventError, quoted
+
+# Each format that can be named, and what it is called in messages.
+FORMATS = {
+    "json": "JSON",
+    "csv": "CSV",
+    "syslog": "syslog",
+    "access": "an access log",
+    "logfmt": "logfmt",
+    "zeek": "Zeek's TSV",
+    "xes": "XES",
+    "trace": "a CRS trace",
+    "otlp-logs": "OTLP logs in protobuf",
+    "otlp-metrics": "OTLP metrics in protobuf",
+}
+
+
+class ReadingOption(NamedTuple):
+    metavar: str
+    help: str
+    # Whether it may be given several times, so that its value is a list.
+    repeats: bool = False
+
+
+# Where a record has its time, type and id. These are the arguments of `Decoder`.
+FIELD_OPTIONS = {
+    "time_field": ReadingOption("NAME", "The time's field; several if date and time are apart.", True),
+    "time_format": ReadingOption("FORMAT", "How times are written: strptime codes, epoch_ms, dmy, excel."),
+    "timezone": ReadingOption("ZONE", "The zone of times without an offset (UTC)."),
+    "year": ReadingOption("YEAR", "That of the first date, if dates have none."),
+    "type_field": ReadingOption("NAME", "The type's field."),
+    "type": ReadingOption("NAME", "One type for all events."),
+    "id_field": ReadingOption("NAME", "Leave out events whose id was seen before."),
+}
+# How bytes become records. These are the fields of `FormatOptions`.
+FORMAT_OPTIONS = {
+    "encoding": ReadingOption("NAME", "The text's encoding (UTF-8)."),
+    "decimal": ReadingOption("comma|point", "The decimal mark in CSV cells."),
+    "input_format": ReadingOption("NAME", f"If the content does not show it: {', '.join(FORMATS)}."),
+    "line_pattern": ReadingOption("REGEX", "Read each line with this; its named groups are the fields."),
+    "records": ReadingOption("PATH", "Where JSON keeps its list of events, such as data.items."),
+    "sheet": ReadingOption("NAME", "The sheet of a workbook."),
+    "unpivot": ReadingOption("NAME,VALUE", "Make an event of each cell, with these two fields."),
+    "keep": ReadingOption("NAME", "A field that stays with each event of --unpivot or --records.", True),
+}
+READING_OPTIONS = FIELD_OPTIONS | FORMAT_OPTIONS
+
+
+@dataclass(frozen=True, kw_only=True)
+class FormatOptions:
+    """Raises EventError for options that no input could satisfy."""
+
+    encoding: str | None = None
+    decimal: str | None = None
+    input_format: str | None = None
+    line_pattern: str | None = None
+    records: str | None = None
+    sheet: str | None = None
+    unpivot: str | None = None
+    keep: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.decimal not in (None, "comma", "point"):
+            raise EventError(f"--decimal is comma or point, not {quoted(self.decimal)}")
+        if self.input_format not in (None, *FORMATS):
+            raise EventError(
+                f"--input-format is one of {', '.join(FORMATS)}, not {quoted(self.input_format)}"
+            )
+        if self.unpivot is not None and not (len({*self.unpivoted} - {""}) == len(self.unpivoted) == 2):
+            raise EventError(f"--unpivot names two fields, such as sensor,value, not {quoted(self.unpivot)}")
+        if self.keep and not (self.unpivot or self.records):
+            raise EventError("--keep goes with --unpivot or --records")
+        if self.line_pattern is not None:
+            from chronicle.readers.line_pattern import checked
+
+            if self.input_format or self.records:
+                raise EventError("--line-pattern is a format of its own, so give no other")
+            checked(self.line_pattern)
+
+    @property
+    def unpivoted(self) -> list[str]:
+        """The field for a cell's column, and the field for its value."""
+        return [name.strip() for name in (self.unpivot or "").split(",")]
+
+    @staticmethod
+    def split(options: dict[str, Any]) -> tuple[FormatOptions, dict[str, Any]]:
+        """Those of `options` that are about the format, and the others."""
+        own = {name: value for name, value in options.items() if name in FORMAT_OPTIONS and value is not None}
+        if "keep" in own:
+            own["keep"] = (own["keep"],) if isinstance(own["keep"], str) else tuple(own["keep"])
+        if isinstance(own.get("unpivot"), (list, tuple)):
+            own["unpivot"] = ",".join(own["unpivot"])
+        return FormatOptions(**own), {
+            name: value for name, value in options.items() if name not in FORMAT_OPTIONS
+        }
+
+    def as_dict(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(FormatOptions)}

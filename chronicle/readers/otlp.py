@@ -1,0 +1,220 @@
+"""OpenTelemetry's logs and metrics (OTLP), in JSON or protobuf. Each log record and data point is an event."""
+
+import math
+from base64 import b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+
+from chronicle.events.error import EventError
+from chronicle.events.event import Record
+from chronicle.events.time import LIMIT
+from chronicle.readers import json_array, otlp_json
+from chronicle.readers.block import BadFile, Dialect, Documents
+from chronicle.readers.columns import iso_times
+from chronicle.readers.lines import LONGEST_RECORD, TooLong, numbered_lines
+from chronicle.readers.nesting import TOO_DEEP, is_shallow
+from chronicle.readers.wrappers import with_attributes
+
+_SEVERITIES = dict(
+    enumerate((name for name in ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL") for _ in "1234"), 1)
+)
+_KINDS_OF_METRIC = ("gauge", "sum", "histogram", "exponential_histogram", "summary")
+_NO_RECORDED_VALUE = 1
+# The bytes that an event takes besides those of its resource.
+_OWN_BYTES = 100
+
+
+def read_json(chunks: Iterable[bytes], dialect: Dialect, is_line_by_line: bool) -> Iterator[Documents]:
+    texts: Iterable[tuple[int, bytes]]
+    if is_line_by_line:
+        texts = (
+            one
+            for lines, places in numbered_lines(chunks)
+            for one in zip(places, lines.split(b"\n"), strict=False)
+        )
+    else:
+        texts = ((line, text.encode()) for items in json_array.split(chunks) for line, text in items)
+    for line, text in texts:
+        try:
+            if text.strip():
+                events = events_in(text, dialect, line)
+                yield Documents(events, [line] * len(events))
+        except BadFile:
+            raise
+        except EventError as error:
+            yield Documents([], [], [(line, str(error))])
+
+
+def events_in(text: bytes, dialect: Dialect, line: int | None = None) -> list[Record]:
+    """Those of one request in JSON. Raises EventError."""
+    try:
+        return _Request(dialect, line).events(*_parsed(text))
+    except (msgspec.DecodeError, UnicodeError) as error:
+        raise EventError(f"not valid OTLP: {error}") from None
+
+
+def _parsed(text: bytes) -> tuple[Sequence[Any], Sequence[Any]]:
+    try:
+        request = otlp_json.DECODER.decode(text)
+    except RecursionError:
+        raise msgspec.DecodeError(TOO_DEEP) from None
+    if (b"kvlistValue" in text or b"arrayValue" in text) and not is_shallow(text):
+        raise msgspec.DecodeError(TOO_DEEP)
+    if request.resource_logs is None and request.resource_metrics is None:
+        raise msgspec.DecodeError("there is no 'resourceLogs' or 'resourceMetrics'")
+    return request.resource_logs or (), request.resource_metrics or ()
+
+
+def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
+    """Protobuf, where a record's place is its number."""
+    from google.protobuf.message import DecodeError
+    from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+    from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
+
+    first = 1
+    for message in _messages(chunks):
+        try:
+            if dialect.input_format == "otlp-logs":
+                events = _Request(dialect).events(LogsData.FromString(message).resource_logs, ())
+            else:
+                events = _Request(dialect).events((), MetricsData.FromString(message).resource_metrics)
+        except DecodeError as error:
+            raise BadFile(f"not valid OTLP in protobuf: {error}") from None
+        yield Documents(events, range(first, first := first + len(events)))
+
+
+def _messages(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    """One request, or several that each follow their length, as the collector's file exporter writes them."""
+    rest = bytearray()
+    for chunk in chunks:
+        rest += chunk
+        # A request starts with the byte 10, and no length within the limit does.
+        while len(rest) >= 4 and (end := 4 + int.from_bytes(rest[:4])) <= min(len(rest), LONGEST_RECORD):
+            yield bytes(rest[4:end])
+            del rest[:end]
+        if len(rest) > LONGEST_RECORD:
+            raise TooLong
+    yield bytes(rest)
+
+
+class _Request:
+    """Makes the events of one request, from protobuf's messages or from those of `otlp_json`."""
+
+    def __init__(self, dialect: Dialect, line: int | None = None) -> None:
+        self._dialect = dialect
+        self._line = line
+        self._size = 0
+        self._events: list[Record] = []
+
+    def events(self, logs: Iterable[Any], metrics: Iterable[Any]) -> list[Record]:
+        for resource in logs:
+            for scope, shared in _scopes(resource, resource.scope_logs, self):
+                self._add_logs(scope.log_records, shared)
+        for resource in metrics:
+            for scope, shared in _scopes(resource, resource.scope_metrics, self):
+                for metric in scope.metrics:
+                    for kind in filter(metric.HasField, _KINDS_OF_METRIC):
+                        self._add_points(metric, kind, shared)
+        # An event whose time is 0 has none, and so is a bad row.
+        nanoseconds = [time if 0 < (time := event["time"]) < LIMIT else None for event in self._events]
+        times = iso_times(pa.array(nanoseconds, pa.timestamp("ns"))).to_pylist()
+        for event, time in zip(self._events, times, strict=True):
+            event["time"] = time
+        return self._events
+
+    def count(self, shared: Record, copies: int) -> None:
+        """Each event gets a copy of its resource's attributes, so a small request could fill the memory."""
+        self._size += (len(msgspec.json.encode(shared)) + _OWN_BYTES) * copies
+        self._dialect.check_unpacked(self._size, self._line)
+
+    def _add_logs(self, records: Sequence[Any], shared: Record) -> None:
+        self.count(shared, len(records) + 1)
+        for record in records:
+            attributes = _with_pairs(shared, record.attributes)
+            own = {
+                "time": record.time_unix_nano or record.observed_time_unix_nano,
+                "type": record.event_name or attributes.get("event.name") or "log",
+            }
+            if (body := (body := record.body).string_value or _value(body)) is not None:
+                own["body"] = body
+            if severity := record.severity_text or _SEVERITIES.get(record.severity_number):
+                own["severity"] = severity
+            if record.trace_id:
+                own["trace_id"], own["span_id"] = _hex(record.trace_id), _hex(record.span_id)
+            self._events.append(with_attributes(own, attributes))
+
+    def _add_points(self, metric: Any, kind: str, shared: Record) -> None:
+        points = getattr(metric, kind).data_points
+        named = {"time": 0, "type": metric.name} | ({"unit": metric.unit} if metric.unit else {})
+        self.count(shared | named, len(points) + 1)
+        for point in points:
+            own = named.copy()
+            own["time"] = point.time_unix_nano
+            if point.flags & _NO_RECORDED_VALUE:
+                pass
+            elif kind not in ("gauge", "sum"):
+                own |= _distribution(point, kind)
+            else:
+                own["value"] = _finite(point.as_double) if point.HasField("as_double") else _whole(point)
+            self._events.append(with_attributes(own, _with_pairs(shared, point.attributes)))
+
+
+def _scopes(resource: Any, scopes: Iterable[Any], request: _Request) -> Iterator[tuple[Any, Record]]:
+    """Each with the fields that all its records share."""
+    shared = _with_pairs({}, resource.resource.attributes)
+    for scope in scopes:
+        request.count(shared, 1)
+        named = shared | {"scope": scope.scope.name} if scope.scope.name and "scope" not in shared else shared
+        yield scope, _with_pairs(named, scope.scope.attributes)
+
+
+def _distribution(point: Any, kind: str) -> Record:
+    if kind == "summary":
+        quantiles = {f"p{100 * one.quantile:g}": _finite(one.value) for one in point.quantile_values}
+        return {"count": point.count, "sum": _finite(point.sum or 0.0), **quantiles}
+    fields = {name: _finite(getattr(point, name)) for name in ("sum", "min", "max") if point.HasField(name)}
+    if kind == "histogram":
+        buckets = {
+            "bucket_counts": list(point.bucket_counts),
+            "bounds": list(map(_finite, point.explicit_bounds)),
+        }
+        return {"count": point.count, **fields, **buckets}
+    return {"count": point.count, **fields}
+
+
+def _with_pairs(shared: Record, pairs: Iterable[Any]) -> Record:
+    fields = shared.copy()
+    for pair in pairs:
+        value = pair.value
+        fields[pair.key] = value.string_value or value.int_value or _value(value)
+    return fields
+
+
+def _value(value: Any) -> Any:
+    match value.WhichOneof("value"):
+        case "string_value" | "int_value" | "bool_value" as kind:
+            return getattr(value, kind)
+        case "double_value":
+            return _finite(value.double_value)
+        case "bytes_value":
+            return b64encode(value.bytes_value).decode()
+        case "array_value":
+            return list(map(_value, value.array_value.values))
+        case "kvlist_value":
+            return _with_pairs({}, value.kvlist_value.values)
+    return None
+
+
+def _whole(point: Any) -> int | None:
+    return point.as_int if point.HasField("as_int") else None
+
+
+def _finite(number: float) -> float | None:
+    return number if math.isfinite(number) else None
+
+
+def _hex(id: bytes | str) -> str:
+    return id.lower() if isinstance(id, str) else id.hex()

@@ -1,0 +1,118 @@
+"""Excel's xlsx. calamine reads one sheet, which is then read as the CSV that it would be saved as."""
+
+import csv
+import io
+import re
+import zipfile
+import zlib
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import timedelta
+from itertools import batched
+from typing import IO, Any
+
+import re2
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from chronicle.events.error import quoted
+from chronicle.readers import delimited
+from chronicle.readers.block import BadFile, Dialect, RecordBlock
+
+_MOST_PARTS = 10_000
+# calamine holds a sheet as a full rectangle, with this many bytes for each cell, even an empty one.
+_BYTES_A_CELL = 32
+_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*+)(\d++)""")
+# A sheet with nothing that matches this lies within columns A to Z, and the rows that Excel has.
+_FAR_CELL = rb"""\sr\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z]?(?:\d{8}|[2-9]\d{6}|1[1-9]\d{5}))|[<:]c(?:[>/]|\s[^r]|\sr[^=])"""
+_NEAR_CELLS = 26 * 1_100_000
+_SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'][^>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
+
+
+def read(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
+    try:
+        book = CalamineWorkbook.from_filelike(_unpacked(file, dialect))
+        sheet = book.get_sheet_by_name(_sheet_name(book, dialect), load_merged_cells=False)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        raise BadFile(f"cannot read it as a workbook: {error}") from None
+    book.close()
+    rows = sheet.iter_rows() if sheet.height else ()
+    return delimited.read(_as_csv(rows, dialect.decimal == "comma"), dialect, separators=",")
+
+
+def _unpacked(file: IO[bytes], dialect: Dialect) -> IO[bytes]:
+    """The archive without compression, so that calamine gets no byte that was not counted."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(file) as packed, zipfile.ZipFile(copy, "w") as plain:
+        parts = {
+            part.filename: part for part in packed.infolist() if part.filename.endswith((".xml", ".rels"))
+        }
+        if "xl/workbook.xml" not in parts or len(parts) > _MOST_PARTS:
+            raise BadFile("this is a zip archive, but no xlsx workbook; unpack it, or save it as xlsx or CSV")
+        dialect.check_unpacked(sum(part.file_size for part in parts.values()))
+        strings = [name for name in parts if name.lower().endswith("sharedstrings.xml")]
+        shared = b"".join(_content(packed, parts[name]) for name in strings)
+        lengths = list(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:]))
+        for name, part in parts.items():
+            plain.writestr(name, xml := _content(packed, part))
+            if b"sheetData" in xml:
+                _check_sheet(xml, lengths, dialect)
+    copy.seek(0)
+    return copy
+
+
+def _content(packed: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
+    with packed.open(part) as opened:
+        return opened.read(part.file_size)
+
+
+def _check_sheet(xml: bytes, shared_lengths: list[int], dialect: Dialect) -> None:
+    """A far cell, or a long text that many cells share, makes a small file large in memory."""
+    most_cells = dialect.most_unpacked // _BYTES_A_CELL
+    if most_cells < _NEAR_CELLS or re2.search(_FAR_CELL, xml):
+        rows = re.split(rb"<(?:\w+:)?row\b", xml)
+        width = max(row.count(b"<c") + row.count(b":c") for row in rows[1:] or [b""])
+        height = len(rows)
+        for letters, digits in map(re.Match.groups, _REFERENCE.finditer(xml)):
+            if letters:
+                width, height = max(width, _column_number(letters[:8].upper())), max(height, int(digits[:12]))
+        if width * height > most_cells:
+            raise BadFile(
+                f"a sheet reaches over {height:,} rows and {width:,} columns; the limit is {most_cells:,} cells"
+            )
+    if max(shared_lengths, default=0) * (len(xml) // 20) > dialect.most_unpacked:
+        indices = map(int, _SHARED_CELL.findall(xml))
+        dialect.check_unpacked(sum(shared_lengths[index] for index in indices if index < len(shared_lengths)))
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
+
+
+def _sheet_name(book: CalamineWorkbook, dialect: Dialect) -> str:
+    sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
+    names = ", ".join(quoted(one.name) for one in sheets[:12])
+    wanted = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
+    if dialect.sheet is not None:
+        wanted = [one.name for one in sheets if one.name.casefold() == dialect.sheet.casefold()]
+    if not wanted:
+        raise BadFile(f"the workbook has no such sheet; --sheet names one of {names}")
+    if len(wanted) > 1:
+        dialect.notes.append(f"only the sheet {quoted(wanted[0])} was read; --sheet names one of {names}")
+    return wanted[0]
+
+
+def _as_csv(rows: Iterable[Sequence[Any]], has_decimal_comma: bool) -> Iterator[bytes]:
+    for some in batched(rows, 10_000, strict=False):
+        columns = [_written(column, has_decimal_comma) for column in zip(*some, strict=True)]
+        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
+        yield text.getvalue().encode()
+
+
+def _written(column: Sequence[Any], has_decimal_comma: bool) -> Sequence[Any]:
+    """Excel has only floats, and nobody wrote a port as 22.0."""
+    if {float, timedelta}.isdisjoint(map(type, column)):
+        return column
+    cells = [cell.total_seconds() if type(cell) is timedelta else cell for cell in column]
+    cells = [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
+    if has_decimal_comma:
+        return [repr(cell).replace(".", ",") if type(cell) is float else cell for cell in cells]
+    return cells
