@@ -8,6 +8,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from itertools import accumulate
+from operator import methodcaller
 from pathlib import Path
 from typing import Any, Literal, TextIO
 
@@ -102,4 +103,4 @@ class Stream(Source):
 def write_missing(streams: Iterable[Source]) -> None:
     # In other processes: Linux counts the peak memory of this one into that of each child it starts.
     with ProcessPoolExecutor() as pool:
-        list(pool.map(Source.write, {stream for stream in streams if not stream.path.exists()}))
+        list(pool.map(methodcaller("write"), {stream for stream in streams if not stream.path.exists()}))

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from chronicle.batch import recognize
+    from chronicle.batch.frames import to_frame
     from chronicle.batch.timeline import state_probabilities
     from chronicle.compiler import Rules
     from chronicle.engine import Budget, Recognition, StateInterval
@@ -29,11 +30,13 @@ __all__ = [
     "load",
     "recognize",
     "state_probabilities",
+    "to_frame",
 ]
 
 # Names are imported when first used, so that each command starts with only what it needs.
 _MODULES = {
     "batch": ["recognize"],
+    "batch.frames": ["to_frame"],
     "runtime.ending": ["PendingWarning"],
     "batch.timeline": ["state_probabilities"],
     "compiler": ["Rules"],

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks.cache import rule_file
 from benchmarks.measure import Job
 from benchmarks.streams import Stream
+from benchmarks.writers import Written
 
 SCRIPTS = Path(__file__).parent
 CHRONICLE = Path(sys.executable).with_name("chronicle")
@@ -18,7 +19,7 @@ def feed(rules: str, stream: Stream, *options: object, question: Hashable = None
     return Job((*PYTHON, SCRIPTS / "feeding.py", rule_file(rules), stream, *options), stream.events, question)
 
 
-def run(rules: str, stream: Stream, *options: object, question: Hashable = None) -> Job:
+def run(rules: str, stream: Stream | Written, *options: object, question: Hashable = None) -> Job:
     """`chronicle run --count`, less its start-up, which would hide the difference between two jobs."""
     command = (*PYTHON, SCRIPTS / "running.py", rule_file(rules), stream.sized(1000), stream, *options)
     return Job(command, stream.events, question)

@@ -11,6 +11,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from chronicle.batch.frames import Results
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
@@ -39,7 +40,7 @@ def recognize(
     probability_field: str | None = None,
     threshold: float | None = None,
     **options: Any,
-) -> list[Result]:
+) -> Results:
     """All recognitions and state intervals, in order of time.
 
     `events` is an iterable of dicts, a path, a pandas, Polars or Arrow table, or a list of those.
@@ -52,9 +53,8 @@ def recognize(
     stream = Stream.of(events, rules.unit, **options)
     stream.only = stream.only if stream is events else rules.types
     last = until_in(stream, until)
-    return Run(
-        rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold), memory
-    ).complete()
+    uncertainty = Uncertainty.of(probability_field, threshold)
+    return Results(Run(rules, stream, last, None, budget, uncertainty, memory).complete())
 
 
 def until_time(decoder: Decoder, until: object) -> int:

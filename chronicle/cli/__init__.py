@@ -23,6 +23,7 @@ from chronicle.cli.options import Fault, with_option_groups
 COMMANDS = [
     "run",
     "check",
+    "peek",
     "explain",
     "forecast",
     "learn",
@@ -41,7 +42,7 @@ def main() -> None:
     # Skip the collection at exit too.
     atexit.register(gc.freeze)
     on_spark = any(word.startswith("--spark") for word in sys.argv)
-    if sys.argv[1:2] in (["run"], ["explain"], ["test"]) and not on_spark:
+    if sys.argv[1:2] in (["run"], ["explain"], ["test"], ["peek"]) and not on_spark:
         # Arrow loads these wherever they are installed, which takes longer than most runs.
         sys.modules.update(dict.fromkeys({"numpy", "pandas"} - set(sys.modules)))  # type: ignore[arg-type]
     try:

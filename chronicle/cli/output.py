@@ -145,7 +145,7 @@ class TableWriter(ResultWriter):
         self._widths = [0, 0, 0, 0]
 
     def _write(self, results: Sequence[Result]) -> None:
-        rows = self._heading + [[_visible(cell) for cell in _shown(result.record())] for result in results]
+        rows = self._heading + [[visible(cell) for cell in _shown(result.record())] for result in results]
         self._heading = []
         columns = zip(self._widths, *rows, strict=True)
         self._widths = [max(width, min(60, max(map(len, cells)))) for width, *cells in columns]
@@ -194,7 +194,7 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else "" if value is None else _json.encode(value).decode()
 
 
-def _visible(value: object) -> str:
+def visible(value: object) -> str:
     """Text that cannot move the cursor or colour the terminal."""
     text = _text(value)
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)

@@ -70,7 +70,7 @@ def _parties(who: pa.Array) -> dict[str, pa.Array]:
     host = pa.nulls(len(who), pa.string())
     if (is_longer := pc.match_substring_regex(who, _LONGER_HEAD)).true_count:
         host, *others = pc.extract_regex(pc.if_else(is_longer, who, None), _HEAD).flatten()
-        client, user = map(pc.coalesce, others, (client, user))
+        client, user = map(pc.coalesce, others, (client, user), strict=True)
     return {"host": unless(host), "client": client, "user": unless(user, "-")}
 
 

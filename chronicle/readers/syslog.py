@@ -21,7 +21,8 @@ _CLOCK = r"(?P<clock>\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[-+]\d\d:?\d\d)?)"
 # All that comes before the message. BusyBox writes the priority in words, after the host.
 _CLASSIC = (
     rf"^(?:<(?P<priority>\d{{1,3}})>)?(?P<day>(?:{'|'.join(MONTHS)}) +\d\d?(?: \d{{4}})?|\d{{4}}-\d\d-\d\d)[ T]{_CLOCK}"
-    r":? +(?:(?P<host>[^ ]*[^ :\]])(?: +|$))?(?:(?P<words>[a-z0-7]+\.(?:emerg|alert|crit|err|warn|notice|info|debug)) )?"
+    r":? +(?:(?P<host>[^ ]*[^ :\]])(?: +|$))?"
+    r"(?:(?P<words>[a-z0-7]+\.(?:emerg|alert|crit|err|warn|notice|info|debug)) )?"
     r"(?:(?P<program>[^ \[:]+)(?::? ?\[(?P<pid>\d{1,18})\]:?|:)(?: |$))?"
 )
 _ELEMENT = r'\[[^ \]"=]+(?: [^ \]"=]+="(?:[^"\\]|\\.)*")*\]'

@@ -8,20 +8,34 @@ from xml.parsers import expat
 import msgspec
 
 from chronicle.events.event import Record
+from chronicle.readers import json_lines
 from chronicle.readers.block import BadFile, Dialect, Documents
 from chronicle.readers.nesting import DEEPEST, TOO_DEEP
 
 # A trace's attributes are limited to this many bytes, since each of its events gets a copy.
 _LONGEST_CASE = 64 << 10
 _EVENTS_A_BLOCK = 2500
+_END_OF_TRACE = b"</trace>"
+# This many bytes wait for the end of their trace, in the hope of the short cut.
+_LONGEST_AWAITED = 4 << 20
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     # With --encoding the text is UTF-8 by now, whatever it declares.
     log = _Log("utf-8" if dialect.encoding else None)
+    rest = b""
     for chunk in chunks:
-        yield from log.read(chunk, is_last=False)
-    yield from log.read(b"", is_last=True)
+        data = rest + chunk
+        if not log.is_between_traces:
+            first, end, data = data.partition(_END_OF_TRACE)
+            yield from log.read(first + end, is_last=False)
+        traces, end, rest = data.rpartition(_END_OF_TRACE)
+        if end:
+            yield from log.read_traces(traces + end, dialect)
+        if len(rest) > _LONGEST_AWAITED:
+            yield from log.read(rest, is_last=False)
+            rest = b""
+    yield from log.read(rest, is_last=True)
 
 
 class _Log:
@@ -36,11 +50,33 @@ class _Log:
         self._events: list[tuple[Record, int, Record]] = []
         # How many of them are complete, because they came before the log's latest child.
         self._whole = 0
+        # Whether the last bytes closed a trace, and the line on which they did.
+        self.is_between_traces = False
+        self._line = 1
+        self._is_utf8 = True
+        self._parser.XmlDeclHandler = None if encoding else self._declare
+
+    def _declare(self, version: str, encoding: str | None, standalone: int) -> None:
+        self._is_utf8 = (encoding or "utf-8").lower() == "utf-8"
+
+    def read_traces(self, traces: bytes, dialect: Dialect) -> Iterator[Documents]:
+        """The same as `read` for whole traces, which may take the short cut."""
+        from chronicle.readers.xes_columns import as_json_lines
+
+        may_cut = self.is_between_traces and (self._is_utf8 or traces.isascii())
+        if not (may_cut and (short := as_json_lines(traces, self._line, _LONGEST_CASE))):
+            yield from self.read(traces, is_last=False)
+            return
+        events, places, last = short
+        # The parser goes on counting lines.
+        self._parser.Parse(b" " + b"\n" * (last - self._line), False)
+        self._line = last
+        yield json_lines.parse(events, places, dialect)
 
     def read(self, chunk: bytes, is_last: bool) -> Iterator[Documents]:
         """The events of the traces that have ended. A trace's attributes may follow its events."""
         try:
-            self._parser.Parse(chunk, is_last)
+            self._parse(chunk, is_last)
         except expat.ExpatError as error:
             raise BadFile(f"not valid XML: {expat.ErrorString(error.code)}", error.lineno) from None
         except BadFile:
@@ -55,6 +91,15 @@ class _Log:
         for start in range(0, len(events), _EVENTS_A_BLOCK):
             some = events[start : start + _EVENTS_A_BLOCK]
             yield Documents([event | case for event, _, case in some], [line for _, line, _ in some])
+
+    def _parse(self, chunk: bytes, is_last: bool) -> None:
+        """Only the change of depth shows that an end tag was no part of a comment."""
+        end = _END_OF_TRACE if chunk.endswith(_END_OF_TRACE) else b""
+        self._parser.Parse(chunk.removesuffix(end), False)
+        depth = len(self._path)
+        self._parser.Parse(end, is_last)
+        self.is_between_traces = (depth, len(self._path)) == (2, 1)
+        self._line = self._parser.CurrentLineNumber
 
     def _open(self, tag: str, attributes: dict[str, str]) -> None:
         """The first branch is a short cut for a plain attribute of an event, which nearly every element is."""

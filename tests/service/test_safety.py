@@ -52,7 +52,9 @@ def test_each_token_does_only_its_own(serve):
 
         if path not in ("/health", "/"):
             assert status({}) == status(bearer("wrong")) == 401
-            assert (status(bearer("in")) != 403) == ((method, path) == ("POST", "/events"))
+            assert (status(bearer("in")) != 403) == (
+                method == "POST" and path in ("/events", "/v1/logs", "/v1/metrics")
+            )
         assert (status(bearer("out")) != 403) == (method == "GET")
         assert status(bearer(admin)) not in (401, 403, 500)
     assert server.ok("GET", "/health") == {"status": "ok"}
