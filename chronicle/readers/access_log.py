@@ -14,7 +14,7 @@ from chronicle.readers.log_lines import MONTHS, cut, log_lines, unless
 
 _QUOTED = r'"(?:[^"\\]|\\.)*"'
 _LINE = (
-    rf'^[^ "]+ [^ "]+ (?:[^ "][^"]*|"") \[[^\[\]"]+\] {_QUOTED} (?:\d{{3}}|-) (?:\d{{1,18}}|-)'
+    rf'^[^ "]+ [^ "]+ (?:[^ "][^"]*|"") \[[^\[\]"]+\] {_QUOTED} (?:\d{{3}}|-) (?:\d{{1,18}}(?:\.0)?|-)'
     rf"(?: +{_QUOTED})*(?: [^\"].*| *)$"
 )
 _FAULT = 'is not a line of an access log, such as: 192.0.2.7 - - [14/Mar/2026:10:00:00 +0100] "GET / HTTP/1.1" 200 5'
@@ -45,7 +45,7 @@ def _columns(texts: pa.Array, dialect: Dialect) -> dict[str, pa.Array]:
         **_request(request),
         "status": unless(status, "-").cast(pa.int64()),
         # A dash says that no byte was sent.
-        "bytes": unless(size, "-").cast(pa.int64()).fill_null(0),
+        "bytes": unless(pc.replace_substring(size, ".0", ""), "-").cast(pa.int64()).fill_null(0),
         "referrer": unless(referrer, "-"),
         "agent": unless(agent, "-"),
         "extra": unless(pc.ascii_trim_whitespace(pc.binary_join_element_wise(after, rest, ""))),

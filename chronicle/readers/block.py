@@ -55,11 +55,9 @@ class Dialect(FormatOptions):
         """The user's format is for times as they are written, so a reader must not rewrite them."""
         return bool(self.decoder and self.decoder.times.pattern)
 
-    def check_unpacked(self, size: int, line: int | None = None) -> None:
+    def check_unpacked(self, size: int) -> None:
         if size > self.most_unpacked:
-            raise BadFile(
-                f"unpacked, it takes more than {self.most_unpacked >> 20:,} MB; cut it in parts", line
-            )
+            raise BadFile(f"unpacked, it takes more than {self.most_unpacked >> 20:,} MB; cut it in parts")
 
 
 class RecordBlock:

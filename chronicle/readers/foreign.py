@@ -25,9 +25,10 @@ _BY_FIRST_BYTES = {
 }
 _PROTOBUF = re.compile(rb"(?:\0...)?\n[\x80-\xff]*[\0-\x7f][\n\x12].{0,12}[\0-\x08\x12]", re.DOTALL)
 _CLOCK = re.compile(
-    r"(?<![\d:])\d\d?:\d\d:\d\d(?![\d:])|\d{4}-\d\d-\d\d[T ]\d\d:\d\d|\b1\d{9}(?:\d{3}){0,3}\b"
+    r"(?<![\d:])\d\d?:\d\d:\d\d(?![\d:])|\d{4}-\d\d-\d\d[T ]\d\d:\d\d|^\d{6,8} \d{6}\b|\b1\d{9}(?:\d{3}){0,3}\b"
 )
-_STARTS_WITH_TIME = re.compile(r"(\[?)\d{4}[-/]\d\d[-/]\d\d([T ])\d\d:\d\d\S* ")
+# A first cell, and a separator that is not the comma before milliseconds.
+_ROW = re.compile(r'"?[^ ,;\t\[]+(?: [\d:.]+)?"?[,;\t](?!\d{3}[ \]]| )')
 _NAME_THE_FIELDS = "name their fields with --line-pattern"
 _BY_FIRST_LINE = {
     r"#(?:Software|Version|Fields):": f"this looks like a W3C log, as IIS writes; {_NAME_THE_FIELDS}",
@@ -55,14 +56,13 @@ def refuse_text(lines: list[bytes], header_line: int) -> None:
         if re.match(pattern, first):
             raise BadFile(cause)
     header = preview(lines[header_line - 1][:1000]).strip()
-    if not _CLOCK.search(header):
+    if not (clock := _CLOCK.search(header)):
         return
-    if re.match(r'"?[^ ,;\t]+(?: [\d:.]+)?"?[,;\t](?!\d{3} )', header):
+    if _ROW.match(header):
         raise BadFile(
             f"these look like rows of CSV with no header; add one, or {_NAME_THE_FIELDS}", header_line
         )
-    found = _STARTS_WITH_TIME.match(header)
-    time = r"(?P<time>\S+ \S+)" if found and found[2] == " " else r"(?P<time>\S+)"
-    time = r"\[(?P<time>[^]]+)\]" if found and found[1] else time
+    words = min(len(header[: clock.end()].split()), 6)
+    time = r"\[(?P<time>[^]]+)\]" if header[0] == "[" else f"(?P<time>{' +'.join([r'\S+'] * words)})"
     example = rf"'^{time} +(?P<type>\S+) +(?P<message>.*)'"
     raise BadFile(f"these look like lines of a plain log; {_NAME_THE_FIELDS} {example}", header_line)

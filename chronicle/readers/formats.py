@@ -105,7 +105,7 @@ def _format_of(head: bytes, lines: list[str], is_delimited: bool) -> str:
     foreign.refuse_binary(head)
     first = lines[0] if lines else ""
     if (
-        head.lstrip().startswith(b"#separator ")
+        head.lstrip().startswith((b"#separator ", b"#separator\t"))
         or head.startswith(b"#fields\t")
         or b"\n#types\t" in head[:_HEAD]
     ):

@@ -6,10 +6,11 @@ It is cut into items a chunk at a time, so an array may be larger than memory.
 import json
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 
 from chronicle.events.error import EventError
 from chronicle.readers.block import BadFile, BadRow, Dialect, Documents
-from chronicle.readers.json_records import LENIENT, cause_of, parse_record
+from chronicle.readers.json_records import cause_of, parse_record, parse_strict
 from chronicle.readers.lines import LONGEST_RECORD, TooLong
 from chronicle.readers.text import decode
 
@@ -17,6 +18,8 @@ from chronicle.readers.text import decode
 Item = tuple[int, str]
 
 _GAP = re.compile(r"(?:[\s,]+|(?://|#)[^\n]*\n)*")
+# Finds where an item ends. It takes what `parse_record` does, and converts no number.
+_SKIPPER = json.JSONDecoder(parse_int=len, parse_float=len, strict=False)
 _LONG = 1 << 20
 # An error this near the end of a chunk may be a word or an escape that was cut in two.
 _LONGEST_TOKEN = 12
@@ -24,6 +27,9 @@ _LONGEST_TOKEN = 12
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
     for items in split(chunks):
+        if whole := _strictly(items):
+            yield Documents(whole, [line for line, _ in items])
+            continue
         records: list[object] = []
         places: list[int] = []
         bad: list[BadRow] = []
@@ -38,6 +44,13 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
             except EventError as error:
                 bad.append((line, str(error)))
         yield Documents(records, places, bad)
+
+
+def _strictly(items: list[Item]) -> list[object] | None:
+    """All the items at once, if they are strict JSON."""
+    with suppress(ValueError, RecursionError):
+        return list(parse_strict(f"[{','.join([text for _, text in items])}]".encode()))
+    return None
 
 
 def split(chunks: Iterable[bytes]) -> Iterator[list[Item]]:
@@ -73,7 +86,7 @@ class _Splitter:
                 position += 1
                 continue
             try:
-                _, end = LENIENT.raw_decode(text, position)
+                _, end = _SKIPPER.raw_decode(text, position)
             except (ValueError, RecursionError) as error:
                 if not is_last and _is_cut_short(error, text, position):
                     break

@@ -50,10 +50,14 @@ def is_filler(line: str) -> bool:
 def parse_each(lines: bytes, numbers: Sequence[int], parse: Callable[[str], object]) -> Documents:
     """Parse one record from each line, so that a bad one costs no other."""
     values, places, bad = [], [], []
-    for number, line in zip(numbers, lines.split(b"\n"), strict=False):
+    try:
+        texts: Sequence[str | bytes] = "".join(decode([lines])).split("\n")
+    except BadFile:
+        texts = lines.split(b"\n")
+    for number, line in zip(numbers, texts, strict=False):
         try:
-            text = "".join(decode([line])).removeprefix("\ufeff")
-            if not is_filler(text):
+            text = (line if isinstance(line, str) else "".join(decode([line]))).removeprefix("\ufeff")
+            if text[:1].isdigit() or not is_filler(text):
                 values.append(parse(text))
                 places.append(number)
         except EventError as error:

@@ -3,6 +3,7 @@
 import math
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 import msgspec
@@ -16,7 +17,7 @@ from chronicle.readers.block import BadFile, Dialect, Documents
 from chronicle.readers.columns import iso_times
 from chronicle.readers.lines import LONGEST_RECORD, TooLong, numbered_lines
 from chronicle.readers.nesting import TOO_DEEP, is_shallow
-from chronicle.readers.wrappers import with_attributes
+from chronicle.readers.wrappers import opened, with_attributes
 
 _SEVERITIES = dict(
     enumerate((name for name in ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL") for _ in "1234"), 1)
@@ -28,30 +29,19 @@ _OWN_BYTES = 100
 
 
 def read_json(chunks: Iterable[bytes], dialect: Dialect, is_line_by_line: bool) -> Iterator[Documents]:
-    texts: Iterable[tuple[int, bytes]]
+    pieces: Iterable[Iterable[tuple[int, bytes]]]
     if is_line_by_line:
-        texts = (
-            one
-            for lines, places in numbered_lines(chunks)
-            for one in zip(places, lines.split(b"\n"), strict=False)
-        )
+        pieces = (zip(places, lines.split(b"\n"), strict=False) for lines, places in numbered_lines(chunks))
     else:
-        texts = ((line, text.encode()) for items in json_array.split(chunks) for line, text in items)
-    for line, text in texts:
-        try:
-            if text.strip():
-                events = events_in(text, dialect, line)
-                yield Documents(events, [line] * len(events))
-        except BadFile:
-            raise
-        except EventError as error:
-            yield Documents([], [], [(line, str(error))])
+        pieces = ([(line, text.encode()) for line, text in items] for items in json_array.split(chunks))
+    for piece in pieces:
+        yield from opened(piece, lambda text: events_in(text, dialect) if text.strip() else [])
 
 
-def events_in(text: bytes, dialect: Dialect, line: int | None = None) -> list[Record]:
+def events_in(text: bytes, dialect: Dialect) -> list[Record]:
     """Those of one request in JSON. Raises EventError."""
     try:
-        return _Request(dialect, line).events(*_parsed(text))
+        return _Request(dialect).events(*_parsed(text))
     except (msgspec.DecodeError, UnicodeError) as error:
         raise EventError(f"not valid OTLP: {error}") from None
 
@@ -69,43 +59,44 @@ def _parsed(text: bytes) -> tuple[Sequence[Any], Sequence[Any]]:
 
 
 def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
-    """Protobuf, where a record's place is its number."""
+    """Protobuf, where an event's place is the number of its request."""
     from google.protobuf.message import DecodeError
     from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
     from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
-    first = 1
-    for message in _messages(chunks):
+    def events_of(message: bytes) -> list[Record]:
         try:
             if dialect.input_format == "otlp-logs":
-                events = _Request(dialect).events(LogsData.FromString(message).resource_logs, ())
-            else:
-                events = _Request(dialect).events((), MetricsData.FromString(message).resource_metrics)
+                return _Request(dialect).events(LogsData.FromString(message).resource_logs, ())
+            return _Request(dialect).events((), MetricsData.FromString(message).resource_metrics)
         except DecodeError as error:
             raise BadFile(f"not valid OTLP in protobuf: {error}") from None
-        yield Documents(events, range(first, first := first + len(events)))
+
+    for messages in _messages(chunks):
+        yield from opened(messages, events_of)
 
 
-def _messages(chunks: Iterable[bytes]) -> Iterator[bytes]:
+def _messages(chunks: Iterable[bytes]) -> Iterator[list[tuple[int, bytes]]]:
     """One request, or several that each follow their length, as the collector's file exporter writes them."""
-    rest = bytearray()
+    rest, numbers = bytearray(), count(1)
     for chunk in chunks:
         rest += chunk
+        messages = []
         # A request starts with the byte 10, and no length within the limit does.
         while len(rest) >= 4 and (end := 4 + int.from_bytes(rest[:4])) <= min(len(rest), LONGEST_RECORD):
-            yield bytes(rest[4:end])
+            messages.append((next(numbers), bytes(rest[4:end])))
             del rest[:end]
+        yield messages
         if len(rest) > LONGEST_RECORD:
             raise TooLong
-    yield bytes(rest)
+    yield [(next(numbers), bytes(rest))]
 
 
 class _Request:
     """Makes the events of one request, from protobuf's messages or from those of `otlp_json`."""
 
-    def __init__(self, dialect: Dialect, line: int | None = None) -> None:
+    def __init__(self, dialect: Dialect) -> None:
         self._dialect = dialect
-        self._line = line
         self._size = 0
         self._events: list[Record] = []
 
@@ -128,38 +119,55 @@ class _Request:
     def count(self, shared: Record, copies: int) -> None:
         """Each event gets a copy of its resource's attributes, so a small request could fill the memory."""
         self._size += (len(msgspec.json.encode(shared)) + _OWN_BYTES) * copies
-        self._dialect.check_unpacked(self._size, self._line)
+        self._dialect.check_unpacked(self._size)
 
     def _add_logs(self, records: Sequence[Any], shared: Record) -> None:
         self.count(shared, len(records) + 1)
-        for record in records:
-            attributes = _with_pairs(shared, record.attributes)
+        # A slice of protobuf's list is much quicker to go through than the list.
+        for record in records[:]:
             own = {
                 "time": record.time_unix_nano or record.observed_time_unix_nano,
-                "type": record.event_name or attributes.get("event.name") or "log",
+                "type": record.event_name or "log",
             }
-            if (body := (body := record.body).string_value or _value(body)) is not None:
+            if (
+                record.HasField("body")
+                and (body := (body := record.body).string_value or _value(body)) is not None
+            ):
                 own["body"] = body
             if severity := record.severity_text or _SEVERITIES.get(record.severity_number):
                 own["severity"] = severity
             if record.trace_id:
                 own["trace_id"], own["span_id"] = _hex(record.trace_id), _hex(record.span_id)
-            self._events.append(with_attributes(own, attributes))
+            event = _event(own, shared, record.attributes)
+            if "event.name" in event and not record.event_name:
+                event["type"] = event["event.name"] or "log"
+            self._events.append(event)
 
     def _add_points(self, metric: Any, kind: str, shared: Record) -> None:
-        points = getattr(metric, kind).data_points
-        named = {"time": 0, "type": metric.name} | ({"unit": metric.unit} if metric.unit else {})
-        self.count(shared | named, len(points) + 1)
-        for point in points:
-            own = named.copy()
-            own["time"] = point.time_unix_nano
+        points, name, unit = getattr(metric, kind).data_points, metric.name, metric.unit
+        self.count(shared | {name: unit}, len(points) + 1)
+        for point in points[:]:
+            own = {"time": point.time_unix_nano, "type": name}
+            if unit:
+                own["unit"] = unit
             if point.flags & _NO_RECORDED_VALUE:
                 pass
-            elif kind not in ("gauge", "sum"):
-                own |= _distribution(point, kind)
+            elif kind in ("gauge", "sum"):
+                own["value"] = point.as_int or _number(point)
             else:
-                own["value"] = _finite(point.as_double) if point.HasField("as_double") else _whole(point)
-            self._events.append(with_attributes(own, _with_pairs(shared, point.attributes)))
+                own |= _distribution(point, kind)
+            self._events.append(_event(own, shared, point.attributes))
+
+
+def _event(own: Record, shared: Record, pairs: Sequence[Any]) -> Record:
+    """Most records have no attribute that is named like another field, and so need only one dict."""
+    event, pairs = own | shared, pairs[:]
+    for pair in pairs:
+        value = pair.value
+        event[pair.key] = value.string_value or value.int_value or _value(value)
+    if len(event) == len(own) + len(shared) + len(pairs):
+        return event
+    return with_attributes(own, _with_pairs(shared, pairs))
 
 
 def _scopes(resource: Any, scopes: Iterable[Any], request: _Request) -> Iterator[tuple[Any, Record]]:
@@ -185,12 +193,8 @@ def _distribution(point: Any, kind: str) -> Record:
     return {"count": point.count, **fields}
 
 
-def _with_pairs(shared: Record, pairs: Iterable[Any]) -> Record:
-    fields = shared.copy()
-    for pair in pairs:
-        value = pair.value
-        fields[pair.key] = value.string_value or value.int_value or _value(value)
-    return fields
+def _with_pairs(fields: Record, pairs: Iterable[Any]) -> Record:
+    return fields | {pair.key: _value(pair.value) for pair in pairs}
 
 
 def _value(value: Any) -> Any:
@@ -208,7 +212,9 @@ def _value(value: Any) -> Any:
     return None
 
 
-def _whole(point: Any) -> int | None:
+def _number(point: Any) -> float | None:
+    if point.HasField("as_double"):
+        return _finite(point.as_double)
     return point.as_int if point.HasField("as_int") else None
 
 

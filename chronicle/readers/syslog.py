@@ -57,6 +57,7 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
             "pid": named["pid"].cast(pa.int64()),
             "message": unless(pc.utf8_trim(parts["message"], " \t\ufeff")),
             **_priorities(pc.coalesce(named["priority"], named["words"])),
+            "repeats": _repeats(parts["message"]),
             "procid": named["procid"],
             "msgid": named["msgid"],
             "data": _structured(named["data"]),
@@ -119,6 +120,11 @@ def _day(written: str) -> tuple[str, Day]:
         return written[:4], (int(written[5:7]), int(written[8:]))
     month, day, *year = written.split()
     return "".join(year), (MONTHS.index(month) + 1, int(day))
+
+
+def _repeats(messages: pa.Array) -> pa.Array:
+    """How many lines the logger left out in favour of this one."""
+    return groups(messages, r"^(?:last )?message repeated (?P<times>\d{1,9}) times")["times"].cast(pa.int64())
 
 
 def _priorities(written: pa.Array) -> dict[str, pa.Array]:

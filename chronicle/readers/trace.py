@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Record
@@ -9,12 +10,13 @@ from chronicle.events.values import cell
 from chronicle.readers.block import Dialect, Documents
 from chronicle.readers.lines import numbered_lines, parse_each
 
+_LONGEST_CACHED = 200
 _QUOTED = r""""(?:[^"\\]|\\.)*+"|'[^']*+'"""
 _LINE = re.compile(
     rf"""\s*+(?: \[ \s*+(?P<start>[^\s,\]]++) \s*+,\s*+ (?P<end>[^\s,\]]++) \s*+\] \s*+
               | (?P<time>[^\s,;\[]++(?:\ \d\d:\d\d\S*+)?+) \s+ )
         (?P<type>{_QUOTED}|[^\s\[\]:,;"']++) \s*+
-        (?: \[ (?P<inside>(?:{_QUOTED}|[^\]"])*+) \] )? \s*+
+        (?: \[ (?P<inside>(?:[^\]"']++|{_QUOTED}|[^\]"])*+) \] )? \s*+
         (?: : \s*+ (?P<value>{_QUOTED}|[^\s;]++) )? \s*+ ;? \s*+ (?:(?://|\#).*)?""",
     re.VERBOSE,
 )
@@ -36,23 +38,35 @@ def parse_line(line: str) -> Record:
     found = _LINE.fullmatch(line.rstrip())
     if found is None:
         raise EventError(f"{quoted(line.strip())} is not a trace line, such as: 12 login[ann]")
-    kind = _unquoted(found["type"])
-    record: Record = {"type": kind, "time": cell(found["time"] or found["end"])}
-    if found["start"]:
-        record["start"] = cell(found["start"])
-    for name, value in _items(found["inside"] or ""):
+    start, end, time, kind, inside, state = found.groups()
+    record: Record = {"type": _unquoted(kind) if kind[0] in "\"'" else kind, "time": cell(time or end)}
+    if start:
+        record["start"] = cell(start)
+    for name, value in _items(inside) if inside else ():
         if name is None:
             record.setdefault("args", []).append(value)
         elif name in record or name == "args":
             raise EventError(f"the line gives {name!r} twice")
         else:
             record[name] = value
-    if found["value"]:
-        record["value"] = _value(found["value"])
+    if state:
+        record["value"] = _value(state)
     return record
 
 
-def _items(inside: str) -> Iterator[tuple[str | None, object]]:
+def _items(inside: str) -> Iterable[tuple[str | None, object]]:
+    if '"' in inside or "'" in inside or len(inside) > _LONGEST_CACHED or inside.isspace():
+        return _scanned(inside)
+    return map(_bare_item, inside.split(","))
+
+
+@lru_cache(maxsize=1 << 14)
+def _bare_item(text: str) -> tuple[str | None, object]:
+    """Arguments repeat from line to line."""
+    return next(_scanned(text), (None, None))
+
+
+def _scanned(inside: str) -> Iterator[tuple[str | None, object]]:
     position, more = 0, bool(inside.strip())
     while more:
         item = _ITEM.match(inside, position)

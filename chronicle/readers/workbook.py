@@ -1,15 +1,19 @@
 """Excel's xlsx. calamine reads one sheet, which is then read as the CSV that it would be saved as."""
 
-import csv
 import io
 import re
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import timedelta
+from contextlib import suppress
+from datetime import datetime, timedelta
 from itertools import batched
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import IO, Any
 
+import pyarrow as pa
+import pyarrow.csv
 import re2
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
@@ -25,22 +29,29 @@ _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*+)(\d++)""")
 _FAR_CELL = rb"""\sr\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z]?(?:\d{8}|[2-9]\d{6}|1[1-9]\d{5}))|[<:]c(?:[>/]|\s[^r]|\sr[^=])"""
 _NEAR_CELLS = 26 * 1_100_000
 _SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'][^>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
+_ARROW_TYPES = {
+    str: (pa.string(), pa.string()),
+    float: (pa.float64(), pa.int64()),
+    datetime: (pa.timestamp("us"), pa.timestamp("s")),
+}
 
 
 def read(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
     try:
-        book = CalamineWorkbook.from_filelike(_unpacked(file, dialect))
-        sheet = book.get_sheet_by_name(_sheet_name(book, dialect), load_merged_cells=False)
-    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
-        raise BadFile(f"cannot read it as a workbook: {error}") from None
-    book.close()
+        with TemporaryDirectory(prefix="chronicle-") as folder:
+            _unpack(file, copy := Path(folder, "book.xlsx"), dialect)
+            with CalamineWorkbook.from_path(copy) as book:
+                sheet = book.get_sheet_by_name(_sheet_name(book, dialect), load_merged_cells=False)
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise (
+            error if isinstance(error, BadFile) else BadFile(f"cannot read it as a workbook: {error}")
+        ) from None
     rows = sheet.iter_rows() if sheet.height else ()
     return delimited.read(_as_csv(rows, dialect.decimal == "comma"), dialect, separators=",")
 
 
-def _unpacked(file: IO[bytes], dialect: Dialect) -> IO[bytes]:
-    """The archive without compression, so that calamine gets no byte that was not counted."""
-    copy = io.BytesIO()
+def _unpack(file: IO[bytes], copy: Path, dialect: Dialect) -> None:
+    """Write the archive again without compression, so that calamine gets no byte that was not counted."""
     with zipfile.ZipFile(file) as packed, zipfile.ZipFile(copy, "w") as plain:
         parts = {
             part.filename: part for part in packed.infolist() if part.filename.endswith((".xml", ".rels"))
@@ -55,8 +66,6 @@ def _unpacked(file: IO[bytes], dialect: Dialect) -> IO[bytes]:
             plain.writestr(name, xml := _content(packed, part))
             if b"sheetData" in xml:
                 _check_sheet(xml, lengths, dialect)
-    copy.seek(0)
-    return copy
 
 
 def _content(packed: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
@@ -101,18 +110,26 @@ def _sheet_name(book: CalamineWorkbook, dialect: Dialect) -> str:
 
 
 def _as_csv(rows: Iterable[Sequence[Any]], has_decimal_comma: bool) -> Iterator[bytes]:
-    for some in batched(rows, 10_000, strict=False):
+    for some in batched(rows, 5000, strict=False):
         columns = [_written(column, has_decimal_comma) for column in zip(*some, strict=True)]
-        csv.writer(text := io.StringIO(), lineterminator="\n").writerows(zip(*columns, strict=True))
-        yield text.getvalue().encode()
+        table = pa.record_batch(columns, [""] * len(columns))
+        pyarrow.csv.write_csv(table, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
+        yield text.getvalue()
 
 
-def _written(column: Sequence[Any], has_decimal_comma: bool) -> Sequence[Any]:
-    """Excel has only floats, and nobody wrote a port as 22.0."""
-    if {float, timedelta}.isdisjoint(map(type, column)):
-        return column
-    cells = [cell.total_seconds() if type(cell) is timedelta else cell for cell in column]
-    cells = [int(cell) if type(cell) is float and cell.is_integer() else cell for cell in cells]
-    if has_decimal_comma:
-        return [repr(cell).replace(".", ",") if type(cell) is float else cell for cell in cells]
-    return cells
+def _written(column: Sequence[Any], has_decimal_comma: bool) -> pa.Array:
+    """Arrow writes a column of texts, whole numbers or whole seconds as `_text` would."""
+    kinds = set(map(type, column))
+    with suppress(pa.ArrowInvalid):
+        if len(kinds) == 1 and (types := _ARROW_TYPES.get(kinds.pop())):
+            return pa.array(column, types[0]).cast(types[1])
+    return pa.array([_text(cell, has_decimal_comma) for cell in column], pa.string())
+
+
+def _text(cell: object, has_decimal_comma: bool) -> str:
+    number = cell.total_seconds() if isinstance(cell, timedelta) else cell
+    if not isinstance(number, float):
+        return str(cell)
+    # Excel has only floats, and nobody wrote a port as 22.0.
+    text = str(int(number) if number.is_integer() else number)
+    return text.replace(".", ",") if has_decimal_comma else text

@@ -6,7 +6,7 @@ An input's first record shows whether its records are events or wrappers.
 import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import batched, chain
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -23,7 +23,7 @@ _USUAL = {"Records", "records", "metrics", "hits.hits", "events"}
 _OTLP = {"resourceLogs", "resourceMetrics"}
 _DEEPEST = 4
 _TIME_WORD = re.compile(r"(?i:time|(?<![a-z])date)|Date|_at$|[a-z]At$")
-_RECORDS_A_BLOCK = 1 << 12
+_RECORDS_A_BLOCK = 1 << 13
 
 Opener = Callable[[Record], list[Any]]
 
@@ -39,7 +39,7 @@ def unwrapped(blocks: Iterable[RecordBlock], dialect: Dialect) -> Iterator[Recor
         except EventError as error:
             raise BadFile(str(error), block.places[0]) from None
         for one in chain([block], blocks):
-            yield from [one] if opener is None else _opened(one, opener)
+            yield from [one] if opener is None else opened(one.entries(), partial(_if_object, opener))
 
 
 def may_wrap(record: Record, decoder: Decoder, is_alone: bool) -> bool:
@@ -49,20 +49,27 @@ def may_wrap(record: Record, decoder: Decoder, is_alone: bool) -> bool:
     return "_source" in record or not _OTLP.isdisjoint(record) or any(True for _ in _lists(record))
 
 
-def _opened(block: RecordBlock, opener: Opener) -> Iterator[Documents]:
-    bad = list(block.bad)
-    for place, record in zip(block.places, block.records(), strict=True):
+def opened(wrappers: Iterable[tuple[int, Any]], opener: Callable[[Any], list[Any]]) -> Iterator[Documents]:
+    """The events of `wrappers`, each in the place of its own. An EventError stands for a bad row."""
+    block = Documents([], places := list[int]())
+    for place, wrapper in wrappers:
         try:
-            events = opener(record) if isinstance(record, dict) else [record]
+            if isinstance(wrapper, EventError):
+                raise EventError(str(wrapper))
+            block.values += opener(wrapper)
+            places += [place] * (len(block.values) - len(places))
         except BadFile as error:
             raise BadFile(str(error), place) from None
         except EventError as error:
-            bad.append((place, str(error)))
-            continue
-        for some in batched(events, _RECORDS_A_BLOCK, strict=False):
-            yield Documents(list(some), [place] * len(some))
-    if bad:
-        yield Documents([], [], bad)
+            block.bad.append((place, str(error)))
+        if len(places) >= _RECORDS_A_BLOCK:
+            yield block
+            block = Documents([], places := [])
+    yield block
+
+
+def _if_object(opener: Opener, record: object) -> list[Any]:
+    return opener(record) if isinstance(record, dict) else [record]
 
 
 def _opener(first: object, dialect: Dialect, is_alone: bool) -> Opener | None:

@@ -36,9 +36,9 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Documents]:
 
 
 def _amended(header: dict[str, list[str]], line: str) -> dict[str, list[str]]:
-    if line.startswith("separator "):
+    if line.startswith(("separator ", "separator\t")):
         separator = re.sub(
-            r"\\x([0-7][0-9a-fA-F])", lambda code: chr(int(code[1], 16)), line.partition(" ")[2]
+            r"\\x([0-7][0-9a-fA-F])", lambda code: chr(int(code[1], 16)), line[len("separator ") :]
         )
         return _DEFAULTS | {"separator": [separator]}
     name, *values = line.split(header["separator"][0])

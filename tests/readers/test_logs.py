@@ -27,10 +27,20 @@ NINE = "2026-03-04T09:00:00"
             "Mar  4 09:00:00 gate auth.warn sshd[41]: x",
             {**SSHD, "time": NINE, "message": "x", "facility": "auth", "severity": "warning"},
         ),
+        (
+            "Mar  4 09:00:00 gate sshd[41]: message repeated 5 times: [ x]",
+            {**SSHD, "time": NINE, "message": "message repeated 5 times: [ x]", "repeats": 5},
+        ),
         ("Mar  4 09:00:00 su: x y", {"time": NINE, "type": "su", "program": "su", "message": "x y"}),
         (
             "Mar  4 09:00:00 ::1 last message repeated 2 times",
-            {"time": NINE, "type": "syslog", "host": "::1", "message": "last message repeated 2 times"},
+            {
+                "time": NINE,
+                "type": "syslog",
+                "host": "::1",
+                "message": "last message repeated 2 times",
+                "repeats": 2,
+            },
         ),
         (
             rf'<165>1 {NINE}Z gate sshd 41 ID7 [a@1 ip="1" ip="2" q="\"\]"][b] {"\ufeff"}[x] y',
@@ -121,7 +131,7 @@ GET = {**REQUEST, "method": "GET", "path": "/", "protocol": "HTTP/1.1"}
         (f'shop.example:443 ::1 - - {WHEN} "GET / HTTP/1.1" 200 0', GET | {"host": "shop.example:443"}),
         (f'::1, 10.0.0.1 - - {WHEN} "GET / HTTP/1.1" 200 0', GET),
         (rf'::1 - - {WHEN} "\x16\x03 x" 200 0 "-" "-"', REQUEST | {"request": r"\x16\x03 x"}),
-        (f'::1 - - {WHEN} "-" 200 0', REQUEST),
+        (f'::1 - - {WHEN} "-" 200 0.0', REQUEST),
     ],
 )
 def test_access_log(events_of, line, record):
@@ -213,9 +223,10 @@ def test_a_bad_line_costs_no_other(read, cause, monkeypatch):
     [
         (
             "2026-03-04 09:00:00,123 INFO main: up\n\tat a.b\n",
-            r"plain log; .* --line-pattern '\^\(\?P<time>\\S\+ ",
+            r"plain log; .* --line-pattern '\^\(\?P<time>\\S\+ \+",
         ),
         (f"{NINE}Z INFO main: up and away\n", "plain log"),
+        ("[2026-03-04 09:00:00,325] INFO up\n", "plain log"),
         ("[Sun Dec 04 04:47:44 2005] [notice] up\n", "plain log"),
         ("2026-03-04 09:00:00,a,1\n2026-03-04 09:00:01,b,2\n", "CSV with no header"),
         ("#Software: IIS\n#Fields: date time\n2026-03-04 09:00:00\n", "W3C log"),
