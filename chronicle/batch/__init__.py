@@ -11,6 +11,7 @@ from itertools import groupby
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
 
+from chronicle.batch.frames import Results
 from chronicle.batch.hints import fields_read, impostors
 from chronicle.batch.profile import Profile
 from chronicle.compiler import Rules
@@ -37,27 +38,24 @@ def recognize(
     *,
     budget: Budget | None = None,
     memory: int | str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
     probability_field: str | None = None,
     threshold: float | None = None,
-    **field_options: Any,
-) -> list[Result]:
+    **options: Any,
+) -> Results:
     """All recognitions and state intervals, in order of time.
 
     `events` is an iterable of dicts, a path, a pandas, Polars or Arrow table, or a list of those.
     `until` is a time before which nothing else happened, or "oo"; a `PendingWarning` tells of the results
-    that are left undecided. `field_options` are the decoder's.
+    that are left undecided. `options` say how events are read, as those of `chronicle run` do.
     With `probability_field` events are uncertain, and results have a `probability` of at least `threshold` (0.5).
     """
     from chronicle.readers import Stream
 
-    stream = Stream.of(events, rules.unit, encoding, decimal, **field_options)
+    stream = Stream.of(events, rules.unit, **options)
     stream.only = stream.only if stream is events else rules.types
     last = until_in(stream, until)
-    return Run(
-        rules, stream, last, None, budget, Uncertainty.of(probability_field, threshold), memory
-    ).complete()
+    uncertainty = Uncertainty.of(probability_field, threshold)
+    return Results(Run(rules, stream, last, None, budget, uncertainty, memory).complete())
 
 
 def until_time(decoder: Decoder, until: object) -> int:
