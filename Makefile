@@ -24,15 +24,17 @@ PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytes
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
 .PHONY: lint lint-style lint-types lint-imports
-.PHONY: run test test-installed test-source test-lowest test-spark format lock bench bench-spark clean
+.PHONY: run test build-and-check test-installed test-source test-lowest test-spark format lock bench bench-spark clean
 
 run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
 
-# Compiling keeps only one core busy, so the checks that need no build run beside it.
-test: lint-style
-	$(MAKE) --jobs 2 $(INSTALLED)/tools lint-types test-source
+test: build-and-check
 	$(MAKE) lint-imports test-installed
+
+# Compiling keeps only one core busy, so the checks that need no build run beside it.
+build-and-check: lint-style
+	$(MAKE) --jobs 2 $(INSTALLED)/tools lint-types test-source
 
 lint: lint-style lint-types lint-imports
 

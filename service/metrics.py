@@ -13,7 +13,7 @@ from chronicle.events.time import FOREVER, SECOND
 
 from .core.health import SourceReport
 from .core.writer import Commit, Status
-from .delivery.webhooks import Webhook
+from .delivery.routes import Route
 from .settings import MAX_SET_ASIDE_NAMED
 
 type _Family = type[CounterMetricFamily | GaugeMetricFamily]
@@ -38,13 +38,14 @@ class Usage(NamedTuple):
     instances: dict[str, int]
     keys: int
     size: int
+    # For each state, how many keys it holds for, in memory or not.
+    holding: dict[str, int]
 
 
 class Metrics(Collector):
-    def __init__(self, webhooks: Sequence[Webhook]) -> None:
+    def __init__(self) -> None:
         self.tally: Counter[tuple[str, str]] = Counter()
-        self.usage = Usage({}, 0, 0)
-        self._webhooks = webhooks
+        self.usage = Usage({}, 0, 0, {})
         self._current: list[Metric] = []
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -60,13 +61,13 @@ class Metrics(Collector):
         self._commits.observe(commit.seconds)
         self.tally.update(commit.tally)
 
-    def page(self, status: Status, store_size: int, workers: list[int]) -> bytes:
+    def page(self, status: Status, store_size: int, workers: list[int], routes: Sequence[Route]) -> bytes:
         self._current = [
             *self._counters(status),
             *self._gauges(status, store_size),
             *self._keys(status, workers),
             *self._sources(status),
-            *self._deliveries(status),
+            *self._deliveries(status, routes),
         ]
         return generate_latest(self._registry)
 
@@ -92,6 +93,12 @@ class Metrics(Collector):
         yield _labelled(
             GaugeMetricFamily, "suspended", "1 while it has a key set aside.", "chronicle", suspended
         )
+        rules, off = status.rulebook.rules, status.rulebook.off
+        states = {state.name for state in rules.states}
+        holding = {name: self.usage.holding.get(name, 0) for name in rules.names if name in states}
+        yield _labelled(GaugeMetricFamily, "state_keys", "Keys for which a state holds.", "state", holding)
+        switches = {name: int(name in off) for name in rules.names}
+        yield _labelled(GaugeMetricFamily, "rule_off", "1 while it is switched off.", "chronicle", switches)
         lag = (time.time_ns() - status.watermark) / SECOND if status.watermark > -FOREVER else float("nan")
         yield GaugeMetricFamily("chronicle_watermark_lag_seconds", "The wall clock minus the watermark.", lag)
         yield GaugeMetricFamily("chronicle_revising", "1 while a revision is pending.", status.revising)
@@ -129,9 +136,9 @@ class Metrics(Collector):
         yield each("silence", "Since its last events arrived.", lambda one: time.time_ns() - one.heard)
         yield each("holds_up", "How far it keeps the watermark behind the others.", lambda one: one.holds_up)
 
-    def _deliveries(self, status: Status) -> Iterator[Metric]:
-        def each(family: _Family, name: str, help: str, value: Callable[[Webhook], int]) -> Metric:
-            values = {hook.label: value(hook) for hook in self._webhooks}
+    def _deliveries(self, status: Status, routes: Sequence[Route]) -> Iterator[Metric]:
+        def each(family: _Family, name: str, help: str, value: Callable[[Route], int]) -> Metric:
+            values = {hook.label: value(hook) for hook in routes}
             return _labelled(family, f"webhook_{name}", help, "webhook", values)
 
         counter, gauge = CounterMetricFamily, GaugeMetricFamily

@@ -9,15 +9,16 @@ from typing import Final
 from chronicle.events.decoder import EventError
 from chronicle.events.time import FOREVER, format_time
 from chronicle.events.values import number
+from chronicle.language.diagnostics import did_you_mean
 
-from . import logs
+from . import configuration, logs
+from .configuration import Configuration, ConfigurationError
 from .core import startup
 from .core.changes import ChangeResult, change, read_ahead, runnable
 from .core.indexing import Indexing
 from .core.ledger import Ledger
 from .core.writer import Commit, LedgerWriter
-from .delivery import signing, slack, webhooks
-from .delivery.courier import Courier
+from .delivery import dispatcher, routes, signing
 from .delivery.feed import OutputFeed
 from .forecasting.alerts import ForecastAlerts
 from .metrics import Metrics
@@ -31,6 +32,14 @@ from .workers.pool import Pool
 # The limits on one turn of reading the log for new rules.
 _SHORTEST_TURN: Final = 0.01  # seconds
 _LONGEST_TURN: Final = 0.2
+
+
+def routes_of(settings: ServiceSettings, file: Configuration) -> list[routes.Route]:
+    """Those of the command line, and those of the file. Raises ConfigurationError."""
+    secret = settings.webhook_secret
+    found = [*routes.parse(settings.webhooks, secret), *routes.configured(file, secret)]
+    dispatcher.check(found)
+    return found
 
 
 class Service:
@@ -48,19 +57,18 @@ class Service:
         self.feed = OutputFeed(folder)
         self.writer = LedgerWriter(folder.writing, settings, pool, self._committed)
         self.forecast_alerts = ForecastAlerts(self.writer, self.query, settings)
-        self._webhooks = webhooks.parse(settings.webhooks)
-        self.metrics = Metrics(self._webhooks)
-        self.couriers = self._make_couriers()
-        self._delivering: list[asyncio.Task[None]] = []
+        self.dispatcher = dispatcher.Dispatcher(self.feed, folder, self.writer)
+        self.metrics = Metrics()
+        self._reloading = asyncio.Lock()
+        self._reload_failure = ""
         self._installing = asyncio.Lock()
 
     async def start(self, definitions: Definitions) -> None:
+        first_routes = routes_of(self.settings, self.settings.configuration)
+
         def begin(ledger: Ledger) -> None:
-            webhooks.restore(self._webhooks, ledger.store.deliveries, ledger.progress.announced)
+            self.dispatcher.restore(first_routes, ledger)
             startup.install(ledger, definitions)
-            for webhook in self._webhooks:
-                for name in sorted(set(webhook.names) - set(ledger.rules.names)):
-                    logs.warning("no rule has this name yet", webhook=webhook.label, chronicle=name)
             self.forecast_alerts.resume(ledger.store)
 
         try:
@@ -70,7 +78,7 @@ class Service:
         self.feed.grow_to(self.writer.status.announced)
         if (secret := self.settings.webhook_secret) and not signing.base64_key(secret):
             logs.warning("--webhook-secret is not base64, so receivers must use its UTF-8 bytes as the key")
-        self._delivering = [asyncio.create_task(courier.run()) for courier in self.couriers]
+        self.dispatcher.start(first_routes)
         self._forecasting = asyncio.create_task(self.forecast_alerts.run())
 
     def close_feed(self) -> None:
@@ -81,16 +89,32 @@ class Service:
     async def stop(self) -> None:
         self._forecasting.cancel()
         self.feed.close()
-        if self._delivering:
-            _, busy = await asyncio.wait(self._delivering, timeout=1)
-            for courier in busy:
-                courier.cancel()
-            await asyncio.wait(self._delivering)
+        async with self._reloading:
+            await self.dispatcher.stop()
         await self.writer.stop()
 
-    def delivery_problems(self) -> list[str]:
-        """A sentence for each webhook that is stuck or turned off."""
-        return [webhook.problem for webhook in self._webhooks if webhook.problem]
+    async def reload(self) -> None:
+        """Read the routes again. If the file is wrong, those that there are go on."""
+        first = self.settings.configuration
+        async with self._reloading:
+            if first.path is None or self.feed.closed:
+                return
+            try:
+                file = await asyncio.to_thread(configuration.read, first.path)
+                await self.dispatcher.replace(await asyncio.to_thread(routes_of, self.settings, file))
+            except (ConfigurationError, Refusal) as error:
+                self._reload_failure = f"the routes were not read again, and the old ones go on: {error}"
+                logs.error(self._reload_failure)
+                return
+            self._reload_failure = ""
+            if (file.options, file.sources) != (first.options, first.sources):
+                logs.warning("changes to options and sources take effect at the next start")
+            logs.info("routes read again", routes=list(file.routes))
+
+    def problems(self) -> list[str]:
+        """A sentence for each thing that keeps results from being right, or from getting out."""
+        found = [route.problem for route in self.dispatcher.routes]
+        return [*self.writer.status.problems, *filter(None, [*found, self._reload_failure])]
 
     async def delete_results(self, until: int, kinds: Sequence[ResultKind], names: Sequence[str]) -> int:
         return await self.writer.write(lambda ledger: ledger.store.deletion.delete(until, kinds, names))
@@ -122,6 +146,15 @@ class Service:
     async def remove(self, kind: DefinitionKind, name: str) -> None:
         async with self._installing:
             await self.writer.write(lambda ledger: change(ledger, {(kind, name): None}))
+
+    async def switch(self, name: str, *, off: bool) -> None:
+        """Switch a rule off or on."""
+        rulebook = self.writer.status.rulebook
+        if name not in rulebook.off and name not in rulebook.rules.names:
+            hint = did_you_mean(name, rulebook.rules.names, "GET /chronicles lists them")
+            raise Refusal(404, f"there is no rule {name!r}; {hint}")
+        if off != (name in rulebook.off):
+            await self.install({("off", name): "off" if off else None}, backfill=False)
 
     async def _read_in_turns(self, indexing: Indexing) -> None:
         """A turn lasts twice as long as the pause before it, so that reading catches up with ingest."""
@@ -155,18 +188,6 @@ class Service:
         """Format a time as the events do: as a date or a number. A time before all events gives None."""
         dated = self.writer.status.dated or self.settings.clock == "wall"
         return None if time <= -FOREVER // 2 else format_time(time, self.settings.unit, dated)
-
-    def _make_couriers(self) -> list[Courier]:
-        limits = {
-            hook.url: slack.RateLimit(slack.SECONDS_BETWEEN_POSTS) for hook in self._webhooks if hook.slack
-        }
-        secret = self.settings.webhook_secret or ""
-        return [
-            Courier(
-                hook, limits.get(hook.url) or slack.RateLimit(0), self.feed, self.folder, self.writer, secret
-            )
-            for hook in self._webhooks
-        ]
 
     def _committed(self, commit: Commit) -> None:
         self.metrics.observe(commit)

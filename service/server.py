@@ -16,10 +16,10 @@ from typing import Any
 import uvicorn
 
 from . import logs
-from .delivery import signing, webhooks
+from .delivery import signing
 from .greeting import greeting
 from .refusal import Refusal
-from .running import Service
+from .running import Service, routes_of
 from .settings import MAX_CONNECTIONS, ServiceSettings, Tokens
 from .store import Folder
 from .store.database import StoreError
@@ -75,10 +75,10 @@ class _Server(uvicorn.Server):
 
 
 def configure(tokens: list[str | None], **given: Any) -> ServiceSettings:
-    """Settings from the command line's values. Raises ValueError for a webhook or a secret that is wrong."""
+    """Settings from the command line's values. Raises ValueError for a route or a secret that is wrong."""
     settings = ServiceSettings(tokens=Tokens(*tokens), **given)
-    webhooks.parse(settings.webhooks)
     signing.signing_key(settings.webhook_secret or "")
+    routes_of(settings, settings.configuration)
     return settings
 
 
@@ -94,8 +94,12 @@ async def _serve(
 ) -> None:
     service = Service(settings, folder, pool)
     server = _Server(service)
+    hung_up = asyncio.Event()
+    if settings.configuration.path and sys.platform != "win32":
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, hung_up.set)
     with server.capture_signals():
         await service.start(definitions)
+    reloading = asyncio.create_task(_reload_on(hung_up, service))
     try:
         _spare_the_collector()
         _allow_connections()
@@ -110,7 +114,14 @@ async def _serve(
         await server.serve([listener])
     finally:
         await asyncio.shield(service.stop())
+        reloading.cancel()
         logs.info("stopped")
+
+
+async def _reload_on(asked: asyncio.Event, service: Service) -> None:
+    while await asked.wait():
+        asked.clear()
+        await service.reload()
 
 
 def _listen(settings: ServiceSettings) -> socket.socket:

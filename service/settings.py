@@ -11,6 +11,8 @@ from chronicle.runtime.clock import ClockMode
 from chronicle.runtime.memory import MEGABYTE as MEGABYTE
 from chronicle.runtime.memory import room_for_state, size_in_bytes
 
+from .configuration import Configuration
+
 DAY: Final = 86_400 * SECOND
 
 MAX_BODY: Final = 32 * MEGABYTE  # events or a table, decompressed
@@ -25,7 +27,7 @@ MAX_CONNECTIONS: Final = 4_096
 MAX_BACKTESTS: Final = 2
 MAX_PAGE: Final = 10_000
 MAX_REJECTED: Final = 10_000  # listed in one answer, and kept for GET /rejected
-MAX_REFUSED: Final = 10_000  # alerts set aside, for each webhook
+MAX_REFUSED: Final = 10_000  # alerts set aside, for each route
 MAX_REFUSED_BYTES: Final = 256 * MEGABYTE
 MAX_RECOGNITIONS_ANSWERED: Final = 100
 MAX_SET_ASIDE_NAMED: Final = 100  # in /health and the metrics
@@ -61,6 +63,7 @@ class ServiceSettings:
     tokens: Tokens = Tokens()
     webhooks: tuple[str, ...] = ()
     webhook_secret: str | None = None
+    configuration: Configuration = field(default_factory=Configuration)  # as it was at the start
     uncertainty: Uncertainty | None = None
     budget: Budget = field(default_factory=Budget)
     memory: int = field(default_factory=lambda: size_in_bytes(None))  # bytes, for all processes together

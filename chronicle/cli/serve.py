@@ -2,6 +2,7 @@
 
 import atexit
 import os
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 from importlib import import_module
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import json
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Context, Option
 
 from chronicle.cli.options import (
     Fault,
@@ -48,6 +49,40 @@ def _port(given: str | int) -> int:
     if not text.isdecimal() or int(text) > 65535:
         raise BadParameter(f"a port is a number from 0 to 65535, not {text!r}")
     return int(text)
+
+
+def _configuration(context: Context, path: Path | None) -> Path | None:
+    """The file's options become the defaults, so that the command line and the environment go before them."""
+    if path is not None:
+        files = import_module("chronicle.service.configuration")
+        parameters = {str(one.name): one for one in context.command.params if one.name != "config"}
+        try:
+            file = context.meta["configuration"] = files.read(path)
+            files.refuse_unknown(file.options, [*parameters, "sources", "routes"])
+        except ValueError as error:
+            raise Fault(str(error)) from None
+        context.default_map = {
+            name: _default(name, value, parameters[name].multiple, file.located)
+            for name, value in file.options.items()
+        }
+    return path
+
+
+def _default(name: str, value: Any, repeats: bool, located: Callable[[str], str]) -> str | list[str]:
+    """An option of the file, as it would be written on the command line."""
+    if name == "table" and isinstance(value, dict):
+        value = [f"{table}={path}" for table, path in value.items()]
+    values = value if repeats and isinstance(value, list) else [value]
+    if any(isinstance(one, (dict, list)) for one in values):
+        raise Fault(f"{name} takes {'texts' if repeats else 'one value'}, as --{name.replace('_', '-')} does")
+    words = [str(one) for one in values]
+    if name in ("rules", "data"):
+        words = list(map(located, words))
+    elif name == "table":
+        words = [
+            f"{table}={path and located(path)}" for table, _, path in (one.partition("=") for one in words)
+        ]
+    return words if repeats else words[0]
 
 
 @dataclass
@@ -98,6 +133,7 @@ class AccessOptions:
 
 
 def serve(
+    context: Context,
     compiling: RuleOptions,
     access: AccessOptions,
     timing: TimeOptions,
@@ -106,6 +142,15 @@ def serve(
     rules: Annotated[
         Path | None,
         Argument(metavar="[RULES]", envvar="CHRONICLE_RULES", help="A .crs file, or a folder of them."),
+    ] = None,
+    config: Annotated[
+        Path | None,
+        Option(
+            metavar="FILE",
+            is_eager=True,
+            callback=_configuration,
+            help="A TOML file with options, sources and routes. SIGHUP reads its routes again.",
+        ),
     ] = None,
     data: Annotated[Path, Option(metavar="DIR", help="Where the store is kept.")] = Path("chronicle-data"),
     budget: Annotated[
@@ -155,9 +200,13 @@ def serve(
             webhook_secret=webhook_secret,
             field_options={name: value for name, value in asdict(reading).items() if value},
             **timing.settings(unit),
+            **({"configuration": context.meta["configuration"]} if config else {}),
         )
     except ValueError as error:
-        raise BadParameter(str(error), param_hint="--webhook") from None
+        is_in_file = str(error).startswith(("routes.", "sources."))
+        raise (
+            Fault(f"{config}: {error}") if is_in_file else BadParameter(str(error), param_hint="--webhook")
+        ) from None
     definitions = {("table", name): json.encode(rows).decode() for name, rows in compiling.tables().items()}
     definitions |= {("rules", name): text for name, text in _rule_files(rules).items()}
     try:

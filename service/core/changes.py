@@ -62,12 +62,12 @@ def change(
         return ChangeResult(before, before, [], progress.announced)
 
     # 2. Plan keyspaces for the changed rules, and gather what they need: events by key, and the old rules' state.
-    plans = _planned(ledger, after.rules, backfill)
+    plans = _planned(ledger, after, backfill)
     needed = Indexing(ledger, plans)
     (indexing if indexing and indexing.covers(needed) else needed).read(ledger)
     migrating = [plan for plan in plans if plan.remembers and progress.known_from > -FOREVER]
     is_migrated = bool(migrating) and not ledger.settings.uncertainty
-    migration = Migration(ledger, after.rules.changed_since(before.rules)) if is_migrated else None
+    migration = Migration(ledger, after.changed_since(before)) if is_migrated else None
     ledger.ask("abandon_revisions")
     ledger.revisions.running.clear()
 
@@ -78,7 +78,7 @@ def change(
     plans = [structs.replace(plan, id=id, since=checkpoint) for id, plan in enumerate(plans, first)]
     progress.spaces = first + len(plans) - 1
     _say_what_was_missed(ledger, plans)
-    _retire(ledger, after.rules, plans, checkpoint)
+    _retire(ledger, after, plans, checkpoint)
     store.definitions.edit(checkpoint.position, edits | {SERIALS: after.definitions.get(SERIALS)})
     spaces.replace_rulebook(after, checkpoint.position)
 
@@ -103,19 +103,19 @@ def change(
 def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None) -> Indexing:
     """What the rules that `change` will install must read of the log. The caller can have it read in turns."""
     ledger.spaces.is_indexing = True
-    return Indexing(ledger, _planned(ledger, compiled.rules, backfill))
+    return Indexing(ledger, _planned(ledger, compiled, backfill))
 
 
-def _planned(ledger: Ledger, rules: Rules, backfill: bool | None) -> list[SpacePlan]:
+def _planned(ledger: Ledger, rulebook: Rulebook, backfill: bool | None) -> list[SpacePlan]:
     """Keyspaces for the rules that are not installed, each with the time from which it announces."""
-    changed, plans = rules.changed_since(ledger.rules), []
-    known, states = (
-        {rule.fingerprint for rule in ledger.rules.ordered},
-        {state.name for state in changed.states},
-    )
+    installed, plans = ledger.spaces.rulebook, []
+    known = {rule.fingerprint for rule in installed.switched_on}
+    states = {state.name for state in rulebook.changed_since(installed).states}
     suspended = {one.name for one in ledger.aside}
     for plan in draft_plans(
-        rules, [rule for rule in changed.ordered if rule.fingerprint not in known], ledger.settings
+        rulebook.rules,
+        [rule for rule in rulebook.switched_on if rule.fingerprint not in known],
+        ledger.settings,
     ):
         starts = {name: _first_instant(ledger, name, backfill) for name in plan.public.values()}
         running = sorted(starts.keys() & states - suspended)
@@ -132,9 +132,10 @@ def _needed_from(ledger: Ledger, plan: SpacePlan) -> int:
     return min(ledger.progress.watermark, *plan.announce_from.values()) - plan.history
 
 
-def _retire(ledger: Ledger, rules: Rules, successors: list[SpacePlan], checkpoint: Checkpoint) -> None:
-    """Retire the rules that are not among `rules`. States that hold go to the new rule of their name, or end."""
-    kept, states = {rule.fingerprint for rule in rules.ordered}, {state.name for state in rules.states}
+def _retire(ledger: Ledger, rulebook: Rulebook, successors: list[SpacePlan], checkpoint: Checkpoint) -> None:
+    """Retire the rules that are not on in `rulebook`. States that hold go to the new rule of their name, or end."""
+    kept = {rule.fingerprint for rule in rulebook.switched_on}
+    states = {state.name for state in rulebook.rules.states}
     heirs = {name: plan for plan in successors for name in plan.public.values() if name in states}
     old_states = [state.name for state in ledger.rules.states if state.fingerprint not in kept]
     holding = ledger.ask("holding", old_states, FOREVER, LIMIT >> 8) if old_states else []

@@ -1,5 +1,6 @@
 """The rule files and tables that are installed at one position of the log."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, Final
 
@@ -8,7 +9,7 @@ from msgspec import json
 from chronicle import Rules
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import compile_files
-from chronicle.compiler.model import names, walk
+from chronicle.compiler.model import Rule, names, walk
 from chronicle.events.fields import START_FIELDS
 from chronicle.language import syntax
 from chronicle.language.diagnostics import Findings
@@ -28,6 +29,8 @@ class Rulebook:
         self.definitions = definitions
         self._time_unit = time_unit
         self.files = {name: text for (kind, name), text in sorted(definitions.items()) if kind == "rules"}
+        # The names of the rules that are switched off.
+        self.off = {name for kind, name in definitions if kind == "off"}
 
     @cached_property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
@@ -41,6 +44,16 @@ class Rulebook:
         """
         serials = json.decode(self.definitions.get(SERIALS, "{}"))
         return compile_files(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
+
+    @cached_property
+    def switched_on(self) -> list[Rule]:
+        """The rules that announce their results. One that is off still runs for those that read it."""
+        return [rule for rule in self.rules.ordered if rule.name not in self.off]
+
+    def changed_since(self, old: Rulebook) -> Rules:
+        """The rules that are on, and that `old` has not been running; and those that they read."""
+        off = [rule for rule in self.rules.ordered if rule.name in self.off]
+        return self.rules.changed_since(replace(old.rules, ordered=[*old.switched_on, *off]))
 
     @cached_property
     def fields(self) -> list[str]:

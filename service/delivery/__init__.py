@@ -1,6 +1,7 @@
-"""Sends the output to webhooks and event streams.
+"""Sends the output along routes, and to event streams.
 
-A `Courier` serves one webhook, and `OutputFeed` tells readers when the output has grown.
+The `Dispatcher` has a `Courier` for each route. A courier reads the output, keeps the alerts that its `Alarms` pick,
+and hands them to the route's `Channel` until they are taken. `OutputFeed` tells readers when the output has grown.
 
 What must stay true:
 

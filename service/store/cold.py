@@ -52,6 +52,15 @@ class ColdKeys:
         self._db.execute(statement, (space, as_parameter(keys)))
         self._db.executemany("INSERT INTO holding VALUES (?, ?, ?, ?, ?)", [(space, *one) for one in states])
 
+    def count_holding(self, space: int, names: list[str], but: list[str]) -> dict[str, int]:
+        """How many intervals of each state hold, leaving out some keys."""
+        rows = self._db.execute(
+            "SELECT name, count(*) FROM holding WHERE space = ? AND name IN (SELECT value FROM json_each(?))"
+            " AND key NOT IN (SELECT value FROM json_each(?)) GROUP BY name",
+            (space, as_parameter(names), as_parameter(but)),
+        )
+        return dict(rows.fetchall())
+
     def holding(self, space: int, names: list[str], until: int, limit: int) -> list[Holding]:
         """The first to have begun, by a time. A key that is in memory may have changed since."""
         rows = self._db.execute(

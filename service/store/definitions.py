@@ -8,8 +8,8 @@ from typing import Literal
 
 from .blobs import sealed, unsealed
 
-DefinitionKind = Literal["rules", "table", "serials"]
-# By kind and name: a rule file's text, or a table's rows as JSON.
+DefinitionKind = Literal["rules", "table", "serials", "off"]
+# By kind and name: a rule file's text, a table's rows as JSON, or the mark of a rule that is switched off.
 Definitions = dict[tuple[DefinitionKind, str], str]
 Edits = dict[
     tuple[DefinitionKind, str], str | None

@@ -1,9 +1,9 @@
-"""What is remembered of each webhook: how far it has come, whether it is off, and what it refused."""
+"""What is remembered of each route: how far it has come, whether it is off, its alarms, and what it refused."""
 
 import sqlite3
 import time
 from collections.abc import Sequence
-from typing import Final, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from msgspec import json
 
@@ -24,8 +24,15 @@ class Refused(NamedTuple):
     retrying: bool
 
 
+class Alarm(NamedTuple):
+    """An interval of a state, as one route knows it."""
+
+    starts: int  # those that stand, less the ends
+    note: Any
+
+
 class Deliveries:
-    """A webhook is named by its key. An empty list of `seqs` means all that it refused."""
+    """A route is named by its key. An empty list of `seqs` means all that it refused."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
@@ -50,6 +57,24 @@ class Deliveries:
 
     def set_off(self, key: str, reason: str) -> None:
         facts.write(self._db, f"{key} off", reason)
+
+    def selection(self, key: str) -> str | None:
+        """By what its alarms were picked."""
+        return facts.read(self._db, f"{key} selection", str)
+
+    def start_selection(self, key: str, selection: str) -> None:
+        facts.write(self._db, f"{key} selection", selection)
+        facts.remove_all(self._db, f"{key} alarm ")
+
+    def alarms(self, key: str) -> dict[str, Alarm]:
+        return facts.read_all(self._db, f"{key} alarm ", Alarm)
+
+    def set_alarms(self, key: str, alarms: dict[str, Alarm]) -> None:
+        for id, alarm in alarms.items():
+            if alarm.starts:
+                facts.write(self._db, f"{key} alarm {id}", alarm)
+            else:
+                facts.remove(self._db, f"{key} alarm {id}")
 
     def set_aside(self, key: str, alerts: Sequence[Announcement], reason: str) -> list[int]:
         """Returns the seqs of the oldest ones, which were dropped to make room."""

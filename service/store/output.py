@@ -1,7 +1,7 @@
 """The output log: recognitions, the starts and ends of states, retractions of those, and forecasts."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Final, Literal, NamedTuple
 from zlib import crc32
@@ -197,6 +197,14 @@ class Output:
             " SELECT seq, kind, name, instant, record FROM undelivered WHERE seq > ?1 ORDER BY seq LIMIT ?2"
         )
         return self._select(clauses, [seq, limit])
+
+    def of_rule(self, name: str, through: int) -> Iterator[Announcement]:
+        """All that was announced of one rule up to a seq, by time."""
+        query = (
+            "SELECT seq, kind, name, instant, record FROM output INDEXED BY output_by_name"
+            " WHERE name = ? AND seq <= ? AND record IS NOT NULL ORDER BY instant, seq"
+        )
+        return map(Announcement._make, self._db.execute(query, (name, through)))
 
     def recognitions(self, query: OutputQuery) -> list[Announcement]:
         since, until = query.since, query.until

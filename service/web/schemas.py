@@ -171,6 +171,7 @@ class RuleFile(BaseModel):
     file: str
     chronicles: list[Chronicle]
     states: list[str]
+    off: list[str] = Field(description="Those of its rules that are switched off.")
     warnings: list[Diagnostic]
 
 

@@ -1,5 +1,6 @@
 """Answers questions about all the keys of a keyspace, in memory or not. It changes nothing."""
 
+from collections import Counter
 from collections.abc import Iterator
 from itertools import batched, islice
 
@@ -44,6 +45,14 @@ def holding(space: Space, names: list[str], until: int, limit: int) -> list[tupl
         found += [(interval_of(one, space.rules.unit), one.key) for one in cold[:limit]]
     found.sort(key=lambda pair: pair[0].began)
     return [(holding_of(state, key), record_of(state)) for state, key in found[:limit]]
+
+
+def count_holding(space: Space) -> tuple[Counter[str], list[str]]:
+    """How many intervals of each state hold in memory, and the keys that are there."""
+    if not _live_names(space, []):
+        return Counter(), []
+    live = space.load([], space.host.now, may_write=False)
+    return Counter(one.name for one in live.states(space.plan.live)), texts_of(space.hot)
 
 
 def instances(space: Space, names: list[str], where: list[tuple[str, object]], limit: int) -> list[Record]:

@@ -299,6 +299,10 @@ class Worker:
     def holding(self, names: list[str], until: int, limit: int) -> dict[int, list[tuple[Holding, Record]]]:
         return {id: questions.holding(space, names, until, limit) for id, space in self.spaces.items()}
 
+    def count_holding(self) -> dict[int, tuple[Counter[str], list[str]]]:
+        having = {id: space for id, space in self.spaces.items() if space.plan.live and space.rules.states}
+        return {id: questions.count_holding(space) for id, space in having.items()}
+
     def instances(self, names: list[str], where: list[tuple[str, object]], limit: int) -> list[Record]:
         found = (questions.instances(space, names, where, limit) for space in self.spaces.values())
         return list(chain.from_iterable(found))

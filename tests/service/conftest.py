@@ -33,3 +33,15 @@ def serve(tmp_path):
 def receiver():
     with Receiver() as receiver:
         yield receiver
+
+
+@pytest.fixture
+def configured(serve, tmp_path):
+    """Starts a server from the text of a configuration, with its rules in a file beside that."""
+
+    def start(text, rules, *options, **how):
+        (tmp_path / "served.crs").write_text(rules)
+        (tmp_path / "chronicle.toml").write_text(f'rules = "served.crs"\nworkers = 0\n{text}')
+        return serve("--config", tmp_path / "chronicle.toml", *options, **how)
+
+    return start

@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import signal
 import subprocess
 import sys
 import threading
@@ -107,6 +108,17 @@ class Server(httpx.Client):
     def restart(self):
         self.kill()
         self.start()
+
+    def reload(self, file, text):
+        """Give the configuration other routes. Returns what the log says of that."""
+
+        def said():
+            return [line for line in self.log.read_text().splitlines() if "read again" in line]
+
+        before = len(said())
+        file.write_text(text)
+        self.process.send_signal(signal.SIGHUP)
+        return eventually(lambda: said()[before:])[0]
 
     def close(self):
         if self.process.returncode is None:

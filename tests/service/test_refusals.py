@@ -7,7 +7,7 @@ from itertools import pairwise
 import httpx
 import jsonschema
 
-from chronicle.service.delivery.webhooks import parse
+from chronicle.service.delivery.routes import parse
 from chronicle.service.store import Folder, deliveries
 from chronicle.service.store.output import Announcement
 

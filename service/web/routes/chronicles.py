@@ -1,4 +1,4 @@
-"""Uploading, listing and removing rule files."""
+"""Uploading, listing and removing rule files, and switching their rules off and on."""
 
 from typing import Annotated, Any, Final
 
@@ -22,6 +22,7 @@ router = APIRouter(tags=["chronicles"])
 
 _LONGEST_NAME: Final = 200
 _NO_FILE: Final = described_as(NOT_FOUND="There is no such file.")
+_NO_RULE: Final = described_as(NOT_FOUND="There is no such rule.")
 
 
 class UploadQuery(schemas.Parameters):
@@ -83,6 +84,18 @@ async def remove_rules(file: str, service: Running) -> None:
     await service.remove("rules", name)
 
 
+@router.post("/rules/{name}/off", status_code=204, responses=_NO_RULE)
+async def switch_rule_off(name: str, service: Running) -> None:
+    """Stop a chronicle or a state until it is switched on, also across restarts. Its open intervals end."""
+    await service.switch(name, off=True)
+
+
+@router.post("/rules/{name}/on", status_code=204, responses=_NO_RULE)
+async def switch_rule_on(name: str, service: Running) -> None:
+    """Have it announce again, from now on."""
+    await service.switch(name, off=False)
+
+
 def file_named(file: str, service: Service) -> str:
     """`pumps` and `pumps.crs` are one file; as two, their chronicles would be alternatives."""
     if not file.isprintable() or len(file) > _LONGEST_NAME or {"", ".", ".."} & set(file.split("/")):
@@ -111,5 +124,6 @@ def _file(name: str, rulebook: Rulebook, service: Service) -> dict[str, Any]:
         "file": name,
         "chronicles": chronicles,
         "states": [state.name for state in rules.states if state.file == name],
+        "off": sorted(rulebook.off & {rule.name for rule in rules.ordered if rule.file == name}),
         "warnings": [described(warning) for warning in rules.warnings if warning.file == name],
     }

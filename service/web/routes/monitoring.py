@@ -1,7 +1,9 @@
 """Readiness and metrics."""
 
 import asyncio
+from collections import Counter
 from contextlib import suppress
+from itertools import chain
 
 from fastapi import APIRouter, Request, Response
 from fastapi.responses import PlainTextResponse
@@ -29,7 +31,7 @@ async def health(request: Request, service: Running) -> Response:
     status, anonymous = service.writer.status, request.scope.get("anonymous")
     if status.failure:
         raise Refusal(503, "commits fail" if anonymous else status.failure)
-    problems = [*status.problems, *service.delivery_problems()]
+    problems = service.problems()
     details = {
         "problems": problems,
         "watermark": service.format_time(status.watermark),
@@ -57,7 +59,9 @@ async def metrics(service: Running) -> Response:
     """Prometheus's text format."""
     with suppress(TimeoutError, Refusal):  # a busy or failing writer is when metrics matter most
         service.metrics.usage = await asyncio.wait_for(service.writer.read(_usage), 0.5)
-    page = service.metrics.page(service.writer.status, service.folder.size(), service.pool.process_ids())
+    page = service.metrics.page(
+        service.writer.status, service.folder.size(), service.pool.process_ids(), service.dispatcher.routes
+    )
     return Response(page, media_type="text/plain; version=0.0.4; charset=utf-8")
 
 
@@ -72,4 +76,19 @@ def _usage(ledger: Ledger) -> Usage:
         {name: sum(one[name] for one in instances) for some in instances for name in some},
         sum(keys),
         sum(sizes),
+        _holding(ledger),
     )
+
+
+def _holding(ledger: Ledger) -> Counter[str]:
+    """The store's rows are out of date for the keys that are in memory, so the workers count those."""
+    counts: Counter[str] = Counter()
+    answers = ledger.ask("count_holding")
+    for space in answers[0]:
+        held, hot = zip(*(answer[space] for answer in answers), strict=True)
+        plan = ledger.spaces.plans[space]
+        counts.update(sum(held, Counter[str]()))
+        if plan.kind == "keyed":
+            names = [plan.public[fingerprint] for fingerprint in plan.live]
+            counts.update(ledger.store.cold.count_holding(space, names, list(chain(*hot))))
+    return counts

@@ -1,4 +1,4 @@
-"""Webhooks: how each is doing, and the alerts that it refused."""
+"""Routes and webhooks: how each is doing, and the alerts that it refused."""
 
 from typing import Annotated, Literal
 
@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 from chronicle.events.time import LIMIT, format_time
 
 from ...delivery.courier import Courier
-from ...delivery.webhooks import Webhook
+from ...delivery.routes import Route
 from ...refusal import Refusal
 from .. import schemas
 from ..answers import Running, answer, described_as
@@ -21,7 +21,9 @@ Seq = Annotated[int, Field(ge=0, lt=LIMIT)]
 
 
 class WebhookStatus(BaseModel):
-    number: int
+    name: str = Field(description="That of a route in the configuration, or the number of a `--webhook`.")
+    number: int | None
+    format: str
     host: str
     status: Literal["ok", "stuck", "off"]
     reason: str | None
@@ -62,57 +64,60 @@ class RefusedSeqsQuery(schemas.Parameters):
 
 
 async def _courier(
-    service: Running, number: Annotated[int, Path(description="From 1, as given.")]
+    service: Running, name: Annotated[str, Path(description="A route's name, or a webhook's number.")]
 ) -> Courier:
-    if not 1 <= number <= len(service.couriers):
-        raise Refusal(404, f"there is no webhook {number}; GET /webhooks lists them")
-    return service.couriers[number - 1]
+    for courier in service.dispatcher.couriers:
+        if courier.route.name == name:
+            return courier
+    raise Refusal(404, f"there is no webhook {name}; GET /webhooks lists them")
 
 
-Numbered = Annotated[Courier, Depends(_courier)]
+Named = Annotated[Courier, Depends(_courier)]
 NoParameters = Annotated[schemas.Parameters, Query()]
 
 
 @router.get("/webhooks", response_model=Webhooks)
 async def list_webhooks(_: NoParameters, service: Running) -> Response:
-    """In the order of the `--webhook` options."""
-    return answer({"webhooks": [_status(one.webhook, service.feed.last) for one in service.couriers]})
+    """The `--webhook` options in their order, and then the routes of the configuration."""
+    return answer({"webhooks": [_status(one, service.feed.last) for one in service.dispatcher.routes]})
 
 
-def _status(webhook: Webhook, announced: int) -> dict[str, object]:
+def _status(route: Route, announced: int) -> dict[str, object]:
     return {
-        "number": webhook.number,
-        "host": webhook.host,
-        "status": "off" if webhook.off else "stuck" if webhook.stuck else "ok",
-        "reason": webhook.off or webhook.stuck or None,
-        "position": webhook.position,
-        "backlog": max(announced - webhook.position, 0),
-        "refused": webhook.set_aside,
+        "name": route.name,
+        "number": route.number,
+        "format": route.options.format,
+        "host": route.host,
+        "status": "off" if route.off else "stuck" if route.stuck else "ok",
+        "reason": route.off or route.stuck or None,
+        "position": route.position,
+        "backlog": max(announced - route.position, 0),
+        "refused": route.set_aside,
     }
 
 
-@router.post("/webhooks/{number}/resume", status_code=204, responses=_UNKNOWN)
-async def resume_webhook(_: NoParameters, courier: Numbered) -> None:
+@router.post("/webhooks/{name}/resume", status_code=204, responses=_UNKNOWN)
+async def resume_webhook(_: NoParameters, courier: Named) -> None:
     """Turn on a webhook that a 410 turned off, or end its pause. It goes on from the alert that failed."""
     await courier.resume()
 
 
 @router.post(
-    "/webhooks/{number}/skip",
+    "/webhooks/{name}/skip",
     status_code=204,
     responses=_UNKNOWN | described_as(CONFLICT="No alert is being tried again."),
 )
-async def skip_alert(_: NoParameters, courier: Numbered) -> None:
+async def skip_alert(_: NoParameters, courier: Named) -> None:
     """Set aside the alert that is being tried again, so that those behind it go out."""
     courier.skip()
 
 
-@router.get("/webhooks/{number}/refused", response_model=RefusedAlerts, responses=_UNKNOWN)
+@router.get("/webhooks/{name}/refused", response_model=RefusedAlerts, responses=_UNKNOWN)
 async def list_refused(
-    query: Annotated[RefusedPageQuery, Query()], courier: Numbered, service: Running
+    query: Annotated[RefusedPageQuery, Query()], courier: Named, service: Running
 ) -> Response:
     """The alerts that are set aside, by seq."""
-    key = courier.webhook.key
+    key = courier.route.key
     found = await service.query(lambda store: store.deliveries.refused(key, query.after, query.limit + 1))
     page = [
         {
@@ -128,13 +133,13 @@ async def list_refused(
     return answer({"refused": page, "next": page[-1]["seq"] if len(found) > query.limit else None})
 
 
-@router.post("/webhooks/{number}/refused/retry", status_code=202, response_model=Retrying, responses=_UNKNOWN)
-async def retry_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Numbered) -> Response:
+@router.post("/webhooks/{name}/refused/retry", status_code=202, response_model=Retrying, responses=_UNKNOWN)
+async def retry_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Named) -> Response:
     """Send alerts that were set aside again. Each stays listed until the receiver takes it."""
     return answer({"retrying": await courier.retry(query.seq)}, 202)
 
 
-@router.delete("/webhooks/{number}/refused", response_model=schemas.Forgotten, responses=_UNKNOWN)
-async def discard_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Numbered) -> Response:
+@router.delete("/webhooks/{name}/refused", response_model=schemas.Forgotten, responses=_UNKNOWN)
+async def discard_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Named) -> Response:
     """Give up alerts that were set aside."""
     return answer({"deleted": await courier.discard(query.seq)})
