@@ -8,9 +8,9 @@ from typing import Final, Literal
 
 from .blobs import sealed, unsealed
 
-DefinitionKind = Literal["rules", "table", "serials", "sigma", "pipelines"]
-# By kind and name: a rule file's text, or a table's rows as JSON. A Sigma file is there twice: as it was
-# written, under `sigma`, and translated, under `rules`.
+DefinitionKind = Literal["rules", "table", "serials", "sigma", "pipelines", "off"]
+# By kind and name: a rule file's text, a table's rows as JSON, or the mark of a rule that is switched off.
+# A Sigma file is there twice: as it was written, under `sigma`, and translated, under `rules`.
 Definitions = dict[tuple[DefinitionKind, str], str]
 Edits = dict[
     tuple[DefinitionKind, str], str | None

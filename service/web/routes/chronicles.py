@@ -1,4 +1,4 @@
-"""Uploading, listing and removing rule files."""
+"""Uploading, listing and removing rule files, and switching their rules off and on."""
 
 import asyncio
 from collections import defaultdict
@@ -27,6 +27,7 @@ router = APIRouter(tags=["chronicles"])
 
 _LONGEST_NAME: Final = 200
 _NO_FILE: Final = described_as(NOT_FOUND="There is no such file.")
+_NO_RULE: Final = described_as(NOT_FOUND="There is no such rule.")
 
 
 class UploadQuery(schemas.Parameters):
@@ -110,6 +111,18 @@ async def remove_rules(file: str, service: Running) -> None:
     await service.remove("rules", name)
 
 
+@router.post("/rules/{name}/off", status_code=204, responses=_NO_RULE)
+async def switch_rule_off(name: str, service: Running) -> None:
+    """Stop a chronicle or a state until it is switched on, also across restarts. Its open intervals end."""
+    await service.switch(name, off=True)
+
+
+@router.post("/rules/{name}/on", status_code=204, responses=_NO_RULE)
+async def switch_rule_on(name: str, service: Running) -> None:
+    """Have it announce again, from now on."""
+    await service.switch(name, off=False)
+
+
 def file_named(file: str, service: Service) -> str:
     """`pumps` and `pumps.crs` are one file; as two, their chronicles would be alternatives."""
     if not file.isprintable() or len(file) > _LONGEST_NAME or {"", ".", ".."} & set(file.split("/")):
@@ -149,6 +162,7 @@ def _files(names: Iterable[str], rulebook: Rulebook, service: Service) -> list[d
             "file": name,
             "chronicles": chronicles[name],
             "states": states[name],
+            "off": sorted(rulebook.off & {*states[name], *(one["name"] for one in chronicles[name])}),
             "warnings": [described(warning) for warning in rulebook.warnings(name)],
         }
         for name in names
