@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePath
 
 from chronicle import sigma
+from chronicle.cache import compiled
 from chronicle.compiler import Rules, Tables, compile_files
 from chronicle.language.diagnostics import Diagnostic
 from chronicle.readers.text import rule_text
@@ -28,7 +29,7 @@ def load(
 ) -> Rules:
     """Compile a rule file, or every .crs and Sigma file below a folder. Raises RuleError."""
     texts, skipped = translated(path, sigma_pipeline)
-    rules = compile_files(texts, time_unit, tables)
+    rules = compiled(texts, time_unit, tables)
     rules.warnings += skipped
     return rules
 

@@ -37,7 +37,8 @@ class Usage(NamedTuple):
 
     instances: dict[str, int]
     keys: int
-    size: int
+    bytes: dict[str, int]
+    nanoseconds: dict[str, int]
     # For each state, how many keys it holds for, in memory or not.
     holding: dict[str, int]
 
@@ -45,7 +46,7 @@ class Usage(NamedTuple):
 class Metrics(Collector):
     def __init__(self) -> None:
         self.tally: Counter[tuple[str, str]] = Counter()
-        self.usage = Usage({}, 0, 0, {})
+        self.usage = Usage({}, 0, {}, {}, {})
         self._current: list[Metric] = []
         self._registry = CollectorRegistry()
         self._registry.register(self)
@@ -115,7 +116,14 @@ class Metrics(Collector):
             aside.add_metric([name, key.strip('"')], 1)
         yield aside
         yield GaugeMetricFamily("chronicle_keys_in_memory", "Keys whose state is in memory.", self.usage.keys)
-        yield GaugeMetricFamily("chronicle_state_bytes", "About how much memory that takes.", self.usage.size)
+        sizes, names = self.usage.bytes, status.rulebook.rules.names
+        yield GaugeMetricFamily(
+            "chronicle_state_bytes", "About how much memory that takes.", sum(sizes.values())
+        )
+        held = {name: sizes.get(name, 0) for name in names}
+        yield _labelled(GaugeMetricFamily, "rule_bytes", "One rule's share of that.", "chronicle", held)
+        spent = {name: self.usage.nanoseconds.get(name, 0) / SECOND for name in names}
+        yield _labelled(CounterMetricFamily, "rule_seconds", "Time spent on one rule.", "chronicle", spent)
         collectors = [ProcessCollector(pid=lambda pid=pid: pid, registry=None) for pid in workers]  # type: ignore[misc]
         samples = [sample for one in collectors for metric in one.collect() for sample in metric.samples]
         resident = sum(sample.value for sample in samples if sample.name == "process_resident_memory_bytes")

@@ -4,7 +4,9 @@
 stay the same for the same text.
 """
 
-from collections.abc import Mapping
+import gc
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 
 from chronicle.compiler import model as m
@@ -26,9 +28,22 @@ from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, in_order
 from chronicle.language.parser import parse
 
-__all__ = ["Rules", "Tables", "compile_files"]
+__all__ = ["Rules", "Tables", "compile_files", "without_collection"]
 
 
+@contextmanager
+def without_collection() -> Iterator[None]:
+    """Compiling makes millions of objects and frees few, so looking for garbage would take a third of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@without_collection()
 def compile_files(
     files: Mapping[str, str],
     time_unit: str = "s",

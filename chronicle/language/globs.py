@@ -20,16 +20,22 @@ def framed(text: str) -> str:
 
 class Glob:
     def __init__(self, text: str) -> None:
-        self._framed = framed(text)
-        runs = _WILDCARD.split(self._framed)
-        # A text that fits has all of these in its framed form.
-        self.parts = [_ESCAPE.sub(r"\1", run) for run in runs if run not in ("", FRONT, BACK)]
-        # Whether that is also enough.
-        self.is_plain = len(self.parts) <= 1 and "?" not in text
+        self._text = text
+
+    @cached_property
+    def parts(self) -> list[str]:
+        """A text that fits has all of these in its framed form."""
+        runs = [run for run in _WILDCARD.split(framed(self._text)) if run not in ("", FRONT, BACK)]
+        return [_ESCAPE.sub(r"\1", run) for run in runs] if "[" in self._text else runs
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether that is also enough."""
+        return len(self.parts) <= 1 and "?" not in self._text
 
     @cached_property
     def _regex(self) -> re.Pattern[str]:
-        return re.compile(translate(_BRACKET.sub(lambda found: found[1] or "[[]", self._framed)))
+        return re.compile(translate(_BRACKET.sub(lambda found: found[1] or "[[]", framed(self._text))))
 
     def fits(self, framed_text: str) -> bool:
         for part in self.parts:

@@ -1,7 +1,6 @@
 """Keeps the results of slow functions between runs, by the content of their arguments."""
 
 import hashlib
-import os
 import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +11,8 @@ from typing import Final
 
 from msgspec import DecodeError, json
 
+from chronicle.cache import cache_folder
+
 _MOST_ENTRIES: Final = 100_000  # a rule takes two
 
 
@@ -21,10 +22,8 @@ class Cache:
     def __init__(self) -> None:
         self._new: dict[bytes, bytes] = {}
         self._db: sqlite3.Connection | None = None
-        with suppress(OSError, RuntimeError, sqlite3.Error):
-            folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "chronicle"
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            self._db = sqlite3.connect(folder / "sigma.db")
+        with suppress(OSError, sqlite3.Error):
+            self._db = sqlite3.connect(cache_folder() / "sigma.db")
             self._db.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB UNIQUE, value BLOB)")
 
     def get[T](self, function: Callable[..., T], kind: type[T], *arguments: object) -> T:

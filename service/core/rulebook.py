@@ -8,7 +8,7 @@ from msgspec import json
 
 from chronicle import Rules
 from chronicle.batch.hints import fields_read
-from chronicle.compiler import compile_files
+from chronicle.cache import compiled
 from chronicle.compiler.model import Rule, names, walk
 from chronicle.events.fields import START_FIELDS
 from chronicle.language import syntax
@@ -45,7 +45,7 @@ class Rulebook:
         Tables are checked against the rules only at an upload, so that a stored rulebook always opens.
         """
         serials = json.decode(self.definitions.get(SERIALS, "{}"))
-        return compile_files(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
+        return compiled(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
 
     @cached_property
     def skipped(self) -> dict[str, list[Diagnostic]]:

@@ -1,10 +1,11 @@
 """What all the keyspaces of one worker share."""
 
+import time
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from chronicle import Rules
-from chronicle.engine import Activity, Engine, Result, engine_for, format_2_identities
+from chronicle.engine import Activity, Engine, Result, Stopwatch, engine_for, format_2_identities
 from chronicle.events.time import FOREVER
 
 from ..settings import ServiceSettings
@@ -31,6 +32,7 @@ class Host:
     retracted: set[int] = field(default_factory=set)
     tail: Stretch = field(default_factory=Stretch)
     filing: Stretch = field(default_factory=Stretch)
+    stopwatch: Stopwatch = field(default_factory=lambda: Stopwatch(time.perf_counter_ns))
     # Results up to this instant may be stored under the ids of store format 2.
     old_ids_until: int = -FOREVER
     # The stored ids of one name and instant, cached because many results can share them.
@@ -39,7 +41,9 @@ class Host:
     def engine(self, rules: Rules, known_from: int, snapshots: Any = ()) -> Engine:
         settings, known = self.settings, known_from if known_from > -FOREVER else None
         options = settings.decoder, settings.budget, None, snapshots, known
-        return engine_for(settings.uncertainty, rules, *options, activity=self.activity)
+        engine = engine_for(settings.uncertainty, rules, *options, activity=self.activity)
+        engine.stopwatch = self.stopwatch
+        return engine
 
     def finding(self, result: Result, position: int, space: int, key: str) -> Finding:
         return finding_of(result, position, self.id_of(result), space, key)

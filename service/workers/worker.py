@@ -67,6 +67,15 @@ class Task(NamedTuple):
     stale: dict[str, int]
 
 
+class WorkerUsage(NamedTuple):
+    """What a worker has in memory, and the time that it has spent. The counters are by rule."""
+
+    instances: Counter[str]
+    keys: int
+    bytes: Counter[str]
+    nanoseconds: Counter[str]
+
+
 class Worker:
     def __init__(self, store: Gateway, settings: ServiceSettings, partition: int, partitions: int) -> None:
         self.host = Host(store, settings, partition, partitions, Activity(settings.longest_gap))
@@ -307,15 +316,19 @@ class Worker:
         found = (questions.instances(space, names, where, limit) for space in self.spaces.values())
         return list(chain.from_iterable(found))
 
-    def usage(self) -> tuple[Counter[str], int, int]:
-        """What is in memory: each rule's open instances, the keys, and about how many bytes."""
+    def usage(self) -> WorkerUsage:
         counts: Counter[str] = Counter()
+        sizes: Counter[str] = Counter()
         live = [(space, space.live) for space in self.spaces.values() if space.live]
         for space, runner in live:
             for report in runner.engine.report():
                 if report.rule.fingerprint in space.plan.live:
                     counts[report.name] += report.instances
-        return counts, sum(len(space.hot) for space, _ in live), sum(runner.weight() for _, runner in live)
+            items, weight = runner.engine.sizes(), runner.weight()
+            total = sum(items.values()) or 1
+            sizes.update({name: weight * own // total for name, own in items.items()})
+        keys = sum(len(space.hot) for space, _ in live)
+        return WorkerUsage(counts, keys, sizes, Counter(self.host.stopwatch.spent))
 
 
 def _add_to(stretch: Stretch, readers: dict[int, KeyReader], entry: LogEntry, events: list[Event]) -> None:

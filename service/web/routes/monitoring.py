@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
 
@@ -71,13 +72,12 @@ def _until(aside: Aside, service: Service) -> object:
 
 
 def _usage(ledger: Ledger) -> Usage:
-    instances, keys, sizes = zip(*ledger.ask("usage"), strict=True)
-    return Usage(
-        {name: sum(one[name] for one in instances) for some in instances for name in some},
-        sum(keys),
-        sum(sizes),
-        _holding(ledger),
-    )
+    instances, keys, sizes, times = zip(*ledger.ask("usage"), strict=True)
+    return Usage(_total(instances), sum(keys), _total(sizes), _total(times), _holding(ledger))
+
+
+def _total(counters: Sequence[Counter[str]]) -> dict[str, int]:
+    return {name: sum(one[name] for one in counters) for some in counters for name in some}
 
 
 def _holding(ledger: Ledger) -> Counter[str]:
