@@ -160,6 +160,8 @@ class _Reasons:
 
     def of(self, side: m.Selector, pattern: m.Pattern) -> str:
         """The likeliest reason why `side` matched nothing; empty if the user never wrote it."""
+        if "#" in (side.type or "") and not side.input:
+            return ""
         if isinstance(side.source, m.Schedule):
             return "no tick passed its `where`" if pattern.filters else "the schedule never came due"
         if side.type in self.names:

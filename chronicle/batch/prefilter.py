@@ -111,6 +111,7 @@ def _reaches(chronicle: m.Chronicle, anchor: m.Occurrence) -> Iterator[tuple[m.P
         if event.anchor is None and not event.start:
             yield event.pattern, *network.window(anchor.point, event.point)
     for watch in chronicle.watches():
-        if isinstance(watch, m.Count) or (isinstance(watch, m.Aggregate) and not watch.variable):
+        is_count = isinstance(watch, m.Aggregate) and watch.function == "count"
+        if (isinstance(watch, m.Count) or is_count) and not watch.range.count:
             first, last = watch.range.first, watch.range.last
             yield watch.pattern, -network.reach(first, origin), network.reach(origin, last)

@@ -117,7 +117,10 @@ class CsvWriter(ResultWriter):
         variables = [name for rule in chronicles for name in rule.variables]
         variables += [name for fields in self._arguments.values() for name in fields if name]
         self._variables = [name for name in dict.fromkeys(variables) if name.isidentifier()]
-        self._meta = list(dict.fromkeys(key for rule in chronicles for key in rule.meta))
+        metas = [one.meta or {} for state in rules.states if state.name in names for one in state.definitions]
+        self._meta = list(
+            dict.fromkeys(key for meta in (*(rule.meta for rule in chronicles), *metas) for key in meta)
+        )
         self._rows = csv.writer(sys.stdout, lineterminator="\n")
         named = [f"?{name}" if name in self._fixed else name for name in self._variables]
         self._rows.writerow([*self._fixed, *named, *[f"meta.{key}" for key in self._meta]])

@@ -12,8 +12,7 @@ from functools import partial
 from chronicle.compiler import model as m
 from chronicle.compiler.passes import alternatives, lint
 from chronicle.compiler.passes.declare import Declared, declare
-from chronicle.compiler.passes.formulas import simplify_formulas
-from chronicle.compiler.passes.hierarchy import order
+from chronicle.compiler.passes.hierarchy import order, trace
 from chronicle.compiler.passes.joins import mark_joins
 from chronicle.compiler.passes.resolve import resolve
 from chronicle.compiler.passes.schedule import schedule
@@ -22,6 +21,7 @@ from chronicle.compiler.passes.tables import fit_tables
 from chronicle.compiler.passes.tighten import tighten
 from chronicle.compiler.planning.keyspaces import choose_keys
 from chronicle.compiler.resolution.selectors import state_fields
+from chronicle.compiler.rewriting import rewrite
 from chronicle.compiler.rules import Rules, Tables, fingerprint
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
@@ -61,7 +61,7 @@ def compile_files(
         raise ValueError(f"the time unit is one of {', '.join(UNITS)}, not {time_unit!r}")
     findings = Findings()
     written = [node for name in sorted(files) for node in parse(files[name], name, findings)]
-    declarations = simplify_formulas(written, findings)
+    declarations = rewrite(written, UNITS[time_unit], findings)
     declared = declare(declarations, UNITS[time_unit], findings)
     chronicles = _chronicles(declarations, declared, findings)
     serials = alternatives.number(chronicles, serials or {})
@@ -70,6 +70,7 @@ def compile_files(
         rules = order(rules, findings)
     findings.stop_on_errors()
     choose_keys(rules)
+    trace(rules)
     for rule in rules:
         if isinstance(rule, m.State):
             lint.lint_state(rule, findings)
@@ -98,18 +99,22 @@ def _states(declarations: list[s.Node], declared: Declared, findings: Findings) 
     for node in declarations:
         if isinstance(node, s.State) and node.head in declared.states.get(name := node.head.name, ()):
             with findings:
-                definition = define(node, declared, partial(_body, declared=declared, findings=findings))
+                definition = define(
+                    node, declared, partial(_body, declared=declared, findings=findings, made=node.hidden)
+                )
                 state = states.setdefault(
                     name, m.State(node.head.place, name, state_fields(declared.states[name]), [], node.hidden)
                 )
                 state.definitions.append(definition)
-                state.private = node.private
+                state.private, state.timer = node.private, node.timer
                 state.text += _text(node, declared)
     return list(states.values())
 
 
-def _body(node: s.Chronicle, kind: str, declared: Declared, findings: Findings) -> m.Chronicle:
-    """The passes over one chronicle, or one block of a state."""
+def _body(
+    node: s.Chronicle, kind: str, declared: Declared, findings: Findings, made: bool = False
+) -> m.Chronicle:
+    """The passes over one chronicle, or one block of a state. What the compiler has `made` draws no warnings."""
     own = Findings()
     chronicle = resolve(node, kind, declared, own)
     findings.warnings += own.warnings
@@ -117,16 +122,18 @@ def _body(node: s.Chronicle, kind: str, declared: Declared, findings: Findings) 
     tighten(chronicle, declared.unit)
     schedule(chronicle)
     mark_joins(chronicle)
-    if kind != "level":
+    if kind != "level" and not made:
         lint.lint_names(node, findings)
         lint.lint_missing(node, findings)
         lint.lint_ranges(chronicle, findings)
         lint.lint_repetition(chronicle, findings)
+        lint.lint_counting(chronicle, findings)
+        lint.lint_steady(chronicle, findings)
     return chronicle
 
 
-def _text(node: s.Node, declared: Declared) -> str:
+def _text(node: s.Chronicle | s.State, declared: Declared) -> str:
     """A declaration's words, with those of the declarations that it used."""
-    used = sorted({one.place.text for one in declared.used})
+    used = sorted({*(one.place.text for one in declared.used), *(place.text for place in node.uses)})
     declared.used.clear()
     return "\n".join([node.place.text, *used, ""])

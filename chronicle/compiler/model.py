@@ -3,9 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from zoneinfo import ZoneInfo
 
 from chronicle.compiler.network import Moment, Network
-from chronicle.language.syntax import Constant, Node, Operation, Term, Variable
+from chronicle.events.time import SECOND, from_datetime, to_datetime
+from chronicle.language.calendars import Calendar
+from chronicle.language.diagnostics import Place
+from chronicle.language.syntax import Constant, Node, Operation, Term, Timer, Variable
 
 # Patterns
 
@@ -31,10 +35,20 @@ class Attribute:
 
 @dataclass(frozen=True)
 class Schedule:
-    """Makes the ticks of `cron`."""
+    """Makes the ticks of `cron`; or ticks whenever a calendar opens or closes."""
 
     expression: str
     zone: str
+    calendar: Calendar | None = None
+
+    def ticks_after(self, time: int) -> Iterator[int]:
+        if self.calendar:
+            return self.calendar.changes_after(time)
+        from cronsim import CronSim
+
+        moment = to_datetime(time - time % SECOND).astimezone(ZoneInfo(self.zone))
+        # From the second pass of an hour that repeats, CronSim would go back into the first.
+        return (tick for tick in map(from_datetime, CronSim(self.expression, moment)) if tick > time)
 
 
 @dataclass(eq=False)
@@ -100,6 +114,8 @@ class Range:
     last: Moment
     after: bool = False
     through: bool = False
+    count: int = 0  # if not 0, it is the last so many events up to `last`, however old
+    between: bool = False  # the events of its ends' instants count too, if they arrived between those two
 
 
 # Expressions are the syntax tree's variables, constants and operations, and these.
@@ -183,6 +199,7 @@ class Hold(Test):
     range: Range
     before: bool
     default: object  # the value before the first change; None if that is unknown
+    lists_keys: bool = False  # `value` is an argument, which takes each key that has a value
 
 
 @dataclass(eq=False)
@@ -246,6 +263,7 @@ class Chronicle(Rule):
     movable: list[str] = field(default_factory=list)  # the other free points
     time: list[Moment] = field(default_factory=list)  # a recognition's time is the latest of these
     consume: bool = False
+    consume_counted: Place | None = None
     cooldown: Policy | None = None
     merge: Policy | None = None
     warmup: Policy | None = None
@@ -258,7 +276,7 @@ class Chronicle(Rule):
 
     @property
     def thinned(self) -> bool:
-        return self.consume or any((self.cooldown, self.merge, self.warmup))
+        return self.consume or any((self.consume_counted, self.cooldown, self.merge, self.warmup))
 
     def at_event(self, moment: Moment) -> Moment | None:
         """`moment` as an event's time plus an offset, if it is always that."""
@@ -326,6 +344,7 @@ class Definition(Node):
     blocks: list[Chronicle]
     expires: int | None
     formula: list[list[Literal]]  # a union of intersections
+    meta: dict[str, object] | None = None
 
 
 @dataclass(eq=False)
@@ -333,6 +352,8 @@ class State(Rule):
     fields: list[str | None]  # the name of each argument
     definitions: list[Definition]
     hidden: bool = False  # the compiler made it, for part of a formula
+    timer: Timer | None = None
+    traced: bool = False  # it keeps the events behind each change, for a state that has `meta`
 
     @property
     def written_name(self) -> str:
@@ -367,6 +388,11 @@ def walk(root: Node, filters: bool = True) -> list[Node]:
         elif isinstance(node, (Occurrence, Count, Hold, Aggregate, Lookup)):
             stack.append(node.pattern)
     return found
+
+
+def counts(watch: Count | Hold | Aggregate) -> bool:
+    """Whether a recognition rests on the events that it has found."""
+    return watch.function != "duration" if isinstance(watch, Aggregate) else getattr(watch, "most", 0) != 0
 
 
 def names(terms: list[Term]) -> list[str]:

@@ -97,7 +97,10 @@ class Rules:
         """Whether results also depend on events older than `history`."""
         sides = [side for rule in self.ordered for pattern in rule.patterns() for side in pattern.sides]
         stateful = any(not isinstance(rule, m.Chronicle) or rule.thinned for rule in self.ordered)
-        return stateful or any(side.source for side in sides)
+        counts = [
+            one.range.count for rule in self.ordered for body in rule.bodies() for one in body.watches()
+        ]
+        return stateful or any(counts) or any(side.source for side in sides)
 
     def only(self, wanted: Iterable[m.Rule]) -> Rules:
         """The wanted rules, and those that they read."""

@@ -332,7 +332,7 @@ class Engine:
 
     def _inspectors(self, name: str | None) -> list[Inspector]:
         self.catch_up()
-        stages = [stage for stage in self.stages if not stage.suspended and name in (None, stage.rule.name)]
+        stages = [stage for stage in self.stages if not stage.suspended and name in (None, stage.intake.name)]
         return [
             Inspector(one, self.watermark_of(stage.rule))
             for stage in stages

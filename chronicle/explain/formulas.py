@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from chronicle.compiler import model as m
-from chronicle.compiler.passes.formulas import HIDDEN
+from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine.inspect import Values
 from chronicle.events.time import INFINITY
 from chronicle.events.values import printed

@@ -6,7 +6,7 @@ from lark import Token
 
 from chronicle.language.diagnostics import Place, RuleError, did_you_mean, fault
 
-_DECLARATIONS = ["chronicle", "state", "domain", "message", "attribute"]
+_DECLARATIONS = ["chronicle", "state", "domain", "message", "attribute", "const", "calendar"]
 _FOUND = re.compile(r"\?{0,2}\w+|/\*|&&|\|\||[<>!=]=|.", re.DOTALL)
 _WORDS = {"NAME": "a name", "NUMERAL": "a number", "VARIABLE": "a ?variable", "COMPARE": "a comparison"}
 _WORDS |= {"COMMA": "','", "RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "LBRACE": "'{'", "LPAR": "'('"}
@@ -69,13 +69,15 @@ def _habit(found: str, inside: str, place: Place) -> str | None:
         return f'a name or value that holds {found!r} goes in quotes, as in "door-open"'
     if _SPACED_DURATION.match(place.source, max(0, place.start - 2)):
         return "write a duration without a space, as in 30s, 5min, 2h or 7d"
+    if found in ("in", "while") and "for" in place.source[: place.start].rpartition("=")[2].split():
+        return "a total is written: A for 8h in total while B"
     return None
 
 
 def _top_level(found: str, accepted: set[str]) -> str | None:
     in_formula = "_AND" in accepted or "_ALL" in accepted
-    if (found == "where" and "_CHRONICLE" in accepted) or (found[:1] == "?" and "_ALL" in accepted):
-        return "a formula only combines values; for a condition, use `initiated` and `terminated` blocks"
+    if found == "where" and "_CHRONICLE" in accepted:
+        return "a formula compares the attribute itself, as in reading[room=?room].co2 > 1000"
     if "_CHRONICLE" not in accepted or not found[:1].isalpha():
         return None
     usual = "expected and, or, or a declaration" if in_formula else f"a file holds {', '.join(_DECLARATIONS)}"

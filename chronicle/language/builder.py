@@ -1,12 +1,14 @@
 """Builds the syntax tree from Lark's parse tree: one method for each rule of the grammar."""
 
+from dataclasses import replace
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
 from lark import Token, Tree
 
 from chronicle.events.values import canonical
-from chronicle.language import literals
+from chronicle.language import literals, opening_hours, traverse
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, Place, did_you_mean, fault
 from chronicle.language.functions import check_function
@@ -101,21 +103,38 @@ class Builder:
                 )
         return [argument.term for argument in arguments or ()]
 
-    def state(self, at: Place, private: Token | None, head: s.Head, *parts: s.Node) -> s.State:
+    def state(self, at: Place, private: Token | None, head: s.Head, *parts: Any) -> s.State:
         blocks = [part for part in parts if isinstance(part, s.Block)]
         expiries = [part for part in parts if isinstance(part, s.Policy)]
         if len(expiries) > 1:
             raise fault(expiries[1].place, "a state has one `expires`")
-        formula = parts[0] if parts and not blocks and not expiries else None
-        return s.State(
-            at, head, blocks, expiries[0].duration if expiries else None, formula, private=bool(private)
+        formula = next((part for part in parts if not isinstance(part, (s.Block, s.Policy, list))), None)
+        state = s.State(at, head, blocks, expiries[0].duration if expiries else None, formula)
+        metas = [part for part in parts if isinstance(part, list)]
+        state.private, state.meta = (
+            bool(private),
+            [entry for one in metas for entry in one] if metas else None,
         )
+        return state
+
+    def const(self, at: Place, name: Token, value: s.Node) -> s.Node:
+        if isinstance(value, s.Operation) and value.operator == "set":
+            return self.domain(at, [str(name)], value)
+        if loose := traverse.find(s.Variable, value):
+            raise fault(loose[0].place, "a constant cannot use a variable")
+        return s.Const(at, str(name), value)
+
+    def calendar(self, at: Place, name: Token, *settings: tuple[Place, list[Place]]) -> s.Calendar:
+        return s.Calendar(at, str(name), self._at(name), opening_hours.calendar(at, list(settings)))
+
+    def setting(self, at: Place, name: Token, *values: Token) -> tuple[Place, list[Place]]:
+        return self._at(name), [self._at(value) for value in values]
 
     def block(self, at: Place, kind: Token, body: list[s.Node]) -> s.Block:
         return s.Block(at, str(kind), body)
 
-    def expires(self, at: Place, duration: Token) -> s.Policy:
-        return s.Policy(at, "expires", self.numeral(self._at(duration), duration))
+    def expires(self, at: Place, duration: s.Node) -> s.Policy:
+        return s.Policy(at, "expires", duration)
 
     # Statements
 
@@ -132,36 +151,35 @@ class Builder:
         return s.Event(at, pattern, point, anchor=self._name(anchor), forward=kind == "next")
 
     def noevent(self, at: Place, pattern: s.Pattern, range: s.Range) -> s.Occurs:
-        return s.Occurs(at, 0, 0, pattern, range)
+        return s.Occurs(at, s.Number(at, Decimal()), s.Number(at, Decimal()), pattern, range)
 
-    def occurs(
-        self, at: Place, least: int | None, most: int | None, pattern: s.Pattern, range: s.Range
-    ) -> s.Occurs:
-        if least is None or (most is not None and most < least):
-            raise fault(
-                at, "no count lies between these limits", "write the lower limit first, then the upper or oo"
-            )
+    def occurs(self, at: Place, least: s.Node, most: s.Node, pattern: s.Pattern, range: s.Range) -> s.Occurs:
         return s.Occurs(at, least, most, pattern, range)
 
-    def limit(self, at: Place, token: Token) -> int | None:
-        if token in INFINITIES:
-            return None
-        if not (token.isascii() and token.isdigit() and len(token) < 16):
-            raise fault(
-                at, "a limit of `occurs` is a whole number, or oo", "as in occurs(3, oo, pattern, range)"
-            )
-        return int(token)
+    def limit(self, at: Place, token: Token) -> s.Node:
+        is_whole = token.isascii() and token.isdigit()
+        return s.Number(at, Decimal(token)) if is_whole else self._name(token)
 
-    def hold(self, at: Place, pattern: s.Pattern, before: Token | None, when: s.Node) -> s.Hold:
+    def span(self, at: Place, token: Token) -> s.Node:
+        return self._name(token) if token.type == "NAME" else self.numeral(at, token)
+
+    def hold(
+        self, at: Place, formula: s.Node, where: s.Node | None, before: Token | None, when: s.Node
+    ) -> s.Node:
         if before and isinstance(when, s.Range):
             raise fault(at, "`before` takes one time point, not a range")
-        return s.Hold(at, pattern, when, bool(before))
+        if isinstance(formula, s.Side):
+            place = replace(formula.place, end=(where or formula).place.end)
+            return s.Hold(at, s.Pattern(place, [formula], where), when, bool(before))
+        if where:
+            raise fault(where.place, "`where` follows a single attribute", "join it to the rest with `and`")
+        return s.Reading(at, formula, when, True, bool(before))
 
     def allen(self, at: Place, one: s.Range, relation: Token, other: s.Range) -> list[s.Assertion]:
         if relation not in _ALLEN:
             fix = did_you_mean(relation, _ALLEN, "they are " + ", ".join(_ALLEN))
             raise fault(self._at(relation), f"'{relation}' is not one of Allen's relations", fix)
-        if one.after or one.through or other.after or other.through:
+        if any(end.after or end.through or end.count for end in (one, other)):
             raise fault(at, "`allen` compares plain intervals", "drop `after` and `through`")
         ends = [one.first, one.last, other.first, other.last]
         comparisons = [
@@ -175,11 +193,11 @@ class Builder:
     def assertion(self, at: Place, condition: s.Node) -> s.Assertion:
         return s.Assertion(at, condition)
 
-    def policy(self, at: Place, kind: Token, duration: Token, *key: s.Variable) -> s.Policy:
-        return s.Policy(at, str(kind), self.numeral(self._at(duration), duration), list(key))
+    def policy(self, at: Place, kind: Token, duration: s.Node, *key: s.Variable) -> s.Policy:
+        return s.Policy(at, str(kind), duration, list(key))
 
-    def consume(self, at: Place) -> s.Policy:
-        return s.Policy(at, "consume")
+    def consume(self, at: Place, counted: Token | None) -> s.Policy:
+        return s.Policy(at, "consume counted" if counted else "consume")
 
     def entry(self, at: Place, path: list[str], value: Any) -> s.Meta:
         return s.Meta(at, ".".join(path), getattr(value, "operands", value))
@@ -203,8 +221,41 @@ class Builder:
     ) -> s.Range:
         return s.Range(at, first, last, bool(after), bool(through))
 
-    def recent(self, at: Place, duration: s.Node) -> s.Node:
-        return duration
+    def counted_range(self, at: Place, events: s.LastEvents, through: Token | None, last: s.Node) -> s.Range:
+        return s.Range(at, last, last, False, bool(through), events.count)
+
+    def between(self, at: Place, first: s.Name, last: s.Name) -> s.Range:
+        return s.Range(at, first, last, True, False, between=True)
+
+    def last_events(self, at: Place, count: s.Node) -> s.LastEvents:
+        return s.LastEvents(at, count)
+
+    # Formulas
+
+    def for_(self, at: Place, *operands: s.Node) -> s.Operation:
+        return s.Operation(at, "for", list(operands))
+
+    def total(self, at: Place, *operands: s.Node) -> s.Operation:
+        return s.Operation(at, "total", list(operands))
+
+    def until(self, at: Place, *operands: s.Node) -> s.Operation:
+        return s.Operation(at, "until", list(operands))
+
+    def key_count(self, at: Place, word: Token, pattern: s.Pattern) -> s.KeyCount:
+        if pattern.where or len(pattern.sides) > 1:
+            raise fault(
+                at, "without a window, `count` takes one state", "for events, add a window: last 10min"
+            )
+        return s.KeyCount(at, pattern.sides[0])
+
+    def duration(self, at: Place, formula: s.Node, range: s.Range) -> s.Reading:
+        return s.Reading(at, formula, range, False)
+
+    def working_time(self, at: Place, amount: s.Node, word: Token, calendar: s.Name) -> s.WorkingTime:
+        if word.type == "OF" and isinstance(amount, s.Duration) and "d" in amount.place.text:
+            fix = f"write working days as in 3 days of {calendar.text}, or working hours as in 24h of {calendar.text}"
+            raise fault(at, "`d` is 24 hours, which is not a working day", fix)
+        return s.WorkingTime(at, amount, calendar, word.type == "DAYS_OF")
 
     # Patterns
 

@@ -9,6 +9,7 @@ from typing import Any, Final, Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
 from chronicle.events.time import to_datetime
+from chronicle.language.calendars import Calendar
 from chronicle.language.diagnostics import Place, did_you_mean, fault
 from chronicle.language.globs import Glob, framed
 
@@ -16,7 +17,8 @@ _EARTH_RADIUS_KM: Final = 6371.0088
 
 
 class Function(NamedTuple):
-    # A letter for each argument: `n` a number, `t` text, `i` an instant, `c` a constant text, `v` any value.
+    # A letter for each argument: `n` a number, `t` text, `i` an instant, `c` a constant text, `v` any value,
+    # `k` a calendar.
     # `?` marks the last as optional, and `+` as repeated.
     takes: str
     gives: Literal["number", "text", "truth", "time"]
@@ -175,7 +177,7 @@ FUNCTIONS: Final = {
     "date": Function("ic?", "text", _date, zone),
     "weekday": Function("ic?", "number", _weekday, zone),
 }
-# The arithmetic operators are functions too, but cannot be called by name.
+# The arithmetic operators, and those of working hours, are functions too, but cannot be called by name.
 OPERATIONS: Final = FUNCTIONS | {
     "+": Function("nn", "number", operator.add, keeps_time=True),
     "-": Function("nn", "number", operator.sub, keeps_time=True),
@@ -183,9 +185,14 @@ OPERATIONS: Final = FUNCTIONS | {
     "negate": Function("n", "number", operator.neg, keeps_time=True),
     "*": Function("nn", "number", operator.mul),
     "/": Function("nn", "number", operator.truediv),
+    "is_open": Function("ki", "truth", Calendar.is_open),
+    "worked": Function("kii", "time", Calendar.worked),
+    "after": Function("kii", "time", Calendar.after),
+    "days_after": Function("kin", "time", Calendar.days_after),
 }
-PREDICATES: Final = {name for name, function in FUNCTIONS.items() if function.gives == "truth"}
+PREDICATES: Final = {name for name, function in OPERATIONS.items() if function.gives == "truth"}
 GIVING_TEXT: Final = {name for name, function in FUNCTIONS.items() if function.gives == "text"}
+GIVING_TIME: Final = {name for name, function in OPERATIONS.items() if function.gives == "time"}
 KEEPING_TIME: Final = {name for name, function in OPERATIONS.items() if function.keeps_time}
 OF_TEXT: Final = {name for name, one in FUNCTIONS.items() if one.takes[0] == "t" and one.gives != "time"}
 

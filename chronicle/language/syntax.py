@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from decimal import Decimal
 
+from chronicle.language import calendars
 from chronicle.language.diagnostics import Place
 
 
@@ -60,6 +61,22 @@ class Range(Node):
     last: Node
     after: bool
     through: bool
+    count: Node | None = None  # instead of a first end: so many events before the last
+    between: bool = False  # the ends are events, and ties go by arrival
+
+
+@dataclass(eq=False)
+class LastEvents(Node):
+    count: Node
+
+
+@dataclass(eq=False)
+class WorkingTime(Node):
+    """`4h of office`, or `3 days of office`."""
+
+    amount: Node
+    calendar: Name
+    in_days: bool
 
 
 Term = Variable | Anything | Constant
@@ -85,6 +102,7 @@ class Side(Node):
     arguments: list[Argument]
     value_field: str | None = None
     values: tuple[Term, ...] = ()  # after the colon: a value, or the old and the new one
+    schedule: calendars.Calendar | None = None  # the compiler's own: it stands for the calendar's ticks
 
 
 @dataclass(eq=False)
@@ -98,7 +116,7 @@ class Aggregate(Node):
     function: str
     variable: Variable | None
     pattern: Pattern
-    range: Node  # a Range, or the duration after `last`
+    range: Node  # a Range, a LastEvents, or the duration after `last`
     others: list[Variable] = field(default_factory=list)  # `distinct` can count tuples
     percent: Node | None = None
 
@@ -106,6 +124,23 @@ class Aggregate(Node):
 @dataclass(eq=False)
 class Lookup(Node):
     pattern: Pattern
+
+
+@dataclass(eq=False)
+class KeyCount(Node):
+    """`count(STATE)` in a formula."""
+
+    state: Side
+
+
+@dataclass(eq=False)
+class Reading(Node):
+    """A `hold` of a whole formula, or the `duration` of one."""
+
+    formula: Node
+    when: Node
+    is_hold: bool
+    before: bool = False
 
 
 # Statements
@@ -122,8 +157,8 @@ class Event(Node):
 
 @dataclass(eq=False)
 class Occurs(Node):
-    least: int
-    most: int | None
+    least: Node
+    most: Node
     pattern: Pattern
     range: Range
 
@@ -185,6 +220,16 @@ class Chronicle(Node):
     head: Head
     body: list[Node]
     private: bool = False
+    uses: list[Place] = field(default_factory=list)  # the constants and calendars that were put into it
+
+
+@dataclass(eq=False)
+class Timer(Node):
+    """What a hidden state was made for: `for`, `total`, `until` or `until not`. The operands are hidden states."""
+
+    kind: str
+    operands: list[Side]
+    duration: Node | None
 
 
 @dataclass(eq=False)
@@ -201,6 +246,22 @@ class State(Node):
     formula: Node | None
     hidden: bool = False  # the compiler made it
     private: bool = False
+    meta: list[Meta] | None = None
+    timer: Timer | None = None
+    uses: list[Place] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Const(Node):
+    name: str
+    value: Node
+
+
+@dataclass(eq=False)
+class Calendar(Node):
+    name: str
+    title: Place
+    hours: calendars.Calendar
 
 
 @dataclass(eq=False)

@@ -8,12 +8,13 @@ needs the tick at 17:00 and no other. So each rule gets a bound on the time of i
 an input event, in the order of the hierarchy. A rule that ticks alone can satisfy is *endless*.
 """
 
-from zoneinfo import ZoneInfo
+from collections.abc import Iterator
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
-from chronicle.events.time import FOREVER, LIMIT, SECOND, from_datetime, to_datetime
+from chronicle.events.time import FOREVER, LIMIT
+from chronicle.language.syntax import Duration
 
 Anchors = list[tuple[Moment, int]]  # each moment is at or before its time
 
@@ -27,6 +28,7 @@ class Reach:
         self.last_result: dict[m.Rule, int] = {}  # -FOREVER if no result holds an input event
         for rule in rules.ordered if has_schedule(rules) else ():
             self.last_result[rule] = self._state(rule) if isinstance(rule, m.State) else self._body(rule)
+        self.last_tick = max([self.last_tick, *_totals_due(rules, latest)])
 
     def _state(self, state: m.State) -> int:
         patterns = [literal.enter for literal in state.literals()]
@@ -95,6 +97,19 @@ class Reach:
         return bool(_schedules(pattern)) or not self.endless.isdisjoint(_makers(pattern, reader))
 
 
+def _totals_due(rules: Rules, latest: int) -> Iterator[int]:
+    """By when each total that is counted in working hours has run out."""
+    for state in rules.ordered:
+        if (
+            isinstance(state, m.State)
+            and state.timer
+            and isinstance(duration := state.timer.duration, Duration)
+        ):
+            patterns = [pattern for rule in rules.only([state]).ordered for pattern in rule.patterns()]
+            calendars = [one.calendar for pattern in patterns for one in _schedules(pattern) if one.calendar]
+            yield from (calendar.after(latest, duration.nanoseconds + 1) for calendar in calendars)
+
+
 def has_schedule(rules: Rules) -> bool:
     return any(_schedules(pattern) for rule in rules.ordered for pattern in rule.patterns())
 
@@ -117,8 +132,4 @@ def _next_tick(event: m.Occurrence, time: int) -> int | None:
     pattern = event.pattern
     if not (schedules := _schedules(pattern)) or pattern.filters or pattern.conditions or abs(time) >= LIMIT:
         return None
-    from cronsim import CronSim
-
-    start = to_datetime(time - time % SECOND).astimezone(ZoneInfo(schedules[0].zone))
-    ticks = map(from_datetime, CronSim(schedules[0].expression, start))
-    return next((tick for tick in ticks if tick > time), None)
+    return next(schedules[0].ticks_after(time), None)

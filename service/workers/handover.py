@@ -10,12 +10,16 @@ from ..store.spaces import SpacePlan
 
 
 def holding_of(state: StateInterval, key: str) -> Holding:
-    return Holding(key, state.name, state.began, json.encode([state.args, state.value, state.dated]))
+    alarm = [] if state.meta is None else [state.meta, state.events]
+    return Holding(key, state.name, state.began, json.encode([state.args, state.value, state.dated, *alarm]))
 
 
 def interval_of(holding: Holding, unit: int) -> StateInterval:
-    args, value, dated = json.decode(holding.state)
-    return StateInterval(holding.name, args, value, holding.began, None, unit, dated)
+    args, value, dated, *alarm = json.decode(holding.state)
+    interval = StateInterval(holding.name, args, value, holding.began, None, unit, dated)
+    if alarm:
+        interval.meta, interval.events = alarm
+    return interval
 
 
 def hand_over(
@@ -32,9 +36,11 @@ def hand_over(
     _redate(old, new, engine, plan)
     before = {state.identity(): state for state in old}
     after = {state.identity(): state for state in new}
-    known = {ending(one, None).identity() for one in announced if isinstance(one, StateInterval)}
+    known = {one.ending(None, []).identity() for one in announced if isinstance(one, StateInterval)}
     cuts = {state.name: engine.watermark_of(state) for state in engine.rules.states}
-    ends = [ending(one, cuts[one.name]) for id, one in before.items() if id not in after and id not in known]
+    ends = [
+        one.ending(cuts[one.name], []) for id, one in before.items() if id not in after and id not in known
+    ]
     return [*ends, *(one for id, one in after.items() if id not in before and id not in known)]
 
 
@@ -53,7 +59,3 @@ def _redate(old: list[StateInterval], new: list[StateInterval], engine: Engine, 
 
 def _subject(state: StateInterval) -> tuple[object, ...]:
     return state.name, canonical(state.args), canonical(state.value)
-
-
-def ending(state: StateInterval, time: int | None) -> StateInterval:
-    return StateInterval(state.name, state.args, state.value, state.began, time, state.unit, state.dated)

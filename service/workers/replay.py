@@ -24,7 +24,7 @@ from ..store.aside import Aside
 from ..store.checkpoints import Checkpoint
 from ..store.cold import Holding
 from . import history
-from .handover import ending, hand_over, holding_of, interval_of
+from .handover import hand_over, holding_of, interval_of
 from .keys import key_of, text_of
 from .runner import Runner, opened
 from .timeline import Timeline
@@ -157,7 +157,7 @@ class Replay:
             if retirement is not None and retirement.checkpoint.position == point.position:
                 holding = runner.states([state.fingerprint])
                 if retirement.successor is None:
-                    found += [ending(one, runner.engine.watermark_of(state)) for one in holding]
+                    found += [one.ending(runner.engine.watermark_of(state), []) for one in holding]
                 else:
                     self.handed.setdefault(retirement.successor, []).extend(
                         holding_of(one, text_of(runner.key_of(one))) for one in holding

@@ -60,9 +60,9 @@ def declare(declarations: list[s.Node], unit: int, findings: Findings) -> Declar
     for node in declarations:
         with findings:
             if isinstance(node, s.Domain):
-                _once(declared.domains.setdefault(node.name, node), node)
+                declared_once(declared.domains.setdefault(node.name, node), node)
             elif isinstance(node, s.Message):
-                _once(declared.messages.setdefault(node.name, node), node)
+                declared_once(declared.messages.setdefault(node.name, node), node)
             elif isinstance(node, (s.Chronicle, s.State)):
                 _rule(node, declared)
     for message in declared.messages.values():
@@ -72,7 +72,7 @@ def declare(declarations: list[s.Node], unit: int, findings: Findings) -> Declar
     return declared
 
 
-def _once(first: s.Domain | s.Message, again: s.Domain | s.Message) -> None:
+def declared_once[N: (s.Domain, s.Message, s.Const, s.Calendar)](first: N, again: N) -> None:
     """Files that share a declaration may each carry a copy."""
     if first.place.text.split() != again.place.text.split():
         raise fault(

@@ -49,6 +49,17 @@ def order(rules: list[m.Rule], findings: Findings) -> list[m.Rule]:
     return ordered
 
 
+def trace(ordered: list[m.Rule]) -> None:
+    """A state with `meta` shows the events behind it, which reach it through the states that it reads."""
+    for rule in reversed(ordered):
+        if isinstance(rule, m.State) and (
+            rule.traced or any(one.meta is not None for one in rule.definitions)
+        ):
+            for state in (rule, *rule.reads):
+                if isinstance(state, m.State):
+                    state.traced = True
+
+
 def _products(rules: list[m.Rule]) -> dict[str, list[_Product]]:
     products = defaultdict(list)
     for rule in rules:

@@ -20,7 +20,12 @@ def lint_names(node: s.Chronicle, findings: Findings) -> None:
     computed = [one.variable.name for one in statements if isinstance(one, s.Let)]
     for variable in traverse.find(s.Variable, statements):
         name = variable.name
-        if uses[name] == 1 and name not in (*in_events, *computed) and f"?{name}" not in in_meta:
+        if (
+            uses[name] == 1
+            and name[0] != "#"
+            and name not in (*in_events, *computed)
+            and f"?{name}" not in in_meta
+        ):
             fix = did_you_mean(f"?{name}", [f"?{other}" for other in uses], "write * if any value will do")
             findings.warn(variable.place, f"?{name} is used only once, so it matches anything", fix)
     terms = [*node.head.arguments, *(argument.term for argument in traverse.find(s.Argument, statements))]
@@ -46,7 +51,8 @@ def lint_ranges(chronicle: m.Chronicle, findings: Findings) -> None:
     for watch in chronicle.watches():
         length = chronicle.network.reach(watch.range.first, watch.range.last)
         closed = watch.range.through and not watch.range.after
-        if not isinstance(watch, m.Hold) and (length < 0 or (length == 0 and not closed)):
+        is_by_events = watch.range.count or (watch.range.between and length >= 0)
+        if not (isinstance(watch, m.Hold) or is_by_events) and (length < 0 or (length == 0 and not closed)):
             findings.warn(
                 watch.place, "this range is always empty", "a range goes from its earlier end to its later"
             )
@@ -65,7 +71,12 @@ def lint_ranges(chronicle: m.Chronicle, findings: Findings) -> None:
                 problem = f"this can never hold: the event at {point} itself lies in the range"
                 raise fault(watch.place, problem, fix, [event.place])
             counts = isinstance(watch, m.Count) or watch.function in ("count", "distinct")
-            if counts and not absence and last == Moment(point) and not watch.range.through:
+            if (
+                counts
+                and not absence
+                and last == Moment(point)
+                and not (watch.range.through or watch.range.between)
+            ):
                 problem = f"the range stops just short of {point}, so the event at {point} is not counted"
                 findings.warn(watch.place, problem, f"write `through {point}` to count it")
 
@@ -123,6 +134,39 @@ def lint_repetition(chronicle: m.Chronicle, findings: Findings) -> None:
                 f"to count them, write: event({text}, T)  occurs({count}, oo, {text}, (T - 1min, through T))"
             )
             findings.warn(events[2].place, problem, fix)
+
+
+def lint_counting(chronicle: m.Chronicle, findings: Findings) -> None:
+    counted = [one for one in chronicle.watches() if m.counts(one)]
+    if place := chronicle.consume_counted:
+        if not counted:
+            raise fault(
+                place, "this chronicle counts nothing", "write `consume`, for the events that it takes"
+            )
+        if chronicle.movable or chronicle.kind != "chronicle":
+            raise fault(place, "`consume counted` is for a chronicle with no movable time point")
+    elif chronicle.consume and counted and len(chronicle.events) == 1:
+        problem = "`consume` uses up only the event that a chronicle takes, so the others are counted again"
+        findings.warn(counted[0].place, problem, "to start counting afresh, write `consume counted`")
+
+
+def lint_steady(chronicle: m.Chronicle, findings: Findings) -> None:
+    for hold in (
+        one for one in chronicle.tests if isinstance(one, m.Hold) and one.range.first != one.range.last
+    ):
+        conditions = [
+            *hold.pattern.conditions,
+            *(one.expression for one in chronicle.tests if isinstance(one, m.Condition)),
+        ]
+        orders = [
+            one
+            for node in conditions
+            for one in m.walk(node)
+            if getattr(one, "operator", "")[:1] in ("<", ">")
+        ]
+        if hold.binds & set(traverse.variables(orders)):
+            fix = "for any values beyond a limit, write hold(ATTRIBUTE > LIMIT, RANGE), or a state with `for`"
+            findings.warn(hold.place, "this demands one unchanging value all through the range", fix)
 
 
 def lint_state(state: m.State, findings: Findings) -> None:

@@ -13,9 +13,9 @@ from dataclasses import replace
 from chronicle.compiler import model as m
 from chronicle.compiler.network import END, FINE, START, Constraint, Moment, Network
 from chronicle.compiler.passes.declare import Declared
-from chronicle.compiler.resolution.expressions import Namespace
-from chronicle.compiler.resolution.linear import Linear, at_most_zero, conjuncts, linear
-from chronicle.compiler.resolution.selectors import change_selector, held_value, plain_selector
+from chronicle.compiler.resolution.expressions import Namespace, count_of
+from chronicle.compiler.resolution.linear import Linear, at_most_zero, conjuncts, fixed_duration
+from chronicle.compiler.resolution.selectors import held_value, plain_selector, timeline_selector
 from chronicle.compiler.resolution.survey import binders_of, duration_limits, ends_of, time_points
 from chronicle.events.time import INFINITY
 from chronicle.events.values import FALSE, printed
@@ -51,12 +51,15 @@ class _Resolver:
         self.assertions = [
             part for one in node.body if isinstance(one, s.Assertion) for part in conjuncts(one.condition)
         ]
-        self.binders = binders_of(node.body, self.assertions)
+        self.binders = binders_of(
+            node.body, self.assertions, [] if kind == "terminated" else node.head.arguments
+        )
         self.scope = Namespace(
             declared,
             time_points(node, self.unit),
             set(self.binders),
             duration_limits(self.assertions, self.unit),
+            {ends_of(event)[1] for event in self.events},
         )
         point = node.head.point.text if node.head.point else None
         self.chronicle = m.Chronicle(node.head.place, node.head.name, node.head.arguments, point, kind)
@@ -98,12 +101,9 @@ class _Resolver:
             case s.Event():
                 self._event(node)
             case s.Occurs():
-                pattern = scope.pattern(node.pattern, scope.bound)
-                chronicle.tests.append(
-                    m.Count(node.place, node.least, node.most, pattern, scope.range(node.range))
-                )
+                chronicle.tests.append(self._occurs(node))
             case s.Hold():
-                chronicle.tests.append(self._hold(node))
+                chronicle.tests += self._holds(node)
             case s.Let():
                 chronicle.tests.append(self._let(node))
             case s.Policy():
@@ -127,7 +127,7 @@ class _Resolver:
         start, point = ends_of(node)
         for side in node.pattern.sides:
             if (
-                not start
+                not (start or side.schedule)
                 and len(side.values) < 2
                 and (name := ".".join(side.path or ())) in self.scope.declared.states
             ):
@@ -177,25 +177,54 @@ class _Resolver:
             if isinstance(above, s.Let) and above.variable.name in set(pattern.variables) - set(given):
                 pattern.conditions.append(self._equality(above))
 
-    def _hold(self, node: s.Hold) -> m.Hold:
-        side, *more = node.pattern.sides
-        if more:
+    def _occurs(self, node: s.Occurs) -> m.Count:
+        problem = "a limit of `occurs` is a whole number, or oo"
+        least, most = (
+            None if one.place.text in INFINITIES else count_of(one, problem)
+            for one in (node.least, node.most)
+        )
+        if least is None or (most is not None and most < least):
+            fix = "write the lower limit first, then the upper or oo"
+            raise fault(node.place, "no count lies between these limits", fix)
+        if node.range.count:
             raise fault(
-                node.place, "`hold` reads one attribute", "for either of two, define a state: s = a or b"
+                node.range.place, "the last events are the range of an aggregate", "as in min(?x, P, RANGE)"
             )
-        value, anything = held_value(side), s.Anything(node.place)
-        selector = change_selector(side, anything, anything, self.scope.declared)
+        pattern = self.scope.pattern(node.pattern, self.scope.bound)
+        return m.Count(node.place, least, most, pattern, self.scope.range(node.range))
+
+    def _holds(self, node: s.Hold) -> list[m.Hold]:
+        """One for each argument that it binds, which lists the keys that have a value; and then the test itself."""
+        side, bound = node.pattern.sides[0], self._bound_by(node)
+        value = held_value(side)
+        listed = [name for name in traverse.variables(side.arguments) if name in bound - {m.name_of(value)}]
+        holds = []
+        for at, name in enumerate(listed):
+            first = node.when.first if isinstance(node.when, s.Range) else node.when
+            bare = replace(node, pattern=replace(node.pattern, where=None), when=first)
+            holds.append(self._hold(bare, s.Variable(side.place, name), {name}, set(listed[at:])))
+            holds[-1].lists_keys = True
+        if listed:
+            self._refuse_false(side, value)
+        return [*holds, self._hold(node, value, bound - set(listed), set())]
+
+    def _refuse_false(self, side: s.Side, value: s.Term) -> None:
+        name = ".".join(side.path or ())
+        if name in self.scope.declared.states and isinstance(value, s.Constant) and value.value == FALSE:
+            fix = "bind every argument, or define a state for `any of them` and ask that it is false"
+            raise fault(side.place, f"'{name}' is always false for some arguments", fix)
+
+    def _hold(self, node: s.Hold, value: s.Term, binds: set[str], unknown: set[str]) -> m.Hold:
+        side, given = node.pattern.sides[0], self.scope.bound - unknown
+        selector = timeline_selector(side, self.scope.declared)
         source = selector.source
         assert isinstance(source, m.Attribute)
         self.scope.declared.check_value(source, value)
-        terms = [term for _, term in selector.slots]
-        named = all(isinstance(term, s.Constant) or set(m.names([term])) & self.scope.bound for term in terms)
-        if source.state and not named and isinstance(value, s.Constant) and value.value == FALSE:
-            fix = "bind every argument, or define a state for `any of them` and ask that it is false"
-            raise fault(side.place, f"'{source.type}' is always false for some arguments", fix)
-        selector.slots += [(m.Field(name), s.Variable(node.place, f"#{name}")) for name in ("args", "new")]
-        binds = self._bound_by(node)
-        pattern = self.scope.pattern(replace(node.pattern, where=None), self.scope.bound - binds, [selector])
+        terms = [term for _, term in selector.slots[:-2]]
+        named = all(isinstance(term, s.Constant) or set(m.names([term])) & given for term in terms)
+        if not named:
+            self._refuse_false(side, value)
+        pattern = self.scope.pattern(replace(node.pattern, where=None), given - binds, [selector])
         visible = self.scope.bound | set(pattern.variables)
         pattern.conditions = [self.scope.condition(part, visible) for part in conjuncts(node.pattern.where)]
         when = (
@@ -204,7 +233,8 @@ class _Resolver:
             else s.Range(node.place, node.when, node.when, False, True)
         )
         default = FALSE if source.state and named else None
-        return m.Hold(node.place, pattern, value, self.scope.range(when), node.before, default, binds=binds)
+        range = self.scope.plain_range(when, "`hold`")
+        return m.Hold(node.place, pattern, value, range, node.before, default, binds=binds)
 
     def _let(self, node: s.Let) -> m.Test:
         if binds := self._bound_by(node):
@@ -220,7 +250,10 @@ class _Resolver:
 
     def _policy(self, node: s.Policy) -> None:
         if node.duration is None:
-            self.chronicle.consume = True
+            self.chronicle.consume |= node.kind == "consume"
+            self.chronicle.consume_counted = (
+                node.place if node.kind != "consume" else self.chronicle.consume_counted
+            )
             return
         if getattr(self.chronicle, node.kind):
             raise fault(node.place, f"`{node.kind}` is given twice")
@@ -228,9 +261,7 @@ class _Resolver:
             raise fault(node.place, "`warmup` counts from the start of the whole stream", "drop `per`")
         for variable in node.key:
             self.scope.require(variable, self.scope.bound)
-        duration = linear(node.duration, self.unit)
-        assert duration
-        policy = m.Policy(node.place, duration.constant, [*node.key])
+        policy = m.Policy(node.place, fixed_duration(node.duration, node.kind, self.unit), [*node.key])
         # A measurement is no part of the key: it differs every time, and so nothing would ever be thinned.
         for term in [] if node.key else self.chronicle.head:
             if isinstance(term, s.Variable) and term.name in self.scope.bound:

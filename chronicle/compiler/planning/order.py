@@ -109,6 +109,7 @@ def greedy_orders(chronicle: Chronicle) -> list[tuple[Order, int]]:
         or len(events) < 2
         or len(times) < len(chronicle.time)
         or chronicle.movable
+        or chronicle.consume_counted
         or any(event.anchor is not None for event in events)
         or (chronicle.ambiguous and not key <= set(names(chronicle.head)))
     ):

@@ -2,12 +2,12 @@
 
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import fault
-from chronicle.language.functions import FUNCTIONS
+from chronicle.language.functions import FUNCTIONS, OPERATIONS
 
 
 def argument_kinds(call: s.Operation) -> str:
     """The kind of each argument of a call."""
-    signature, given = FUNCTIONS[call.operator].takes, len(call.operands)
+    signature, given = OPERATIONS[call.operator].takes, len(call.operands)
     kinds = signature.rstrip("?+")
     least = len(kinds) - signature.endswith("?")
     if given < least or (given > len(kinds) and not signature.endswith("+")):

@@ -14,7 +14,7 @@ from chronicle.compiler.network import END, START, Moment
 from chronicle.compiler.passes.declare import Declared
 from chronicle.compiler.resolution.calls import argument_kinds, check_setting
 from chronicle.compiler.resolution.linear import conjuncts, linear
-from chronicle.compiler.resolution.selectors import event_selector, plain_selector
+from chronicle.compiler.resolution.selectors import event_selector, plain_selector, timeline_selector
 from chronicle.events.time import INFINITY, to_number
 from chronicle.events.values import FALSE, TRUE, canonical
 from chronicle.language import syntax as s
@@ -22,11 +22,11 @@ from chronicle.language import traverse
 from chronicle.language.advice import for_stray
 from chronicle.language.builder import INFINITIES
 from chronicle.language.diagnostics import did_you_mean, fault
-from chronicle.language.functions import FUNCTIONS, KEEPING_TIME, PREDICATES
+from chronicle.language.functions import FUNCTIONS, GIVING_TIME, KEEPING_TIME, OPERATIONS, PREDICATES
 from chronicle.language.literals import constant, duration, plain, unquoted
 
 COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
-_TRUTHS = {*COMPARISONS, *PREDICATES, "and", "or", "not", "in"}
+_TRUTHS = {*COMPARISONS, *PREDICATES, "and", "or", "not", "in", "holds"}
 
 
 @dataclass
@@ -37,6 +37,8 @@ class Namespace:
     points: list[str] = field(default_factory=list)
     bound: set[str] = field(default_factory=set)
     limits: dict[str, tuple[int, int]] = field(default_factory=dict)  # of variables read as durations
+
+    instants: set[str] = field(default_factory=set)  # the points at which events happen
 
     def condition(self, node: s.Node, visible: set[str]) -> s.Node:
         truthful = (
@@ -65,9 +67,11 @@ class Namespace:
 
     def _timed(self, node: s.Node) -> bool:
         if isinstance(node, s.Operation):
-            return node.operator == "time" or (
+            return node.operator in GIVING_TIME or (
                 node.operator in KEEPING_TIME and any(map(self._timed, node.operands))
             )
+        if isinstance(node, s.Aggregate):
+            return node.function == "duration"
         return isinstance(node, s.Duration) or (
             isinstance(node, s.Name) and node.text in (*self.points, START, END)
         )
@@ -87,6 +91,8 @@ class Namespace:
                 return s.Constant(node.place, -math.inf), False
             case s.Name():
                 return m.Instant(node.place, self.point(node)), True
+            case s.Aggregate(function="duration"):
+                return self._duration(node, visible), True
             case s.Aggregate():
                 return self._aggregate(node, visible), False
             case s.Lookup():
@@ -97,7 +103,9 @@ class Namespace:
 
     def _operation(self, node: s.Operation, visible: set[str]) -> tuple[str, list[s.Node]]:
         operator, operands = node.operator, node.operands
-        if operator in ("and", "or", "not", "holds"):
+        if operator == "holds":
+            return operator, self._in_turn(operands, visible)
+        if operator in ("and", "or", "not"):
             return operator, [self.condition(operand, visible) for operand in operands]
         if operator in COMPARISONS:
             return self._comparison(operator, operands, visible)
@@ -106,11 +114,11 @@ class Namespace:
         if operator == "in":
             members = self.declared.members(operands[1])
             return "in_set", [self.value(operands[0], visible), *members, *self._durations(members)]
-        kinds = argument_kinds(node) if operator in FUNCTIONS else "n" * len(operands)
+        kinds = argument_kinds(node) if operator in OPERATIONS else "n" * len(operands)
         exact = (operator in KEEPING_TIME and self._timed(node)) or (
             operator == "/" and all(map(self._timed, operands))
         )
-        readers = {"t": self._word, "c": self._word, "v": self._word, "i": self._nanoseconds}
+        readers = {"t": self._word, "c": self._word, "v": self._word, "k": self._word, "i": self._nanoseconds}
         readers["n"] = (
             self._nanoseconds if exact else lambda node, visible: self.value(node, visible, text=False)
         )
@@ -121,6 +129,22 @@ class Namespace:
             if kind == "c":
                 check_setting(operator, operand)
         return operator, resolved
+
+    def _in_turn(self, conditions: list[s.Node], visible: set[str]) -> list[s.Node]:
+        """A lookup gives its variables to the conditions after it."""
+        resolved = []
+        for condition in conditions:
+            resolved.append(self.condition(condition, visible))
+            visible = visible.union(traverse.variables(condition) if isinstance(condition, s.Lookup) else ())
+        return resolved
+
+    def _duration(self, node: s.Aggregate, visible: set[str]) -> m.Aggregate:
+        assert isinstance(node.range, s.Range)
+        selector = timeline_selector(node.pattern.sides[0], self.declared)
+        pattern = self.pattern(node.pattern, visible, [selector])
+        return m.Aggregate(
+            node.place, node.function, None, pattern, self.plain_range(node.range, "`duration`")
+        )
 
     def _durations(self, members: list[s.Constant]) -> list[s.Constant]:
         """In a set, 5min is that text, and also that many time units."""
@@ -179,6 +203,11 @@ class Namespace:
         if not isinstance(node.range, s.Range):
             fix = f"in a chronicle, write (after T - {node.range.place.text}, through T)"
             raise fault(node.range.place, "`last` is for the formula of a state", fix)
+        if node.range.count and pattern.conditions:
+            problem = "the last events of a key cannot depend on another event"
+            raise fault(
+                pattern.conditions[0].place, problem, "use only this pattern's own variables in its `where`"
+            )
         first, *others = [variable.name for variable in taken] or [""]
         percent = _percent(node.percent) if node.percent else Decimal(50)
         return m.Aggregate(
@@ -214,7 +243,23 @@ class Namespace:
         return pattern
 
     def range(self, node: s.Range) -> m.Range:
-        return m.Range(self.moment(node.first), self.moment(node.last), node.after, node.through)
+        range = m.Range(self.moment(node.first), self.moment(node.last), node.after, node.through)
+        range.between = node.between
+        for end in (node.first, node.last) if node.between else ():
+            if end.place.text not in self.instants:
+                raise fault(
+                    end.place, "`between` takes the time points of two events", "or write (after A, B)"
+                )
+        if node.count:
+            range.count = count_of(
+                node.count, "a count of events is a whole number from 1 to 100,000", 1, 100_000
+            )
+        return range
+
+    def plain_range(self, node: s.Range, reader: str) -> m.Range:
+        if node.between or node.count:
+            raise fault(node.place, f"{reader} takes a range of time", "as in (A, B)")
+        return self.range(node)
 
     def moment(self, node: s.Node) -> Moment:
         total = linear(node, self.declared.unit)
@@ -262,6 +307,12 @@ def _check_own(variable: s.Variable, aggregate: s.Aggregate, visible: set[str]) 
     if any(name not in traverse.variables(side) for side in aggregate.pattern.sides):
         fix = f"bind it in the pattern, as in {function}(?x, reading[value=?x], range)"
         raise fault(variable.place, f"the pattern does not bind ?{name}", fix)
+
+
+def count_of(node: s.Node, problem: str, least: int = 0, most: int = 10**15) -> int:
+    if not (isinstance(node, s.Number) and least <= node.value <= most and node.value == int(node.value)):
+        raise fault(node.place, problem, "as in occurs(3, oo, pattern, range), or (last 3 events, through T)")
+    return int(node.value)
 
 
 def _percent(node: s.Node) -> Decimal:

@@ -7,6 +7,7 @@ from decimal import Decimal
 from chronicle.events.time import INFINITY
 from chronicle.language import syntax as s
 from chronicle.language.builder import INFINITIES
+from chronicle.language.diagnostics import fault
 
 
 @dataclass
@@ -44,6 +45,14 @@ def linear(node: s.Node, unit: int) -> Linear | None:
             return left and right and left.plus(right, 1 if sign == "+" else -1)
     amount = _amount(node, unit)
     return None if amount is None else Linear(constant=round(amount * unit))
+
+
+def fixed_duration(node: s.Node, word: str, unit: int) -> int:
+    """The duration after a word such as `cooldown`."""
+    total = linear(node, unit)
+    if not total or total.points or total.variables or total.constant < 0 or total.infinite:
+        raise fault(node.place, f"`{word}` takes a duration", f"as in {word} 10min, or the name of a `const`")
+    return total.constant
 
 
 def _amount(node: s.Node, unit: int) -> Decimal | None:

@@ -34,6 +34,10 @@ _NICKNAMES = {
 
 def event_selector(side: s.Side, declared: Declared) -> Selector:
     """For `event`, `noevent`, `occurs` and aggregates: plain events, or changes."""
+    if side.schedule:
+        return Selector(
+            "cron", [], input=False, source=Schedule(".".join(side.path or ()), "", side.schedule)
+        )
     if len(side.values) == 2:
         return change_selector(side, side.values[0], side.values[1], declared)
     type = None if side.path is None else ".".join(side.path)
@@ -93,6 +97,14 @@ def change_selector(side: s.Side, old: s.Term, new: s.Term, declared: Declared) 
         (Field(name), term) for name, term in (("old", old), ("new", new)) if not isinstance(term, s.Anything)
     ]
     return Selector(attribute.type, slots, input=False, source=attribute)
+
+
+def timeline_selector(side: s.Side, declared: Declared) -> Selector:
+    """Every change. Its last two variables are whose value it is, and the new value."""
+    anything = s.Anything(side.place)
+    selector = change_selector(side, anything, anything, declared)
+    selector.slots += [(Field(name), s.Variable(side.place, f"#{name}")) for name in ("args", "new")]
+    return selector
 
 
 def held_value(side: s.Side) -> s.Term:

@@ -13,7 +13,9 @@ def ends_of(event: s.Event) -> tuple[str | None, str]:
     """The start point, if it has one, and the time point of an event."""
     when = event.when
     ends = (
-        [when.first, when.last] if isinstance(when, s.Range) and not (when.after or when.through) else [when]
+        [when.first, when.last]
+        if isinstance(when, s.Range) and not (when.after or when.through or when.count)
+        else [when]
     )
     names = [end.text for end in ends if isinstance(end, s.Name)]
     if len(names) < len(ends):
@@ -42,14 +44,18 @@ def time_points(node: s.Chronicle, unit: int) -> list[str]:
     return [point for point in dict.fromkeys([*fixed, *free]) if point not in (START, END, *INFINITIES)]
 
 
-def binders_of(body: list[s.Node], assertions: list[s.Node]) -> dict[str, s.Node]:
-    """The statement that gives each variable its value."""
+def binders_of(body: list[s.Node], assertions: list[s.Node], head: list[s.Term]) -> dict[str, s.Node]:
+    """The statement that gives each variable its value. One of the `head` may take each key that a `hold` finds."""
     offers: list[tuple[s.Node, object]] = [
         (one, one.pattern.sides) for one in body if isinstance(one, s.Event)
     ]
     offers += [(one, one.pattern.sides[0].values) for one in body if isinstance(one, s.Hold)]
     offers += [(one, one.variable) for one in body if isinstance(one, s.Let)]
     offers += [(one, one.pattern.sides) for one in assertions if isinstance(one, s.Lookup)]
+    wanted = traverse.variables(head)
+    for hold in (one for one in body if isinstance(one, s.Hold)):
+        keys = traverse.find(s.Variable, hold.pattern.sides[0].arguments)
+        offers.append((hold, [key for key in keys if key.name in wanted]))
     binders: dict[str, s.Node] = {}
     for statement, part in offers:
         for name in traverse.variables(part):

@@ -9,7 +9,7 @@ from chronicle.engine.evaluation.accumulators import Accumulator, usable
 from chronicle.engine.evaluation.expressions import MISSING, Expression
 from chronicle.engine.evaluation.partial_sums import PartialSums
 from chronicle.engine.evaluation.watch import Watch
-from chronicle.engine.matching.buffer import Buffer, Entry
+from chronicle.engine.matching.buffer import Buffer, Entry, first_from
 from chronicle.engine.matching.scope import Scope
 from chronicle.engine.routing.lists import scalars
 
@@ -42,6 +42,28 @@ class TalliedBuffer(Buffer):
         del series[:count]
 
 
+class LastEvents(TalliedBuffer):
+    """Keeps the last `count` entries of each key, however old they are."""
+
+    def __init__(self, keep: int, positions: list[int], count: int) -> None:
+        super().__init__(keep, positions)
+        self.count = count
+        self.keeps_last = True
+
+    def add(self, entries: list[Entry]) -> None:
+        super().add(entries)
+        self.catch_up()
+
+    def sweep(self, count: int, cutoff: int) -> None:
+        for key in {self.log[at].key(self.positions) for at in range(count)}:
+            series = self.index[key]
+            if (old := first_from(series, cutoff) - self.count) > 0:
+                self.trim(key, series, old)
+
+    def held(self) -> int:
+        return len(self.log) + len(self.index) * self.count
+
+
 class Aggregate(Expression):
     def __init__(self, node: m.Aggregate, watch: Watch, buffer: TalliedBuffer, unit: int) -> None:
         variables = node.pattern.variables
@@ -59,6 +81,8 @@ class Aggregate(Expression):
         if not watch.known(scope):
             return None
         count = watch.locate(scope)
+        if count < watch.span.count:
+            return None
         if self.position < 0:
             return count
         if self.function in ("first", "last"):

@@ -27,6 +27,7 @@ from chronicle.engine.evaluation.choices import (
 )
 from chronicle.engine.evaluation.holds import Hold
 from chronicle.engine.evaluation.movable import Solver
+from chronicle.engine.evaluation.policies import PolicyFilter
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.matching.assembly import Parts
 from chronicle.engine.matching.buffer import Entry, key_at
@@ -34,7 +35,7 @@ from chronicle.engine.matching.meter import INSTANCES, KeyOverBudget
 from chronicle.engine.matching.search import ChoiceSink
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, thawed_values
 from chronicle.engine.results.form import ResultTemplate
-from chronicle.engine.results.recognition import Recognition
+from chronicle.engine.results.recognition import Recognition, precedence
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 
 _SHOWN: Final = 20  # of the events that were counted
@@ -65,10 +66,12 @@ class Evaluator(ChoiceSink):
         # The slots of the variables that a `hold` binds. Each of their values is tried in turn.
         self.branches = [check.slot for check in self.checks if isinstance(check, Hold) and check.slot >= 0]
         # A block that reads its own state is decided when that state has got to the block's time.
-        reads = [(parts.time, chronicle.settles + 1)] if chronicle.recursive else parts.reads
+        # With `consume counted`, a choice is decided when all earlier ones have used up their events.
+        in_turn = chronicle.recursive or chronicle.consume_counted is not None
+        reads = [(parts.time, chronicle.settles + 1)] if in_turn else parts.reads
         self.read_time_points = [time_point for time_point, _ in reads]
         self.read_lags = [lag for _, lag in reads]
-        self.at_once = not (self.ambiguous or self.branches or self.solver or chronicle.recursive)
+        self.at_once = not (self.ambiguous or self.branches or self.solver or in_turn)
         self.counted = parts.counted if chronicle.kind == "chronicle" else []
         self.timers: TimerQueue[Choice] = TimerQueue()
         # The choices of this push that may share their events with others, and are not linked yet.
@@ -143,6 +146,25 @@ class Evaluator(ChoiceSink):
             choice = self.timers.pop()
             if choice.open:
                 self._settle(choice)
+
+    def settle_in_turn(self, watermark: int, policies: PolicyFilter) -> None:
+        """For `consume counted`: in the policies' order, each that is kept takes away the events that it counted."""
+        scope = self.scope
+        while self.timers.has_before(watermark + 1):
+            due, tied = self.timers.first(), []
+            while self.timers.has_before(due + 1):
+                tied.append(self.timers.pop())
+            if len(tied) > 1:
+                tied.sort(key=_precedence)
+            for choice in [choice for choice in tied if choice.open]:
+                self._settle(choice)
+                found, self.found = self.found, []
+                for one in found:
+                    if policies.admits(one):
+                        policies.keep(one)
+                        scope.entries, scope.values = one.entries.copy(), one.values.copy()
+                        for watch in self.counted:
+                            watch.use_up(scope)
 
     def wake(self, watch: Watch, fresh: list[Entry]) -> None:
         """New events have come for a watch. Try again the choices that had too few of them."""
@@ -308,6 +330,10 @@ class Evaluator(ChoiceSink):
                 progress.closed = thawed_values(closed)
                 progress.held = [unpack_recognition(one, self.form, unpacker) for one in held]
             self.timers.add(due, choice)
+
+
+def _precedence(choice: Choice) -> tuple[Any, ...]:
+    return min([precedence(list(one.entries)) for one in rivals(choice)])
 
 
 def _key(choice: Choice, slot: int) -> object:

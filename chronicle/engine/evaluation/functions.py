@@ -63,6 +63,9 @@ def _call(node: Operation, operands: list[Expression], decoder: Decoder, for_tex
         return Call(decoder.time, _present, operands)
     if node.operator in ("weekday", "date"):
         decoder.need_year(f"`{node.operator}`")
+    if function.takes[0] == "k":
+        decoder.need_year("a calendar")
+        compute, operands = partial(compute, *_constants(operands[:1])), operands[1:]
     if (prepare := function.setting) is not None:
         compute = partial(compute, [prepare(str(text), node.place) for text in _constants(operands[1:])])
         operands = operands[:1]

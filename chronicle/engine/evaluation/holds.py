@@ -3,7 +3,7 @@
 from chronicle.engine.evaluation.checks import Check
 from chronicle.engine.evaluation.expressions import Expression, all_hold
 from chronicle.engine.evaluation.watch import Watch
-from chronicle.engine.matching.buffer import NO_ENTRIES, Buffer, Entry, first_from, put_in_order
+from chronicle.engine.matching.buffer import NO_ENTRIES, Buffer, Entry, first_from
 from chronicle.engine.matching.scope import Scope
 from chronicle.events.values import FALSE
 
@@ -38,14 +38,6 @@ class Timelines(Buffer):
                 del self.index[values[-2]]
                 self._close(values[-2], self.log[at])
 
-    def of_keys(self, position: int, keys: set[object]) -> list[Entry]:
-        return [
-            entry
-            for series in self.index.values()
-            if series[0].value_at(position) in keys
-            for entry in series
-        ]
-
     def clear(self) -> None:
         self.groups = {}
         super().clear()
@@ -61,13 +53,45 @@ class Timelines(Buffer):
         if not self.groups[group]:
             del self.groups[group]
 
-    def entries(self) -> list[Entry]:
-        entries = [entry for series in self.index.values() for entry in series]
-        put_in_order(entries)
-        return entries
-
     def held(self) -> int:
         return len(self.log)
+
+
+class Stopwatches(Timelines):
+    """The changes of a state that is true or false. Each entry's `start` is for how long it had held by then."""
+
+    def add(self, entries: list[Entry]) -> None:
+        last: dict[object, Entry] = {}
+        for entry in entries:
+            key = entry.values[-2]
+            earlier = last.get(key) or (self.index.get(key) or [entry])[-1]
+            entry.start = 0 if earlier is entry else _held_by(earlier, entry.time)
+            last[key] = entry
+        super().add(entries)
+
+
+def _held_by(change: Entry, time: int) -> int:
+    return change.start + (0 if change.values[-1] == FALSE else time - change.time)
+
+
+class Duration(Expression):
+    """For how long a state has held within a range, in nanoseconds."""
+
+    def __init__(self, watch: Watch, timelines: Timelines) -> None:
+        self.watch = watch
+        self.timelines = timelines
+
+    def value(self, scope: Scope) -> object:
+        first, last = self.watch.span.first.at(scope), self.watch.span.last.at(scope)
+        if not self.watch.known(scope):
+            return None
+        for series in self.timelines.groups.get(self.watch.key(scope), {}).values():
+            return max(0, self._by(series, last) - self._by(series, first))
+        return 0
+
+    def _by(self, series: list[Entry], time: int) -> int:
+        index = first_from(series, time)
+        return _held_by(series[index - 1], time) if index else series[0].start
 
 
 class Hold(Check):
@@ -81,6 +105,8 @@ class Hold(Check):
         self.expected = expected  # any of these spellings
         self.slot = slot
         self.default = default
+        # Of the variable that gives `slot` its value: the new value, or else an argument.
+        self.position = -1
 
     def candidates(self, scope: Scope) -> list[list[Entry]]:
         """The timeline of each attribute that the pattern can mean."""
@@ -122,14 +148,14 @@ class Hold(Check):
             index = first_from(series, first + 1)
             steady = index == len(series) or series[index].time > high
             if steady and (value := self.value_before(scope, series, index)) is not None:
-                values.append(value)
+                values.append(value if self.position < 0 else series[0].values[self.position])
         return sorted(set(values), key=repr) if len(values) > 1 else values
 
     def change_to(self, scope: Scope, value: object) -> Entry | None:
         """The change that gave one of its `values`. The default has none."""
         first = self.watch.span.first.at(scope)
         for series in self.candidates(scope):
-            if (index := first_from(series, first + 1)) and series[index - 1].values[-1] == value:
+            if (index := first_from(series, first + 1)) and series[index - 1].values[self.position] == value:
                 return series[index - 1]
         return None
 

@@ -1,7 +1,15 @@
 """Watches: the events of a pattern, kept so that a range can be read."""
 
 from chronicle.engine.evaluation.expressions import Expression, all_hold
-from chronicle.engine.matching.buffer import NO_ENTRIES, Buffer, Entry, first_from, key_at, same_event
+from chronicle.engine.matching.buffer import (
+    NO_ENTRIES,
+    Buffer,
+    Entry,
+    first_after,
+    first_from,
+    key_at,
+    same_event,
+)
 from chronicle.engine.matching.scope import Scope, Span
 from chronicle.engine.matching.shortlist import Shortlist
 from chronicle.engine.routing.subscription import Subscription
@@ -72,13 +80,25 @@ class Watch:
 
     def bound(self, scope: Scope) -> int:
         """The same, before any `where` is tried."""
-        return self._bound(scope, self.span.low(scope), self.span.high(scope))
+        span = self.span
+        self._bound(scope, span.low(scope), span.high(scope))
+        if span.count:
+            self.last = first_from(self.found, span.high(scope) + 1)
+            self.first = max(0, self.last - span.count)
+        elif span.opening >= 0:
+            self.first = first_after(self.found, scope.entries[span.opening])
+            self.last = max(self.first, first_after(self.found, scope.entries[span.closing], True))
+        return self.last - self.first
 
-    def _bound(self, scope: Scope, low: int, high: int) -> int:
+    def _bound(self, scope: Scope, low: int, high: int) -> None:
         self.found = series = self.series(scope)
         self.first = first_from(series, low)
         self.last = max(self.first, first_from(series, high + 1))
-        return self.last - self.first
+
+    def use_up(self, scope: Scope) -> None:
+        """Take the events of the range out for good."""
+        if self.locate(scope):
+            self.buffer.remove(self.found[self.first : self.last])
 
     def locate_between(self, scope: Scope, low: int, high: int, enough: int) -> int:
         self._bound(scope, low, high)

@@ -7,6 +7,7 @@ from chronicle.compiler.passes.tighten import moves, origins
 from chronicle.engine.evaluation.aggregates import (
     OF_NUMBERS,
     Aggregate,
+    LastEvents,
     NumberWatch,
     PartialAggregate,
     TalliedBuffer,
@@ -14,7 +15,7 @@ from chronicle.engine.evaluation.aggregates import (
 from chronicle.engine.evaluation.checks import Check, Condition, Count, Early, Let, Neighbour
 from chronicle.engine.evaluation.expressions import Expression, Literal, Slot, Time
 from chronicle.engine.evaluation.functions import operation
-from chronicle.engine.evaluation.holds import Hold, Timelines
+from chronicle.engine.evaluation.holds import Duration, Hold, Stopwatches, Timelines
 from chronicle.engine.evaluation.movable import FAR, CountLimit, HoldLimit, Limit, Solver
 from chronicle.engine.evaluation.partial_sums import SUMMED
 from chronicle.engine.evaluation.tables import Lookup
@@ -159,7 +160,7 @@ class Parts(Assembly):
             before = len(self.reads)
             if (check := self._check(test)) is not None:
                 self.checks[test] = check
-                if test.waits and not test.binds:
+                if test.waits and not (test.binds or chronicle.consume_counted):
                     self.early[test] = Early(check, self.reads[before:])
         for written, test in self._held_texts:
             check = self.checks[test]
@@ -227,7 +228,11 @@ class Parts(Assembly):
         if not isinstance(node, m.Aggregate):
             return super().expression(node)
         pattern = node.pattern
-        buffer = TalliedBuffer(pattern.keep, pattern.key_positions())
+        if node.function == "duration":
+            timelines = Stopwatches(pattern.keep, len(pattern.variables), pattern.key_positions(), True)
+            return Duration(self._watch(node, timelines), timelines)
+        keep, positions, count = pattern.keep, pattern.key_positions(), node.range.count
+        buffer = LastEvents(keep, positions, count) if count else TalliedBuffer(keep, positions)
         position = pattern.variables.index(node.variable) if node.variable else -1
         watch = self._watch(node, buffer, position if node.function in OF_NUMBERS else -1)
         if node.function not in SUMMED or (comparison := threshold(pattern)) is None:
@@ -248,9 +253,7 @@ class Parts(Assembly):
                     return self._text(test.expression)
                 return self._picked_text(value, test.expression)
             if isinstance(test, m.Hold) and name in test.binds:
-                written = Written(
-                    value, test.pattern, len(test.pattern.variables) - 1, -1, self._subscription_of
-                )
+                written = self._written(value, test.pattern, name if test.lists_keys else "#new")
                 self._held_texts.append((written, test))
                 return written
         for lookup in chronicle.lookups():
@@ -267,6 +270,10 @@ class Parts(Assembly):
             moves(self.chronicle, range.last.point),
         )
         span = (MovableSpan if moves_first or moves_last else Span)(first, last, range.after, range.through)
+        span.count = range.count
+        if range.between:
+            points = [event.point for event in self.chronicle.events]
+            span.opening, span.closing = points.index(range.first.point), points.index(range.last.point)
         self._depth += 1
         conditions = self.where(node.pattern, node.pattern.conditions)
         self._depth -= 1
@@ -281,14 +288,17 @@ class Parts(Assembly):
             watch.position = numeric
         if not moves_last:
             self.reads.append(
-                (last, lag + 1 - (0 if moves_first and isinstance(node, m.Hold) else span.trail))
+                (
+                    last,
+                    lag
+                    + 1
+                    - (0 if range.between or (moves_first and isinstance(node, m.Hold)) else span.trail),
+                )
             )
         if isinstance(node, m.Hold) and not moves_first:
             self.reads.append((first, lag + 1))
         self.watches.append(watch)
-        if not self._depth and (
-            isinstance(node, m.Aggregate) or (isinstance(node, m.Count) and node.most != 0)
-        ):
+        if not self._depth and m.counts(node):
             self.counted.append(watch)
         return watch
 
@@ -328,7 +338,10 @@ class Parts(Assembly):
         if points:  # the value is bound where the range starts, and then limits how far it goes
             instant = Span(watch.span.first, watch.span.first, False, True)
             watch = Watch(watch.subscription, timelines, instant, watch.conditions, watch.place)
-        return Hold(watch, timelines, [], self.slot(m.names([value])[0]), test.default)
+        name = m.names([value])[0]
+        hold = Hold(watch, timelines, [], self.slot(name), test.default)
+        hold.position = pattern.variables.index(name) if test.lists_keys else -1
+        return hold
 
     def solver(self) -> Solver | None:
         chronicle = self.chronicle

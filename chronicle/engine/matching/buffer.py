@@ -152,7 +152,7 @@ class Buffer:
     def __init__(self, keep: int, positions: list[int]) -> None:
         self.keep = keep
         self.positions = positions
-        self.keeps_last = False  # whether the last entry of a series stays for good
+        self.keeps_last = False  # whether the end of a series stays in the index for good
         self.log: list[Entry] = []
         self.index: dict[object, list[Entry]] = {}
         self.unindexed: list[Entry] = []
@@ -240,8 +240,12 @@ class Buffer:
 
     def of_keys(self, position: int, keys: set[object]) -> list[Entry]:
         """The entries that have one of `keys` at `position`. Those of one key are in order."""
-        if self.indexed and self.positions == [position] and len(keys) < len(self.log):
+        if self.indexed and self.positions == [position] and (self.keeps_last or len(keys) < len(self.log)):
             return [entry for key in keys for entry in self.get(key) or NO_ENTRIES]
+        if self.keeps_last:
+            return [
+                entry for one in self.index.values() if one[0].value_at(position) in keys for entry in one
+            ]
         return [entry for entry in self.log if entry.value_at(position) in keys]
 
     def remove(self, entries: list[Entry]) -> None:
@@ -267,7 +271,11 @@ class Buffer:
 
     def entries(self) -> list[Entry]:
         """All that must be kept in a snapshot."""
-        return self.log
+        if not self.keeps_last:
+            return self.log
+        entries = [entry for series in self.index.values() for entry in series]
+        put_in_order(entries)
+        return entries
 
     def held(self) -> int:
         return len(self.log) + len(self.index)

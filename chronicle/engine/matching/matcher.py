@@ -27,6 +27,7 @@ class Matcher:
         self.chronicle = chronicle
         self.intake = intake
         self.recursive = chronicle.recursive
+        self.consumes_counted = chronicle.consume_counted is not None
         # `consume` leaves marks on a step's entries, so then two steps cannot share theirs.
         self.parts = Parts(chronicle, intake, sharing=not chronicle.consume)
         self.scope = self.parts.scope
@@ -115,7 +116,7 @@ class Matcher:
         scope.watermark, scope.creditor = watermark, self.meter
         self.search.store(fresh)
         self.absorb()
-        if not self.recursive:
+        if not (self.recursive or self.consumes_counted):
             scope.settled = watermark if self.certain else scope.settled
             # Older choices go first, so that an aggregate's window only has to slide forward.
             evaluator.settle_due(watermark)
@@ -125,6 +126,8 @@ class Matcher:
         if self.recursive:
             self._close_accounts()
             return []
+        if self.consumes_counted and self.policy_filter is not None:
+            evaluator.settle_in_turn(watermark, self.policy_filter)
         found = self.settle(watermark)
         return found if self.policy_filter is None else self.policy_filter.thin(found, watermark)
 

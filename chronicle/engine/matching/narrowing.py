@@ -83,7 +83,7 @@ def narrowings(
     for test, check in parts.checks.items():
         if not (isinstance(test, (m.Count, m.Hold)) and isinstance(check, (Count, Hold))):
             continue
-        if check.watch.conditions or not test.needs <= known:
+        if check.watch.conditions or not test.needs <= known or parts.chronicle.consume_counted:
             continue
         for offset, ends_here in _ends_at(parts.chronicle, point, fixed, check.watch, test.range):
             if isinstance(check, Hold):

@@ -147,6 +147,9 @@ class Span:
         self.last = last
         self.lead = 1 if after else 0
         self.trail = 0 if through else 1
+        self.count = 0  # if not 0, it has no first end, and is the last so many events
+        # For `between`: the indexes of the events at its ends.
+        self.opening = self.closing = -1
 
     def low(self, scope: Scope) -> int:
         return self.first.at(scope) + self.lead

@@ -48,6 +48,7 @@ class Packer:
                 event.written(),
                 event.order(),
                 evidence,
+                *([event.causes] if event.causes else []),
             ]
         return ["input", event.type, event.time, event.seq, event.dated, event.record()]
 
@@ -73,6 +74,7 @@ class Unpacker:
             return Document(fields[1], fields[2], fields[3], fields[4], fields[5])
         made = DerivedEvent(fields[1], fields[2], fields[3], fields[4], fields[5], frozen(fields[6]))
         made.evidence = [self.events[index] for index in fields[7]]
+        made.causes = fields[8] if len(fields) > 8 else made.causes
         return made
 
     def entries(self, packed: list[list[Any]]) -> list[Entry]:

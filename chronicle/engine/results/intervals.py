@@ -5,7 +5,7 @@ from typing import Any, Final
 from mypy_extensions import mypyc_attr
 
 from chronicle.engine.results.recognition import FormattedTime, Result
-from chronicle.engine.routing.derived import DerivedEvent
+from chronicle.engine.routing.derived import NO_RECORDS, DerivedEvent
 from chronicle.events.event import Record
 from chronicle.events.time import format_time
 from chronicle.events.values import canonical
@@ -27,6 +27,19 @@ class StateInterval(Result):
         self.ended = ended
         self.unit = unit
         self.dated = dated
+        # Only a state that is written with `meta` shows these.
+        self.meta: Record | None = None
+        self.events = NO_RECORDS  # those that started it, and then those that ended it
+
+    def ending(self, time: int | None, events: list[Record]) -> StateInterval:
+        ended = StateInterval(self.name, self.args, self.value, self.began, time, self.unit, self.dated)
+        ended.meta, ended.events = self.meta, self.events + events if events else self.events
+        return ended
+
+    def packed(self) -> list[Any]:
+        """While it is open."""
+        fields = [self.args, self.value, self.began, self.dated]
+        return fields if self.meta is None else [*fields, self.meta, self.events]
 
     @property
     def state(self) -> str:
@@ -48,6 +61,9 @@ class StateInterval(Result):
             "start": self.start,
             "end": self.end,
         }
+        if self.meta is not None:
+            record["interval"] = self.ending(None, NO_RECORDS).identity()
+            record["events"], record["meta"] = self.events, self.meta
         if self.probability is not None:
             record["probability"] = self.probability
         return record
@@ -64,6 +80,13 @@ class StateInterval(Result):
 
     def __repr__(self) -> str:
         return f"StateInterval({', '.join([f'{name}={value!r}' for name, value in self.record().items()])})"
+
+
+def open_interval(name: str, unit: int, packed: list[Any]) -> StateInterval:
+    interval = StateInterval(name, packed[0], packed[1], packed[2], None, unit, packed[3])
+    if len(packed) > 4:
+        interval.meta, interval.events = packed[4], packed[5]
+    return interval
 
 
 @mypyc_attr(acyclic=True)

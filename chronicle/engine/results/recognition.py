@@ -96,7 +96,7 @@ class Recognition(Result):
 
     @property
     def bindings(self) -> Record:
-        return {name: self.shown(name) for name in self.form.slots}
+        return {name: self.shown(name) for name in self.form.slots if name[0] != "#"}
 
     @property
     def time(self) -> FormattedTime:

@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 from chronicle.events.event import Event, Record
 
 _NO_EVIDENCE: Final[list[Event]] = []
+NO_RECORDS: Final[list[Record]] = []
 
 
 @mypyc_attr(acyclic=True)
@@ -21,6 +22,7 @@ class DerivedEvent(Event):
         self.fields = fields
         self.rank = rank
         self.evidence = _NO_EVIDENCE
+        self.causes = NO_RECORDS  # for a change of a traced state: the events behind it
 
     def written(self) -> Record:
         return self.fields

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from itertools import islice
 from typing import Any, Final
-from zoneinfo import ZoneInfo
 
 from chronicle.compiler.model import Attribute, Schedule
 from chronicle.compiler.rules import Tables
@@ -20,7 +19,7 @@ from chronicle.engine.scheduling.timers import Inbox, Timer
 from chronicle.engine.sieve.sieve import Sieve
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
-from chronicle.events.time import FOREVER, LIMIT, SECOND, format_time, from_datetime, to_datetime
+from chronicle.events.time import FOREVER, LIMIT, format_time
 from chronicle.events.values import canonical, printed
 
 # A monthly report that was missed twice leaves a long gap too, and those ticks are wanted.
@@ -177,25 +176,17 @@ class TickFeed(OrderedFeed):
 
     def start_at(self, time: int) -> None:
         self.following = None
-        self.next = self._after(time - 1)
+        # A calendar also ticks at the start, to say whether it is open then.
+        self.next = time if self.schedule.calendar else self._after(time - 1)
 
     def _is_many(self, first: int, end: int) -> bool:
         """Whether too many ticks lie from the `first` up to the `end` of a break."""
-        return next(islice(self._ticks_after(first), _TICKS_IN_A_BREAK - 1, None), FOREVER) < end
+        return next(islice(self.schedule.ticks_after(first), _TICKS_IN_A_BREAK - 1, None), FOREVER) < end
 
     def _after(self, time: int) -> int:
         if self.following is None:
-            self.following = self._ticks_after(time)
+            self.following = self.schedule.ticks_after(time)
         return FOREVER if time > LIMIT else next(self.following, FOREVER)
-
-    def _ticks_after(self, time: int) -> Iterator[int]:
-        from cronsim import CronSim
-
-        moment = to_datetime(time - time % SECOND).astimezone(ZoneInfo(self.schedule.zone))
-        # From the second pass of an hour that repeats, CronSim would go back into the first.
-        for tick in CronSim(self.schedule.expression, moment):
-            if from_datetime(tick) > time:
-                yield from_datetime(tick)
 
     def due(self) -> int | None:
         return -FOREVER if self.next is None else self.next + 1

@@ -14,6 +14,7 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.engine.matching.buffer import key_at
 from chronicle.engine.persistence.snapshot import frozen
+from chronicle.engine.routing.derived import NO_RECORDS
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.states.formula import Index, Values
 from chronicle.events.values import FALSE, printed
@@ -42,9 +43,11 @@ class Effect:
         self.dated = dated
         self.shown: list[Any] | None = None  # the head as the events wrote it
         self.rank: Any = ()  # orders the initiations of one block at one instant
+        self.causes = NO_RECORDS  # if its state is traced
 
     def packed(self) -> list[Any]:
-        return [self.time, self.kind, self.origin, self.head, self.dated, self.shown, self.rank]
+        fields = [self.time, self.kind, self.origin, self.head, self.dated, self.shown, self.rank]
+        return [*fields, self.causes] if self.causes else fields
 
     def written_head(self) -> list[Any]:
         return self.shown or [printed(value) for value in self.head]
@@ -53,6 +56,7 @@ class Effect:
 def unpacked(fields: list[Any]) -> Effect:
     effect = Effect(fields[0], fields[1], fields[2], frozen(fields[3]), fields[4])
     effect.shown, effect.rank = fields[5], frozen(fields[6])
+    effect.causes = fields[7] if len(fields) > 7 else NO_RECORDS
     return effect
 
 

@@ -5,21 +5,23 @@ from typing import Any
 from mypy_extensions import mypyc_attr
 
 from chronicle.compiler import model as m
-from chronicle.compiler.passes.formulas import TRUTH
 from chronicle.compiler.resolution.selectors import RESERVED
+from chronicle.compiler.rewriting.hidden import TRUTH
 from chronicle.engine.matching.assembly import Assembly
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.matching.scope import Scope
 from chronicle.engine.persistence.snapshot import Packer, Unpacker, frozen
-from chronicle.engine.results.intervals import StateEvent, StateInterval
+from chronicle.engine.results.intervals import StateEvent, StateInterval, open_interval
 from chronicle.engine.results.recognition import Recognition, Result, precedence
-from chronicle.engine.routing.derived import Change, DerivedEvent
+from chronicle.engine.routing.derived import NO_RECORDS, Change, DerivedEvent
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.states import fluent as f
+from chronicle.engine.states.evidence import meta_of, records_behind
 from chronicle.engine.states.fluent import Effect, Fluent
 from chronicle.engine.states.formula import Intersection, Values
+from chronicle.events.event import Record
 from chronicle.events.values import TRUE, canonical
 from chronicle.language.syntax import Variable
 
@@ -47,24 +49,31 @@ class RunningBlock:
         self.truth = matcher.parts.slots.get(TRUTH, -1)
         # With a variable as its value, two of its recognitions at one instant can disagree.
         self.contested = isinstance(chronicle.head[-1], Variable)
+        self.traced = False
 
     def add_effects(self, found: list[Recognition], effects: list[Effect]) -> None:
         for one in found:
-            head, dated = one.key(), one.entries[0].event.dated
             if self.kind == "terminated":
-                effects.append(Effect(one.instant, f.TERMINATE, self.number, head, dated))
-                continue
-            if self.kind == "during":
-                effects.append(Effect(one.ended, f.WITHDRAW, self.number, head, dated))
-                effect = Effect(one.began, f.SUPPORT, self.number, head, dated)
+                effects.append(self._effect(one, one.instant, f.TERMINATE))
+            elif self.kind == "during":
+                effects += [self._effect(one, one.ended, f.WITHDRAW), self._effect(one, one.began, f.SUPPORT)]
+            elif self.truth < 0:
+                effects.append(self._effect(one, one.instant, f.INITIATE))
             else:
-                level = f.LEVEL_ON if self.truth >= 0 and one.values[self.truth] == TRUE else f.LEVEL_OFF
-                kind = f.INITIATE if self.truth < 0 else level
-                effect = Effect(one.instant, kind, self.number, head, dated)
-            effect.shown = None if effect.kind == f.LEVEL_OFF else one.args
-            if self.contested:
-                effect.rank = frozen(precedence(one.entries))
-            effects.append(effect)
+                kind = f.LEVEL_ON if one.values[self.truth] == TRUE else f.LEVEL_OFF
+                effects.append(self._effect(one, one.instant, kind))
+
+    def _effect(self, one: Recognition, time: int, kind: int) -> Effect:
+        effect = Effect(time, kind, self.number, one.key(), one.entries[0].event.dated)
+        gives_value = kind == f.INITIATE or kind == f.SUPPORT or kind == f.LEVEL_ON
+        if gives_value:
+            effect.shown = one.args
+        if self.traced or (self.contested and gives_value):
+            effect.rank = frozen(precedence(one.entries))
+        # An event that leaves a window is not news.
+        if self.traced and (self.truth < 0 or one.entries[0].time == time):
+            effect.causes = records_behind([entry.event for entry in one.entries])
+        return effect
 
 
 class Term:
@@ -82,12 +91,14 @@ class Term:
         self.enter = assembly.subscription(literal.enter)
         self.leave = assembly.subscription(literal.leave)
 
-    def add_effects(self, number: int, effects: list[Effect]) -> None:
+    def add_effects(self, number: int, effects: list[Effect], traced: bool) -> None:
         for kind, subscription in ((f.ENTER, self.enter), (f.LEAVE, self.leave)):
             for entry in subscription.drain():
                 effects.append(
                     Effect(entry.time, kind, number, entry.values[: self.width], entry.event.dated)
                 )
+                if traced:
+                    effects[-1].causes = records_behind([entry.event])
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
@@ -114,6 +125,11 @@ class StateStage(Stage):
                 self.terms += [
                     Term(one, intersection, at, number, self.assembly) for at, one in enumerate(literals)
                 ]
+        self.traced = state.traced
+        for block in self.blocks:
+            block.traced = state.traced
+        # For the arguments that the instant at hand has touched: the events behind the last effect that did.
+        self.causes: dict[Values, list[Record]] = {}
         self.recursive = [block for block in self.blocks if block.matcher.recursive]
         self.fluent = Fluent(partial)
         self.effects: TimerQueue[Effect] = TimerQueue()
@@ -124,7 +140,7 @@ class StateStage(Stage):
         for block in self.blocks:
             block.add_effects(block.matcher.run(watermark), effects)
         for number, term in enumerate(self.terms):
-            term.add_effects(number, effects)
+            term.add_effects(number, effects, self.traced)
         if len(effects) > 1:
             effects.sort(key=_time)
         for effect in effects:
@@ -156,18 +172,31 @@ class StateStage(Stage):
             effects.sort(key=_turn)
         self.fluent.expire(time)
         for effect in effects:
-            if effect.kind <= f.LEAVE:
-                self._apply_term(effect)
-                continue
-            block = self.blocks[effect.origin]
-            if effect.kind == f.INITIATE:
-                self.fluent.initiate(effect, block.expires)
-            elif effect.kind == f.TERMINATE:
-                self.fluent.terminate(effect, block.partial, block.any_value)
-            elif effect.kind >= f.LEVEL_ON:
-                self.fluent.support(effect, block.definition, int(effect.kind == f.LEVEL_ON), absolute=True)
+            if self.traced:
+                self._apply_traced(effect)
             else:
-                self.fluent.support(effect, block.definition, 1 if effect.kind == f.SUPPORT else -1)
+                self._apply_effect(effect)
+
+    def _apply_traced(self, effect: Effect) -> None:
+        earlier, self.fluent.touched = self.fluent.touched, {}
+        self._apply_effect(effect)
+        for args in self.fluent.touched:
+            earlier[args], self.causes[args] = None, effect.causes
+        self.fluent.touched = earlier
+
+    def _apply_effect(self, effect: Effect) -> None:
+        if effect.kind <= f.LEAVE:
+            self._apply_term(effect)
+            return
+        block = self.blocks[effect.origin]
+        if effect.kind == f.INITIATE:
+            self.fluent.initiate(effect, block.expires)
+        elif effect.kind == f.TERMINATE:
+            self.fluent.terminate(effect, block.partial, block.any_value)
+        elif effect.kind >= f.LEVEL_ON:
+            self.fluent.support(effect, block.definition, int(effect.kind == f.LEVEL_ON), absolute=True)
+        else:
+            self.fluent.support(effect, block.definition, 1 if effect.kind == f.SUPPORT else -1)
 
     def _apply_term(self, effect: Effect) -> None:
         term, change = self.terms[effect.origin], 1 if effect.kind == f.ENTER else -1
@@ -181,18 +210,21 @@ class StateStage(Stage):
             return
         for args in fluent.touched:
             old, cause = self.open.get(args), fluent.cause(args)
+            causes = self.causes.pop(args, NO_RECORDS) if self.traced else NO_RECORDS
             if (None if old is None else canonical(old.value)) == (None if cause is None else cause.head[-1]):
                 continue
             ended = started = None
             if old is not None:
-                ended = StateInterval(name, old.args, old.value, old.began, time, unit, old.dated)
+                ended = old.ending(time, NO_RECORDS if old.meta is None else causes)
                 del self.open[args]
             if cause is not None:
                 shown = cause.written_head()
                 started = self.open[args] = StateInterval(
                     name, shown[:-1], shown[-1], time, None, unit, cause.dated
                 )
-            self._publish(ended, started)
+                if self.traced and (meta := meta_of(self.state, shown)) is not None:
+                    started.meta, started.events = meta, causes
+            self._publish(ended, started, causes)
             if ended is not None and not self.private:
                 results.append(ended)
             if started is not None and not self.private:
@@ -201,13 +233,18 @@ class StateStage(Stage):
         for block in self.recursive:
             block.matcher.absorb()
 
-    def _publish(self, ended: StateInterval | None, started: StateInterval | None) -> None:
+    def _publish(
+        self, ended: StateInterval | None, started: StateInterval | None, causes: list[Record]
+    ) -> None:
         router, latest = self.context.router, started or ended
         if ended is not None and (route := router.made.get(self.name)) is not None:
-            route.send(self._event(ended, ended.value, ended.began, "interval"))
+            interval = self._event(ended, ended.value, ended.began, "interval")
+            interval.causes = causes
+            route.send(interval)
         if latest is not None and (route := router.changes.get(self.name)) is not None:
             new = False if started is None else started.value
             cause = self._event(latest, new, latest.instant, "change")
+            cause.causes = causes
             route.send(Change(cause, latest.args, False if ended is None else ended.value, new))
 
     def _event(self, interval: StateInterval, value: object, start: int, kind: str) -> DerivedEvent:
@@ -226,7 +263,7 @@ class StateStage(Stage):
 
     def pack_open(self, subjects: list[Values]) -> list[Any]:
         intervals = [(args, self.open[args]) for args in subjects]
-        return [[args, one.args, one.value, one.began, one.dated] for args, one in intervals]
+        return [[args, *one.packed()] for args, one in intervals]
 
     def save(self, packer: Packer) -> dict[str, Any]:
         return {
@@ -253,10 +290,8 @@ class StateStage(Stage):
             self.fluent.initiate(effect, self.blocks[effect.origin].expires)
         for definition, count, first in saved.get("supports", []):
             self.fluent.support(f.unpacked(first), definition, count)
-        for key, args, value, began, dated in saved.get("open", []):
-            self.open[frozen(key)] = StateInterval(
-                self.name, args, value, began, None, self.context.unit, dated
-            )
+        for packed in saved.get("open", []):
+            self.open[frozen(packed[0])] = open_interval(self.name, self.context.unit, list(packed[1:]))
         self.fluent.touched = {}
 
 

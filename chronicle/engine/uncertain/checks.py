@@ -28,10 +28,8 @@ class UncertainCheck:
 
 def in_range(watch: Watch, scope: Scope) -> list[Entry]:
     """One entry for each event that may have happened there."""
-    series = watch.series(scope)
-    entries = series[
-        first_from(series, watch.span.low(scope)) : first_from(series, watch.span.high(scope) + 1)
-    ]
+    watch.bound(scope)
+    entries = watch.found[watch.first : watch.last]
     if not watch.conditions and len(watch.subscription.sides) == 1:
         return entries
     suitable: dict[Event, Entry] = {}

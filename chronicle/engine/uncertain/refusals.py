@@ -15,16 +15,22 @@ def refuse_inexact(rules: Rules) -> None:
     findings = Findings()
     states = {state.name for state in rules.states}
     for rule in rules.ordered:
-        for body in rule.bodies():
-            for place, what, fix in (*_of_statements(body), *_of_patterns(body, states)):
-                with findings:
-                    raise fault(place, f"{what} cannot be computed exactly from uncertain events", fix)
+        refusals = [
+            one for body in rule.bodies() for one in (*_of_statements(body), *_of_patterns(body, states))
+        ]
+        if isinstance(rule, m.State) and rule.timer and rule.timer.kind == "total":
+            refusals.append((rule.place, "a total", "use `for` alone"))
+        for place, what, fix in refusals:
+            with findings:
+                raise fault(place, f"{what} cannot be computed exactly from uncertain events", fix)
     findings.stop_on_errors()
 
 
 def _of_statements(chronicle: m.Chronicle) -> Iterator[_Refusal]:
     if chronicle.merge:
         yield chronicle.merge.place, "`merge`", "thin the recognitions with `cooldown`, or define a state"
+    if chronicle.consume_counted:
+        yield chronicle.consume_counted, "`consume counted`", "thin the recognitions with `cooldown`"
     for point in chronicle.movable:
         yield chronicle.place, f"the movable time point {point}", f"fix it, as in {point} = T0 + 5min"
     for watch in chronicle.watches():
@@ -32,6 +38,10 @@ def _of_statements(chronicle: m.Chronicle) -> Iterator[_Refusal]:
             yield watch.place, f"`{watch.function}`", f"these can: {', '.join(EXACT_AGGREGATES)}"
         if isinstance(watch, m.Aggregate) and watch.others:
             yield watch.place, "`distinct` of several variables", "count one of them"
+        if watch.range.count:
+            yield watch.place, "the last events of a key", "give a range of time"
+        if isinstance(watch, m.Hold) and watch.lists_keys:
+            yield watch.place, "a `hold` for each key", "bind its arguments with an event"
         for inner in m.walk(watch.pattern):
             if isinstance(inner, m.Aggregate):
                 yield inner.place, "an aggregate inside the `where` of a range", "bind it with `let` first"

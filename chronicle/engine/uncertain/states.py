@@ -12,6 +12,7 @@ from chronicle.engine.routing.derived import Change
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.routing.router import Route
 from chronicle.engine.states import fluent as f
+from chronicle.engine.states.evidence import meta_of
 from chronicle.engine.states.fluent import Effect
 from chronicle.engine.states.formula import Values
 from chronicle.engine.states.stage import RunningBlock, StateStage
@@ -89,9 +90,9 @@ class UncertainState(StateStage):
         if len(effects) > 1:
             effects.sort(key=lambda one: (one[0].kind, one[0].origin, one[0].rank))
         for effect, worlds in effects:
-            self._apply_effect(effect, self.blocks[effect.origin], worlds)
+            self._apply_in(effect, self.blocks[effect.origin], worlds)
 
-    def _apply_effect(self, effect: Effect, block: RunningBlock, worlds: Worlds) -> None:
+    def _apply_in(self, effect: Effect, block: RunningBlock, worlds: Worlds) -> None:
         possible, head, kind = self.possible, effect.head, effect.kind
         if effect.shown:
             self.spellings.setdefault(head, effect.shown)
@@ -153,7 +154,7 @@ class UncertainState(StateStage):
         interval = StateInterval(
             self.rule.name, head[:-1], head[-1], began, ended, context.unit, context.activity.dated
         )
-        interval.probability = probability
+        interval.probability, interval.meta = probability, meta_of(self.state, head)
         return interval
 
     def _completed(self, values: Distribution) -> Distribution:

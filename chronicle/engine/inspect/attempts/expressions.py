@@ -3,6 +3,7 @@
 from chronicle.compiler import model as m
 from chronicle.engine.evaluation.aggregates import Aggregate, TalliedBuffer
 from chronicle.engine.evaluation.expressions import MISSING, Expression
+from chronicle.engine.evaluation.holds import Duration, Timelines
 from chronicle.engine.inspect.attempts.attempt import gap
 from chronicle.engine.inspect.recording.recording import Recording
 from chronicle.events.values import number
@@ -28,6 +29,8 @@ class ExpressionValues:
         """None if it contains an aggregate. Compiled now, that would get a new buffer, with no events in it."""
         if isinstance(node, m.Aggregate):
             watch = self.recording.watches[node.pattern]
+            if isinstance(watch.buffer, Timelines):
+                return Duration(watch, watch.buffer)
             assert isinstance(watch.buffer, TalliedBuffer)
             return Aggregate(node, watch, watch.buffer, self.recording.context.unit)
         if any(isinstance(inner, m.Aggregate) for inner in m.walk(node)):

@@ -1,0 +1,71 @@
+"""Rewrites the statements of a chronicle, or of a state's blocks, that read formulas and calendars."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from chronicle.compiler.resolution.survey import binders_of
+from chronicle.compiler.rewriting.conditions import Condition
+from chronicle.compiler.rewriting.formulas import Formulas
+from chronicle.compiler.rewriting.working_time import Calendars
+from chronicle.language import syntax as s
+from chronicle.language import traverse
+from chronicle.language.diagnostics import fault
+
+
+def rewrite_body(node: s.Chronicle | s.State, formulas: Formulas, calendars: Calendars) -> s.Node:
+    if isinstance(node, s.Chronicle):
+        return replace(node, body=_statements(node, node.body, formulas, calendars))
+    blocks = [replace(one, body=_statements(node, one.body, formulas, calendars)) for one in node.blocks]
+    state = replace(node, blocks=blocks)
+    if node.formula:
+        formulas.define(state, node.formula, [])
+    return state
+
+
+def _statements(
+    owner: s.Chronicle | s.State, body: list[s.Node], formulas: Formulas, calendars: Calendars
+) -> list[s.Node]:
+    body = calendars.rewrite(owner, body)
+    if not traverse.find(s.Reading, body):
+        return body
+    plain = [one for one in body if not (isinstance(one, s.Reading) and one.is_hold)]
+    bound = [*binders_of(plain, [], []), *traverse.variables(owner.head)]
+
+    def read(node: s.Node) -> s.Node:
+        if not isinstance(node, s.Reading) or node.is_hold:
+            return node
+        state = formulas.state_of(node.formula, _keys(node.formula, bound), [])
+        return s.Aggregate(node.place, "duration", None, s.Pattern(node.formula.place, [state]), node.when)
+
+    statements: list[s.Node] = []
+    for node in traverse.rewritten(body, read):
+        statements += _hold(node, bound, formulas) if isinstance(node, s.Reading) else [node]
+    return statements
+
+
+def _keys(formula: s.Node, bound: list[str]) -> list[str]:
+    return [name for name in traverse.variables(traverse.find(s.Side, formula)) if name in bound]
+
+
+def _hold(node: s.Reading, bound: list[str], formulas: Formulas) -> list[s.Node]:
+    place, formula, when = node.place, node.formula, node.when
+    keys = _keys(formula, bound)
+    if not (outer := [name for name in traverse.variables(formula) if name in bound and name not in keys]):
+        state = formulas.state_of(formula, keys, [])
+        return [s.Hold(place, s.Pattern(formula.place, [state]), when, node.before)]
+    # No state can know the chronicle's own values. So: it holds at first, and no change makes it fail.
+    first, later = (Condition(formula, formulas.states, f"#{place.start}{tag}") for tag in "ab")
+    if len(first.readings) > 1 and isinstance(when, s.Range):
+        problem = f"over a range, a condition that uses ?{outer[0]} can read only one attribute"
+        raise fault(formula.place, problem, "write a `hold` for each")
+    start = when.first if isinstance(when, s.Range) else when
+    statements: list[s.Node] = [
+        s.Hold(place, s.Pattern(one.place, [one]), start, node.before) for one in first.readings
+    ]
+    statements += [s.Assertion(place, test) for test in first.guards + first.tests]
+    if isinstance(when, s.Range):
+        side, none = later.readings[0], s.Number(place, Decimal())
+        fails = s.Operation(place, "not", [s.Operation(place, "holds", later.guards + later.tests)])
+        changes = s.Pattern(formula.place, [replace(side, values=(s.Anything(place), *side.values))], fails)
+        statements.append(s.Occurs(place, none, none, changes, replace(when, after=True)))
+    return statements
