@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import msgspec
 
 _logger = logging.getLogger("chronicle")
+_LONGEST_LIST = 100
 
 
 class _JsonLines(logging.Formatter):
@@ -14,11 +15,18 @@ class _JsonLines(logging.Formatter):
             "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "message": record.getMessage(),
-            **getattr(record, "facts", {}),
+            **{name: _abridged(fact) for name, fact in getattr(record, "facts", {}).items()},
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
         return msgspec.json.encode(line, enc_hook=str).decode()
+
+
+def _abridged(fact: object) -> object:
+    """A pack has thousands of files and rules, and log shippers drop very long lines."""
+    if isinstance(fact, list) and len(fact) > _LONGEST_LIST:
+        return [*fact[:_LONGEST_LIST], f"and {len(fact) - _LONGEST_LIST:,} more"]
+    return fact
 
 
 def start() -> None:

@@ -30,7 +30,7 @@ def jobs(scale: float) -> dict[Label, Job]:
     found: dict[Label, Job] = {}
     for name, rules in folders.items():
         subprocess.run([CHRONICLE, "import", rules], capture_output=True, check=True)  # fills the cache
-        found[ROW, name, RUN] = _run(rules, log)
+        found[ROW, name, RUN] = _run(rules, log if name in LEADS else Processes(log.events // 2))
         if name in LEADS:
             asked = peers.SQLITE.asked(rules, start, events=start.events, question=(rules, start))
             found[ROW, name, SQLITE] = replace(asked, lists=True)

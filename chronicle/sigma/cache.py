@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
-from importlib.metadata import distributions, version
 from pathlib import Path
 from typing import Final
 
@@ -52,6 +51,8 @@ class Cache:
 @cache
 def _translator() -> bytes:
     """Changes with all the code that a translation depends on."""
+    from importlib.metadata import distributions, version
+
     import sigma  # only a namespace, which loads nothing
 
     installed = distributions(path=sorted({str(Path(folder).parent) for folder in sigma.__path__}))
