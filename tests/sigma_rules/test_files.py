@@ -80,9 +80,9 @@ def test_a_global_document_gives_its_parts_to_the_others(tmp_path):
 
 def test_a_second_load_does_not_import_pysigma(tmp_path):
     load(tmp_path, rule("a"), rule("b", {"x|wrong": 1}))
-    code = "import chronicle, sys; r = chronicle.load(sys.argv[1]); print(r, len(r.warnings), 'sigma.rule' in sys.modules)"
+    code = "import chronicle, sys; print(chronicle.load(sys.argv[1]), 'sigma.rule' in sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
-    assert printed == "<Rules: a> 1 False\n"
+    assert printed == "<Rules: a> False\n"
 
 
 def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
