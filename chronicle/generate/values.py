@@ -2,6 +2,7 @@
 
 import ipaddress
 import math
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from random import Random
@@ -18,7 +19,7 @@ _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "in_list": "holds"}
 _TEXTUAL = {"startswith": "{1}{0}", "endswith": "{0}{1}", "contains": "{0} {1} {0}"}
 _NOT_NUMERIC = {"=", "!=", "and", "or", "not", "holds", "in_set", "in_list", "cidr", "lower", *_TEXTUAL}
-_NOT_NUMERIC |= {"matches", "extract"}
+_NOT_NUMERIC |= {"matches", "extract", "like", "exists"}
 
 
 @dataclass
@@ -114,6 +115,8 @@ class Guesser:
         if name in self.numeric:
             return self._number(asked)
         text = plain or f"{name}-{self.rng.randrange(1000)}"
+        if globs := [str(self.rng.choice(ones)) for operator, ones in asked if operator == "like"]:
+            text = _fitting(globs)
         for operator, operands in asked:
             if operator in _TEXTUAL:
                 text = _TEXTUAL[operator].format(text, operands[0])
@@ -138,6 +141,12 @@ class Guesser:
         digits = max(0, 2 - math.floor(math.log10(high - low) + 0.5)) if high > low else 9
         value = round(self.rng.uniform(low, high), digits)
         return int(value) if value == int(value) else float(value)
+
+
+def _fitting(globs: list[str]) -> str:
+    """A text that is likely to fit them all: one that fixes the start comes first, and one that fixes the end last."""
+    joined = "".join(sorted(globs, key=lambda glob: glob.startswith("*") - glob.endswith("*")))
+    return re.sub(r"\[([*?\[])\]|[*?]", lambda found: found[1] or "x", joined)
 
 
 def _numeric_variables(nodes: list[Node]) -> set[str]:

@@ -1,5 +1,6 @@
 """Folders, names, faults and the cache."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -90,6 +91,12 @@ def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
     (tmp_path / "chronicle").mkdir()
     (tmp_path / "chronicle" / "sigma.db").write_text("damaged" * 100)
     assert load(tmp_path, rule("a")).names == ["a"]
+
+
+def test_a_detection_can_be_planted(tmp_path):
+    rules = load(tmp_path, rule("a", {"x|endswith": ".e?e", "x|contains|all": ["[1]", "b"], "y": 4625}))
+    events = [json.loads(line) for line in command("generate", tmp_path).stdout.splitlines()]
+    assert found(rules, *events)
 
 
 def test_the_sample_and_its_page():
