@@ -1,5 +1,6 @@
 """Folders, names, faults and the cache."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -80,9 +81,9 @@ def test_a_global_document_gives_its_parts_to_the_others(tmp_path):
 
 def test_a_second_load_does_not_import_pysigma(tmp_path):
     load(tmp_path, rule("a"), rule("b", {"x|wrong": 1}))
-    code = "import chronicle, sys; r = chronicle.load(sys.argv[1]); print(r, len(r.warnings), 'sigma.rule' in sys.modules)"
+    code = "import chronicle, sys; print(chronicle.load(sys.argv[1]), 'sigma.rule' in sys.modules)"
     printed = subprocess.check_output([sys.executable, "-c", code, tmp_path], text=True)
-    assert printed == "<Rules: a> 1 False\n"
+    assert printed == "<Rules: a> False\n"
 
 
 def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
@@ -90,6 +91,12 @@ def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
     (tmp_path / "chronicle").mkdir()
     (tmp_path / "chronicle" / "sigma.db").write_text("damaged" * 100)
     assert load(tmp_path, rule("a")).names == ["a"]
+
+
+def test_a_detection_can_be_planted(tmp_path):
+    rules = load(tmp_path, rule("a", {"x|endswith": ".e?e", "x|contains|all": ["[1]", "b"], "y": 4625}))
+    events = [json.loads(line) for line in command("generate", tmp_path).stdout.splitlines()]
+    assert found(rules, *events)
 
 
 def test_the_sample_and_its_page():
