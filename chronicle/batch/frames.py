@@ -35,7 +35,7 @@ def to_frame(results: Iterable[Result]) -> Any:
     for name, column in columns.items():
         # pandas would make floats of integers that have gaps, and so round long ids.
         if set(map(type, column)) == {int, type(None)}:
-            columns[name] = pd.Series(column, dtype=object).convert_dtypes()
+            columns[name] = pd.Series(column, dtype=object)
     return pd.DataFrame(columns)
 
 

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 
 import msgspec
@@ -37,9 +37,9 @@ def peek(
     """Show how a file is read: its format, time and type, its first events, and its types and fields."""
     for number, path in enumerate(events):
         stream = replace(reading, skip_bad=True).stream([path], UNITS[time_unit.value])
-        print("\n" * bool(number), end="")
-        for line in _report(stream, first):
-            print(visible(line))
+        for line in chain([""] * bool(number), _report(stream, first)):
+            sys.stdout.buffer.write(f"{visible(line)}\n".encode())
+            sys.stdout.flush()
         for note in stream.notes():
             print(f"note: {note}", file=sys.stderr)
 

@@ -1,6 +1,7 @@
 """Turns files, tables and request bodies into records, and puts the events of files in order of time.
 
-    inputs -> formats -> one module a format -> blocks of records -> stream (sorted) or live (as they come)
+    inputs -> formats -> one module a format -> wrappers, unpivot -> blocks of records
+           -> stream (sorted) or live (as they come)
 
 `body` takes a request's bytes through the same formats. `objects` is its short cut for batches of JSON.
 
@@ -8,7 +9,7 @@ What must stay true:
 
 - Only `text` decodes an input's bytes, and only `json_records` says what JSON is accepted.
 - A short cut gives what the plain path gives, or declines. The short cuts are `objects`, `stream.skimming`,
-  `stream.times`, and Arrow's parser in `delimited`. Tests compare each with the plain path.
+  `stream.times`, `xes_columns`, and Arrow's parser in `delimited`. Tests compare each with the plain path.
 - No row is lost silently: it becomes a record, or a bad row that has a line and a cause.
 - A file may be larger than memory.
 """

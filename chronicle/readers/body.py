@@ -116,6 +116,10 @@ def read_body(
 
 def _blocks(data: bytes, dialect: Dialect, is_delimited: bool) -> Iterator[RecordBlock]:
     may_expand = dialect.unpivot or not formats.has_lines(data, dialect)
+    if data.startswith(formats.PARQUET):
+        from chronicle.readers.tables import check_parquet_size
+
+        check_parquet_size(BytesIO(data), dialect)
     good = size = 0
     bad: list[BadRow] = []
     for block in formats.read(BufferedReader(BytesIO(data)), _chunks(data), dialect, is_delimited):

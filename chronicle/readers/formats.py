@@ -15,7 +15,7 @@ from itertools import chain, islice
 from chronicle.readers import foreign, json_array, json_lines, trace, wrappers
 from chronicle.readers.block import BadFile, Dialect, RecordBlock
 from chronicle.readers.json_records import LENIENT
-from chronicle.readers.lines import is_filler
+from chronicle.readers.lines import is_filler, without_colours
 from chronicle.readers.options import FORMATS
 from chronicle.readers.text import as_utf8, preview
 
@@ -24,6 +24,7 @@ PARQUET, ZIP = b"PAR1", b"PK\x03\x04"
 _HEAD = 1 << 16
 _READERS = {"csv": "delimited", "access": "access_log", "otlp-logs": "otlp", "otlp-metrics": "otlp"}
 _ARRAY = re.compile(r"\[\s*([{\]]|$)")
+_SEPARATOR = re.compile("[,;\t|]")
 _OTLP = re.compile(r'\{\s*"resource(Logs|Metrics)"')
 _LEVEL = r"\[?(?:TRACE|DEBUG|INFO|NOTICE|WARN|WARNING|ERROR|FATAL|CRITICAL|SEVERE)\b"
 # How a line of each kind of log begins.
@@ -119,11 +120,7 @@ def _format_of(head: bytes, lines: list[str], is_delimited: bool) -> str:
     if first.startswith(("<?xml", "<log", "<!")):
         return "xes"
     for name, start in _LOGS.items():
-        # A log may begin with a line that was cut short, but a table's first line is its header.
-        fits = [bool(start.match(line)) for line in lines]
-        if any(fits[:1]) or (
-            any(fits) and not is_delimited and 2 * sum(fits) >= len(fits) and not _may_be_header(first)
-        ):
+        if _is_log([bool(start.match(line)) for line in lines], lines, is_delimited):
             return name
     if not is_delimited and (not lines or (trace.is_trace(first) and all(map(_may_be_trace, lines[:3])))):
         return "trace"
@@ -133,6 +130,14 @@ def _format_of(head: bytes, lines: list[str], is_delimited: bool) -> str:
     if first.startswith("<") and first.endswith(">") and not is_delimited:
         return "xes"
     return "csv"
+
+
+def _is_log(fits: list[bool], lines: list[str], is_delimited: bool) -> bool:
+    """A log may begin with a line that was cut short, and a table with a title that looks like a log's line."""
+    if any(fits[:1]):
+        return any(fits[1:]) or not (len(lines) > 2 and all(_SEPARATOR.search(line) for line in lines[-2:]))
+    is_header = bool(lines and _SEPARATOR.search(lines[0]) and not re.search(r"\d", lines[0]))
+    return any(fits) and 2 * sum(fits) >= len(fits) and not (is_delimited or is_header)
 
 
 def _read_json(lines: list[str], chunks: Iterable[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
@@ -150,7 +155,7 @@ def _read_json(lines: list[str], chunks: Iterable[bytes], dialect: Dialect) -> I
 
 
 def _first_lines(head: bytes) -> list[str]:
-    lines = preview(head[:_HEAD]).replace("\r", "\n").split("\n")
+    lines = preview(without_colours(head[:_HEAD])).replace("\r", "\n").split("\n")
     return list(islice((line.strip() for line in lines[:2000] if not is_filler(line)), 5))
 
 
@@ -168,10 +173,6 @@ def _is_line_by_line(lines: list[str]) -> bool:
 def _may_be_trace(line: str) -> bool:
     """False for a header, which follows a title that looks like a trace line."""
     return not (line[0].isalpha() and re.search("[,;\t]", line.partition("[")[0]))
-
-
-def _may_be_header(line: str) -> bool:
-    return bool(re.search("[,;\t|]", line)) and not re.search(r"\d", line)
 
 
 def _is_json(line: str) -> bool:

@@ -1,5 +1,6 @@
 """Cuts a stream of bytes at line ends."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from chronicle.events.error import EventError
@@ -7,6 +8,8 @@ from chronicle.readers.block import BadFile, Documents
 from chronicle.readers.text import decode
 
 LONGEST_RECORD = 64 << 20
+
+_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 
 
 class TooLong(BadFile):
@@ -39,6 +42,10 @@ def numbered_lines(chunks: Iterable[bytes]) -> Iterator[tuple[bytes, range]]:
             yield lines, range(first, first := first + lines.count(b"\n"))
     except TooLong:
         raise TooLong(first) from None
+
+
+def without_colours(text: bytes) -> bytes:
+    return _COLOUR.sub(b"", text) if b"\x1b" in text else text
 
 
 def is_filler(line: str) -> bool:

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from chronicle.events.error import quoted
 from chronicle.readers import json_lines
 from chronicle.readers.block import BadFile, BadRow, Dialect, Documents
-from chronicle.readers.lines import is_filler, numbered_lines
+from chronicle.readers.lines import is_filler, numbered_lines, without_colours
 from chronicle.readers.text import decode
 
 LONGEST_LINE = 1 << 20
@@ -38,8 +38,8 @@ class LogLines:
 
 def log_lines(chunks: Iterable[bytes]) -> Iterator[LogLines]:
     for piece, places in numbered_lines(chunks):
-        # A crash leaves zeros in a log, and files that were joined keep their byte-order marks.
-        piece = piece.replace(b"\0", b"")
+        # A crash leaves zeros in a log, a terminal its colours, and joining files their byte-order marks.
+        piece = without_colours(piece.replace(b"\0", b""))
         piece = piece if piece.isascii() else piece.replace(b"\n" + BOM_UTF8, b"\n")
         try:
             texts = pc.split_pattern(pa.array([piece], pa.binary()), b"\n").values[:-1]

@@ -1,6 +1,7 @@
 """Typed tables: Parquet files, and pandas, Polars and Arrow tables in memory."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import IO, Any
 
 import pyarrow as pa
@@ -29,6 +30,36 @@ def read_parquet(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
         yield from _blocks(batches, dialect)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         raise BadFile(f"cannot read it as Parquet: {' '.join(str(error).split())}") from None
+
+
+def check_parquet_size(file: IO[bytes], dialect: Dialect) -> None:
+    """For a file that must fit in memory. Many rows may share one long text, which the file holds only once."""
+    from pyarrow import parquet
+
+    # `read_parquet` says what is wrong with a damaged file.
+    with suppress(pa.ArrowException, OSError, UnicodeError):
+        metadata = parquet.read_metadata(file)
+        groups = map(metadata.row_group, range(metadata.num_row_groups))
+        chunks = [group.column(at) for group in groups for at in range(group.num_columns)]
+        size = sum(chunk.total_uncompressed_size + 8 * chunk.num_values for chunk in chunks)
+        dialect.check_unpacked(size)
+        shared = list(
+            {
+                chunk.path_in_schema
+                for chunk in chunks
+                if chunk.physical_type == "BYTE_ARRAY" and chunk.has_dictionary_page
+            }
+        )
+        for rows in parquet.ParquetFile(file, read_dictionary=shared).iter_batches(columns=shared):
+            dialect.check_unpacked(size := size + sum(map(_decoded_size, rows.columns)))
+
+
+def _decoded_size(column: pa.Array) -> int:
+    if pa.types.is_dictionary(column.type):
+        return int(pc.sum(pc.binary_length(column.dictionary).take(column.indices), min_count=0).as_py())
+    if pa.types.is_struct(column.type):
+        return sum(map(_decoded_size, column.flatten()))
+    return _decoded_size(column.values) if pa.types.is_nested(column.type) else 0
 
 
 def _int96_in_utc(kind: pa.DataType, stored_as: Iterator[str]) -> pa.DataType:

@@ -10,12 +10,14 @@ import pyarrow.compute as pc
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import quoted
-from chronicle.events.fields import START_FIELDS, matching_name
+from chronicle.events.fields import START_FIELDS, FieldLayout, matching_name
 from chronicle.events.values import canonical, number
 from chronicle.readers.block import BadFile, Dialect, Documents, RecordBlock
 from chronicle.readers.columns import Cells, Columns, integers
 from chronicle.readers.lines import LONGEST_RECORD
 from chronicle.readers.text_cells import TextCells
+
+USUAL_TYPE = "reading"
 
 _BYTES_A_BLOCK = 4 << 20
 _RECORDS_A_BLOCK = 1 << 14
@@ -47,6 +49,8 @@ class _Table:
         rows = block.rows
         kept, spread, id = self._split(rows.schema.names)
         self.check_kept()
+        if not (layout := self._layout(rows.schema.names)).time:
+            raise BadFile(str(layout.no_time()))
         if id or len({rows.schema.field(name).type for name in spread}) > 1:
             yield from self.records(block)
             return
@@ -79,6 +83,8 @@ class _Table:
             [*(rows.column(name).take(row) for name in kept), pa.array(spread).take(column), values],
             [*kept, self._name, self._value],
         )
+        for name, type in self._typed(kept).items():
+            long = long.append_column(name, pa.repeat(type, len(long)))
         if isinstance(cells, TextCells):
             self._text_cells.separator = cells.separator
             (cells := self._text_cells).survey(long)
@@ -98,7 +104,7 @@ class _Table:
     def _events(self, record: dict[str, Any], place: int) -> Iterator[dict[str, Any]]:
         kept, spread, id = self._split(record, may_be_empty=True)
         self._doubt([record], spread)
-        shared = {name: record[name] for name in kept}
+        shared = {name: record[name] for name in kept} | self._typed(kept)
         self._check_size(len(msgspec.json.encode(shared, enc_hook=str)) * len(spread), place)
         for name in spread:
             if canonical(record[name]) is not None:
@@ -110,7 +116,7 @@ class _Table:
         """The fields that stay with each cell, those that become events, and the id's."""
         names = tuple(fields)
         if names not in self._roles:
-            layout = self._decoder.for_fields(names).layout(names)
+            layout = self._layout(names)
             asked = {one: matching_name(one, names) for one in _each(self._dialect.keep, names)}
             missing = {one for one, name in asked.items() if name is None}
             self._unseen = missing if self._unseen is None else self._unseen & missing
@@ -130,6 +136,17 @@ class _Table:
             self._roles = self._roles if len(self._roles) < 1000 else {}
             self._roles[names] = kept, spread, id
         return self._roles[names]
+
+    def _layout(self, names: Sequence[Any]) -> FieldLayout:
+        return self._decoder.for_fields(names).layout(names)
+
+    def _typed(self, kept: list[Any]) -> dict[str, str]:
+        """The type of events that would otherwise have none."""
+        decoder = self._decoder
+        has_type = (
+            decoder.type or decoder.type_field or decoder.layout([*kept, self._name, self._value]).types
+        )
+        return {} if has_type else {"type": USUAL_TYPE}
 
     def check_kept(self) -> None:
         if self._unseen:

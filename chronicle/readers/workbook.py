@@ -6,7 +6,9 @@ import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from itertools import batched
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -15,13 +17,15 @@ from typing import IO, Any
 import pyarrow as pa
 import pyarrow.csv
 import re2
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from chronicle.events.error import quoted
 from chronicle.readers import delimited
 from chronicle.readers.block import BadFile, Dialect, RecordBlock
+from chronicle.readers.columns import Columns
 
 _MOST_PARTS = 10_000
+_MOST_TRIED = 10
 # calamine holds a sheet as a full rectangle, with this many bytes for each cell, even an empty one.
 _BYTES_A_CELL = 32
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*+)(\d++)""")
@@ -41,11 +45,15 @@ def read(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
         with TemporaryDirectory(prefix="chronicle-") as folder:
             _unpack(file, copy := Path(folder, "book.xlsx"), dialect)
             with CalamineWorkbook.from_path(copy) as book:
-                sheet = book.get_sheet_by_name(_sheet_name(book, dialect), load_merged_cells=False)
+                sheet = _chosen(book, dialect)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise (
             error if isinstance(error, BadFile) else BadFile(f"cannot read it as a workbook: {error}")
         ) from None
+    return _blocks(sheet, dialect)
+
+
+def _blocks(sheet: CalamineSheet, dialect: Dialect) -> Iterator[Columns]:
     rows = sheet.iter_rows() if sheet.height else ()
     return delimited.read(_as_csv(rows, dialect.decimal == "comma"), dialect, separators=",")
 
@@ -96,7 +104,8 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _sheet_name(book: CalamineWorkbook, dialect: Dialect) -> str:
+def _chosen(book: CalamineWorkbook, dialect: Dialect) -> CalamineSheet:
+    """The sheet that is named, or else the first that has a column of times."""
     sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
     names = ", ".join(quoted(one.name) for one in sheets[:12])
     wanted = [one.name for one in sheets if one.visible == SheetVisibleEnum.Visible]
@@ -104,9 +113,22 @@ def _sheet_name(book: CalamineWorkbook, dialect: Dialect) -> str:
         wanted = [one.name for one in sheets if one.name.casefold() == dialect.sheet.casefold()]
     if not wanted:
         raise BadFile(f"the workbook has no such sheet; --sheet names one of {names}")
-    if len(wanted) > 1:
-        dialect.notes.append(f"only the sheet {quoted(wanted[0])} was read; --sheet names one of {names}")
-    return wanted[0]
+    load = partial(book.get_sheet_by_name, load_merged_cells=False)
+    if len(wanted) == 1:
+        return load(wanted[0])
+    timed = (
+        sheet for sheet in map(load, wanted[:_MOST_TRIED]) if _has_time(sheet, replace(dialect, notes=[]))
+    )
+    sheet = next(timed, None) or load(wanted[0])
+    dialect.notes.append(f"only the sheet {quoted(sheet.name)} was read; --sheet names one of {names}")
+    return sheet
+
+
+def _has_time(sheet: CalamineSheet, dialect: Dialect) -> bool:
+    with suppress(BadFile):
+        for block in _blocks(sheet, dialect):
+            return not dialect.layout or bool(dialect.layout(block.rows.schema.names).time)
+    return False
 
 
 def _as_csv(rows: Iterable[Sequence[Any]], has_decimal_comma: bool) -> Iterator[bytes]:

@@ -44,9 +44,12 @@ def unwrapped(blocks: Iterable[RecordBlock], dialect: Dialect) -> Iterator[Recor
 
 def may_wrap(record: Record, decoder: Decoder, is_alone: bool) -> bool:
     """False if `unwrapped` would leave such a first record as it is, and have nothing to note."""
-    if not is_alone and _has_time(record, decoder) and _has_type(record, decoder):
-        return False
-    return "_source" in record or not _OTLP.isdisjoint(record) or any(True for _ in _lists(record))
+    notes: list[str] = []
+    try:
+        is_known = _is_hit(record, decoder) or not _OTLP.isdisjoint(record)
+        return is_known or bool(_only_path(record, decoder, notes, is_alone) or notes)
+    except EventError:
+        return True
 
 
 def opened(wrappers: Iterable[tuple[int, Any]], opener: Callable[[Any], list[Any]]) -> Iterator[Documents]:
@@ -82,7 +85,7 @@ def _opener(first: object, dialect: Dialect, is_alone: bool) -> Opener | None:
 
         dialect.steps["OTLP"] = None
         return lambda request: otlp.events_in(msgspec.json.encode(request), dialect)
-    if not dialect.records and isinstance(first.get("_source"), dict) and not _has_time(first, decoder):
+    if not dialect.records and _is_hit(first, decoder):
         dialect.steps["the events in '_source'"] = None
         return lambda record: [_hit(record)]
     path = dialect.records or _only_path(first, decoder, dialect.notes, is_alone)
@@ -97,13 +100,13 @@ def _opener(first: object, dialect: Dialect, is_alone: bool) -> Opener | None:
 
 def _only_path(record: Record, decoder: Decoder, notes: list[str], is_alone: bool) -> str | None:
     """The path of the one list that can be meant, or None for an event. Raises EventError if that is in doubt."""
-    if "specversion" in record or not may_wrap(record, decoder, is_alone):
+    if "specversion" in record or not (lists := dict(_lists(record))):
         return None
-    lists = dict(_lists(record))
     firsts = {path: _hit(items[0]) for path, items in lists.items() if items}
     timed = [path for path, item in firsts.items() if _has_time(item, decoder)]
     has_time, has_type = _has_time(record, decoder), _has_type(record, decoder)
     if has_time and has_type:
+        timed = timed if is_alone else []
         for path in [path for path in timed if len(lists[path]) > 1 and _has_type(firsts[path], decoder)][:1]:
             notes.append(
                 f"this was read as one event; if the events are in its list, say --records {quoted(path)}"
@@ -173,6 +176,11 @@ def _opened_items(items: list[Record], wrapper: Record, decoder: Decoder) -> lis
         if name in items[0]:
             items = [{own: item.get(name), **item} for item in items]
     return items
+
+
+def _is_hit(record: Record, decoder: Decoder) -> bool:
+    """Whether it is a document as Elasticsearch gives it out."""
+    return isinstance(record.get("_source"), dict) and not _has_time(record, decoder)
 
 
 def _hit(item: Record) -> Record:

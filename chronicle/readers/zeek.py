@@ -56,7 +56,7 @@ def _rows(lines: LogLines, header: dict[str, list[str]], dialect: Dialect) -> Do
         )
     fits = pc.equal(pc.count_substring(lines.texts, separator), len(names) - 1)
     lines.keep(fits, f"does not have the {len(names)} cells of #fields")
-    texts = lines.texts
+    texts = pc.ascii_rtrim(lines.texts, " ")
     for mark in '\\"':
         texts = pc.replace_substring(texts, mark, f"\\{mark}") if mark.encode() in text_of(texts) else texts
     cells = pc.split_pattern(texts, separator)

@@ -1,4 +1,4 @@
-"""The examples in docs/events.md and docs/command-line.md do what the pages say."""
+"""The examples in docs/events.md, docs/formats.md and docs/command-line.md do what the pages say."""
 
 import json
 import re
@@ -20,18 +20,19 @@ from tests.cli.test_run import COMMAND
 
 ROOT = Path(__file__).parents[2]
 EVENTS = (ROOT / "docs" / "events.md").read_text(encoding="utf-8")
+FORMATS = (ROOT / "docs" / "formats.md").read_text(encoding="utf-8")
 COMMAND_LINE = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
 AFTERNOON = datetime(2026, 3, 14, 13, 5, tzinfo=UTC)
 
 
 def example(page, start):
     """The fenced example that begins with `start`."""
-    return re.search(rf"```\w+\n({re.escape(start)}.*?)```", page, re.DOTALL)[1]
+    return re.search(rf"```\w*\n({re.escape(start)}.*?)```", page, re.DOTALL)[1]
 
 
 def spans(start, column=0):
-    """The code spans in one cell of the row of docs/events.md that begins with `start`."""
-    (row,) = [line for line in EVENTS.splitlines() if line.startswith(f"| {start}")]
+    """The code spans in one cell of the row of a table that begins with `start`."""
+    (row,) = [line for line in (EVENTS + FORMATS).splitlines() if line.startswith(f"| {start}")]
     return re.findall("`(.*?)`", row.split(" | ")[column])
 
 
@@ -128,3 +129,50 @@ def test_a_growing_file_is_followed(save):
         finally:
             tail.terminate()
     assert run.returncode == 0
+
+
+def command(line, **how):
+    words = shlex.split(line)[1:]
+    return CliRunner().invoke(application(words[:1]), words, **how)
+
+
+def alerts(line):
+    return [(one["chronicle"], *one["args"]) for one in map(json.loads, command(line).stdout.splitlines())]
+
+
+@pytest.mark.parametrize("way", ["", " --follow"])
+def test_a_first_alert_from_auth_log(save, way):
+    save("guessing.crs", example(FORMATS, "private chronicle failure"))
+    classic = example(FORMATS, "Dec 31")
+    iso = re.sub(r"^Dec 31 (\S+)", r"2025-12-31T\1.000001+01:00", classic, flags=re.MULTILINE)
+    iso = re.sub(r"^Jan  1 (\S+)", r"2026-01-01T\1.000001+01:00", iso, flags=re.MULTILINE)
+    for text in [classic, iso.replace("sshd", "sshd-session")]:
+        save("auth.log", text)
+        assert alerts(example(FORMATS, "chronicle run guessing") + way) == [("guessing", "192.0.2.7")]
+
+
+@pytest.mark.parametrize("way", ["", " --follow"])
+def test_a_first_alert_from_a_wide_table(save, way):
+    save("hot.crs", example(FORMATS, "chronicle hot"))
+    save("plant.csv", example(FORMATS, "time,line"))
+    assert alerts(example(FORMATS, "chronicle run hot") + way) == [("hot", "a", "outlet")]
+
+
+def test_peek_prints_what_is_shown(save):
+    save("auth.log", example(FORMATS, "Dec 31"))
+    line, _, shown = example(COMMAND_LINE, "$ chronicle peek").partition("\n")
+    assert command(line.removeprefix("$ ")).stdout == shown
+
+
+def test_peek_helps_with_a_file_that_makes_no_event(save):
+    done = command(f"chronicle peek {save('e.csv', 'logged;what\n1;a\x1b\n')}")
+    assert done.stdout.splitlines() == [
+        "e.csv: CSV",
+        "",
+        "first records:",
+        '  {"logged": 1, "what": "a\\u001b"}',
+    ]
+    assert "--time-field" in str(done.exception)
+    done = command(f"chronicle peek {save('e.csv', 'date,time,event\n2026-03-14,09:00:00,a\nx\n')}")
+    assert "time: 'date' and 'time'\ntype: 'event'" in done.stdout
+    assert "skipped 1 bad row" in done.stderr

@@ -4,6 +4,8 @@ import json
 import pytest
 
 from chronicle.events.decoder import Decoder, EventError
+from chronicle.readers import xes, xes_columns
+from chronicle.readers.block import Dialect
 from chronicle.readers.body import parse_body, read_body
 from chronicle.readers.trace import parse_line
 
@@ -126,3 +128,36 @@ def test_a_body_of_csv():
     first, second = read_body(b"time;type;USER\n1,5;a;007\n\n2;b\n", "text/csv", ["user"], Decoder()).records
     assert first == {"time": 1.5, "type": "a", "user": "007"}
     assert "2 cells" in str(second)
+
+
+XES_ATTRIBUTES = [
+    '<string key="a b" value="é &amp;lt; &quot;\\n"/>',
+    '<string key="s" value="&#65;"/>',
+    '<string key="s" value="a\tb"/>',
+    '<int key="n" value="-3" />',
+    '<int key="n" value="007"/>',
+    '<float key="f" value="1.5E3"/>',
+    '<float key="f" value="nan"/>',
+    '<boolean key="b" value="True"/>',
+    '<id value="x" key="i"/>',
+    '<list key="l"><values><int key="n" value="1"/></values></list>',
+    '<!-- </trace><trace><string key="a" value="b"/> -->',
+    "</event><event>",
+]
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", ""])
+@pytest.mark.parametrize("attribute", XES_ATTRIBUTES)
+def test_the_short_cut_for_xes_agrees_with_the_parser(attribute, end, monkeypatch):
+    event = f'<event>{end}<date key="time" value="1"/>{attribute}{end}</event>{end}'
+    trace = f'<trace>{end}<string key="n" value="c"/>{end}{event}{event}</trace>{end}'
+    text = f"<log>{end}{trace * 3}".encode(), f"{trace}<event/></log>".encode()
+
+    def entries():
+        return [entry for block in xes.read(text, Dialect()) for entry in block.entries()]
+
+    short = entries()
+    is_regular = xes_columns.as_json_lines(trace.strip().encode(), 1, 1000) is not None
+    assert is_regular == (XES_ATTRIBUTES.index(attribute) in (0, 3, 5, 6, 7))
+    monkeypatch.setattr(xes_columns, "as_json_lines", lambda *_: None)
+    assert short == entries()

@@ -64,9 +64,8 @@ def test_syslog(events_of, line, record):
 
 
 def test_one_syslog_may_mix_its_forms(events_of):
-    text = (
-        f"Mar  4 08:00:00 h a: 1\n-- Boot 5c1f --\n\n\0\0<1>1 {NINE}Z h b - - - 2\n{NINE}+00:00 h c[3]: 3\r\n"
-    )
+    text = f"Mar  4 08:00:00 h a: 1\n-- Boot 5c1f --\n\n\0\0<1>1 {NINE}Z h b - - - \x1b[31m2\x1b[0m\n"
+    text += f"{NINE}+00:00 h c[3]: 3\r\n"
     assert [(one["type"], one["message"]) for one in events_of(text, year=2026)] == [
         *zip("abc", "123", strict=True)
     ]
@@ -185,6 +184,11 @@ def test_zeek_logs_that_were_joined(events_of):
         {"type": "conn", "ts": "2026-03-04T09:00:01Z", "local": False, "tags": []},
         {"type": "intel", "ts": "2026-03-04T09:00:02.5Z", "type_2": "007"},
     ]
+
+
+@pytest.mark.parametrize("title", ["site=a unit=b", "Mar  4 09:00:00 export of plant 4"])
+def test_a_title_is_no_log(events_of, title):
+    assert events_of(f"{title}\ntime,type\n1,a\n") == [{"time": 1, "type": "a"}]
 
 
 def test_a_line_pattern(events_of):

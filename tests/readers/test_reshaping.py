@@ -113,6 +113,12 @@ def test_unpivot_in_python(table):
     assert [one.record() for one in Stream.of(table, SECOND, **WIDE).events()] == LONG
 
 
+@pytest.mark.parametrize("text", ["time,a\n1,2\n", '{"time": 1, "a": 2}'])
+def test_cells_are_readings_unless_they_have_a_type(events_of, text):
+    assert events_of(text, unpivot="k,v") == [{"time": 1, "type": "reading", "k": "a", "v": 2}]
+    assert events_of(text, unpivot="type,v") == [{"time": 1, "type": "a", "v": 2}]
+
+
 def test_each_cell_has_an_id_of_its_own(read):
     records = read("id,time,a,b\n7,1,2,3\n7,1,2,3\n", unpivot="k,v", type="x", id_field="id")
     assert [one["id"] for one in records] == ["7:a", "7:b"]
@@ -126,6 +132,8 @@ def test_slips_with_a_wide_table(read, stream_of):
         read(text, **WIDE | {"unpivot": "line,value"})
     with pytest.raises(EventError, match="events:3: cannot read 'x'"):
         read(f"{text}x,a,20\n", **WIDE)
+    with pytest.raises(EventError, match=r"--time-field .*'logged'"):
+        read(text.replace("time", "logged"), **WIDE)
     with pytest.raises(EventError, match="--unpivot sensor,value"):
         read("time,inlet,outlet\n1,2,3\n")
     stream = stream_of(text, **WIDE | {"keep": None})

@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.readers import body
+from chronicle.readers.block import RecordBlock
 from chronicle.readers.options import FormatOptions
 
 HEADER = ["time", "type", "value"]
@@ -46,6 +47,10 @@ def test_sheets(stream_of, read):
     with pytest.raises(EventError, match="no such sheet"):
         read(data, sheet="three")
     assert read(workbook(empty={})) == []
+    data = workbook(
+        about={"A1": ["Exported by"], "A2": ["ann"]}, empty={}, log={"A1": HEADER, "A2": [1, "a", 1]}
+    )
+    assert read(data) == [{"time": 1, "type": "a", "value": 1}]
 
 
 def archive(parts):
@@ -80,6 +85,8 @@ def test_a_far_cell_is_refused(read):
 )
 def test_a_small_body_may_not_unpack_to_any_size(make, monkeypatch):
     monkeypatch.setattr(body, "MOST_UNPACKED", 1 << 20)
+    # It is refused before any row is made.
+    monkeypatch.delattr(RecordBlock, "__init__")
     with pytest.raises(EventError, match="takes more than 1 MB"):
         body.read_body(make(), "", (), Decoder())
 
