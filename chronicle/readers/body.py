@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
+from time import thread_time
 from typing import Any, NamedTuple
 
 from chronicle.events.decoder import Decoder
@@ -19,6 +20,8 @@ from chronicle.readers.text import preview
 # The most that a workbook, a Parquet file or a wide table may come to in one body.
 MOST_UNPACKED = 256 << 20
 MOST_EXPANDED_EVENTS = 1_000_000
+# The service waits while a body is read, and a costly --line-pattern could make that minutes.
+MOST_SECONDS = 20
 # For rows that need not be events, such as those of a lookup table.
 AS_THEY_ARE = FormatOptions(records=wrappers.ITSELF)
 
@@ -121,6 +124,7 @@ def _blocks(data: bytes, dialect: Dialect, is_delimited: bool) -> Iterator[Recor
 
         check_parquet_size(BytesIO(data), dialect)
     good = size = 0
+    deadline = thread_time() + MOST_SECONDS
     bad: list[BadRow] = []
     for block in formats.read(BufferedReader(BytesIO(data)), _chunks(data), dialect, is_delimited):
         good += len(block.places)
@@ -131,6 +135,8 @@ def _blocks(data: bytes, dialect: Dialect, is_delimited: bool) -> Iterator[Recor
             dialect.check_unpacked(size := size + block.size())
             if good > MOST_EXPANDED_EVENTS:
                 raise BadFile(f"the body makes more than {MOST_EXPANDED_EVENTS:,} events; send it in parts")
+        if thread_time() > deadline:
+            raise BadFile(f"reading the body takes more than {MOST_SECONDS} s; send it in parts")
         yield block
 
 

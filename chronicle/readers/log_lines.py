@@ -3,7 +3,6 @@
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,7 +10,8 @@ import pyarrow.compute as pc
 from chronicle.events.error import quoted
 from chronicle.readers import json_lines
 from chronicle.readers.block import BadFile, BadRow, Dialect, Documents
-from chronicle.readers.lines import is_filler, numbered_lines, without_colours
+from chronicle.readers.columns import integers
+from chronicle.readers.lines import numbered_lines, without_colours
 from chronicle.readers.text import decode
 
 LONGEST_LINE = 1 << 20
@@ -28,12 +28,22 @@ class LogLines:
         """Each line that does not fit is a bad row for this `fault`, unless it is blank or a comment."""
         if not fits.false_count:
             return
-        others = pc.invert(fits)
+        places, others = _as_array(self.places), pc.invert(fits)
+        texts = self.texts.filter(others)
+        is_bad = pc.invert(pc.match_substring_regex(texts, r"^\s*(?:#|//|$)"))
         lines = zip(
-            compress(self.places, others.to_pylist()), self.texts.filter(others).to_pylist(), strict=True
+            places.filter(others).filter(is_bad).to_pylist(), texts.filter(is_bad).to_pylist(), strict=True
         )
-        self.bad += [(place, f"{quoted(text)} {fault}") for place, text in lines if not is_filler(text)]
-        self.texts, self.places = self.texts.filter(fits), list(compress(self.places, fits.to_pylist()))
+        self.bad += [(place, f"{quoted(text)} {fault}") for place, text in lines]
+        self.texts, self.places = self.texts.filter(fits), integers(places.filter(fits))
+
+
+def _as_array(places: Sequence[int]) -> pa.Array:
+    return (
+        pa.arange(places.start, places.stop)
+        if isinstance(places, range)
+        else pa.array(list(places), pa.int64())
+    )
 
 
 def log_lines(chunks: Iterable[bytes]) -> Iterator[LogLines]:
@@ -46,8 +56,11 @@ def log_lines(chunks: Iterable[bytes]) -> Iterator[LogLines]:
             lines = LogLines(texts.cast(pa.string()), places)
         except pa.ArrowInvalid:
             lines = _one_by_one(piece, places)
-        is_short = pc.less_equal(pc.binary_length(lines.texts), LONGEST_LINE)
-        lines.keep(is_short, f"is longer than {LONGEST_LINE >> 20} MB")
+        lengths = pc.binary_length(lines.texts)
+        lines.keep(
+            pc.and_(pc.greater(lengths, 0), pc.less_equal(lengths, LONGEST_LINE)),
+            f"is longer than {LONGEST_LINE >> 20} MB",
+        )
         yield lines
 
 

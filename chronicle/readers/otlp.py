@@ -40,6 +40,7 @@ def read_json(chunks: Iterable[bytes], dialect: Dialect, is_line_by_line: bool) 
 
 def events_in(text: bytes, dialect: Dialect) -> list[Record]:
     """Those of one request in JSON. Raises EventError."""
+    dialect.check_unpacked(_OWN_BYTES * text.count(b"{"))
     try:
         return _Request(dialect).events(*_parsed(text))
     except (msgspec.DecodeError, UnicodeError) as error:

@@ -47,9 +47,6 @@ def _amended(header: dict[str, list[str]], line: str) -> dict[str, list[str]]:
 
 def _rows(lines: LogLines, header: dict[str, list[str]], dialect: Dialect) -> Documents:
     names, separator = header.get("fields", []), header["separator"][0]
-    lines.keep(pc.not_equal(lines.texts, ""), "")
-    if not len(lines.texts):
-        return Documents([], [])
     if not 0 < len(names) <= MOST_COLUMNS:
         raise BadFile(
             f"Zeek's rows need a line #fields above them, with up to {MOST_COLUMNS:,} names", lines.places[0]

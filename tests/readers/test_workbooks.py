@@ -97,6 +97,12 @@ def test_a_wide_body_may_not_make_any_number_of_events(monkeypatch):
         body.read_body(b"time,a,b\n1,1,1\n2,2,2\n", "", (), Decoder(), FormatOptions(unpivot="k,v"))
 
 
+def test_a_body_may_not_take_any_time(monkeypatch):
+    monkeypatch.setattr(body, "MOST_SECONDS", -1)
+    with pytest.raises(EventError, match="reading the body takes more than"):
+        body.read_body(b"time=1 type=a\n", "", (), Decoder())
+
+
 def test_parquet_as_a_body(events_of):
     assert events_of(parquet_of(time=[1], type=["a"], n=[{"m": 2}])) == [
         {"time": 1, "type": "a", "n": {"m": 2}}
