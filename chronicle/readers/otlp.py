@@ -112,7 +112,7 @@ class _Request:
                         self._add_points(metric, kind, shared)
         # An event whose time is 0 has none, and so is a bad row.
         nanoseconds = [time if 0 < (time := event["time"]) < LIMIT else None for event in self._events]
-        times = iso_times(pa.array(nanoseconds, pa.timestamp("ns"))).to_pylist()
+        times = iso_times(pa.array(nanoseconds, pa.int64()).view(pa.timestamp("ns"))).to_pylist()
         for event, time in zip(self._events, times, strict=True):
             event["time"] = time
         return self._events
@@ -124,6 +124,7 @@ class _Request:
 
     def _add_logs(self, records: Sequence[Any], shared: Record) -> None:
         self.count(shared, len(records) + 1)
+        add = self._events.append
         # A slice of protobuf's list is much quicker to go through than the list.
         for record in records[:]:
             own = {
@@ -139,10 +140,9 @@ class _Request:
                 own["severity"] = severity
             if record.trace_id:
                 own["trace_id"], own["span_id"] = _hex(record.trace_id), _hex(record.span_id)
-            event = _event(own, shared, record.attributes)
+            add(event := _event(own, shared, record.attributes))
             if "event.name" in event and not record.event_name:
                 event["type"] = event["event.name"] or "log"
-            self._events.append(event)
 
     def _add_points(self, metric: Any, kind: str, shared: Record) -> None:
         points, name, unit = getattr(metric, kind).data_points, metric.name, metric.unit

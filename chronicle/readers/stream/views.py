@@ -190,7 +190,8 @@ class DocumentView(View):
         elif isinstance(block, Skimmed):
             column = block.texts
         else:
-            column = pa.array(list(map(msgspec.json.encode, block.records())), pa.binary())
+            lines = msgspec.json.Encoder().encode_lines(block.records())
+            column = pc.split_pattern(pa.array([lines], pa.binary()), b"\n").values[:-1]
         self.stored = pa.record_batch([column], ["record"])
 
     def normalized(self, path: Path) -> pa.Array:
