@@ -50,7 +50,9 @@ def read(
     if file.peek(4).startswith(PARQUET):
         dialect.steps["Parquet"] = None
         stored = file if file.seekable() else _whole(chunks, dialect)
-        blocks: Iterator[RecordBlock] = import_module("chronicle.readers.tables").read_parquet(stored, dialect)
+        blocks: Iterator[RecordBlock] = import_module("chronicle.readers.tables").read_parquet(
+            stored, dialect
+        )
     elif file.peek(4).startswith(ZIP):
         dialect.steps["an xlsx workbook"] = None
         blocks = import_module("chronicle.readers.workbook").read(_whole(chunks, dialect), dialect)
