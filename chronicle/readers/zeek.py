@@ -47,16 +47,13 @@ def _amended(header: dict[str, list[str]], line: str) -> dict[str, list[str]]:
 
 def _rows(lines: LogLines, header: dict[str, list[str]], dialect: Dialect) -> Documents:
     names, separator = header.get("fields", []), header["separator"][0]
-    lines.keep(pc.not_equal(lines.texts, ""), "")
-    if not len(lines.texts):
-        return Documents([], [])
     if not 0 < len(names) <= MOST_COLUMNS:
         raise BadFile(
             f"Zeek's rows need a line #fields above them, with up to {MOST_COLUMNS:,} names", lines.places[0]
         )
     fits = pc.equal(pc.count_substring(lines.texts, separator), len(names) - 1)
     lines.keep(fits, f"does not have the {len(names)} cells of #fields")
-    texts = lines.texts
+    texts = pc.ascii_rtrim(lines.texts, " ")
     for mark in '\\"':
         texts = pc.replace_substring(texts, mark, f"\\{mark}") if mark.encode() in text_of(texts) else texts
     cells = pc.split_pattern(texts, separator)

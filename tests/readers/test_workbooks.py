@@ -11,6 +11,7 @@ from pyarrow import parquet
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.readers import body
+from chronicle.readers.block import RecordBlock
 from chronicle.readers.options import FormatOptions
 
 HEADER = ["time", "type", "value"]
@@ -46,6 +47,10 @@ def test_sheets(stream_of, read):
     with pytest.raises(EventError, match="no such sheet"):
         read(data, sheet="three")
     assert read(workbook(empty={})) == []
+    data = workbook(
+        about={"A1": ["Exported by"], "A2": ["ann"]}, empty={}, log={"A1": HEADER, "A2": [1, "a", 1]}
+    )
+    assert read(data) == [{"time": 1, "type": "a", "value": 1}]
 
 
 def archive(parts):
@@ -80,6 +85,8 @@ def test_a_far_cell_is_refused(read):
 )
 def test_a_small_body_may_not_unpack_to_any_size(make, monkeypatch):
     monkeypatch.setattr(body, "MOST_UNPACKED", 1 << 20)
+    # It is refused before any row is made.
+    monkeypatch.delattr(RecordBlock, "__init__")
     with pytest.raises(EventError, match="takes more than 1 MB"):
         body.read_body(make(), "", (), Decoder())
 
@@ -88,6 +95,12 @@ def test_a_wide_body_may_not_make_any_number_of_events(monkeypatch):
     monkeypatch.setattr(body, "MOST_EXPANDED_EVENTS", 3)
     with pytest.raises(EventError, match="more than 3 events"):
         body.read_body(b"time,a,b\n1,1,1\n2,2,2\n", "", (), Decoder(), FormatOptions(unpivot="k,v"))
+
+
+def test_a_body_may_not_take_any_time(monkeypatch):
+    monkeypatch.setattr(body, "MOST_SECONDS", -1)
+    with pytest.raises(EventError, match="reading the body takes more than"):
+        body.read_body(b"time=1 type=a\n", "", (), Decoder())
 
 
 def test_parquet_as_a_body(events_of):
