@@ -18,11 +18,10 @@ class Endpoint(Struct, kw_only=True):
     url: str
     username: str | None = None
     password: str | None = None
+    tls: bool = False
     ca_file: str | None = None
     cert_file: str | None = None
     key_file: str | None = None
-    # Passed on to the broker's client library.
-    client: dict[str, str | int | float | bool] = {}
 
     @classmethod
     def of(cls, table: Table, configuration: Configuration) -> Self:
@@ -41,6 +40,8 @@ class Endpoint(Struct, kw_only=True):
                     raise ConfigurationError(f"{name}: there is no file {path}")
         if endpoint.key_file and not endpoint.cert_file:
             raise ConfigurationError("key_file needs a cert_file")
+        if endpoint.ca_file or endpoint.cert_file:
+            endpoint.tls_context()
         return endpoint
 
     @property
@@ -66,10 +67,23 @@ class Endpoint(Struct, kw_only=True):
         return self.username or user or None, self.password or password or None
 
     @property
-    def has_certificates(self) -> bool:
-        return bool(self.ca_file or self.cert_file)
+    def target(self) -> str:
+        """The topic or subject."""
+        if self.parts.query:
+            raise ConfigurationError("the url takes nothing after a ?; give each setting a line of its own")
+        return unquote(self.parts.path.removeprefix("/"))
 
-    def tls(self, purpose: ssl.Purpose = ssl.Purpose.SERVER_AUTH) -> ssl.SSLContext:
+    @property
+    def uses_tls(self) -> bool:
+        return bool(self.tls or self.ca_file or self.cert_file or self.scheme == "mqtts")
+
+    def address(self, default_port: int) -> tuple[str, int]:
+        try:
+            return self.parts.hostname or "127.0.0.1", self.parts.port or default_port
+        except ValueError:
+            raise ConfigurationError("the url's port is a number up to 65535") from None
+
+    def tls_context(self, purpose: ssl.Purpose = ssl.Purpose.SERVER_AUTH) -> ssl.SSLContext:
         try:
             context = ssl.create_default_context(purpose, cafile=self.ca_file)
             if self.cert_file:

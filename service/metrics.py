@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 from chronicle.events.time import FOREVER, SECOND
 
+from .connectors.inlet import Inlet
 from .core.health import SourceReport
 from .core.writer import Commit, Status
 from .delivery.routes import Route
@@ -62,12 +63,20 @@ class Metrics(Collector):
         self._commits.observe(commit.seconds)
         self.tally.update(commit.tally)
 
-    def page(self, status: Status, store_size: int, workers: list[int], routes: Sequence[Route]) -> bytes:
+    def page(
+        self,
+        status: Status,
+        store_size: int,
+        workers: list[int],
+        routes: Sequence[Route],
+        inlets: Sequence[Inlet],
+    ) -> bytes:
         self._current = [
             *self._counters(status),
             *self._gauges(status, store_size),
             *self._keys(status, workers),
             *self._sources(status),
+            *self._connectors(inlets),
             *self._deliveries(status, routes),
         ]
         return generate_latest(self._registry)
@@ -143,6 +152,13 @@ class Metrics(Collector):
         yield each("offset", "How far behind the wall clock its newest event came.", lambda one: one.offset)
         yield each("silence", "Since its last events arrived.", lambda one: time.time_ns() - one.heard)
         yield each("holds_up", "How far it keeps the watermark behind the others.", lambda one: one.holds_up)
+
+    def _connectors(self, inlets: Sequence[Inlet]) -> Iterator[Metric]:
+        up = {one.name: one.is_connected and not one.failure for one in inlets}
+        yield _labelled(GaugeMetricFamily, "connector_up", "1 while it takes events.", "source", up)
+        for unit in ("messages", "bytes"):
+            lags = {one.name: one.lag for one in inlets if one.connector.lag_unit == unit}
+            yield _labelled(GaugeMetricFamily, f"connector_lag_{unit}", "Not yet stored.", "source", lags)
 
     def _deliveries(self, status: Status, routes: Sequence[Route]) -> Iterator[Metric]:
         def each(family: _Family, name: str, help: str, value: Callable[[Route], int]) -> Metric:

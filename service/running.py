@@ -13,6 +13,7 @@ from chronicle.language.diagnostics import did_you_mean
 
 from . import configuration, logs
 from .configuration import Configuration, ConfigurationError
+from .connectors import sources
 from .core import startup
 from .core.changes import ChangeResult, change, read_ahead, refuse_if_in_use, runnable
 from .core.indexing import Indexing
@@ -59,6 +60,7 @@ class Service:
         self.writer = LedgerWriter(folder.writing, settings, pool, self._committed)
         self.forecast_alerts = ForecastAlerts(self.writer, self.query, settings)
         self.dispatcher = dispatcher.Dispatcher(self.feed, folder, self.writer)
+        self.inlets = sources.inlets(settings)
         self.metrics = Metrics()
         self._reloading = asyncio.Lock()
         self._reload_failure = ""
@@ -80,6 +82,8 @@ class Service:
         if (secret := self.settings.webhook_secret) and not signing.base64_key(secret):
             logs.warning("--webhook-secret is not base64, so receivers must use its UTF-8 bytes as the key")
         self.dispatcher.start(first_routes)
+        for inlet in self.inlets:
+            inlet.start(self.writer)
         self._forecasting = asyncio.create_task(self.forecast_alerts.run())
 
     def close_feed(self) -> None:
@@ -89,6 +93,7 @@ class Service:
 
     async def stop(self) -> None:
         self._forecasting.cancel()
+        await asyncio.gather(*(inlet.stop() for inlet in self.inlets))
         self.feed.close()
         async with self._reloading:
             await self.dispatcher.stop()
@@ -114,7 +119,7 @@ class Service:
 
     def problems(self) -> list[str]:
         """A sentence for each thing that keeps results from being right, or from getting out."""
-        found = [route.problem for route in self.dispatcher.routes]
+        found = [inlet.problem for inlet in self.inlets] + [route.problem for route in self.dispatcher.routes]
         return [*self.writer.status.problems, *filter(None, [*found, self._reload_failure])]
 
     async def delete_results(self, until: int, kinds: Sequence[ResultKind], names: Sequence[str]) -> int:

@@ -16,6 +16,7 @@ from typing import Any
 import uvicorn
 
 from . import logs
+from .connectors import sources
 from .delivery import signing
 from .greeting import greeting
 from .refusal import Refusal
@@ -75,10 +76,11 @@ class _Server(uvicorn.Server):
 
 
 def configure(tokens: list[str | None], **given: Any) -> ServiceSettings:
-    """Settings from the command line's values. Raises ValueError for a route or a secret that is wrong."""
+    """Settings from the command line's values. Raises ValueError for a source, a route or a secret that is wrong."""
     settings = ServiceSettings(tokens=Tokens(*tokens), **given)
     signing.signing_key(settings.webhook_secret or "")
     routes_of(settings, settings.configuration)
+    sources.inlets(settings)
     return settings
 
 

@@ -43,11 +43,14 @@ class Content(NamedTuple):
     decoder: Decoder | None = None
 
 
+type Read = Callable[[Rulebook], Content]
+
+
 @dataclass(slots=True)
 class Post:
     """`read` runs on the writer's thread, so that what waits in the queue is bytes, not ten times larger objects."""
 
-    read: Callable[[Rulebook], Content]
+    read: Read
     decoder: Decoder
     # The decoder's options, if they only name fields.
     preamble: bytes | None = None
@@ -59,6 +62,12 @@ class Post:
     # Whether the client needs a short answer.
     brief: bool = False
     source: str = DEFAULT_SOURCE
+    # Whether it came through a connector, so that nobody reads the answer.
+    is_message: bool = False
+    # Whether one bad event refuses it whole.
+    is_all_or_none: bool = False
+    # Whether events that arrived with it follow at once, so that the watermarks must stay.
+    has_more: bool = False
 
 
 def take(ledger: Ledger, post: Post) -> Answer:
@@ -96,7 +105,7 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
             ledger.give_notice(f"fast producer of {source}", text, DURATIONS["min"])
         if any(event.time < ledger.progress.watermarks.of(event.type) for event in batch.events):
             rewinding.wait_for_slowest(ledger)
-        late, too_old, last_late = ledger.take(batch, packed, post.columns)
+        late, too_old, last_late = ledger.take(batch, packed, post.columns, post.has_more)
         untangling.untangle(ledger)
         if late > too_old:
             withholding.note_late(ledger, post.source, late - too_old, last_late)
@@ -116,7 +125,7 @@ def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: 
         "ahead": ahead,
         "stamped": accepted if batch.stamped else 0,
         "first_seq": first_seq if accepted else None,
-        "rejected": _keep_rejected(ledger, content, rejected) if rejected else [],
+        "rejected": _keep_rejected(ledger, content, post, rejected) if rejected else [],
         **recognitions_in(ledger.news),
     }
     if notes := [*batch.notes, *content.notes]:
@@ -178,6 +187,8 @@ def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, byte
         index, reason = batch.ambiguous
         [origin] = content.body.origins([index]) if content.body else [None]
         raise EventError(f"line {origin.line}: {reason}" if origin else reason)
+    if post.is_all_or_none and batch.rejected:
+        raise EventError(batch.rejected[0][1])
     if named or doubted:
         batch = _screened(ledger, batch, ids or [None] * len(records), seen)
     return batch, packing.decoded(batch.events, post.columns)
@@ -209,12 +220,17 @@ def _screened(ledger: Ledger, batch: Batch, ids: list[str | None], seen: set[str
     return screened
 
 
-def _keep_rejected(ledger: Ledger, content: Content, rejected: list[tuple[int, str]]) -> list[Any]:
+def _keep_rejected(
+    ledger: Ledger, content: Content, post: Post, rejected: list[tuple[int, str]]
+) -> list[Any]:
     ledger.tally["rejected", ""] += len(rejected)
     indexes, reasons = zip(*rejected[:MAX_REJECTED], strict=True)
     origins = content.body.origins(indexes) if content.body else [None] * len(indexes)
     records = [content.records[index] for index in indexes]
     if content.shape:
         records = list(map(content.shape.record, records))
-    ledger.store.receipts.add_rejected(map(rejections.kept, records, reasons, origins, strict=True))
+    kept = map(rejections.kept, records, reasons, origins, strict=True)
+    ledger.store.receipts.add_rejected(
+        (rejections.of_source(post.source, *one) for one in kept) if post.is_message else kept
+    )
     return list(map(rejections.answered, indexes, reasons, origins, strict=True))

@@ -182,7 +182,7 @@ class Ledger:
         self.progress.newest = max(self.progress.newest, self.clock.sources[source].newest)
         return ahead
 
-    def take(self, batch: Batch, packed: bytes, columns: bool) -> Taken:
+    def take(self, batch: Batch, packed: bytes, columns: bool, has_more: bool = False) -> Taken:
         """Log a batch, and have the workers take it. Of its events, `batch` need only have the late ones."""
         at, old = self.progress, self.progress.watermarks
         late = [event for event in batch.events if event.time < old.of(event.type)]
@@ -190,7 +190,7 @@ class Ledger:
         # Before the slowest source's watermark, an event is late for all who read the log.
         self.store.log.add_late([event for event in judged if event.time < old.least], columns)
         has_moved_start = self._note_activity(batch)
-        new = old.raised_to(self.clock.watermarks(self.now))
+        new = old if has_more else old.raised_to(self.clock.watermarks(self.now))
         self._push(
             LogEntry(at.position + 1, at.next_seq, batch.count, batch.latest, old.least, new.least, packed),
             new,

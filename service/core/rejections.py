@@ -33,3 +33,9 @@ def kept(record: object, reason: str, origin: Origin | None) -> tuple[str, str]:
     """The reason, and the event as JSON. A row that gave no record is kept as its text."""
     event = origin.text if origin and isinstance(record, EventError) else record
     return in_parameters(reason), json.encode(event, enc_hook=str).decode()[:_LONGEST_KEPT]
+
+
+def of_source(source: str, reason: str, event: str) -> tuple[str, str]:
+    """What `kept` gave, for a connector. Its options are in the configuration, and it has no requests."""
+    reason = re.sub(r"\?(\w+)=", r"\1 = ", reason.partition("; with curl")[0])
+    return f"{source}: {re.sub(r'^line \d+: ', '', reason)}", event

@@ -8,6 +8,7 @@ from chronicle.extras import MissingExtra, need
 
 from .. import logs
 from ..configuration import ConfigurationError
+from ..connectors import sources
 from ..core.ledger import Ledger
 from ..core.writer import LedgerWriter
 from ..store import Folder
@@ -126,4 +127,4 @@ def _channel(options: RouteOptions, alarms: Alarms, rules: Callable[[], Rules]) 
 
 
 def _transport(options: RouteOptions) -> Transport:
-    return Poster(options)
+    return sources.publisher(options) if options.scheme in sources.BROKERS else Poster(options)

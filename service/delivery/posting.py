@@ -32,6 +32,8 @@ class Poster:
             raise ConfigurationError("the url cannot be read") from None
         if url.scheme not in ("http", "https") or not url.host:
             raise ConfigurationError("the url must start with http:// or https://")
+        if options.uses_tls and url.scheme != "https":
+            raise ConfigurationError("for TLS, the url must start with https://")
         if not 0 <= (url.port or 0) <= 65535:
             raise ConfigurationError(f"there is no port {url.port}")
         for name, value in options.headers.items():
@@ -40,7 +42,7 @@ class Poster:
         self._options = options
         self._url = url.copy_with(path=url.path.rstrip("/").removesuffix(path) + path) if path else url
         self._key = signing.signing_key(options.secret or "")
-        self._tls = options.tls() if options.has_certificates else True
+        self._tls = options.tls_context() if options.uses_tls else True
         self._client: httpx.AsyncClient | None = None
 
     def open(self) -> None:

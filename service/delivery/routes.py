@@ -31,6 +31,10 @@ class RouteOptions(Endpoint, kw_only=True):
     after: Annotated[int, Meta(ge=0)] | None = None
     secret: str | None = None
     headers: dict[str, str] = field(default_factory=dict)
+    # These are for Kafka, MQTT and NATS in turn.
+    client: dict[str, str | int | float | bool] | None = None
+    version: str | int = "5"
+    token: str | None = None
     # These are for Alertmanager.
     labels: dict[str, str] = field(default_factory=dict)
     renew: str = "30s"

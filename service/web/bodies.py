@@ -6,7 +6,7 @@ import io
 import re
 import zlib
 from collections.abc import Sequence
-from typing import Any, ClassVar, Final
+from typing import TYPE_CHECKING, Any, ClassVar, Final
 
 from fastapi import Request
 
@@ -16,8 +16,10 @@ from chronicle.readers.options import FormatOptions
 from chronicle.readers.text import NOT_UTF8, rule_text
 
 from ..refusal import Refusal
-from ..running import Service
 from ..settings import MAX_BODY_PAUSE, MAX_RULE_FILE, MEGABYTE
+
+if TYPE_CHECKING:
+    from ..running import Service
 
 _GZIP: Final = b"\x1f\x8b"
 _PIECE: Final = MEGABYTE

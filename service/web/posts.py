@@ -42,7 +42,7 @@ _JSON: Final = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]")
 
 
 class Reading:
-    """How one sender's bodies are read: the `given` OPTIONS, over those that the service was started with.
+    """How one sender's bodies are read: the `given` OPTIONS, over its source's, over the service's.
 
     A value is a text or a list of them, as a query string or a configuration has it. Raises Refusal.
     """
@@ -51,17 +51,15 @@ class Reading:
         for name in given.keys() - OPTIONS.keys():
             hint = did_you_mean(name, OPTIONS, f"there are {', '.join(OPTIONS)}")
             raise Refusal(422, f"there is no parameter {name!r}; {hint}")
-        options: dict[str, Any] = dict(settings.field_options)
-        if "type_field" in given:
-            options.pop("type", None)
-        for name, value in given.items():
-            values = list(map(str, value if isinstance(value, list) else [value]))
-            options[name] = values if OPTIONS[name].repeats else values[-1]
+        given = _as_options(given)
+        configured = settings.configuration.sources.get(given.get("source", "http"), {})
+        given = _over(_as_options(configured), given)
+        options = _over(settings.field_options, given)
         self.source: str = options.pop("source", "http")
         if len(self.source) > _LONGEST_SOURCE or not self.source.isprintable():
             raise Refusal(422, f"a source's name is up to {_LONGEST_SOURCE} printable characters")
         try:
-            self._format, options = FormatOptions.split(options)
+            self.format, options = FormatOptions.split(options)
         except EventError as error:
             raise Refusal(422, in_parameters(str(error))) from None
         # The store remembers ids, so the decoder must not.
@@ -81,19 +79,22 @@ class Reading:
         except EventError as error:
             raise Refusal(422, str(error)) from None
 
+    @property
+    def is_of_lines(self) -> bool:
+        """Whether the options name a format in which each line stands alone."""
+        return bool(self.format.line_pattern) or self.format.input_format in ("syslog", "access", "logfmt")
+
     def post(self, data: bytes, media_type: str = "", binary: Headers | None = None) -> Post:
         """A body in any format, ready for `intake.take`."""
         is_json = (
-            _JSON.match(data)
-            and not self._format.line_pattern
-            and self._format.input_format in (None, "json")
+            _JSON.match(data) and not self.format.line_pattern and self.format.input_format in (None, "json")
         )
         read = partial(self.read, data, media_type, binary)
         return Post(read, self.decoder, self.preamble, columns=not (binary or is_json), source=self.source)
 
     def read(self, data: bytes, media_type: str, binary: Headers | None, rulebook: Rulebook) -> Content:
         """`binary` has the headers of a CloudEvent in binary mode. Raises EventError."""
-        format = self._format
+        format = self.format
         if format.encoding and not data.startswith((PARQUET, ZIP)):
             data, format = b"".join(as_utf8([data], format.encoding)), replace(format, encoding="utf-8")
         enveloped = bool(binary) or b'"specversion"' in data
@@ -126,6 +127,22 @@ class Reading:
             time_fields.rewrite(records, rulebook.time_fields, decoder, self._own)
             notes = [*notes, *decoder.notes()]
         return Content(records, shape, ids, text, body, notes, None if decoder is self.decoder else decoder)
+
+
+def _as_options(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that are OPTIONS, each as a text, or as a list of them if it repeats."""
+    texts = {name: list(map(str, one if isinstance(one, list) else [one])) for name, one in given.items()}
+    return {
+        name: values if OPTIONS[name].repeats else values[-1]
+        for name, values in texts.items()
+        if name in OPTIONS and values
+    }
+
+
+def _over(defaults: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """A `type_field` also displaces a `type`, which would otherwise win."""
+    kept = {name: value for name, value in defaults.items() if name != "type" or "type_field" not in given}
+    return {**kept, **given}
 
 
 def _first(records: list[Any], shape: Shape | None) -> Record:

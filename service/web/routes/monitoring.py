@@ -61,7 +61,11 @@ async def metrics(service: Running) -> Response:
     with suppress(TimeoutError, Refusal):  # a busy or failing writer is when metrics matter most
         service.metrics.usage = await asyncio.wait_for(service.writer.read(_usage), 0.5)
     page = service.metrics.page(
-        service.writer.status, service.folder.size(), service.pool.process_ids(), service.dispatcher.routes
+        service.writer.status,
+        service.folder.size(),
+        service.pool.process_ids(),
+        service.dispatcher.routes,
+        service.inlets,
     )
     return Response(page, media_type="text/plain; version=0.0.4; charset=utf-8")
 

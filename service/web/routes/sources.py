@@ -27,14 +27,24 @@ class Source(BaseModel):
     holds_up: float = Field(description="The seconds by which it keeps the watermark behind the others.")
 
 
+class Connector(BaseModel):
+    name: str
+    protocol: str
+    connected: bool
+    problem: str | None = Field(description="Why it takes no events.")
+    lag: int = Field(description="How much is known to be waiting.")
+    lag_unit: Literal["messages", "bytes"]
+
+
 class Sources(BaseModel):
     sources: list[Source]
+    connectors: list[Connector]
     watermark: schemas.Time | None
 
 
 @router.get("/sources", response_model=Sources)
 async def list_sources(service: Running) -> Response:
-    """Each source's delay, offset and last event, and how much it holds up."""
+    """Each source's delay, offset and last event, and how much it holds up; and each connector's lag."""
     status = service.writer.status
     sources = [
         {
@@ -50,7 +60,20 @@ async def list_sources(service: Running) -> Response:
         }
         for one in status.sources
     ]
-    return answer({"sources": sources, "watermark": service.format_time(status.watermark)})
+    connectors = [
+        {
+            "name": one.name,
+            "protocol": one.connector.options.scheme,
+            "connected": one.is_connected,
+            "problem": one.failure or None,
+            "lag": one.lag,
+            "lag_unit": one.connector.lag_unit,
+        }
+        for one in service.inlets
+    ]
+    return answer(
+        {"sources": sources, "connectors": connectors, "watermark": service.format_time(status.watermark)}
+    )
 
 
 def _seconds(duration: int | None) -> float | None:

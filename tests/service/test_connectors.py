@@ -1,0 +1,286 @@
+"""Sources and routes on real brokers, while the service and the broker are killed in turn."""
+
+import json
+import random
+import socket
+import ssl
+import time
+from contextlib import closing, suppress
+from types import SimpleNamespace
+
+import pytest
+from confluent_kafka import TopicPartition
+
+from chronicle.service import configuration
+from chronicle.service.configuration import ConfigurationError
+from chronicle.service.connectors import messages, sources
+from chronicle.service.connectors.connector import Messages
+from chronicle.service.connectors.syslog import _Frames
+from chronicle.service.core import history
+from chronicle.service.settings import ServiceSettings
+from chronicle.service.web.posts import Reading
+
+from .brokers import PASSWORD, Kafka, Mosquitto, Nats, certificate
+from .direct import Direct
+from .harness import MIXED, THOROUGH, eventually, pieces, stream, undisturbed
+from .programs import Program, free_port
+
+ANY = "chronicle seen { event(reading, T) }"
+
+
+def stored(server):
+    return server.ok("GET", "/health")["events"]
+
+
+def connector(server, name="feed"):
+    return next(one for one in server.ok("GET", "/sources")["connectors"] if one["name"] == name)
+
+
+def encoded(events):
+    return [json.dumps(one).encode() for one in events]
+
+
+@pytest.mark.parametrize("kind", [Kafka, Mosquitto, Nats])
+def test_kills_lose_nothing_and_double_nothing(configured, tmp_path, kind):
+    rng, events = random.Random(1), stream(600 * THOROUGH)
+    with kind(tmp_path) as broker:
+        text = f"[sources.feed]\n{broker.source}[routes.out]\n{broker.route}rules = 'lonely'"
+        server = configured(text, MIXED, env={"PASSWORD": PASSWORD})
+        eventually(lambda: connector(server)["connected"])
+        for number, part in enumerate(pieces(events, 200)):
+            broker.publish(encoded(part))
+            time.sleep(rng.random() / 50)  # so that a kill comes at any stage
+            if number % 3 == 0:
+                server.restart()
+            elif number % 3 == 1:
+                broker.crash()
+                eventually(lambda: connector(server)["problem"])
+                assert server.ok("GET", "/health")["status"] == "degraded"
+                broker.start()
+        broker.publish([b"not an event", b""])
+        eventually(lambda: server.metrics()["chronicle_rejected_events_total"])
+        eventually(lambda: stored(server) >= len(events) and connector(server)["lag"] == 0)
+        server.clock(10**6)
+        assert stored(server) == len(events)
+        expected = [one | {"topic": "events/a"} for one in events] if kind is Mosquitto else events
+        assert server.standing() == undisturbed(tmp_path, MIXED, expected, 10**6)
+        rejected = server.ok("GET", "/rejected")["rejected"]
+        assert {(one["reason"][:4], one["event"]) for one in rejected} == {("feed", "not an event")}
+
+        wanted = [seq for seq, _, record in server.announcements() if record.get("chronicle") == "lonely"]
+        sent = broker.alerts(lambda found: found and json.loads(found[-1])["seq"] == wanted[-1])
+        assert list(dict.fromkeys(json.loads(one)["seq"] for one in sent)) == wanted
+        assert server.metrics()['chronicle_connector_up{source="feed"}'] == 1
+        assert server.stop() == 0
+        assert "s3cret" not in server.log.read_text() and "traceback" not in server.log.read_text()
+
+
+def test_partitions_of_any_length_advance_together(configured, tmp_path):
+    """Each has a clock, and a backlog in one raises no false absence from another."""
+    rules = "chronicle lost[?k] { event(ask[k=?k], T) noevent(reply[k=?k], (T, T + 30)) }"
+    kinds = ["ask", "reply", *["noise"] * 98]
+    events = [{"type": kinds[n % 100], "time": n // 10, "k": n // 100} for n in range(80_000)]
+    with Kafka(tmp_path) as broker:
+        broker.publish(encoded(events), lambda n: min(n % 100, 2), lambda n: 1 + 100 * n)
+        server = configured(f"[sources.feed]\n{broker.source}".replace("{ ", '{ "group.id" = "ours", '), rules)
+        eventually(lambda: stored(server) == len(events))
+        assert server.announcements() == []
+        counts = {one["name"]: one["events"] for one in server.ok("GET", "/sources")["sources"]}
+        assert counts == {"feed/0": 800, "feed/1": 800, "feed/2": 78_400}
+        assert server.stop() == 0
+        with closing(broker.consumer("ours")) as consumer:
+            committed = consumer.committed([TopicPartition("events", n) for n in range(3)])
+            assert [one.offset for one in committed] == list(counts.values())
+
+
+def test_mqtt_topics_bare_values_and_a_wrong_password(configured, tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        broker.publish([b"21.5"], "plant/r1/co2", retain=True)
+        text = f"""
+[sources.feed]
+url = "mqtt://127.0.0.1:{broker.port}/plant/{{room}}/#"
+type = "reading"
+version = "3.1.1"
+[sources.locked]
+{broker.source}
+[sources.posted]
+type = "reading"
+time_field = "at"
+"""
+        server = configured(text, ANY, env={"PASSWORD": "wrong-s3cret"})
+        eventually(lambda: stored(server) == 1)
+        assert "Not authorized" in eventually(lambda: connector(server, "locked")["problem"])
+        assert server.stop() == 0
+        broker.publish([b"ON", b'[{"a": 1}, {"a": 2, "room": "own"}]'], "plant/r2/door")
+        server.start()
+        eventually(lambda: stored(server) >= 4)
+        server.send_events({"at": time.time()}, source="posted")
+        fields = [one["events"][0] for one in server.recognitions(after=0)]
+        assert [{k: v for k, v in one.items() if k not in ("time", "type", "at")} for one in fields] == [
+            {"topic": "plant/r1/co2", "room": "r1", "value": 21.5},
+            {"topic": "plant/r2/door", "room": "r2", "value": "ON"},
+            {"topic": "plant/r2/door", "room": "r2", "a": 1},
+            {"topic": "plant/r2/door", "room": "own", "a": 2},
+            {},
+        ]
+        assert server.send_events({"at": 1, "kind": "x"}, source="posted", type_field="kind")["recognized"] == 0
+
+
+def test_rsyslog_and_plain_senders(configured, tmp_path):
+    plain, secure, relay = free_port(), free_port(), free_port()
+    text = f"""
+[sources.feed]
+url = "syslog://:{plain}"
+[sources.secure]
+url = "syslog://:{secure}"
+cert_file = "own.pem"
+ca_file = "own.pem"
+"""
+    pem = certificate(tmp_path)
+    server = configured(text, "chronicle seen { event(sshd, T) }")
+    eventually(lambda: connector(server)["connected"] and connector(server, "secure")["connected"])
+    forward = f'action(type="omfwd" target="127.0.0.1" port="{plain}"'
+    (tmp_path / "rsyslog.conf").write_text(f"""
+module(load="imtcp")
+input(type="imtcp" address="127.0.0.1" port="{relay}" ruleset="relay")
+ruleset(name="relay") {{
+  {forward} protocol="udp")
+  {forward} protocol="tcp")
+  {forward} protocol="tcp" TCP_Framing="octet-counted" template="RSYSLOG_SyslogProtocol23Format")
+}}
+""")
+    lines = [f"<38>1 {time.strftime('%FT%TZ', time.gmtime())} gate sshd 41 - - try {n}\n" for n in range(50)]
+    with Program(tmp_path, relay, "rsyslogd", "-n", "-f", tmp_path / "rsyslog.conf", "-i", tmp_path / "pid"):
+        with socket.create_connection(("127.0.0.1", relay)) as sender:
+            sender.sendall("".join(lines).encode())
+        eventually(lambda: stored(server) == 150)
+    events = [one["events"][0] for one in server.recognitions()]
+    assert sorted((one["host"], one["pid"], one["message"]) for one in events) == sorted(
+        [("gate", 41, f"try {n}") for n in range(50)] * 3
+    )
+
+    for identity in (None, pem):
+        context = ssl.create_default_context(cafile=pem)
+        if identity:
+            context.load_cert_chain(identity)
+        raw = socket.create_connection(("127.0.0.1", secure))
+        with suppress(OSError), context.wrap_socket(raw, server_hostname="127.0.0.1") as sender:
+            sender.sendall(lines[0].encode() + b"junk\n")
+            sender.unwrap()
+    [rejected] = eventually(lambda: server.ok("GET", "/rejected")["rejected"])
+    assert (rejected["event"], stored(server)) == ("junk", 151)
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000, 1 << 16])
+def test_syslog_frames_however_they_are_cut(size):
+    long = b"<1>" + b"x" * 300_000 * (size > 7)
+    data = b"<1>a\n6 <1>b\nc%d %b%b\n12 is no count\n9 <1>cut" % (len(long), long, long)
+    frames = _Frames()
+    found = [one[:9] for piece in pieces(data, size) for one in frames.cut(piece)]
+    assert (found, frames.rest()) == ([b"<1>a", b"<1>b\nc", long[:9], long[:9], b"12 is no "], b"")
+
+
+def test_a_file_is_followed_through_rotations_and_kills(configured, tmp_path):
+    events, log = stream(900), tmp_path / "events.csv"
+    parts = iter(pieces(events, 100))
+
+    def write(path, text=""):
+        rows = "".join(f"{one['type']},{one['time']},{one['k']},{one['n']}\n" for one in next(parts))
+        with path.open("a") as file:
+            file.write(("" if file.tell() else "type,time,k,n\n") + rows + text)
+
+    def rotate():
+        """As logrotate does. Files are put in order by their age, so the next must be newer."""
+        for number in (3, 2, 1):
+            if (older := tmp_path / f"events.csv.{number}").exists():
+                older.rename(tmp_path / f"events.csv.{number + 1}")
+        time.sleep(0.02)
+        return tmp_path / "events.csv.1"
+
+    write(log, "a,")
+    server = configured('[sources.feed]\nurl = "file:events.csv"', MIXED)
+    eventually(lambda: (stored(server), connector(server)["lag"]) == (100, 2))
+    with log.open("a") as file:
+        file.write('"never,\nat all",1,1\n')
+    write(old := log.rename(rotate()))
+    write(log)
+    eventually(lambda: stored(server) == 300)
+
+    write(log)
+    rotate().write_bytes(log.read_bytes())
+    log.write_text("")
+    time.sleep(0.02)
+    write(log)
+    eventually(lambda: stored(server) == 500)
+
+    write(log)
+    server.kill()
+    for _ in range(2):
+        write(log)
+        log.rename(rotate())
+    write(log)
+    server.start()
+    eventually(lambda: stored(server) >= 900)
+    server.clock(10**6)
+    assert (stored(server), old.exists(), server.ok("GET", "/health")["problems"]) == (900, True, [])
+    assert server.standing() == undisturbed(tmp_path, MIXED, events, 10**6)
+    assert len(server.ok("GET", "/rejected")["rejected"]) == 1
+
+    log.write_text("type,time\n")
+    assert "emptied" in eventually(lambda: server.ok("GET", "/health")["problems"])[0]
+
+
+def test_how_messages_are_batched_changes_no_event(tmp_path):
+    kinds = [
+        *[b'{"type": "a", "time": %d}'] * 8,
+        b'{"type": "a", "n": %d}',
+        b'{\n  "type": "a",\n  "time": %d\n}\n',
+        b'{"type": "a", "time": %d}\n{"type": "b", "time": 1}',
+        b'[{"type": "a", "time": %d}, 7]',
+        b'{"Records": [{"type": "a", "time": %d}, {"type": "b", "time": 2}]}',
+        b'{"type": "a", "time": "01/02/2026 10:00:00", "n": %d}',
+        b'{"type": "a", "time": %d',
+        b'{"type": "\xff", "time": %d}',
+        b"type,time\na,%d\n",
+        b"\0\1\2%d",
+    ]
+
+    def outcome(name, payloads, size):
+        with closing(Direct(tmp_path / name, SimpleNamespace(text=MIXED, tables={}, step=1))) as service:
+            service.ledger.now, reading = 10**18, Reading({"source": "feed"}, service.settings)
+            fields = [{"topic": n // 3} for n in range(len(payloads))]
+            for some, own in zip(pieces(payloads, size), pieces(fields, size), strict=True):
+                messages.take(service.ledger, reading, [Messages(some, fields=own)])
+            steps = history.steps(service.store, -(10**30), lambda: None, 0, service.ledger.progress.position)
+            events = sorted((one.seq, one.time, one.record()) for _, batch in steps for one in batch.events)
+            return events, [row[2:] for row in service.store.receipts.rejected(0, 1000)]
+
+    for seed in range(8 * THOROUGH):
+        rng = random.Random(seed)
+        chosen = rng.sample(kinds, rng.choice([2, 3, len(kinds)]))
+        payloads = [rng.choice(chosen) % (100 + n) for n in range(60)]
+        assert outcome(f"{seed} whole", payloads, 60) == outcome(f"{seed} alone", payloads, 1)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ('url = "amqp://u:s3cret@h/q"', "one of kafka:, mqtt:"),
+        ('typ = "a"', "did you mean type?"),
+        ('url = "mqtt://h/a"\ntime_feld = "a"', "did you mean time_field?"),
+        ('url = "mqtt://h/a"\ntimezone = "Mars"', "Mars"),
+        ('url = "mqtt://h"', "mqtt://HOST:PORT/TOPIC"),
+        ('url = "mqtt://u:s3cret/x@h/a"', "port"),
+        ('url = "mqtt://h/a/#/b"', "# is the last"),
+        ('url = "nats://h/a?token=s3cret"', "nothing after a ?"),
+        ('url = "kafka://h/a"\nstart = "now"', "start"),
+        ('url = "kafka://h/a"\nclient = { nonsense = 1 }', "nonsense"),
+        ('url = "syslog://"\ntls = true', "cert_file"),
+        ('url = "file://var/log/a.log"', "file:///var/log"),
+    ],
+)
+def test_a_mistake_in_a_source_is_named(tmp_path, text, said):
+    (path := tmp_path / "chronicle.toml").write_text(f"[sources.a]\n{text}")
+    with pytest.raises(ConfigurationError, match=r"^sources\.a: ") as caught:
+        sources.inlets(ServiceSettings(tmp_path, configuration=configuration.read(path)))
+    assert said in str(caught.value) and "s3cret" not in str(caught.value)
