@@ -24,7 +24,7 @@ PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytes
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
 .PHONY: lint lint-style lint-types lint-imports
-.PHONY: run test build-and-check test-installed test-source test-lowest test-spark format lock bench bench-spark clean
+.PHONY: run test build-and-check test-installed test-source test-lowest test-kills test-spark format lock bench bench-spark clean
 
 run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
@@ -63,6 +63,10 @@ test-lowest: | $(UV)
 	$(UV) pip install --quiet --compile-bytecode --python $(LOWEST) --constraints $(LOWEST)/pins.txt $(TOOLS) --editable .
 	TEST_BUILD=source $(LOWEST)/bin/pytest -q $(TESTS)
 
+# The service and each broker are killed ten times, where the ordinary tests kill each once.
+test-kills: $(INSTALLED)/tools
+	CHRONICLE_TEST_SCALE=10 $(PYTEST_INSTALLED) tests/service/test_connectors.py -k kills
+
 # Needs Java 17 or later.
 test-spark: $(INSTALLED)/tools
 	$(INSTALL) --python $(INSTALLED) --requirements pyproject.toml --extra spark
@@ -79,7 +83,7 @@ lock: | $(UV)
 
 # ARGS=--help lists the sections and options.
 bench: $(INSTALLED)/package
-	$(INSTALL) --python $(INSTALLED) --requirements pyproject.toml --extra sigma --group bench
+	$(INSTALL) --python $(INSTALLED) --requirements pyproject.toml --extra connectors --extra sigma --group bench
 	$(INSTALLED)/bin/python -m benchmarks $(ARGS)
 
 bench-spark: $(INSTALLED)/package

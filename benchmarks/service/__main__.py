@@ -7,6 +7,7 @@ stored   the same requests as batches, to a route that only stores them
 fed      the same, to a route that only parses them and feeds a Recognizer
 single   one event a request, from 32 clients
 empty    the same requests, to a route that does nothing
+kafka, nats  a broker's backlog; a third argument says how many events are in a message
 queries  query and recovery times over ten million events and a million recognitions
 soak     memory over ten minutes of steady ingest, late events and queries
 shippers false alerts, delay and CPU for heartbeats through five shippers that are up to 58 s late
@@ -19,7 +20,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from benchmarks.service import endurance, load, server
+from benchmarks.service import brokers, endurance, load, server
 from benchmarks.service.forms import ARRAY, FORMS
 from benchmarks.service.shippers import shippers
 
@@ -60,6 +61,9 @@ def main(mode: str = "", *arguments: str) -> None:
     with tempfile.TemporaryDirectory(prefix="chronicle-bench-") as folder:
         if mode in LOADS and len(arguments) == 2:
             figures = ingest(mode, Path(arguments[0]), Path(arguments[1]), Path(folder))
+        elif mode in brokers.BROKERS and len(arguments) == 3:
+            rules, events, size = arguments
+            figures = brokers.drain(mode, Path(rules), Path(events), int(size), Path(folder))
         elif mode in ("queries", "soak"):
             figures = getattr(endurance, mode)(Path(folder), *map(int, arguments))
         elif mode == "shippers":

@@ -20,7 +20,7 @@ from ..endpoint import Endpoint
 from .connector import TIMEOUT, Connector, Context, Delivery, Messages, Positions, Unreachable
 from .inbox import Inbox
 
-_MOST_UNACKNOWLEDGED: Final = 30_000
+_MOST_UNACKNOWLEDGED: Final = 100_000
 _HEARTBEAT: Final = 5  # seconds
 _ACKNOWLEDGED_WITHIN: Final = 3600  # seconds
 _MESSAGE_TOO_LARGE: Final = 10054  # an error code of JetStream
