@@ -10,7 +10,7 @@ RUN apt-get update \
 WORKDIR /source
 COPY . .
 RUN python3 -m venv /opt/chronicle \
- && /opt/chronicle/bin/pip install --no-cache-dir --constraint requirements.lock . \
+ && /opt/chronicle/bin/pip install --no-cache-dir --constraint requirements.lock ".[apprise,connectors]" \
  && version="$(/opt/chronicle/bin/chronicle --version)" \
  && case "$version" in *"(compiled)") ;; *) echo "$version: the base image lacks Python's headers"; exit 1 ;; esac
 

@@ -1,12 +1,20 @@
-# docker compose up --build
-# The first start prints a token; or put your own in CHRONICLE_TOKEN. See docs/operations.md.
+# A whole deployment: a broker, the service and Alertmanager. Their settings are in the folder deployment.
+#
+#   docker compose up --build
+#   docker compose exec broker mosquitto_pub -q 1 -t plant/r1/readings -m '{"co2": 1200}'
+#
+# The alert then shows at http://localhost:9093.
+# The first start prints a token for http://localhost:8000; or put your own in CHRONICLE_TOKEN.
 services:
   chronicle:
     build: .
-    command: ["serve", "/rules"]
+    command: ["serve", "--config", "/etc/chronicle/chronicle.toml"]
+    depends_on: [broker, alertmanager]
     ports:
       - "127.0.0.1:8000:8000"
     environment:
+      - BROKER=mqtt://broker:1883
+      - ALERTMANAGER=http://alertmanager:9093
       - CHRONICLE_TOKEN
       - CHRONICLE_INGEST_TOKEN
       - CHRONICLE_READ_TOKEN
@@ -14,11 +22,7 @@ services:
       - CHRONICLE_WEBHOOK_SECRET
     volumes:
       - data:/data
-      # The short form would take CHRONICLE_RULES=rules for the name of a volume.
-      - type: bind
-        source: ${CHRONICLE_RULES:-./samples/plant}
-        target: /rules
-        read_only: true
+      - ./deployment:/etc/chronicle:ro
     read_only: true
     tmpfs:
       - /tmp
@@ -27,5 +31,25 @@ services:
     restart: unless-stopped
     stop_grace_period: 30s
 
+  broker:
+    image: eclipse-mosquitto:2
+    ports:
+      - "127.0.0.1:1883:1883"
+    volumes:
+      - ./deployment/mosquitto.conf:/mosquitto/config/mosquitto.conf:ro
+      - broker:/mosquitto/data
+    restart: unless-stopped
+
+  alertmanager:
+    image: prom/alertmanager:latest
+    ports:
+      - "127.0.0.1:9093:9093"
+    volumes:
+      - ./deployment/alertmanager.yml:/etc/alertmanager/alertmanager.yml:ro
+      - alertmanager:/alertmanager
+    restart: unless-stopped
+
 volumes:
   data:
+  broker:
+  alertmanager:
