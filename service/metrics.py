@@ -105,9 +105,9 @@ class Metrics(Collector):
         )
         rules, off = status.rulebook.rules, status.rulebook.off
         states = {state.name for state in rules.states}
-        holding = {name: self.usage.holding.get(name, 0) for name in rules.names if name in states}
+        holding = {name: self.usage.holding.get(name, 0) for name in rules.public_names if name in states}
         yield _labelled(GaugeMetricFamily, "state_keys", "Keys for which a state holds.", "state", holding)
-        switches = {name: int(name in off) for name in rules.names}
+        switches = {name: int(name in off) for name in rules.public_names}
         yield _labelled(GaugeMetricFamily, "rule_off", "1 while it is switched off.", "chronicle", switches)
         lag = (time.time_ns() - status.watermark) / SECOND if status.watermark > -FOREVER else float("nan")
         yield GaugeMetricFamily("chronicle_watermark_lag_seconds", "The wall clock minus the watermark.", lag)

@@ -162,6 +162,8 @@ class Service:
         if name not in rulebook.off and name not in rulebook.rules.names:
             hint = did_you_mean(name, rulebook.rules.names, "GET /chronicles lists them")
             raise Refusal(404, f"there is no rule {name!r}; {hint}")
+        if off and name not in rulebook.off and name not in rulebook.rules.public_names:
+            raise Refusal(409, f"{name} is private, and announces nothing; switch off the rules that read it")
         if off != (name in rulebook.off):
             await self.install({("off", name): "off" if off else None}, backfill=False)
 

@@ -22,7 +22,11 @@ MODES: dict[str, tuple[str, *tuple[int, ...]]] = {
 
 def jobs(scale: float) -> dict[Label, Job]:
     rules, stream = SEQUENCE.rules, SEQUENCE.stream.sized(400_000 * scale)
-    has = {"batches": True, "kafka": find_spec("confluent_kafka"), "nats": find_spec("nats") and nats_server()}
+    has = {
+        "batches": True,
+        "kafka": find_spec("confluent_kafka"),
+        "nats": find_spec("nats") and nats_server(),
+    }
     return {
         (name,): Job(
             (sys.executable, "-m", "benchmarks.service", mode, rule_file(rules), stream, *size),

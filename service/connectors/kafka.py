@@ -225,17 +225,20 @@ class Source(Connector[Options]):
         """Put each with its partition. A fetch brings long runs of one partition, with its errors between them."""
         for topic, of_topic in groupby(messages, Message.topic):
             for number, of_partition in groupby(of_topic, Message.partition):
-                for error, alike in groupby(of_partition, Message.error):
-                    if (one := self._partitions.get((topic, number))) is None:
-                        raise KafkaException(error)
-                    one.heard, one.is_at_end = time.monotonic(), error is not None
-                    if error is None:
-                        one.waiting += (run := list(alike))
+                for code, alike in groupby(of_partition, _error_code):
+                    run, one = list(alike), self._partitions.get((topic, number))
+                    if one is None or code not in (
+                        0,
+                        KafkaError._PARTITION_EOF,
+                        KafkaError._AUTO_OFFSET_RESET,
+                    ):
+                        raise KafkaException(run[0].error())
+                    one.heard, one.is_at_end = time.monotonic(), code == KafkaError._PARTITION_EOF
+                    if not code:
+                        one.waiting += run
                         one.size += sum(map(len, run))
-                    elif error.code() == KafkaError._AUTO_OFFSET_RESET:
+                    elif code == KafkaError._AUTO_OFFSET_RESET:
                         self._restart(one)
-                    elif error.code() != KafkaError._PARTITION_EOF:
-                        raise KafkaException(error)
 
     def _restart(self, one: _Partition) -> None:
         self._next.loss = (
@@ -293,6 +296,10 @@ class Source(Connector[Options]):
             if offsets := self._committed.popleft():
                 with suppress(KafkaException):
                     consumer.store_offsets(offsets=offsets)
+
+
+def _error_code(message: Message) -> int:
+    return 0 if (error := message.error()) is None else error.code()
 
 
 def _timestamp(message: Message) -> int:

@@ -17,6 +17,7 @@ _OPTION: Final = re.compile(
     rf"(?<= )--({'|'.join(READING_OPTIONS).replace('_', '-')})(?![\w-])"
     r"( (?=epoch_|[dmy]{3}\b|comma|point|excel|otlp|%|'))?"
 )
+_PARAMETER: Final = re.compile(r"\?(\w+=[^\s,;)]+|\w+(?==))=?")
 
 
 def in_parameters(message: str) -> str:
@@ -37,5 +38,5 @@ def kept(record: object, reason: str, origin: Origin | None) -> tuple[str, str]:
 
 def of_source(source: str, reason: str, event: str) -> tuple[str, str]:
     """What `kept` gave, for a connector. Its options are in the configuration, and it has no requests."""
-    reason = re.sub(r"\?(\w+)=", r"\1 = ", reason.partition("; with curl")[0])
+    reason = _PARAMETER.sub(r"`\1`", reason.partition("; with curl")[0])
     return f"{source}: {re.sub(r'^line \d+: ', '', reason)}", event

@@ -73,7 +73,7 @@ class Dispatcher:
         return self._writer.status.rulebook.rules
 
     def _start(self, route: Route) -> Courier:
-        for name in sorted(set(route.options.names) - set(self._rules().names)):
+        for name in sorted(set(route.options.names) - set(self._rules().public_names)):
             logs.warning("no rule has this name yet", webhook=route.label, chronicle=name)
         alarms = Alarms(route)
         channel = _channel(route.options, alarms, self._rules)

@@ -1,6 +1,7 @@
 """Sources and routes on real brokers, while the service and the broker are killed in turn."""
 
 import json
+import os
 import random
 import socket
 import ssl
@@ -82,15 +83,34 @@ def test_partitions_of_any_length_advance_together(configured, tmp_path):
     events = [{"type": kinds[n % 100], "time": n // 10, "k": n // 100} for n in range(80_000)]
     with Kafka(tmp_path) as broker:
         broker.publish(encoded(events), lambda n: min(n % 100, 2), lambda n: 1 + 100 * n)
-        server = configured(f"[sources.feed]\n{broker.source}".replace("{ ", '{ "group.id" = "ours", '), rules)
+        server = configured(
+            f"[sources.feed]\n{broker.source}".replace("{ ", '{ "group.id" = "ours", '), rules
+        )
         eventually(lambda: stored(server) == len(events))
         assert server.announcements() == []
         counts = {one["name"]: one["events"] for one in server.ok("GET", "/sources")["sources"]}
         assert counts == {"feed/0": 800, "feed/1": 800, "feed/2": 78_400}
-        assert server.stop() == 0
+        assert server.stop() == 0 and "source failed" not in server.log.read_text()
         with closing(broker.consumer("ours")) as consumer:
             committed = consumer.committed([TopicPartition("events", n) for n in range(3)])
             assert [one.offset for one in committed] == list(counts.values())
+
+
+def test_kafka_from_the_latest_offset_and_from_one_that_is_gone(configured, tmp_path):
+    with Kafka(tmp_path) as broker:
+        broker.publish(encoded(stream(30)))
+        source = broker.source.replace("/events", "/events,alerts")
+        server = configured(f'[sources.feed]\n{source}start = "latest"', ANY)
+        eventually(lambda: connector(server)["connected"])
+        broker.publish([b'{"type": "reading", "time": 1}'])
+        assert eventually(server.recognitions)[0]["events"][0]["topic"] == "events"
+        assert (stored(server), server.stop()) == (1, 0)
+        # The mock keeps 5 MB of a partition. Partition 1 has had no message yet, and must not skip this one.
+        noise = [{"type": "noise", "time": 2, "text": os.urandom(300_000).hex()} for _ in range(12)]
+        broker.publish(encoded([*noise, {"type": "reading", "time": 2}]), lambda n: n // 12)
+        server.start()
+        assert "no longer has its offset in events/0" in server.logged("may have missed")["message"]
+        eventually(lambda: len(server.recognitions()) == 2 and stored(server) > 2)
 
 
 def test_mqtt_topics_bare_values_and_a_wrong_password(configured, tmp_path):
@@ -123,7 +143,9 @@ time_field = "at"
             {"topic": "plant/r2/door", "room": "own", "a": 2},
             {},
         ]
-        assert server.send_events({"at": 1, "kind": "x"}, source="posted", type_field="kind")["recognized"] == 0
+        assert (
+            server.send_events({"at": 1, "kind": "x"}, source="posted", type_field="kind")["recognized"] == 0
+        )
 
 
 def test_rsyslog_and_plain_senders(configured, tmp_path):

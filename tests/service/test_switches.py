@@ -58,7 +58,7 @@ def test_the_other_rules_do_not_notice(tmp_path, seed):
     scenario = next(one for one in map(generate, range(seed * 50, 10**6)) if one.events)
     rng = random.Random(seed)
     calm, wild = Direct(tmp_path / "calm", scenario), Direct(tmp_path / "wild", scenario, **deployment(seed))
-    name, is_off = rng.choice(calm.ledger.rules.names), False
+    name, is_off = rng.choice(calm.ledger.rules.public_names), False
     for one, is_decoy in disturbed(scenario, rng):
         if not is_decoy:
             calm.post(one)

@@ -111,7 +111,9 @@ async def remove_rules(file: str, service: Running) -> None:
     await service.remove("rules", name)
 
 
-@router.post("/rules/{name}/off", status_code=204, responses=_NO_RULE)
+@router.post(
+    "/rules/{name}/off", status_code=204, responses=_NO_RULE | described_as(CONFLICT="It is private.")
+)
 async def switch_rule_off(name: str, service: Running) -> None:
     """Stop a chronicle or a state until it is switched on, also across restarts. Its open intervals end."""
     await service.switch(name, off=True)
