@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Final, NamedTuple
 
+from chronicle.events.decoder import Decoder
 from chronicle.readers.options import FormatOptions
 
 from ..configuration import Configuration
@@ -49,6 +50,7 @@ class Delivery:
 class Context(NamedTuple):
     configuration: Configuration
     format: FormatOptions
+    decoder: Decoder
 
 
 class Connector[Options: Endpoint](ABC):

@@ -17,6 +17,9 @@ from urllib.parse import unquote
 
 from msgspec import Struct, convert, to_builtins
 
+from chronicle.events.error import EventError
+from chronicle.readers.body import read_body
+
 from ..configuration import ConfigurationError
 from ..endpoint import Endpoint
 from ..settings import MEGABYTE
@@ -62,6 +65,8 @@ class Source(Connector[Options]):
         self._rotated = re.compile(rf"({stem}{suffix}{_NUMBER}|{stem}{_NUMBER}{suffix})(\.\w+)?")
         named = context.format.input_format or context.format.line_pattern
         self._is_table = named == "csv" if named else path.suffix.lower() in (".csv", ".tsv")
+        self._context = context
+        self._head = self._table_header = b""
         self._file: BinaryIO | None = None
         self._mark = _Mark(0, "", 0)
         self._loss = ""
@@ -146,12 +151,12 @@ class Source(Connector[Options]):
             self._begin_after(os.fstat(file.fileno()).st_mtime_ns)
             return self._delivery([])
         header = self._header(file) if data else b""
-        lines, size = self._lines(data, limit, is_finished)
-        is_first = self._mark.offset == 0
-        if size:
-            self._move(file, self._mark.offset + size)
+        skipped = max(0, len(header) - self._mark.offset)
+        lines, size = self._lines(data[skipped:], limit, is_finished)
+        if skipped + size:
+            self._move(file, self._mark.offset + skipped + size)
         self._lag = os.fstat(file.fileno()).st_size - self._mark.offset
-        lines = [line for line in lines[header.count(b"\n") if is_first else 0 :] if line.strip()]
+        lines = [line for line in lines if line.strip()]
         return self._delivery([Messages(lines, header=header)] if lines else [])
 
     def _delivery(self, messages: list[Messages]) -> Delivery | None:
@@ -177,7 +182,18 @@ class Source(Connector[Options]):
             raise Unreachable(f"{self._path.name} is in UTF-16, which cannot be followed line by line")
         if zeek := _ZEEK_HEADER.match(head):
             return zeek[0]
-        return head[: head.find(b"\n") + 1] if self._is_table else b""
+        return self._before_rows(head[: head.rfind(b"\n") + 1]) if self._is_table else b""
+
+    def _before_rows(self, head: bytes) -> bytes:
+        """A table's header, with any title above it, as the reader finds them."""
+        if head != self._head:
+            lines, count = head.splitlines(keepends=True), 1
+            with suppress(EventError):
+                body = read_body(head, "text/csv", (), self._context.decoder, self._context.format)
+                if body.records and (first := body.origins([0])[0]):
+                    count = first.line - 1
+            self._head, self._table_header = head, b"".join(lines[:count])
+        return self._table_header
 
     def _lines(self, data: bytes, limit: int, is_finished: bool) -> tuple[list[bytes], int]:
         """The first whole lines, and their size. A line that is too long is cut into pieces, which are rejected."""

@@ -56,7 +56,7 @@ def _inlet(name: str, table: Table, settings: ServiceSettings) -> Inlet | None:
     is_chosen = "input_format" in table or "line_pattern" in table
     reading = Reading({"source": name} | ({} if is_chosen else kind.reading), settings)
     options = kind.options_type.of(own, settings.configuration)
-    return Inlet(kind(options, Context(settings.configuration, reading.format)), reading)
+    return Inlet(kind(options, Context(settings.configuration, reading.format, reading.decoder)), reading)
 
 
 def _module(scheme: str) -> ModuleType:

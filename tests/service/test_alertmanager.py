@@ -35,6 +35,7 @@ receivers: [{{name: people, webhook_configs: [{{url: "{receiver.url}/people"}}]}
 
 
 def firing(manager):
+    time.sleep(0.03)  # asking without a pause would keep a core busy
     alerts = httpx.get(f"{manager.url}/api/v2/alerts", trust_env=False, verify=False).json()
     return {alert["labels"]["room"]: alert for alert in alerts}
 
@@ -70,10 +71,11 @@ def test_an_alarm_fires_until_it_ends_whoever_restarts(configured, manager, rece
     assert server.ok("GET", "/health")["status"] == "ok"
 
 
-def test_revisions_and_switches_resolve_only_what_has_ceased(configured, manager):
-    server = configured(manager.route, RULES)
+def test_revisions_switches_and_reloads_resolve_only_what_has_ceased(configured, manager, tmp_path):
+    server = configured("", RULES)
     server.send_events(*(event("high", 10, room=room) for room in "abc"), event("low", 20, room="c"))
     server.clock(50)
+    server.reload(tmp_path / "chronicle.toml", manager.route)  # a new route gets the alarms that hold
     fires_for(manager, "a", "b")
     server.ok("DELETE", "/events/1")
     fires_for(manager, "b")
@@ -95,13 +97,5 @@ def test_revisions_and_switches_resolve_only_what_has_ceased(configured, manager
     server.ok("DELETE", f"/events/{seq['first_seq']}")
     server.ok("DELETE", f"/events/{seq['first_seq'] + 2}")
     fires_for(manager, "b", "c", "d")
-
-
-def test_a_new_route_gets_the_alarms_that_hold(configured, manager, tmp_path):
-    server = configured("", RULES)
-    server.send_events(event("high", 1, room="a"), event("high", 1, room="b"), event("low", 2, room="b"))
-    server.clock(5)
-    server.reload(tmp_path / "chronicle.toml", manager.route)
-    fires_for(manager, "a")
     server.reload(tmp_path / "chronicle.toml", manager.route + 'rules = ["loud"]')
-    fires_for(manager)
+    fires_for(manager, "d")

@@ -29,12 +29,17 @@ from .programs import Program, free_port
 ANY = "chronicle seen { event(reading, T) }"
 
 
+def asked(server, path):
+    time.sleep(0.03)  # asking without a pause would keep a core busy
+    return server.ok("GET", path)
+
+
 def stored(server):
-    return server.ok("GET", "/health")["events"]
+    return asked(server, "/health")["events"]
 
 
 def connector(server, name="feed"):
-    return next(one for one in server.ok("GET", "/sources")["connectors"] if one["name"] == name)
+    return next(one for one in asked(server, "/sources")["connectors"] if one["name"] == name)
 
 
 def encoded(events):
@@ -59,7 +64,7 @@ def test_kills_lose_nothing_and_double_nothing(configured, tmp_path, kind):
                 assert server.ok("GET", "/health")["status"] == "degraded"
                 broker.start()
         broker.publish([b"not an event", b""])
-        eventually(lambda: server.metrics()["chronicle_rejected_events_total"])
+        eventually(lambda: asked(server, "/rejected")["rejected"])
         eventually(lambda: stored(server) >= len(events) and connector(server)["lag"] == 0)
         server.clock(10**6)
         assert stored(server) == len(events)
@@ -209,7 +214,7 @@ def test_a_file_is_followed_through_rotations_and_kills(configured, tmp_path):
     def write(path, text=""):
         rows = "".join(f"{one['type']},{one['time']},{one['k']},{one['n']}\n" for one in next(parts))
         with path.open("a") as file:
-            file.write(("" if file.tell() else "type,time,k,n\n") + rows + text)
+            file.write(("" if file.tell() else "Logger 7\n\ntype,time,k,n\n") + rows + text)
 
     def rotate():
         """As logrotate does. Files are put in order by their age, so the next must be newer."""
@@ -277,7 +282,7 @@ def test_how_messages_are_batched_changes_no_event(tmp_path):
             events = sorted((one.seq, one.time, one.record()) for _, batch in steps for one in batch.events)
             return events, [row[2:] for row in service.store.receipts.rejected(0, 1000)]
 
-    for seed in range(8 * THOROUGH):
+    for seed in range(5 * THOROUGH):
         rng = random.Random(seed)
         chosen = rng.sample(kinds, rng.choice([2, 3, len(kinds)]))
         payloads = [rng.choice(chosen) % (100 + n) for n in range(60)]

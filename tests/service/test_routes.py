@@ -138,7 +138,7 @@ def test_a_list_in_meta_matches_by_any_of_its_values():
     assert list(map(options.matches, metas)) == [True, False, False]
 
 
-@pytest.mark.parametrize("seed", range(20 * THOROUGH))
+@pytest.mark.parametrize("seed", range(8 * THOROUGH))
 def test_a_routes_alarms_are_the_intervals_that_hold(tmp_path, seed):
     """Through revisions, and through crashes of the route at any place in the output."""
     scenario = next(

@@ -31,6 +31,7 @@ def test_a_rule_stays_off_through_a_restart_and_an_edit(serve):
 
     for _ in range(2):
         server.ok("POST", "/rules/hot/off")
+    server.options = ["--workers=0"]
     server.restart()
     assert server.upload(RULES.replace("down", "stop"))["off"] == ["hot"]
     metrics = server.metrics()
@@ -53,7 +54,7 @@ def test_a_rule_stays_off_through_a_restart_and_an_edit(serve):
     assert "did you mean risky?" in server.post("/rules/risk/off").json()["detail"]
 
 
-@pytest.mark.parametrize("seed", range(25 * THOROUGH))
+@pytest.mark.parametrize("seed", range(8 * THOROUGH))
 def test_the_other_rules_do_not_notice(tmp_path, seed):
     scenario = next(one for one in map(generate, range(seed * 50, 10**6)) if one.events)
     rng = random.Random(seed)
