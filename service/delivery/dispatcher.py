@@ -8,6 +8,7 @@ from chronicle.extras import MissingExtra, need
 
 from .. import logs
 from ..configuration import ConfigurationError
+from ..connectors import sources
 from ..core.ledger import Ledger
 from ..core.writer import LedgerWriter
 from ..store import Folder
@@ -72,7 +73,7 @@ class Dispatcher:
         return self._writer.status.rulebook.rules
 
     def _start(self, route: Route) -> Courier:
-        for name in sorted(set(route.options.names) - set(self._rules().names)):
+        for name in sorted(set(route.options.names) - set(self._rules().public_names)):
             logs.warning("no rule has this name yet", webhook=route.label, chronicle=name)
         alarms = Alarms(route)
         channel = _channel(route.options, alarms, self._rules)
@@ -126,4 +127,4 @@ def _channel(options: RouteOptions, alarms: Alarms, rules: Callable[[], Rules]) 
 
 
 def _transport(options: RouteOptions) -> Transport:
-    return Poster(options)
+    return sources.publisher(options) if options.scheme in sources.BROKERS else Poster(options)
