@@ -18,6 +18,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
 from chronicle.engine import Budget, Recognition, Result, Uncertainty, precedence
 from chronicle.events.decoder import Decoder
+from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.runtime.ending import last_watermarks, undecided
 from chronicle.runtime.pushing import Suspended, completed, pushes, refuse_if_suspended
@@ -91,6 +92,8 @@ class Run:
         # All the rules that are run on this stream, in this process or another. They decide where it ends.
         self.all_rules = rules
         self.engine = bounded_engine(memory, uncertainty, rules, stream.decoder, budget, plans)
+        # Which events of each batch it takes. Only rules that judge each event alone can leave some out.
+        self.turn = slice(None)
         self.profile: Profile | None = None
         # With uncertain events the engine must see every one, to check its probability.
         self._prefiltered = plans is None and uncertainty is None
@@ -147,12 +150,18 @@ class Run:
         prefilter = prefilter_for(self.rules, self.stream) if self._prefiltered else None
         ends = last_watermarks(self.all_rules, self.stream.latest, self.until) if self.stream.count else []
         batches = self.stream.batches(self.rules.types, prefilter)
+        if self.turn.step:
+            batches = map(self._own_turn, self.stream.batches(self.rules.types))
         if self.profile:
             batches = self.profile.sampled(batches)
         for results in completed(self.engine, pushes(self.rules, batches, ends)):
             if self.profile:
                 self.profile.note(results)
             yield results
+
+    def _own_turn(self, batch: Batch) -> Batch:
+        batch.events = batch.events[self.turn]
+        return batch
 
 
 def standing(result: Result) -> tuple[Any, ...]:

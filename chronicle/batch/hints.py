@@ -154,6 +154,10 @@ class _Reasons:
         self.types = seen.types
         self.names = set(rules.names)
         self.emitted = {emit.type for chronicle in rules.chronicles for emit in chronicle.emits}
+        # The engine may keep from these the events that fail their chronicle's conditions.
+        self.judged = {
+            one.events[0].pattern for one in rules.chronicles if len(one.events) == 1 and one.demands()
+        }
         self.sample = cache(seen.sample)
         self.values = cache(self._values)
         self.fields = cache(self._fields)
@@ -178,7 +182,11 @@ class _Reasons:
                 return f"no {side.type or 'input'} event{sampled} {problem}"
         if side.source:
             return "the attribute never changed that way"
-        return "no event passed its `where`" if pattern.filters else "no one event has all these values"
+        if pattern.filters:
+            return "no event passed its `where`"
+        return (
+            "no event met the conditions" if pattern in self.judged else "no one event has all these values"
+        )
 
     def _problem(self, side: m.Selector, field: m.Field, term: Term | None) -> str | None:
         if field.name is None and field.position is None:

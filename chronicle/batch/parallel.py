@@ -1,7 +1,8 @@
 """Runs groups of rules that do not read each other in several processes, and merges their results in order.
 
 The events are read and sorted once. The other processes are forked after that, so they share the sorted rows.
-Each makes events only of the types that its own rules read.
+Each makes events only of the types that its own rules read. A pack of rules that judge each event alone is not
+split, since they share their searches: there the processes take the events in turns.
 """
 
 import multiprocessing
@@ -15,7 +16,7 @@ from chronicle.batch import Run, standing, ties_broken
 from chronicle.batch.summary import Summary
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
-from chronicle.compiler.planning.keyspaces import groups
+from chronicle.compiler.planning.keyspaces import groups, keyspaces
 from chronicle.engine import Result
 from chronicle.events.event import Record
 from chronicle.events.time import FOREVER
@@ -29,6 +30,7 @@ _MOST_HELD: Final = 50_000
 _COST_OF_AN_EVENT: Final = 2
 # Shares that each need more than this part of all the work are not worth a process.
 _WORTHWHILE: Final = 0.8
+_FEWEST_IN_A_PACK: Final = 50
 _INSTANT: Final = attrgetter("instant")
 
 
@@ -44,9 +46,30 @@ class Relayed(NamedTuple):
         return self.content
 
 
-def shares(rules: Rules, stream: Stream, workers: int) -> list[Rules]:
-    """The rules, dealt to at most so many processes by the work that their events will cause."""
-    if workers < 2 or stream.count < FEWEST_EVENTS or sys.platform != "linux":
+class Share(NamedTuple):
+    rules: Rules
+    # Which of each batch's events it takes.
+    turn: slice = slice(None)
+
+
+def shares(rules: Rules, stream: Stream, workers: int) -> list[Share]:
+    """The work, dealt to about so many processes."""
+    if workers < 2 or sys.platform != "linux":
+        return [Share(rules)]
+    alone = [rule for space in keyspaces(rules.ordered) if space.kind == "stateless" for rule in space.rules]
+    if len(alone) < max(_FEWEST_IN_A_PACK, _WORTHWHILE * len(rules.ordered)):
+        return [Share(some) for some in _dealt(rules, stream, workers)]
+    if stream.count < FEWEST_EVENTS // 10:
+        return [Share(rules)]
+    pack, others = rules.only(alone), set(rules.ordered).difference(alone)
+    return [Share(pack, slice(at, None, workers)) for at in range(workers)] + [
+        Share(rules.only(others))
+    ] * bool(others)
+
+
+def _dealt(rules: Rules, stream: Stream, workers: int) -> list[Rules]:
+    """By the work that their events will cause."""
+    if stream.count < FEWEST_EVENTS:
         return [rules]
     counts = stream.types
 

@@ -39,7 +39,7 @@ class Profile:
         costly = [
             name for name, _ in spent.most_common(_MOST_SHOWN) + self._peaks.most_common(_MOST_SHOWN // 4)
         ]
-        shown = list(dict.fromkeys(costly))
+        shown = [name for name in dict.fromkeys(costly) if spent[name] * 1000 >= whole or self._peaks[name]]
         rows = [
             (name, spent[name], f"{self._megabytes(name):.1f}", f"{self._results[name]:,}") for name in shown
         ]

@@ -1,6 +1,7 @@
 """What an engine has to tell at the end of its events, as plain data that several engines can add up."""
 
-from dataclasses import dataclass, field
+from collections import Counter
+from dataclasses import dataclass, field, replace
 
 from chronicle.compiler import Rules
 from chronicle.engine import Engine, Report
@@ -34,14 +35,27 @@ class Summary:
 
     @staticmethod
     def total(parts: list[Summary]) -> Summary:
-        reports = [report for part in parts for report in part.reports]
+        by_rule: dict[str, Report] = {}
+        for report in (report for part in parts for report in part.reports):
+            known = by_rule.get(report.rule.fingerprint)
+            by_rule[report.rule.fingerprint] = _added(known, report) if known else report
+        reports = list(by_rule.values())
         return Summary(
             {name: reason for part in parts for name, reason in part.suspended.items()},
             list(dict.fromkeys(note for part in parts for note in part.notes)),
             sorted(reports, key=lambda report: (report.rule.file, report.rule.place.start))
             if parts[1:]
             else reports,
-            {name: count for part in parts for name, count in part.impostors.items()},
+            dict(sum((Counter(part.impostors) for part in parts), Counter[str]())),
             [record for part in parts for record in part.pending],
             parts[0].endless,
         )
+
+
+def _added(one: Report, other: Report) -> Report:
+    """Of one rule, on different events."""
+    patterns = [
+        (pattern, matched + more, dict(Counter(lacking) + Counter(also)))
+        for (pattern, matched, lacking), (_, more, also) in zip(one.patterns, other.patterns, strict=True)
+    ]
+    return replace(one, unknown=one.unknown + other.unknown, patterns=patterns)

@@ -204,9 +204,9 @@ def memory_in_bytes(text: str | None) -> int:
         raise BadParameter(str(error), param_hint="--memory") from None
 
 
-def default_workers() -> int:
-    """Each worker parses every event, so more than a few add little."""
-    return min(os.process_cpu_count() or 1, 4)
+def default_workers(spare: int = 0) -> int:
+    """One for each core, less those to `spare`. Each worker parses every event, so more than a few add little."""
+    return max(1, min((os.process_cpu_count() or 1) - spare, 4))
 
 
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:

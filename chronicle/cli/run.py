@@ -132,7 +132,9 @@ def run(
 
         parts = shares(compiled, stream, 1 if report or profile else running.workers or default_workers())
         options = running.planner(), running.limits(), uncertainty, memory // len(parts)
-        jobs = [Run(part, stream, last, *options) for part in parts]
+        jobs = [Run(part.rules, stream, last, *options) for part in parts]
+        for job, part in zip(jobs, parts, strict=True):
+            job.turn = part.turn
         jobs[0].profile = Profile(jobs[0].engine) if profile else None
         writer = printing.writer(compiled, bool(uncertainty))
         if report is None:

@@ -178,7 +178,7 @@ def serve(
 ) -> None:
     """Serve recognition over HTTP, durably. Every option is also CHRONICLE_<NAME> in the environment."""
     # The workers start first, so that they load their code while this process loads its own.
-    count = default_workers() if workers is None else workers
+    count = default_workers(spare=1) if workers is None else workers
     pools = import_module("chronicle.service.workers.pool")
     pool = pools.ProcessPool(count) if count else pools.Pool()
     atexit.register(pool.close)

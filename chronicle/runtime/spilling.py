@@ -79,6 +79,14 @@ class SpillingEngine(Engine):
         keyed = [one for one in keyspaces(self.rules.ordered) if one.kind == "keyed"]
         return [_Space(number, self, one) for number, one in enumerate(keyed)]
 
+    @cached_property
+    def _holding(self) -> list[Any]:
+        """The stages that can hold anything."""
+        rules = {
+            rule for one in keyspaces(self.rules.ordered) if one.kind != "stateless" for rule in one.rules
+        }
+        return [stage for stage in self.stages if stage.rule in rules]
+
     def push(self, batch: Batch, watermark: int, ahead: Watermarks | None = None) -> list[Result]:
         self._scales.note(batch.events)
         if self._db is not None:
@@ -90,9 +98,9 @@ class SpillingEngine(Engine):
 
     def _weigh(self) -> None:
         """Weigh again before a fifth of the room could have filled, if each event stays in each rule."""
-        scales = self._scales
-        self._next_weighing = scales.events + self._room // 5 // max(1, scales.weigh(3 * len(self.stages)))
-        if scales.weigh(sum(stage.size() for stage in self.stages)) > self._room:
+        scales, stages = self._scales, self._holding
+        self._next_weighing = scales.events + self._room // 5 // max(1, scales.weigh(3 * len(stages)))
+        if scales.weigh(sum(stage.size() for stage in stages)) > self._room:
             relieve(self, None, scales, self._room)
             self._move_out()
 

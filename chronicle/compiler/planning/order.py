@@ -4,11 +4,11 @@ Time order is classic CRS. Starting from a rare event is temporal focusing: the 
 only stored, and work begins when the rare one comes.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import permutations
 
-from chronicle.compiler.model import Chronicle, Policy, names
+from chronicle.compiler.model import Chronicle, Policy, Test, names
 from chronicle.compiler.network import END, START
 from chronicle.events.time import INFINITY
 from chronicle.language.syntax import Term, Variable
@@ -18,6 +18,7 @@ Planner = Callable[[Chronicle, Iterator[Order]], Order]
 
 _MOST_ORDERS = 24
 _WAITING = 3.0  # an instance that is stored to wait costs about this many that are not
+_TRYING = 0.2  # and trying one event for an instance, this many
 
 
 @dataclass
@@ -27,6 +28,9 @@ class Traffic:
     counts: Sequence[float]
     duration: float
     spread: dict[str, float]  # how many different values each variable takes
+    passing: Mapping[Test, float] = field(
+        default_factory=dict
+    )  # the share of choices that each condition lets by
 
 
 def ready(chronicle: Chronicle, filled: Sequence[int]) -> list[int]:
@@ -88,7 +92,7 @@ def best_order(chronicle: Chronicle, traffic: Traffic | None = None, current: Or
     roots = ready(chronicle, [])
     roots = [root for root in roots if chronicle.events[root].rare] or roots
     earlier = _earlier(chronicle)
-    promising = sorted(roots, key=lambda root: (estimate.counts[root], -earlier[root]))[:3]
+    promising = sorted(roots, key=lambda root: (estimate.roots(root), -earlier[root]))[:3]
     promising.append(max(roots, key=earlier.__getitem__))
     best = min(
         (_cheapest_first(chronicle, [root], estimate.step_cost) for root in promising), key=estimate.cost
@@ -154,6 +158,7 @@ def _keyed(chronicle: Chronicle, order: Order) -> bool:
 class _Estimate:
     def __init__(self, chronicle: Chronicle, traffic: Traffic | None) -> None:
         self.events = chronicle.events
+        self.tests = [test for test in chronicle.tests if not test.waits]
         points = [event.point for event in self.events]
         self.windows = [[chronicle.network.window(one, other) for other in points] for one in points]
         if traffic is None:  # equal rates, and about one event of a key in a window
@@ -175,15 +180,33 @@ class _Estimate:
         expected /= max(keys, default=1.0)
         return expected if self.events[index].anchor is None else min(expected, 1.0)
 
+    def _passing(self, filled: Sequence[int]) -> float:
+        """The share of the choices of these events that pass all the conditions which they allow."""
+        known = {name for at in filled for name in self.events[at].pattern.variables}
+        points = {point for at in filled for point in (self.events[at].point, self.events[at].start)}
+        share = 1.0
+        for test in self.tests if self.traffic.passing else ():
+            if test.needs <= known and test.points <= points:
+                known |= test.binds
+                share *= self.traffic.passing.get(test, 1.0)
+        return max(share, 1e-100)
+
+    def roots(self, index: int) -> float:
+        """How many instances would start from this event."""
+        return self.counts[index] * self._passing([index])
+
     def _waits(self, filled: Sequence[int], index: int) -> bool:
         return all(self.windows[at][index][1] > 0 for at in filled)
 
     def step_cost(self, filled: Sequence[int], index: int) -> float:
-        return self._fanout(filled, index) + _WAITING * self._waits(filled, index)
+        passing = self._passing([*filled, index]) / self._passing(filled)
+        return self._fanout(filled, index) * passing + _WAITING * self._waits(filled, index)
 
     def cost(self, order: Order) -> float:
         instances, total = self.counts[order[0]], 0.0
         for at in range(1, len(order)):
-            total += instances * (1 + _WAITING * self._waits(order[:at], order[at]))
-            instances = min(1e100, instances * self._fanout(order[:at], order[at]))
+            alive = instances * self._passing(order[:at])
+            total += alive * (1 + _WAITING * self._waits(order[:at], order[at]))
+            instances = min(1e100, instances * (fanout := self._fanout(order[:at], order[at])))
+            total += alive * min(fanout, 1e100) * _TRYING
         return total

@@ -16,9 +16,16 @@ class Check:
 class Condition(Check):
     def __init__(self, expression: Expression) -> None:
         self.expressions = [expression]
+        # For the planner.
+        self.tried = 0
+        self.passed = 0
 
     def passes(self, scope: Scope) -> bool:
-        return all_hold(self.expressions, scope)
+        self.tried += 1
+        if not all_hold(self.expressions, scope):
+            return False
+        self.passed += 1
+        return True
 
 
 class Let(Check):

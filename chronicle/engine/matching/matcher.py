@@ -49,7 +49,7 @@ class Matcher:
     def follow(self, plans: plan.Planner | None) -> None:
         """Fix the plan, or with None let the rates choose it. Where policies cut the search, there is only one."""
         fixed = bool(self.greedy) or len(self.chronicle.events) == 1
-        self.planner = Planner(self.chronicle) if plans is None and not fixed else None
+        self.planner = Planner(self.chronicle, self.parts.checks) if plans is None and not fixed else None
         if plans is not None and not fixed:
             order = tuple(plans(self.chronicle, plan.legal_orders(self.chronicle)))
             self.search = self._search(order, self.search.entries())

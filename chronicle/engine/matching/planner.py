@@ -1,9 +1,10 @@
-"""Watches the rates of a chronicle's events, and says when another plan would be clearly better."""
+"""Watches the rates of a chronicle's events and how selective its conditions are, and says when another plan would be clearly better."""
 
 from typing import Final
 
-from chronicle.compiler.model import Chronicle
+from chronicle.compiler.model import Chronicle, Test
 from chronicle.compiler.planning.order import Order, Traffic, best_order
+from chronicle.engine.evaluation.checks import Check, Condition
 from chronicle.engine.matching.buffer import Entry
 
 _FIRST_REVIEW: Final = 256  # entries
@@ -13,8 +14,11 @@ _SAMPLE: Final = 256
 
 
 class Planner:
-    def __init__(self, chronicle: Chronicle) -> None:
+    def __init__(self, chronicle: Chronicle, checks: dict[Test, Check]) -> None:
         self.chronicle = chronicle
+        self.conditions = {
+            test: one for test, one in checks.items() if isinstance(one, Condition) and not test.waits
+        }
         self.counts = [0] * len(chronicle.events)
         self.costly = _COSTLY * len(chronicle.events) ** 2
         self.seen = 0
@@ -45,7 +49,10 @@ class Planner:
                 spread[name] = max(
                     spread.get(name, 1.0), _spread([entry.values[position] for entry in sample])
                 )
-        traffic = Traffic(self.counts, float(self.last - self.first + 1), spread)
+        passing = {test: (one.passed + 1) / (one.tried + 1) for test, one in self.conditions.items()}
+        for one in self.conditions.values():
+            one.passed, one.tried = one.passed // 2, one.tried // 2
+        traffic = Traffic(self.counts, float(self.last - self.first + 1), spread, passing)
         # A new plan rebuilds its instances from all that is stored, so as many entries must pass between two.
         self.interval = max(min(4 * self.interval, _LONGEST_WAIT), sum([len(old) for old in stored]))
         self.counts, self.seen = [0] * len(fresh), 0
