@@ -7,12 +7,15 @@ from benchmarks.headline.jobs import FEED, PEERS, POST, RUN, Contest
 from benchmarks.headline.shop import RULES, SHARED, Shop, shared_rules
 from benchmarks.measure import Figures, Job, Label
 from benchmarks.tables import Row, Table, Target, count, lead, number, thousands
+from chronicle.cli.options import default_workers
 
 # One row, since no table can do without any of the jobs.
 ROW = "shop"
 ALL, FEW = "30 rules", f"{len(SHARED)} rules"
 FLOOR, LATE = "only decoding, with msgspec", f"{POST}, 1% late"
-ONE_WORKER = f"{POST}, one worker"
+ONE_WORKER, TWO_WORKERS = f"{POST}, one worker", f"{POST}, two workers"
+# On two cores the default is one worker, and that job is not run twice.
+IS_ONE_BY_DEFAULT = default_workers(spare=1) == 1
 
 
 def jobs(scale: float) -> dict[Label, Job]:
@@ -23,7 +26,8 @@ def jobs(scale: float) -> dict[Label, Job]:
             FLOOR: whole.floor(),
             **whole.ours(),
             LATE: Contest(RULES, replace(log, late=0.01)).post(),
-            ONE_WORKER: whole.post("--workers", "1"),
+            TWO_WORKERS: whole.post("--workers", "2"),
+            **({} if IS_ONE_BY_DEFAULT else {ONE_WORKER: whole.post("--workers", "1")}),
         },
         FEW: shared.ours() | shared.theirs("shop"),
     }
@@ -35,7 +39,7 @@ def tables(figures: Figures) -> list[Table]:
     return [
         Table([ALL, *columns, "time / decoding"], _all_rules(figures)),
         Table(["1% late", "rate / on time", "slowest answer", "slowest answer on time"], [_late(figures)]),
-        Table(["workers", "rate / one worker"], [[POST, _against_one_worker(figures)]]),
+        Table(["workers", "rate / one worker"], [[TWO_WORKERS, _against_one_worker(figures)]]),
         Table([FEW, *columns, "rate / faster peer"], _shared_rules(figures)),
     ]
 
@@ -43,7 +47,7 @@ def tables(figures: Figures) -> list[Table]:
 def _all_rules(figures: Figures) -> list[Row]:
     floor = figures[ROW, ALL, FLOOR]
     rows: list[Row] = [[FLOOR, thousands(floor), "", "", ""]]
-    for name, most in {RUN: 5, FEED: None, POST: 7, LATE: None, ONE_WORKER: None}.items():
+    for name, most in {RUN: 5, FEED: None, POST: 7, LATE: None, TWO_WORKERS: None}.items():
         own = figures[ROW, ALL, name]
         peak, time = own.megabytes, own.seconds / floor.seconds
         cells: Row = [number(peak, " MB"), number(time, "x")]
@@ -64,7 +68,8 @@ def _late(figures: Figures) -> Row:
 
 
 def _against_one_worker(figures: Figures) -> Target:
-    return Target(figures[ROW, ALL, POST].rate / figures[ROW, ALL, ONE_WORKER].rate, at_least=1.5)
+    one = figures[ROW, ALL, POST if IS_ONE_BY_DEFAULT else ONE_WORKER]
+    return Target(figures[ROW, ALL, TWO_WORKERS].rate / one.rate, at_least=1.5)
 
 
 def against_peers(figures: Figures, name: str) -> str | Target:

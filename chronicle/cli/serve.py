@@ -165,7 +165,10 @@ def serve(
     workers: Annotated[
         int | None,
         Option(
-            metavar="N", min=0, max=64, help="Processes that recognize (one a core, up to 4); 0 uses none."
+            metavar="N",
+            min=0,
+            max=64,
+            help="Processes that recognize (one for each core but the first, up to 4); 0 uses none.",
         ),
     ] = None,
     webhook: Annotated[

@@ -334,6 +334,7 @@ class Literal(Node):
     positive: bool
     enter: Pattern
     leave: Pattern
+    is_condition: bool = False  # it tests the value, which is the last variable of `enter`
 
 
 @dataclass(eq=False)

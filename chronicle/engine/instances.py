@@ -237,7 +237,7 @@ class Inspector(ChoiceSink):
             bindings[name] = printed(self.scope.values[parts.slots[name]])
         return {
             "chronicle": self.chronicle.name,
-            "bindings": bindings,
+            "bindings": {name: value for name, value in bindings.items() if name[0] != "#"},
             "events": [entries[index].event.record() for index in filled],
             "waiting_for": wanted,
             "deadline": self._formatted(deadline),

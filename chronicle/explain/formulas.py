@@ -12,7 +12,7 @@ from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
 from chronicle.explain.bodies import Descend
 from chronicle.explain.rerun import Rerun
-from chronicle.explain.words.phrases import listed, with_values
+from chronicle.explain.words.phrases import listed, value, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -71,6 +71,18 @@ class FormulaExplainer:
                     rows,
                 )
 
+    def standing(self, where: Values, time: int) -> list[Statement]:
+        """The terms of the alternative that comes nearest to holding."""
+        alternatives = [terms for definition in self.definitions for terms in definition.formula]
+        scored = [(terms, *self._best(terms, where, time)) for terms in alternatives]
+        rows = []
+        for terms, values, _ in sorted(scored, key=lambda one: one[2])[:1]:
+            for literal in terms:
+                rows.append(self._term(literal, values, time))
+                if rows[-1].status == "failed" and HIDDEN in (literal.enter.sides[0].type or ""):
+                    self.descend(rows[-1], literal.enter, values, time)
+        return rows
+
     def _best(self, terms: list[m.Literal], where: Values, time: int) -> tuple[Values, int]:
         """The values under which the fewest terms fail, and how many do."""
         positives = [literal for literal in terms if literal.positive]
@@ -109,11 +121,19 @@ class FormulaExplainer:
             fate = f"stopped holding at {self.phrases.time(changes[-1].time)}"
         else:
             fate = "has not held" + " in the events that were examined" * (self.rerun.since > -INFINITY)
+        if literal.is_condition:
+            fate += self._reading(literal, values, time)
         text = literal.place.one_line
         inverted = hidden and is_exception(literal.place)
         detail = f"{label(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"
         written, met = "not " * (literal.positive == inverted) + text, bool(holding) == literal.positive
         return Statement(literal.place.line, written, "met" if met else "failed", detail)
+
+    def _reading(self, literal: m.Literal, values: Values, time: int) -> str:
+        changes = self.rerun.recorder.term_readings(literal, values, time)
+        if changes:
+            return f"; the value became {value(printed(changes[-1].values[-1]))} at {self.phrases.time(changes[-1].time)}"
+        return "; it has no value" if self.rerun.since <= -INFINITY else ""
 
 
 def is_exception(place: Place) -> bool:

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import StateInterval
 from chronicle.engine.inspect import Values
 from chronicle.explain import uncertain
+from chronicle.explain.alarms import AlarmExplainer, timer_state
 from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
 from chronicle.explain.question import History, Question
@@ -35,10 +37,12 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
         rerun = Rerun(history, question)
         if isinstance(rule := rerun.rules[0], m.State):
             if (began := _began(rerun)) < history.since:
-                rerun = Rerun(
-                    replace(history_for(replace(question, at=began)), enough=history.enough), question
-                )
-            explanation = StateExplainer(rule, rerun, descend).explanation()
+                history = replace(history_for(replace(question, at=began)), enough=history.enough)
+                rerun = Rerun(history, question)
+            timer = None if history.uncertainty else timer_state(history.rules, rule)
+            explanation = StateExplainer(rule, rerun, _stay if timer else descend).explanation()
+            if timer:
+                AlarmExplainer(rerun, partial(Rerun, history), descend).reword(explanation, timer)
         else:
             explanation = explain_chronicle(rerun, descend)
         if history.uncertainty and not above:
@@ -46,6 +50,10 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
         return explanation
 
     return answer(question, ())
+
+
+def _stay(row: Statement, pattern: m.Pattern, values: Values, at: int | None) -> None:
+    """Follows no failure down."""
 
 
 def _began(rerun: Rerun) -> int:

@@ -102,4 +102,4 @@ def _literal(positive: bool, term: s.Side | s.Pattern, declared: Declared) -> m.
         enter.keys = leave.keys = enter.variables[:-1]
     else:
         enter.keys = leave.keys = enter.variables
-    return m.Literal(term.place, positive, enter, leave)
+    return m.Literal(term.place, positive, enter, leave, where is not None)

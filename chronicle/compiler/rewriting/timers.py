@@ -21,7 +21,7 @@ _UNTIL = """state SELF {{
 # RUN is "F and G". From the end of its first stretch on, this is the time that is left.
 _LEFT = """state SELF:?left {
   initiated  { event(RUN, (S, E))  hold(SELF:false, before E)  let ?left = D - (E - S) }
-  initiated  { event(RUN, (S, E))  hold(SELF:?old, before E)  let ?left = ?old - (E - S) }
+  initiated  { event(RUN, (S, E))  hold(SELF:?old where ?old != false, before E)  let ?left = ?old - (E - S) }
   terminated { event(G:(true, false), T) }
 }"""
 _TOTAL = """state SELF {
@@ -40,7 +40,8 @@ _COUNT_BLOCK = """initiated {{
   let ?keys = {start} + count(ANY:(false, true), (T, through T)) - count(ANY:(true, false), (T, through T))
 }}"""
 _COUNT = "state SELF:?keys {{ {} {} }}".format(
-    _COUNT_BLOCK.format(old="false", start="0"), _COUNT_BLOCK.format(old="?old", start="?old")
+    _COUNT_BLOCK.format(old="false", start="0"),
+    _COUNT_BLOCK.format(old="?old where ?old != false", start="?old"),
 )
 
 

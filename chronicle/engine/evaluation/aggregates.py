@@ -93,7 +93,7 @@ class Aggregate(Expression):
                 watch.first if self.function == "first" else watch.last - 1
             ]
             return entry.values[self.position]
-        tally = self.nearest_tally(scope) if count > _FEW and not watch.conditions else self.new_tally(False)
+        tally = self.nearest_tally(scope) if count > _FEW and watch.is_plain() else self.new_tally(False)
         self.slide(tally, scope)
         try:
             return tally.result()
@@ -141,7 +141,12 @@ class PartialAggregate(Aggregate):
 
     def value(self, scope: Scope) -> object:
         watch = self.watch
-        if watch.known(scope) and not watch.repeats() and watch.bound(scope) > 4 * _FEW:
+        if (
+            watch.unused is None
+            and watch.known(scope)
+            and not watch.repeats()
+            and watch.bound(scope) > 4 * _FEW
+        ):
             other, tally = self.other.value(scope), self.nearest_tally(scope)
             assert isinstance(tally, PartialSums)
             self.slide(tally, scope)

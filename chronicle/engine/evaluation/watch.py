@@ -1,5 +1,7 @@
 """Watches: the events of a pattern, kept so that a range can be read."""
 
+from collections.abc import Callable
+
 from chronicle.engine.evaluation.expressions import Expression, all_hold
 from chronicle.engine.matching.buffer import (
     NO_ENTRIES,
@@ -39,6 +41,8 @@ class Watch:
         self.alternatives = len(subscription.sides) > 1
         self.shortlist: Shortlist | None = None
         self.compared_slot = 0
+        # Where used-up events stay in the buffer, as for `explain`: leaves them out of a series.
+        self.unused: Callable[[list[Entry], Scope], list[Entry]] | None = None
         self.found = NO_ENTRIES
         self.first = 0
         self.last = 0
@@ -68,7 +72,12 @@ class Watch:
         return key_at(scope.values, self.key_slots)
 
     def series(self, scope: Scope) -> list[Entry]:
-        return self.buffer.get(self.key(scope)) or NO_ENTRIES
+        series = self.buffer.get(self.key(scope)) or NO_ENTRIES
+        return series if self.unused is None else self.unused(series, scope)
+
+    def is_plain(self) -> bool:
+        """Whether what it finds is a stretch of its buffer's own series."""
+        return not self.conditions and self.unused is None
 
     def known(self, scope: Scope) -> bool:
         return scope.known_from is None or self.span.low(scope) >= scope.known_from
@@ -123,6 +132,6 @@ class Watch:
         self.found, self.first, self.last = kept, 0, len(kept)
 
     def _next(self, index: int, scope: Scope) -> int:
-        if self.shortlist is None:
+        if self.shortlist is None or self.unused is not None:
             return index
         return self.shortlist.next(self.found, index, scope.values[self.compared_slot])

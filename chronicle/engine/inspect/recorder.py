@@ -116,3 +116,7 @@ class Recorder:
     def term_changes(self, literal: m.Literal, where: Values, through: int) -> list[TermChange]:
         """The changes of a term of the state's formula that agree with `where`, in order, up to a time."""
         return self._terms.changes(literal, where, through)
+
+    def term_readings(self, literal: m.Literal, where: Values, through: int) -> list[TermChange]:
+        """For a condition: the last change of its attribute up to a time, if any. The new value comes last."""
+        return self._terms.readings(literal, where, through)

@@ -7,7 +7,7 @@ from chronicle.engine.inspect import Evidence
 from chronicle.events.values import TRUE
 from chronicle.explain.words.phrases import Phrases, value, with_values
 from chronicle.language import syntax as s
-from chronicle.language.functions import KEEPING_TIME, PREDICATES
+from chronicle.language.functions import GIVING_TIME, KEEPING_TIME, PREDICATES
 
 _LONGEST_AGGREGATE = 40
 _LOGIC = ("and", "or", "not", "holds")
@@ -84,10 +84,12 @@ def _points(node: s.Node) -> int | None:
     """1 for a time, 0 for a duration, None for a plain value."""
     if isinstance(node, m.Instant):
         return 1
+    if isinstance(node, m.Aggregate) and node.function == "duration":
+        return 0
     if not isinstance(node, s.Operation):
         return None
-    if node.operator in ("time", "to_nanoseconds"):
-        return int(node.operator == "time")
+    if node.operator in (*GIVING_TIME, "to_nanoseconds"):
+        return int(node.operator not in ("worked", "to_nanoseconds"))
     inner = [_points(operand) for operand in node.operands] if node.operator in KEEPING_TIME else []
     if all(points is None for points in inner):
         return None

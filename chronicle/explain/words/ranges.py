@@ -1,6 +1,7 @@
 """What a range held: the words for `noevent`, `occurs`, `hold` and the events behind an aggregate."""
 
 from chronicle.compiler import model as m
+from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine.inspect import AttributeValue, Evidence, Values
 from chronicle.events.event import Event
 from chronicle.events.time import INFINITY
@@ -37,12 +38,15 @@ class RangeWriter:
             asked = (
                 f"; line {row.line} needs {test.least}" * few + f"; line {row.line} allows {test.most}" * many
             )
-            row.detail = f"{len(found):,} {what} {span}{asked}"
+            left = " that no earlier recognition had counted" * bool(self.near.analysis.body.consume_counted)
+            row.detail = f"{len(found):,} {what} {span}{left}{asked}"
             row.events = [phrases.cite("counted", event) for event in found[-_SHOWN:]]
             if few:
                 self._add_near(test.pattern, row)
 
     def aggregate(self, node: m.Aggregate, row: Statement) -> None:
+        if node.function == "duration":
+            return
         found = self._found(node.pattern, row)
         row.events += [self.phrases.cite("counted", event) for event in found[-_SHOWN:]]
         if row.status == "failed":
@@ -78,9 +82,13 @@ class RangeWriter:
         attributes = self.evidence.attributes(test.pattern)
         shown = max(attributes, key=lambda one: _merit(one, wanted), default=_NEVER_SET)
         held = shown.value if shown.since else test.default
-        whose = (test.pattern.sides[0].type or "") + (value(shown.args) if shown.args else "")
+        type = test.pattern.sides[0].type or ""
+        is_formula = HIDDEN in type
+        whose = (
+            test.pattern.place.one_line if is_formula else type + (value(shown.args) if shown.args else "")
+        )
         since = f"since {phrases.time(shown.since.time)}" if shown.since else "from the start"
-        row.events = [phrases.cite("counted", shown.since)] if shown.since else []
+        row.events = [phrases.cite("counted", shown.since)] if shown.since and not is_formula else []
         if held is None:
             unheard = self.near.unheard_of(test.pattern)
             keys = "" if attributes else with_values(keys_of(test.pattern, self.attempt.values))
@@ -94,7 +102,7 @@ class RangeWriter:
         elif ranged and shown.until and shown.until.time <= bounds.high:
             became = f"became {value(shown.next_value)} at {phrases.time(shown.until.time)}"
             row.detail = f"`{whose}` was {value(held)}, but {became}"
-            row.events.append(phrases.cite("spoiler", shown.until))
+            row.events += [] if is_formula else [phrases.cite("spoiler", shown.until)]
         else:
             row.detail = f"`{whose}` was {value(held)} {since}" + ", which it does not accept" * (
                 row.status == "failed"

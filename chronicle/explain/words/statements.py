@@ -163,6 +163,7 @@ class StatementWriter:
 
     def _condition(self, test: m.Condition | m.Let, row: Statement) -> None:
         name = f"?{test.variable}" if isinstance(test, m.Let) else None
+        name = name and (name if "#" not in name else f"in plain time, {test.place.one_line}")
         row.detail = condition(test.expression, self.evidence, self.phrases, name)
         for node in _outer_aggregates(test.expression):
             self.ranges.aggregate(node, row)

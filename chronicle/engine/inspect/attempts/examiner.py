@@ -97,11 +97,17 @@ class Examiner:
                 continue
             if not (test.needs <= attempt.values.keys() and test.points - {*self.body.movable} <= fixed):
                 attempt.verdicts.append(Verdict(test.place, "untried", test))
-            elif isinstance(check, Hold) and check.slot >= 0 and (values := check.values(self.scope)):
+            elif (
+                isinstance(check, Hold)
+                and check.slot >= 0
+                and (values := self._values(test, check, preferred))
+            ):
                 (name,) = test.binds
                 branches = []
                 for value in [preferred[name]] if preferred.get(name) in values else values[:_MOST_BRANCHES]:
-                    verdicts = [*attempt.verdicts, self._verdict(test, check, True)]
+                    # Listing keys is no statement of its own: the `hold` after it judges each.
+                    own = [] if check.position >= 0 else [self._verdict(test, check, True)]
+                    verdicts = [*attempt.verdicts, *own]
                     branch = Attempt(
                         attempt.entries, attempt.windows, verdicts, {**attempt.values, name: value}
                     )
@@ -115,6 +121,11 @@ class Examiner:
                 attempt.verdicts.append(self._verdict(test, check, passed))
         self._solve(attempt, timely)
         return attempt
+
+    def _values(self, test: m.Test, check: Hold, preferred: Values) -> list[object]:
+        """A key that is asked about is examined even if it has no value."""
+        asked = [preferred[name] for name in test.binds if name in preferred and check.position >= 0]
+        return asked or check.values(self.scope)
 
     def _verdict(self, test: m.Test, check: Check, passed: bool) -> Verdict:
         scope = self.scope

@@ -5,12 +5,13 @@ from functools import cached_property
 from chronicle.compiler import model as m
 from chronicle.engine.evaluation.watch import Watch
 from chronicle.engine.inspect.intakes import copy_feeds, passive_intake, release
+from chronicle.engine.inspect.recording.used_up import UsedUp
 from chronicle.engine.inspect.values import Values
 from chronicle.engine.matching.assembly import Assembly, Parts
 from chronicle.engine.matching.buffer import Buffer, Entry, put_in_order
 from chronicle.engine.matching.matcher import Matcher
 from chronicle.engine.matching.scope import Scope
-from chronicle.engine.results.recognition import Recognition, Result
+from chronicle.engine.results.recognition import Recognition, Result, precedence
 from chronicle.engine.routing.intake import Context
 from chronicle.engine.routing.subscription import Subscription
 from chronicle.events.time import FOREVER, INFINITY
@@ -140,6 +141,11 @@ class Recording:
             put_in_order(entries)
         for index, neighbour in self.parts.neighbours.items():
             neighbour.buffer = self.logs[index].by(tuple(neighbour.positions))
+        if self.body.consume_counted:
+            used = [UsedUp(watch, self.parts.time) for watch in self.parts.counted]
+            for kept in sorted(self.kept, key=lambda one: (one.instant, precedence(one.entries))):
+                for one in used:
+                    one.note(kept, self.scope)
 
     def heard(self, side: m.Selector) -> list[Entry]:
         """Every event that was offered to a side of a pattern, whether it matched or not."""

@@ -1,6 +1,6 @@
 """When each term of a state's formula became true and false."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter, itemgetter
 
 from chronicle.compiler import model as m
@@ -30,6 +30,9 @@ class TermRecording:
         self.intake = passive_intake(context)
         assembly = Assembly(self.intake, Scope(0, 0))
         patterns = [pattern for literal in literals for pattern in (literal.enter, literal.leave)]
+        # For a condition, every value counts, and not only those that meet it.
+        self.unfiltered = {one: replace(one.enter, filters=[]) for one in literals if one.is_condition}
+        patterns += self.unfiltered.values()
         self.subscriptions = {pattern: assembly.subscription(pattern) for pattern in patterns}
         self.logs = {pattern: EntryLog() for pattern in patterns}
 
@@ -51,11 +54,18 @@ class TermRecording:
             self.logs[pattern].entries += subscription.drain()
 
     def changes(self, literal: m.Literal, where: Values, through: int) -> list[TermChange]:
-        positions = tuple(at for at, name in enumerate(literal.enter.keys) if name in where)
-        key = key_at([where.get(name) for name in literal.enter.keys], list(positions))
         changes, width = [], len(literal.enter.keys)
         for pattern, sign in ((literal.enter, 1), (literal.leave, -1)):
-            series = self.logs[pattern].by(positions).get(key) or []
-            for entry in series[: first_from(series, through + 1)]:
+            for entry in self._entries(pattern, where, through):
                 changes.append(TermChange(entry.time, tuple(entry.values[:width]), sign))
         return sorted(changes, key=attrgetter("time"))
+
+    def readings(self, literal: m.Literal, where: Values, through: int) -> list[TermChange]:
+        entries = self._entries(self.unfiltered[literal], where, through)
+        return [TermChange(entry.time, entry.values, 1) for entry in entries[-1:]]
+
+    def _entries(self, pattern: m.Pattern, where: Values, through: int) -> list[Entry]:
+        positions = tuple(at for at, name in enumerate(pattern.keys) if name in where)
+        key = key_at([where.get(name) for name in pattern.keys], list(positions))
+        series = self.logs[pattern].by(positions).get(key) or []
+        return series[: first_from(series, through + 1)]
