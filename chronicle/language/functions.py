@@ -166,6 +166,7 @@ FUNCTIONS: Final = {
     "endswith": Function("tt+", "truth", _ends_with),
     "like": Function("tc+", "truth", _like, lambda text, _: Glob(text)),
     "length": Function("t", "number", None),
+    "empty": Function("t", "truth", None),
     "exists": Function("v", "truth", None),
     "cidr": Function("tc+", "truth", _in_networks, _network),
     "matches": Function("tc+", "truth", _matches, _regex),

@@ -1,9 +1,11 @@
 """The test that a field has one of Sigma's values."""
 
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Final
 
+import re2
 from sigma import types as t
 
 from chronicle.sigma.conditions import Call, Condition, Not, joined
@@ -44,12 +46,15 @@ def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
             return _comparison(subject, OPERATORS[value.op.name.lower()], value.number)
         case t.SigmaNumber() | t.SigmaBool():
             return Call("like", subject, (quoted(str(value).lower()),))
-        case t.SigmaNull() | t.SigmaExists():
-            return exists(subject) if isinstance(value, t.SigmaExists) and value else Not(exists(subject))
+        case t.SigmaNull():
+            return Not(f"exists({subject})")
+        case t.SigmaExists():
+            return exists(subject) if value else Not(exists(subject))
         case t.SigmaRegularExpression():
             _refuse_placeholders(value.regexp)
             flags = "".join(sorted(value.sigma_to_re_flag[flag] for flag in value.flags))
-            return _matches(subject, flags, _as_in_pcre(value.regexp.to_plain_regex()))
+            found = _matches(subject, flags, regex := _as_in_pcre(value.regexp.to_plain_regex()))
+            return joined("or", [found, _empty(subject)]) if _matches_empty(regex) else found
         case t.SigmaCIDRExpression():
             return Call("cidr", subject, (quoted(str(value.network)),))
         case t.SigmaFieldReference():
@@ -59,8 +64,21 @@ def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
     raise Untranslatable("a pipeline gave it a value that is written for another back end")
 
 
-def exists(subject: str) -> str:
-    return f"exists({subject})"
+def exists(subject: str) -> Condition:
+    """To Sigma, empty text is a value."""
+    return joined("or", [f"exists({subject})", _empty(subject)])
+
+
+def _empty(subject: str) -> str:
+    return f"empty({subject})"
+
+
+def _matches_empty(regex: str) -> bool:
+    options = re2.Options()
+    options.log_errors = False
+    with suppress(re2.error):  # the compiler reports it
+        return bool(re2.search(regex, "", options))
+    return False
 
 
 def guard(subject: str, values: list[t.SigmaType]) -> list[Condition]:
@@ -95,7 +113,9 @@ def _text(subject: str, value: t.SigmaString) -> Condition:
     _refuse_placeholders(value)
     parts = [part for part in value.s if part]
     if not parts:
-        return Not(exists(subject))
+        return _empty(subject)
+    if all(part is _ANY for part in parts):
+        return exists(subject)
     is_cased = isinstance(value, t.SigmaCasedString)
     if not any(isinstance(part, str) and UNWRITABLE.search(part) for part in parts):
         if not is_cased:

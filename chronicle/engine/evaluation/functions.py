@@ -20,6 +20,7 @@ from chronicle.engine.evaluation.expressions import (
     Negation,
     as_text,
 )
+from chronicle.engine.evaluation.written import Empty
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import from_number
 from chronicle.events.values import canonical, number
@@ -32,6 +33,8 @@ def operation(
 ) -> Expression:
     """With `for_text`, another text function reads the result, so "10.0" must not become a number."""
     name = node.operator
+    if name == "empty":
+        return Empty(operands[0])
     if name in ("exists", "length"):
         return Exists(operands[0]) if name == "exists" else Length(operands[0])
     if name in OPERATIONS:

@@ -43,10 +43,29 @@ class Written(Expression):
         written = subscription.spelling(entry, self.position)
         return text_kept(written) if canonical(written) == value else value
 
+    def is_empty(self, scope: Scope) -> bool:
+        """Empty text is a missing value, so only the event can tell it from no text at all."""
+        if self.expression.value(scope) is not MISSING:
+            return False
+        subscription = self.subscriptions[self.pattern]
+        entry = self._entry(scope, subscription, None)
+        if entry is None or self.position >= len(entry.values):
+            return False
+        written = subscription.spelling(entry, self.position)
+        return isinstance(written, str) and not written
+
     def _entry(self, scope: Scope, subscription: Subscription, value: object) -> Entry | None:
         if self.hold is not None:
             return self.hold.change_to(scope, value)
         return subscription.loaded if self.index < 0 else scope.entries[self.index]
+
+
+class Empty(Expression):
+    def __init__(self, operand: Expression) -> None:
+        self.operand = operand
+
+    def value(self, scope: Scope) -> object:
+        return TRUE if isinstance(self.operand, Written) and self.operand.is_empty(scope) else FALSE
 
 
 def text_kept(written: object) -> object:
