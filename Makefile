@@ -17,24 +17,26 @@ EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
 	extras = tomllib.load(open("pyproject.toml", "rb"))["project"].get("optional-dependencies", {}); \
 	print(*(f"--extra {name}" for name in extras if name != "spark"))')
 TOOLS = --requirements pyproject.toml $(EXTRAS) --group dev
-ENGINE_TESTS := $(wildcard tests/engine tests/reference tests/language tests/cases/test_cases.py)
+# The engine must also work uncompiled, so these run on both builds.
+ON_BOTH := tests/distribution/test_build.py tests/cases/test_cases.py tests/engine tests/language
+# These are about servers, clocks and formats, which are not compiled. They run on the source, during the build.
+ON_SOURCE := tests/sigma_rules $(patsubst %,tests/service/test_%.py,alertmanager clock connectors delivery \
+	formats refusals routes safety shippers sigma standby switches)
 
 # PYTHONSAFEPATH keeps the checkout off the path of each Python that a test starts.
 PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
 .PHONY: lint lint-style lint-types lint-imports
-.PHONY: run test build-and-check test-installed test-source test-lowest test-kills test-spark format lock bench bench-spark clean
+.PHONY: run test test-installed test-source test-lowest test-kills test-spark format lock bench bench-spark clean
 
 run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
 
-test: build-and-check
-	$(MAKE) lint-imports test-installed
-
 # Compiling keeps only one core busy, so the checks that need no build run beside it.
-build-and-check: lint-style
+test: lint-style
 	$(MAKE) --jobs 2 $(INSTALLED)/tools lint-types test-source
+	$(MAKE) lint-imports test-installed
 
 lint: lint-style lint-types lint-imports
 
@@ -50,10 +52,10 @@ lint-imports: $(INSTALLED)/tools
 	cd $(INSTALLED) && bin/lint-imports --no-cache "$(CURDIR)/.importlinter"
 
 test-installed: $(INSTALLED)/tools
-	$(PYTEST_INSTALLED) -n 2
+	$(PYTEST_INSTALLED) -n 3 --dist worksteal $(addprefix --ignore=,$(ON_SOURCE))
 
 test-source: $(DEV)/tools
-	$(PYTEST_SOURCE) -n 2 tests/distribution/test_build.py $(ENGINE_TESTS)
+	$(PYTEST_SOURCE) -n 2 --dist worksteal $(ON_BOTH) $(ON_SOURCE)
 
 # The source, with the oldest version of each library that pyproject.toml allows. TESTS= names the tests.
 test-lowest: | $(UV)

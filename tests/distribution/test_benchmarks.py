@@ -17,7 +17,7 @@ from benchmarks.headline.jobs import POST, Contest
 from benchmarks.headline.log import iso
 from benchmarks.measure import Figure, Job, ResultsDiffer, measure
 from benchmarks.results import summarize
-from benchmarks.sections import chronicles, cliffs, constructs, shapes
+from benchmarks.sections import chronicles, cliffs, constructs, crowds, shapes
 from benchmarks.streams import Stream
 from benchmarks.tables import Table, Target, lead
 from benchmarks.workloads import SEQUENCE
@@ -108,7 +108,7 @@ def test_variations_and_orders_keep_the_events():
     assert arrived != sorted(arrived) == [tuple(event.values()) for event in plain.records()]
 
 
-@pytest.mark.parametrize("section", [shapes, constructs, cliffs, chronicles])
+@pytest.mark.parametrize("section", [shapes, constructs, cliffs, crowds, chronicles])
 def test_the_rules_compile(section):
     jobs = [job for label, job in section.jobs(0.001).items() if "1000" not in label]
     files = {word for job in jobs for word in job.words if word.endswith(".crs")}

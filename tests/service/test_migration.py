@@ -43,7 +43,7 @@ def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, s
                 rule.fingerprint += salt
         return rules
 
-    monkeypatch.setattr(rulebook, "compile_files", salted)
+    monkeypatch.setattr(rulebook, "compiled", salted)
     scenario, rng = generate(seed), random.Random(seed)
     if not scenario.events:
         pytest.skip("no events")

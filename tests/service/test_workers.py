@@ -150,7 +150,7 @@ def test_a_far_watermark_wakes_more_keys_than_are_loaded_at_once(tmp_path):
 
 
 SWITCHED = """
-chronicle switched[?u] { event(login[user=?u, ip=?a], A) event(login[user=?u, ip=?b], B) B - A in ]0, 1h] ?a != ?b }
+chronicle switched[?u] { event(login[user=?u, ip=?a], A) event(login[user=?u, ip=?b], B) B - A in ]0, 1h] ?a < ?b }
 chronicle steady[?u] { event(login[user=?u], T) noevent(switched[?u], (T - 5, through T)) }
 """
 
