@@ -53,7 +53,9 @@ def rules(window: int) -> dict[str, str]:
 
 def jobs(scale: float) -> dict[Label, Job]:
     return {
-        (name, size): replace(drivers.run(f"chronicle c[?k] {{ {body} }}", Crowd(events)), cap=CAP)
+        (name, size): replace(
+            drivers.run(f"chronicle c[?k] {{ {body} }}", Crowd(events), "--until=oo"), cap=CAP
+        )
         for size, events in ((size, round(events * scale)) for size, events in SIZES.items())
         for name, body in rules(events).items()
     }

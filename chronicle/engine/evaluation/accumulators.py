@@ -4,6 +4,7 @@ import math
 from bisect import bisect_left, insort
 from decimal import Decimal
 from fractions import Fraction
+from heapq import heappop, heappush
 from typing import Any, Final
 
 from sortedcontainers import SortedList
@@ -113,8 +114,36 @@ class MomentAccumulator(Accumulator):
         return whole(math.sqrt(spread / (size * (size - 1) * scale * scale))) if size > 1 else None
 
 
+class ExtremeAccumulator(Accumulator):
+    """min and max, on a heap. A value that has left stays there until it comes to the top."""
+
+    def __init__(self, function: str, position: int) -> None:
+        super().__init__(function, position)
+        self.sign = 1 if function == "min" else -1
+        self.counts: dict[Any, int] = {}
+        self.heap: list[Any] = []
+
+    def count(self, value: object, sign: int) -> None:
+        if (amount := usable(value)) is None:
+            return
+        amount *= self.sign
+        count = self.counts.pop(amount, 0) + sign
+        if count:
+            self.counts[amount] = count
+        if count == 1 and sign > 0:
+            heappush(self.heap, amount)
+        if len(self.heap) > 2 * len(self.counts) + 16:
+            self.heap = sorted(self.counts)
+
+    def result(self) -> object:
+        heap = self.heap
+        while heap and heap[0] not in self.counts:
+            heappop(heap)
+        return heap[0] * self.sign if heap else None
+
+
 class RankAccumulator(Accumulator):
-    """min, max, median and percentile. A short list is kept in order faster by hand."""
+    """median and percentile. A short list is kept in order faster by hand."""
 
     def __init__(self, function: str, position: int, share: int, whole: int) -> None:
         """The result lies `share` / `whole` of the way from the least to the greatest."""

@@ -1,6 +1,5 @@
 """Aggregates over a range. A tally slides along each key's events, so an event costs the same in any window."""
 
-from decimal import Decimal
 from typing import Final
 
 from chronicle.compiler import model as m
@@ -70,8 +69,7 @@ class Aggregate(Expression):
         self.function = node.function
         self.position = variables.index(node.variable) if node.variable else -1
         self.others = [variables.index(name) for name in node.others]
-        percent = {"min": Decimal(0), "max": Decimal(100)}.get(node.function, node.percent)
-        self.share, self.whole = (percent / 100).as_integer_ratio()
+        self.share, self.whole = (node.percent / 100).as_integer_ratio()
         self.unit = unit
         self.watch = watch
         self.buffer = buffer
@@ -127,7 +125,9 @@ class Aggregate(Expression):
             return a.SlopeAccumulator(self.function, self.position, self.unit)
         if self.function == "distinct":
             return a.DistinctAccumulator(self.function, self.position)
-        if self.function in ("min", "max", "median", "percentile"):
+        if self.function in ("min", "max"):
+            return a.ExtremeAccumulator(self.function, self.position)
+        if self.function in ("median", "percentile"):
             return a.RankAccumulator(self.function, self.position, self.share, self.whole)
         return a.MomentAccumulator(self.function, self.position)
 

@@ -26,12 +26,39 @@ class Block:
         self.total: Any = sum(totals)
 
 
+class Prefixes:
+    """The size and the total of the first so many blocks: a Fenwick tree."""
+
+    def __init__(self, blocks: list[Block]) -> None:
+        self.sizes = [0] + [block.size for block in blocks]
+        self.totals: list[Any] = [0] + [block.total for block in blocks]
+        for at in range(1, len(blocks) + 1):
+            if (above := at + (at & -at)) <= len(blocks):
+                self.sizes[above] += self.sizes[at]
+                self.totals[above] += self.totals[at]
+
+    def add(self, place: int, size: int, total: Any) -> None:
+        at = place + 1
+        while at < len(self.sizes):
+            self.sizes[at] += size
+            self.totals[at] += total
+            at += at & -at
+
+    def before(self, place: int) -> tuple[int, Any]:
+        size, at = 0, place
+        total: Any = 0
+        while at:
+            size, total, at = size + self.sizes[at], total + self.totals[at], at & (at - 1)
+        return size, total
+
+
 class PartialSums(Accumulator):
     def __init__(self, function: str, position: int, compared: int) -> None:
         super().__init__(function, position)
         self.compared = compared
         self.blocks: list[Block] = [Block([], [], [])]
         self.bounds: list[Any] = []  # the least value of each block but the first
+        self.prefixes: Prefixes | None = None  # made again when the blocks change
         self.texts: dict[object, tuple[int, Any]] = {}
         self.size = 0
         self.total: Any = 0
@@ -71,10 +98,12 @@ class PartialSums(Accumulator):
         block.totals[at] += total
         block.size += size
         block.total += total
+        if self.prefixes is not None:
+            self.prefixes.add(place, size, total)
         if not block.sizes[at]:
             del block.values[at], block.sizes[at], block.totals[at]
         if len(block.values) > _LONGEST_BLOCK:
-            half = _LONGEST_BLOCK // 2
+            half, self.prefixes = _LONGEST_BLOCK // 2, None
             self.bounds.insert(place, block.values[half])
             self.blocks[place : place + 1] = [
                 Block(block.values[:half], block.sizes[:half], block.totals[:half]),
@@ -82,6 +111,7 @@ class PartialSums(Accumulator):
             ]
         elif place and not block.values:
             del self.blocks[place], self.bounds[place - 1]
+            self.prefixes = None
 
     def can_compare(self, sign: str, other: object) -> bool:
         if self.irregular or other is None or isinstance(other, tuple):
@@ -116,11 +146,6 @@ class PartialSums(Accumulator):
         place = bisect_right(self.bounds, limit)
         block = self.blocks[place]
         at = bisect_right(block.values, limit) if inclusive else bisect_left(block.values, limit)
-        size, total = 0, 0
-        for index in range(place):
-            size += self.blocks[index].size
-        for index in range(at):
-            size += block.sizes[index]
-        if self.position >= 0:
-            total = sum([one.total for one in self.blocks[:place]]) + sum(block.totals[:at])
-        return size, total
+        self.prefixes = self.prefixes or Prefixes(self.blocks)
+        size, total = self.prefixes.before(place)
+        return size + sum(block.sizes[:at]), total + sum(block.totals[:at])
