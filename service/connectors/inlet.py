@@ -105,8 +105,14 @@ class Inlet:
             await storing
 
     async def _store(self, delivery: Delivery) -> None:
+        receipt, fact = secrets.token_hex(8), f"connector {self.name} receipt"
+
         def commit(ledger: Ledger) -> float:
+            # A commit can take effect and still report a failure, as when a sync does.
+            if ledger.store.fact(fact, str) == receipt:
+                return _TURN
             began = time.monotonic()
+            ledger.store.set_fact(fact, receipt)
             messages.take(ledger, self._reading, delivery.messages)
             if delivery.positions:
                 ledger.store.set_fact(f"connector {self.name}", self._positions(ledger) | delivery.positions)

@@ -5,6 +5,7 @@ import os
 import random
 import socket
 import ssl
+import sys
 import time
 from contextlib import closing, suppress
 from types import SimpleNamespace
@@ -255,6 +256,32 @@ def test_a_file_is_followed_through_rotations_and_kills(configured, tmp_path):
 
     log.write_text("type,time\n")
     assert "emptied" in eventually(lambda: server.ok("GET", "/health")["problems"])[0]
+
+
+def test_a_commit_that_took_effect_but_failed_is_not_repeated(configured, tmp_path):
+    (log := tmp_path / "events.jsonl").write_bytes(b"\n".join([*encoded(stream(50)), b""]))
+    script = """
+import sqlite3, functools, chronicle.cli
+class Doubtful(sqlite3.Connection):
+    logged = failed = False
+    def execute(self, statement, *values):
+        rows = super().execute(statement, *values)
+        self.logged |= "INTO log" in statement and values[0][2] > 0
+        if statement == "COMMIT" and self.logged and not self.failed:
+            self.failed = True
+            raise sqlite3.OperationalError("disk I/O error")
+        return rows
+sqlite3.connect = functools.partial(sqlite3.connect, factory=Doubtful)
+chronicle.cli.main()
+"""
+    server = configured(
+        '[sources.feed]\nurl = "file:events.jsonl"', ANY, program=[sys.executable, "-c", script]
+    )
+    assert "disk I/O error" in server.logged("source failed")["cause"]
+    with log.open("a") as file:
+        file.write('{"type": "reading", "time": 99}\n')
+    eventually(lambda: connector(server)["problem"] is None and server.recognitions())
+    assert stored(server) == 51
 
 
 def test_how_messages_are_batched_changes_no_event(tmp_path):
