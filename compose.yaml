@@ -3,7 +3,7 @@
 #   docker compose up --build
 #   docker compose exec broker mosquitto_pub -q 1 -t plant/r1/readings -m '{"co2": 1200}'
 #
-# The alert then shows at http://localhost:9093.
+# Some seconds later the alarm shows at http://localhost:9093. A reading of 800 resolves it.
 # The first start prints a token for http://localhost:8000; or put your own in CHRONICLE_TOKEN.
 services:
   chronicle:

@@ -10,7 +10,10 @@ from .harness import event, eventually
 from .programs import Program, free_port
 
 RULES = """
-state stuffy[?room] { initiated { event(high[room=?room], T) } terminated { event(low[room=?room], T) } }
+state stuffy[?room] {
+  initiated { event(high[room=?room], T) } terminated { event(low[room=?room], T) }
+  meta { severity = high, text = "{?room} needs air", tags = [air, comfort] }
+}
 chronicle loud[?room, ?severity] {
   event(shout[room=?room, level=?severity], T) meta { severity = high, text = "{?room} shouts" }
 }
@@ -31,6 +34,7 @@ receivers: [{{name: people, webhook_configs: [{{url: "{receiver.url}/people"}}]}
     with Program(tmp_path, port, "prometheus-alertmanager", *flags) as program:
         program.url = f"http://127.0.0.1:{port}"
         program.route = f'[routes.oncall]\nurl = "{program.url}"\nformat = "alertmanager"\n'
+        program.route += 'match = { severity = "high" }\n'
         yield program
 
 
@@ -49,7 +53,8 @@ def test_an_alarm_fires_until_it_ends_whoever_restarts(configured, manager, rece
     server.send_events(event("high", 1, room="a"))
     server.clock(2)
     first = eventually(lambda: firing(manager))["a"]
-    assert first["labels"] == {"alertname": "stuffy", "room": "a", "site": "north"}
+    assert first["labels"] == {"alertname": "stuffy", "room": "a", "site": "north", "severity": "high"}
+    assert first["annotations"] == {"summary": "a needs air", "start": "1", "tags": "air, comfort"}
     eventually(lambda: time.time() > datetime.fromisoformat(first["updatedAt"]).timestamp() + TIMEOUT)
     eventually(lambda: firing(manager)["a"]["endsAt"] > first["endsAt"])
 

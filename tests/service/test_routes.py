@@ -55,6 +55,39 @@ def test_the_file_holds_options_and_routes_that_sighup_reads_again(configured, r
     assert server.ok("GET", "/health")["status"] == "ok"
 
 
+def test_a_channel_that_got_too_high_gets_back_to_normal(configured, receiver):
+    rules = """
+private state high[?room] = reading[room=?room].co2 > 1000 meta { tags = [air] }
+state stuffy[?room] = high[?room] for 10 until reading[room=?room].co2 < 900
+  meta { tags = [air, comfort], text = "{?room} needs air" }
+state busy[?room] = reading[room=?room].co2 > 0 meta { tags = [comfort] }
+"""
+    route = f'[routes.chat]\nurl = "{receiver.url}/chat"\nformat = "slack"\nmatch = {{ tags = "air" }}'
+    server = configured(route, rules)
+
+    def told():
+        lines = [line for one in receiver.bodies("/chat") for line in one["text"].splitlines()]
+        return [line for line in lines if " alerts (seq " not in line]
+
+    server.send_events(*(event("reading", n, room=room, co2=1200) for n, room in enumerate("ab")))
+    server.send_events(event("reading", 20, room="a", co2=800))
+    server.clock(30)
+    # After this edit the route would not pick the rule, but b's alarm is still open there.
+    server.upload(rules.replace("air, comfort", "comfort"), "served.crs")
+    server.send_events(event("reading", 40, room="b", co2=800), event("reading", 41, room="c", co2=1200))
+    server.clock(60)
+    eventually(lambda: len(told()) >= 4)
+    assert told() == [
+        "stuffy[a] started (time 10): a needs air",
+        "stuffy[b] started (time 11): b needs air",
+        "stuffy[a] ended (time 20): back to normal (was: a needs air)",
+        "stuffy[b] ended (time 40): back to normal (was: b needs air)",
+    ]
+    assert server.post("/rules/high/off").status_code == 409
+    counts = {name: count for name, count in server.metrics().items() if "state_keys" in name}
+    assert counts == {'chronicle_state_keys{state="busy"}': 3, 'chronicle_state_keys{state="stuffy"}': 1}
+
+
 def test_cloudevents_and_apprise(configured, receiver):
     text = f"""
 [routes.events]
