@@ -5,10 +5,12 @@ from decimal import Decimal
 from functools import lru_cache
 
 from .expressions import evaluate
-from .rules import Allen, Event, Gap, Hold, Let, Lookup, Occurs
+from .fitting import unify
+from .formulas import assignments, at, first_row, grid, holds_for_some
+from .rules import Allen, Event, Gap, Hold, Is, Let, Lookup, Occurs
 from .terms import Op, Point, Range, Var, every, node, variables
 from .values import canonical
-from .world import Scope, fit, unify
+from .world import Scope
 
 MOST_CHOICES = 1500
 REACH = 70  # steps: past the end of any generated stream
@@ -68,7 +70,7 @@ def binds(statement):
         case Event(pattern) | Lookup(pattern, False):
             return variables(pattern.sides)
         case Hold(fact):
-            return variables(fact.value)
+            return variables(fact)
         case Let(variable):
             return {variable.name}
     return set()
@@ -188,7 +190,9 @@ def instants(free, scope):
     low, high = first - REACH * step, first + REACH * step
     for gap in free.gaps:
         if gap.later.name == free.name and gap.earlier.name in scope.times:
-            base = scope.times[gap.earlier.name]
+            base = scope.time(gap.earlier)
+            if gap.earlier.shift:  # working time can end further off
+                return [base]
             low, high = max(low, base + gap.low), min(high, base + gap.high)
     hairs = [Decimal(n) / 8 for n in range(-free.depth, free.depth + 1)]
     tried = [low + (n + hair) * step for n in range(int((high - low) / step) + 1) for hair in hairs]
@@ -206,19 +210,33 @@ def hold(statement, scope):
         and start > scope.time(Point(when.low.name))
     ):
         return  # a duration from the data may not be negative where that would leave no horizon
-    for history, _ in world.histories(fact.attribute, scope.bound):
+    if not isinstance(fact, Is):
+        yield from hold_formula(statement, start, scope)
+        return
+    for history, keys in world.histories(fact.attribute, scope.bound):
         value = world.value(fact.attribute, history, start, statement.before)
-        bound = unify([True if fact.value is None else fact.value], [value], scope.bound)
+        bound = unify([True if fact.value is None else fact.value], [value], keys)
         later = [event.time for event, _, _ in history if event.time > start]
         changed = isinstance(when, Range) and any(scope.covers(when, time) for time in later)
         if value is not None and bound is not None and not changed:
             yield replace(scope, bound=bound)
 
 
+def hold_formula(statement, start, scope):
+    when, step = statement.when, scope.world.step
+    instants = [start - step / 16 if statement.before else start]
+    if isinstance(when, Range):
+        steps = grid(start, scope.time(when.high), step)
+        instants += [time for time in steps if time > start and scope.covers(when, time)]
+    instants = [grid(time, time, step)[0] for time in instants]
+    for bound in assignments(statement.fact, set(), scope):
+        chosen = replace(scope, bound=bound)
+        if all(holds_for_some(statement.fact, at(chosen, time)) for time in instants):
+            yield chosen
+
+
 def look_up(statement, scope):
-    (atom,) = statement.pattern.sides
-    rows = [fit(atom, row, scope.bound) for row in scope.world.tables[atom.type]]
-    rows = [bound for bound in rows if bound is not None and scope.satisfies(statement.pattern.where, bound)]
+    bound = first_row(statement, scope)
     if statement.negated:
-        return [] if rows else [scope]
-    return [replace(scope, bound=bound) for bound in rows[:1]]
+        return [scope] if bound is None else []
+    return [] if bound is None else [replace(scope, bound=bound)]

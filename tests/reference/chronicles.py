@@ -3,11 +3,13 @@
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
-from .choices import choices
-from .rules import Event, Hold, Let
-from .terms import ANY, Aggregate, Call, Op, Pattern, Point, Range, Var, every, variables
+from .choices import Crowded, choices
+from .rules import Event, Hold, Let, Occurs
+from .terms import ANY, Aggregate, Call, LastEvents, Op, Pattern, Point, Range, TimeIn, Var, every, variables
 from .values import canonical, number
 from .world import Scope
+
+MOST_RECOUNTS = 25
 
 
 @dataclass
@@ -18,6 +20,10 @@ class Recognition:
     time: Decimal
     start: Decimal
     merged: int | None = None
+
+    @property
+    def name(self):
+        return self.rule.head.type
 
     @property
     def order(self):
@@ -36,7 +42,7 @@ def as_fields(head, args):
 
 
 def story_end(body, scope):
-    ends = [range.high for range in every(Range, body)]
+    ends = [range.high for range in every((Range, LastEvents), body) if range.high]
     ends += [hold.when for hold in every(Hold, body) if isinstance(hold.when, Point)]
     return max(map(scope.time, [Point("end"), *ends]))
 
@@ -45,6 +51,7 @@ def joined(rule):
     """The variables that take each element of a list in turn."""
     patterns = [variables(pattern.sides) for pattern in every(Pattern, rule.body)]
     patterns += [variables((hold.fact,)) for hold in every(Hold, rule.body)]
+    patterns += [variables(spent.formula) for spent in every(TimeIn, rule.body)]
     names = {
         name for name in variables(tuple(every(Event, rule.body))) if sum(name in one for one in patterns) > 1
     }
@@ -75,7 +82,7 @@ def recognitions(rule, world):
 
 
 def recognize(rule, world):
-    kept = thin(recognitions(rule, world), rule, world)
+    kept = thin(rule, world)
     for one in kept:
         world.events.append(world.make(rule.head.type, one.time, one.start, as_fields(rule.head, one.args)))
         for emit in rule.emits:
@@ -84,10 +91,35 @@ def recognize(rule, world):
     return kept
 
 
-def thin(found, rule, world):
+def counted_afresh(rule, world):
+    """The recognitions in order, each from what those before it have left to count."""
+    bound_by_events, tried, reached = variables(tuple(every(Event, rule.body))), set(), ()
+
+    def choice(one):
+        keys = [arg for arg, term in zip(one.args, rule.head.args, strict=True) if term not in totals]
+        return frozenset(one.scope.taken), one.time, canonical(keys)
+
+    totals = [let.variable for let in every(Let, rule.body) if let.variable.name not in bound_by_events]
+    while left := [one for one in recognitions(rule, world) if one.order >= reached and choice(one) not in tried]:
+        if len(tried) > MOST_RECOUNTS:
+            raise Crowded
+        tried.add(choice(left[0]))
+        reached = left[0].order
+        yield left[0]
+    world.counted = {}
+
+
+def use_up(one, world):
+    statements = every((Occurs, Aggregate), one.rule.body)
+    found = {(each.pattern, each.range): one.scope.within(each.pattern, each.range) for each in statements}
+    for statement, events in found.items():
+        world.counted.setdefault(statement, set()).update(events)
+
+
+def thin(rule, world):
     policies = {policy.keyword: policy for policy in rule.policies}
     kept = []
-    for one in found:
+    for one in (counted_afresh if "consume counted" in policies else recognitions)(rule, world):
         if "warmup" in policies and one.time - world.inputs[0].time < policies["warmup"].seconds:
             continue
         if "consume" in policies and any(set(one.scope.taken) & set(other.scope.taken) for other in kept):
@@ -96,6 +128,8 @@ def thin(found, rule, world):
         if cooldown and any(one.time - other.time < cooldown.seconds for other in kin(one, kept, cooldown)):
             continue
         kept.append(one)
+        if "consume counted" in policies:
+            use_up(one, world)
     return merge(kept, policies["merge"]) if "merge" in policies else kept
 
 

@@ -10,7 +10,6 @@ from chronicle.engine import Engine
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import FOREVER, SECOND
 
-from .terms import Cron, every
 from .values import instant
 
 NANOSECOND = Decimal(1) / SECOND
@@ -55,7 +54,7 @@ def ticks(scenario, random, lateness):
         yield records, watermark
         for watermark in stops(scenario, watermark, goal):  # noqa: B020
             yield [], watermark
-    if scenario.events and not every(Cron, scenario.rules):  # the clock would make more events
+    if scenario.events and not scenario.has_schedule:  # the clock would make more events
         yield from (([], stop) for stop in stops(scenario, watermark, watermark + 20 * scenario.step))
 
 

@@ -7,10 +7,11 @@ import re
 import statistics
 from datetime import datetime
 from decimal import Decimal
-from itertools import product
+from fnmatch import fnmatchcase
+from itertools import combinations, product
 from zoneinfo import ZoneInfo
 
-from .terms import Aggregate, Call, Duration, In, Not, Op, Point, Var
+from .terms import Aggregate, Attribute, Call, Duration, In, LastEvents, Not, Op, Point, TimeIn, Var
 from .values import canonical, elements, instant, joins, number, text
 
 
@@ -22,6 +23,23 @@ def haversine_km(*degrees):
 
 def local(time, zone):
     return datetime.fromtimestamp(math.floor(time), ZoneInfo(zone))
+
+
+def any_part(test):
+    return lambda line, *parts: any(test(line, part) for part in parts)
+
+
+def percentile(percent, numbers):
+    ranked = sorted(numbers)
+    place = Decimal(percent) / 100 * (len(ranked) - 1)
+    below, above = ranked[math.floor(place)], ranked[math.ceil(place)]
+    return below + (above - below) * (place % 1)
+
+
+def slope(points):
+    """Least squares, from the differences between all pairs of (time, number)."""
+    pairs = [(t2 - t1, x2 - x1) for (t1, x1), (t2, x2) in combinations(points, 2)]
+    return Decimal(sum(run * rise for run, rise in pairs)) / sum(run * run for run, _ in pairs)
 
 
 ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
@@ -39,20 +57,31 @@ ON_NUMBERS = {
     "round": round,
     "distance": lambda x1, y1, x2, y2: ((x2 - x1) ** 2 + (y2 - y1) ** 2).sqrt(),
     "haversine_km": haversine_km,
+    "floor": math.floor,
+    "ceil": math.ceil,
+    "log": math.log,
+    "exp": math.exp,
 }
 ON_TEXT = {
     "lower": str.lower,
-    "contains": operator.contains,
-    "startswith": str.startswith,
-    "endswith": str.endswith,
+    "contains": any_part(operator.contains),
+    "startswith": any_part(str.startswith),
+    "endswith": any_part(str.endswith),
+    "like": any_part(lambda line, glob: fnmatchcase(line.lower(), glob.lower())),
     "cidr": lambda address, network: ipaddress.ip_address(address) in ipaddress.ip_network(network),
-    "matches": lambda line, regex: bool(re.search(regex, line)),
+    "matches": any_part(lambda line, regex: re.search(regex, line)),
     "extract": lambda line, regex: (found := re.search(regex, line)) and found[1],
 }
 ON_TIMES = {
     "time": instant,
     "hour": lambda time, zone: local(time, zone).hour,
     "weekday": lambda time, zone: local(time, zone).isoweekday(),
+    "minute": lambda time, zone: local(time, zone).minute,
+    "date": lambda time, zone: local(time, zone).date().isoformat(),
+}
+ON_ANYTHING = {
+    "exists": lambda value: canonical(value) not in (None, ()),
+    "length": lambda value: len(value if isinstance(value, list) else text(value) or "") or None,
 }
 OVER_NUMBERS = {
     "sum": sum,
@@ -70,7 +99,7 @@ OVER_VALUES = {
 }
 
 
-TESTS = ("contains", "startswith", "endswith", "cidr", "matches", *ORDERS)
+TESTS = ("contains", "startswith", "endswith", "like", "cidr", "matches", *ORDERS)
 
 
 def is_missing(expression, scope):
@@ -80,7 +109,7 @@ def is_missing(expression, scope):
             return canonical(scope.bound[name]) is None
         case Op(left, op, right) if op in ON_NUMBERS:
             return is_missing(left, scope) or is_missing(right, scope)
-        case Call(function, args) if function not in TESTS:
+        case Call(function, args) if function not in (*TESTS, "exists"):
             return any(is_missing(arg, scope) for arg in args)
     return False
 
@@ -98,6 +127,12 @@ def evaluate(expression, scope):
             return False
         case Var(name):
             return scope.bound[name]
+        case Attribute():
+            return scope.bound[expression]
+        case TimeIn(formula, range):
+            return scope.time_in(formula, range)
+        case Call(function, (arg,)) if function in ON_ANYTHING:
+            return attempt(ON_ANYTHING[function], evaluate(arg, scope))
         case Point():
             return scope.time(expression)
         case Duration(seconds):
@@ -122,8 +157,8 @@ def evaluate(expression, scope):
             return overlap(evaluate(item, scope), scope.bound[name]) != negated
         case In(item, among, negated):
             return overlap(evaluate(item, scope), list(among)) != negated
-        case Aggregate(function, of, pattern, range):
-            return aggregate(function, [of and found[of.name] for found in scope.within(pattern, range)])
+        case Aggregate():
+            return aggregate(expression, scope.within(expression.pattern, expression.range))
     return expression
 
 
@@ -149,10 +184,10 @@ def equal(left, right, scope):
 
 def is_numeric(expression):
     if isinstance(expression, Call):
-        return expression.function not in ON_TEXT
+        return expression.function not in (*ON_TEXT, "date")
     if isinstance(expression, Aggregate):
         return expression.function not in ("first", "last")
-    return not isinstance(expression, (Var, str, bool))
+    return not isinstance(expression, (Var, Attribute, str, bool))
 
 
 def ordered(compare, left, right):
@@ -172,12 +207,23 @@ def call(function, args):
     return None if None in args else attempt((ON_NUMBERS | ON_TEXT | ON_TIMES)[function], *args)
 
 
-def aggregate(function, values):
+def aggregate(over, found):
+    function, of = over.function, over.of
+    if isinstance(over.range, LastEvents) and len(found) < over.range.count:
+        return None
+    if isinstance(of, tuple):
+        rows = [[elements(bound[one.name]) for one in of] for bound in found.values()]
+        return len({canonical(chosen) for row in rows for chosen in product(*row)})
+    timed = [(event.time, of and bound[of.name]) for event, bound in found.items()]
     if function not in ("count", "first", "last"):
-        values = [element for value in values for element in elements(value)]
+        timed = [(time, element) for time, value in timed for element in elements(value)]
     if function in OVER_VALUES:
-        return attempt(OVER_VALUES[function], values)
-    return attempt(OVER_NUMBERS[function], [x for x in map(number, values) if x is not None])
+        return attempt(OVER_VALUES[function], [value for _, value in timed])
+    timed = [(time, number(value)) for time, value in timed if number(value) is not None]
+    numbers = [value for _, value in timed]
+    if function == "percentile":
+        return attempt(percentile, over.percent, numbers)
+    return attempt(slope, timed) if function == "slope" else attempt(OVER_NUMBERS[function], numbers)
 
 
 def attempt(function, *args):

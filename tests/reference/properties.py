@@ -1,5 +1,6 @@
 """What must be true of the engine on any scenario. Each property takes a scenario and a source of chance."""
 
+import json
 from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
@@ -14,9 +15,10 @@ from .choices import Crowded, free_points
 from .chronicles import Recognition
 from .driver import NANOSECOND, Run, arrivals, batches, compiled, ticks, time_of
 from .generator.stream import as_number
-from .rules import Event, Hold, Let, Lookup, Occurs
+from .rules import Event, Hold, Let, Lookup, Occurs, State
 from .scenario import Interval, read_record, summary
-from .terms import Aggregate, Atom, Change, Cron, Point, Range, every
+from .terms import Aggregate, Atom, Change, Cron, LastEvents, Point, Range, TimeIn, every
+from .values import canonical
 
 
 def agree(found, expected):
@@ -50,7 +52,7 @@ def late_within_the_lateness(scenario, random):
         result for event in arrivals(scenario, random, lateness) for result in recognizer.feed([event])
     ]
     found = scenario.outcome(result.record() for result in results + recognizer.finish())
-    if not (every(Cron, scenario.rules) and scenario.events):
+    if not (scenario.has_schedule and scenario.events):
         return agree(found, scenario.expected)
     # `finish` lets schedules tick on for as long as a result can need them.
     last_tick = Reach(recognizer.engine.rules, recognizer.engine.context.activity.latest).last_tick
@@ -109,6 +111,30 @@ def with_no_key_in_memory(scenario, random):
     agree(run.finish(), scenario.expected)
 
 
+def alarms_tell_the_same(scenario, random):
+    """The `meta`, `interval` and `events` of a state depend on no batch, plan or restart."""
+    if not any(state.has_meta for state in every(State, scenario.rules)):
+        return
+    whole, cut = Run(scenario), Run(scenario, any_plan(random))
+    whole.push(scenario.events, None)
+    for batch in batches(scenario, random):
+        cut.push(*batch)
+        if random.random() < 0.3:
+            cut.restart(any_plan(random))
+    cut.finish()
+    alarms = [[one for one in run.results if "interval" in one] for run in (whole, cut)]
+    agree(*(Counter(json.dumps(one) for one in records) for records in reversed(alarms)))
+    begun = {one["interval"]: one for one in alarms[0] if one["end"] is None}
+    assert len(begun) == sum(one["end"] is None for one in alarms[0])
+    for one in alarms[0]:
+        first = begun[one["interval"]]
+        assert read_record(one)._replace(end=None) == read_record(first)
+        assert one["events"][: len(first["events"])] == first["events"]
+        assert one["meta"]["tags"] == ["x", "y"]
+        assert canonical(one["meta"]["text"].split()[1:]) == canonical(one["args"])
+        assert all(event in scenario.events for event in one["events"] if "id" in event)
+
+
 def never_late(scenario, random):
     run, arrived = Run(scenario, any_plan(random)), set()
     delay = Decimal(run.rules.delay) / SECOND
@@ -144,12 +170,13 @@ def deadline(one):
     """The input events that it needs, and the watermark at which nothing can spoil it any more."""
     body, scope = one.rule.body, one.scope
     ids = {event.fields["id"] for event in scope.taken if event.is_input}
-    spoilable = every((Occurs, Hold, Aggregate, Change, Cron), body) or any(
+    spoilable = every((Occurs, Hold, Aggregate, TimeIn, Change, Cron), body) or any(
         e.anchor for e in every(Event, body)
     )
     if not spoilable and not free_points(body):
         return ids, -INFINITY
     ends = [scope.time(range.high) + NANOSECOND * range.through for range in every(Range, body)]
+    ends += [scope.time(range.high) + NANOSECOND for range in every(LastEvents, body) if range.high]
     ends += [scope.time(range.low) + NANOSECOND for range in every(Range, body)]
     ends += [scope.time(hold.when) + NANOSECOND for hold in every(Hold, body) if isinstance(hold.when, Point)]
     return ids, max([scope.time(Point("end")) + NANOSECOND, *ends]) + 3 * NANOSECOND * bool(free_points(body))
@@ -186,7 +213,7 @@ def holds_nothing_in_the_end(scenario, random):
     run = Run(scenario, any_plan(random))
     for batch in batches(scenario, random):
         run.push(*batch)
-    is_endless = run.rules.history >= INFINITY or every(Cron, scenario.rules) or not scenario.events
+    is_endless = run.rules.history >= INFINITY or scenario.has_schedule or not scenario.events
     run.push([], None if is_endless else time_of(scenario.events[-1]) + 500 * scenario.step)
     assert run.engine.held() == 0, f"holds {run.engine.held()}"
     agree(run.outcome(), scenario.expected)
@@ -201,6 +228,7 @@ PROPERTIES = [
     replanning,
     restart_after_every_event,
     with_no_key_in_memory,
+    alarms_tell_the_same,
     never_late,
     never_early,
     holds_nothing_in_the_end,

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from .terms import OO, Atom, Attribute, Duration, Pattern, Point, Range, Var, listed, node, spell
+from .terms import OO, Atom, Attribute, Duration, Pattern, Point, Range, Timer, Var, Working, listed, node, operand, spell
 
 
 def block(statements):
@@ -54,7 +54,7 @@ class Is:
 
 @node
 class Hold:
-    fact: Is
+    fact: object  # an `Is`, or any other formula
     when: Range | Point
     before: bool = False
     movable_start: bool = False
@@ -86,7 +86,7 @@ class Gap:
 
     def comparisons(self):
         if self.low == self.high:
-            yield f"{self.later} = {Point(self.earlier.name, self.low)}"
+            yield f"{self.later} = {self.earlier if self.earlier.shift else Point(self.earlier.name, self.low)}"
             return
         if self.low > -OO:
             yield f"{self.later} {'>' if self.low_open else '>='} {Point(self.earlier.name, self.low)}"
@@ -173,6 +173,40 @@ class All:
         return f"all({self.some}, {self.each})"
 
 
+def lasting(formula):
+    """Brackets only where they are needed, so that precedence is tried too."""
+    return operand(formula) if isinstance(formula, Timer) else str(formula)
+
+
+@node
+class For(Timer):
+    inner: object
+    seconds: Decimal | Working
+
+    def __str__(self):
+        return f"{lasting(self.inner)} for {spell(self.seconds)}"
+
+
+@node
+class Total(Timer):
+    inner: object
+    seconds: Decimal
+    during: object
+
+    def __str__(self):
+        return f"{lasting(self.inner)} for {spell(self.seconds)} in total while {lasting(self.during)}"
+
+
+@node
+class Until(Timer):
+    start: object
+    end: object
+
+    def __str__(self):
+        sides = self.start, self.end
+        return " until ".join(operand(side) if isinstance(side, Until) else str(side) for side in sides)
+
+
 @node
 class State:
     """One definition of a state: by `blocks`, or by a `formula`."""
@@ -182,8 +216,13 @@ class State:
     blocks: tuple = ()
     expires: Decimal | None = None
     formula: object = None
+    has_meta: bool = False
 
     def __str__(self):
+        keys = "".join(f" {{{key}}}" for key in self.head.args)
+        return self.definition() + f' meta {{ text = "of{keys}", tags = {{x, y}} }}' * self.has_meta
+
+    def definition(self):
         head = f"state {Is(Attribute(self.head), self.value)}"
         if self.formula:
             return f"{head} = {self.formula}"

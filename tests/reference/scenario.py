@@ -7,13 +7,15 @@ from functools import cached_property
 from itertools import groupby
 from typing import NamedTuple
 
+from .calendars import Calendar
 from .choices import Crowded
 from .chronicles import recognize
+from .fitting import MESSAGES
 from .rules import Chronicle, State
-from .states import derive
-from .terms import Atom, In, Point, Var, every, listed
+from .states import derive, open_hours
+from .terms import Atom, Cron, In, Named, Point, Var, every, listed
 from .values import canonical, instant
-from .world import MESSAGES, World
+from .world import World
 
 MOST_RESULTS = 50
 
@@ -52,6 +54,7 @@ class Scenario:
     tables: dict = field(default_factory=dict)
     last_tick: Decimal | None = None  # if schedules go on after the last event
     backwards: bool = False  # write each rule before those that it reads
+    private: frozenset = frozenset()  # names of rules
 
     @cached_property
     def text(self):
@@ -59,8 +62,11 @@ class Scenario:
         lines = [f"message {name}[{listed(map(Var, MESSAGES[name]))}]" for name in MESSAGES if name in types]
         domains = {test.domain: test.among for test in every(In, self.rules) if test.domain}
         lines += [f"domain {name} = {{{listed(values)}}}" for name, values in domains.items()]
+        lines += sorted({f"const {one.name} = {one.spelling}" for one in every(Named, self.rules)})
         lines += [
-            str(rule) for namesakes in self.by_name[:: -1 if self.backwards else 1] for rule in namesakes
+            "private " * (rule.head.type in self.private) + str(rule)
+            for namesakes in self.by_name[:: -1 if self.backwards else 1]
+            for rule in namesakes
         ]
         return "\n".join(lines)
 
@@ -68,10 +74,17 @@ class Scenario:
     def by_name(self):
         return [list(rules) for _, rules in groupby(self.rules, lambda rule: rule.head.type)]
 
+    @cached_property
+    def has_schedule(self):
+        """Whether the clock makes events."""
+        return bool(every((Cron, Calendar), self.rules))
+
     def solve(self, ties):
         world, results = World(self, ties), []
         for namesakes in self.by_name:
             name = namesakes[0].head.type
+            if isinstance(namesakes[0], Calendar):
+                open_hours(namesakes[0], world)
             if isinstance(namesakes[0], State):
                 results += [Interval(name, *interval) for interval in derive(namesakes, world)]
             for rule in every(Chronicle, tuple(namesakes)):
@@ -82,8 +95,18 @@ class Scenario:
         return results
 
     @cached_property
-    def results(self):
+    def solved(self):
         return self.solve(ties=1)
+
+    @cached_property
+    def results(self):
+        return [one for one in self.solved if one.name not in self.private]
+
+    @cached_property
+    def idle(self):
+        """The names of the rules that have no result."""
+        names = {rule.head.type for rule in self.rules if not isinstance(rule, Calendar)}
+        return names - {one.name for one in self.solved}
 
     @cached_property
     def expected(self):
@@ -95,7 +118,7 @@ class Scenario:
         """False if the results hang on an order that the language leaves open, such as that of two
         recognitions at one instant."""
         try:
-            return tally(self.solve(ties=-1)) == self.expected
+            return tally(self.solve(ties=-1)) == tally(self.solved)
         except Crowded:
             return False
 
@@ -117,7 +140,7 @@ def summary(one):
     taken = () if one.merged else one.scope.taken
     events = tuple(event.fields["id"] if event.is_input else event.time for event in taken)
     end = None if one.merged else one.scope.time(Point("end"))
-    return Recognized(one.rule.head.type, rounded(one.args), one.time, one.start, end, events, one.merged)
+    return Recognized(one.name, rounded(one.args), one.time, one.start, end, events, one.merged)
 
 
 def read_record(record):

@@ -1,13 +1,12 @@
 """The value of each state at each instant at which anything happens, and from that its intervals."""
 
-from itertools import product
-
 from .chronicles import as_fields, fill, recognitions
-from .expressions import COMPARISONS, evaluate
-from .rules import All, Chronicle, Is
-from .terms import ANY, Aggregate, Atom, Attribute, Last, Not, Op, Point, Var, every, variables
+from .fitting import unify
+from .formulas import assignments, grid, holds
+from .rules import Chronicle, For, Total
+from .terms import ANY, Atom, Attribute, Last, Point, Working, every, variables
 from .values import canonical
-from .world import Scope, unify
+from .world import Scope
 
 
 def derive(definitions, world):
@@ -91,12 +90,11 @@ def by_definition(definitions, world):
         (state, one.start, one.scope.time(Point("end")), one.scope.bound)
         for state, one in effects("during", definitions, world)
     ]
-    others = [histories for name, histories in world.states.items() if name != definitions[0].head.type]
-    times = {event.time for event in world.events}
-    times |= {event.time for histories in others for history in histories.values() for event, _, _ in history}
-    times |= {time + last.seconds for last in every(Last, tuple(definitions)) for time in times}
-    times |= {time for _, start, end, _ in spans for time in (start, end)}
-    possible = [assignments(state, world) if state.formula else [] for state in definitions]
+    times = instants(tuple(definitions), world) | {time for _, start, end, _ in spans for time in (start, end)}
+    possible = [
+        assignments(state.formula, variables((state.head, state.value)), Scope(world)) if state.formula else []
+        for state in definitions
+    ]
     timeline = []
     for now in sorted(times):
         values = {}
@@ -110,57 +108,22 @@ def by_definition(definitions, world):
     return timeline
 
 
-def assignments(state, world):
-    """Each way to give the formula's variables values that they ever take."""
-    seen = [found for term in every(Is, state.formula) for found in ever(term, world)]
-    seen += [
-        found for over in every(Aggregate, state.formula) for _, _, found in world.matches(over.pattern, {})
-    ]
-    names = sorted(outer_variables(state.formula) | variables((state.head, state.value)))
-    domains = [dict.fromkeys(canonical(found[name]) for found in seen if name in found) for name in names]
-    return [dict(zip(names, values, strict=True)) for values in product(*domains)][:: world.ties]
+def instants(definitions, world):
+    """Those at which a formula may change."""
+    others = [histories for name, histories in world.states.items() if name != definitions[0].head.type]
+    times = {event.time for event in world.events}
+    times |= {event.time for histories in others for history in histories.values() for event, _, _ in history}
+    times |= {time + last.seconds for last in every(Last, definitions) for time in times}
+    delays = [timer.seconds for timer in every((For, Total), definitions)]
+    if not (times and delays):
+        return times
+    wait = sum(delay.amount if isinstance(delay, Working) else delay for delay in delays)
+    return set(grid(min(times), max(*times, world.last_tick) + wait, world.step))
 
 
-def ever(term, world):
-    for history, found in world.histories(term.attribute, {}):
-        for _, _, value in history:
-            yield found | ({term.value.name: value} if isinstance(term.value, Var) else {})
-
-
-def outer_variables(formula):
-    match formula:
-        case Op(left, "and" | "or", right):
-            return outer_variables(left) | outer_variables(right)
-        case Not(inner):
-            return outer_variables(inner)
-    return variables(formula) if isinstance(formula, Is) else set()
-
-
-def holds(formula, scope):
-    match formula:
-        case Op(left, "and" | "or" as op, right):
-            return (all if op == "and" else any)(holds(side, scope) for side in (left, right))
-        case Not(inner):
-            return not holds(inner, scope)
-        case Is():
-            return bool(witnesses(formula, scope.bound, scope))
-        case All(some, each):
-            members = witnesses(some, scope.bound, scope)
-            return bool(members) and all(witnesses(each, member, scope) for member in members)
-        case Op(Aggregate(pattern=pattern), op, _) if op in COMPARISONS:
-            # Nothing is known of a key before its first event.
-            begun = any(
-                event.time <= scope.times["now"] and scope.satisfies(pattern.where, bound)
-                for event, _, bound in scope.world.matches(pattern, scope.bound)
-            )
-            return begun and evaluate(formula, scope) is True
-
-
-def witnesses(term, bound, scope):
-    world, wanted = scope.world, True if term.value is None else term.value
-    values = [
-        (world.value(term.attribute, history, scope.times["now"]), found)
-        for history, found in world.histories(term.attribute, bound)
-    ]
-    fits = [unify([wanted], [value], found) for value, found in values if value is not None]
-    return [found for found in fits if found is not None]
+def open_hours(calendar, world):
+    """Makes a state of a calendar, from some time before the first event."""
+    instants = grid(world.dawn - 24 * world.step, world.last_tick, world.step)
+    timeline = [(time, {(): "true"} if calendar.is_open(time) else {}) for time in instants]
+    world.states[calendar.name] = changes(calendar.name, timeline, world)
+    world.calendars[calendar.name] = calendar

@@ -27,7 +27,31 @@ def variables(tree):
     return {variable.name for variable in every(Var, tree)}
 
 
+class Named:
+    """A value that the rules give a name, with `const`."""
+
+    __match_args__ = ()
+
+    @property
+    def name(self):
+        return "C_" + self.spelling.replace(".", "_")
+
+
+class NamedNumber(Named, Decimal):
+    @property
+    def spelling(self):
+        return spell(Decimal(self))
+
+
+class NamedWord(Named, str):
+    @property
+    def spelling(self):
+        return str(self)
+
+
 def spell(term):
+    if isinstance(term, Named):
+        return term.name
     if isinstance(term, bool):
         return json.dumps(term)
     if isinstance(term, str) and not term.isidentifier():
@@ -42,9 +66,13 @@ def listed(terms):
 
 
 def operand(term):
-    if isinstance(term, str):
+    if isinstance(term, str) and not isinstance(term, Named):
         return f'"{term}"'
-    return f"({term})" if isinstance(term, (Op, Not, In)) else spell(term)
+    return f"({term})" if isinstance(term, (Op, Not, In, Timer)) else spell(term)
+
+
+class Timer:
+    """A formula that binds more loosely than any operator."""
 
 
 @node
@@ -123,16 +151,28 @@ class Duration:
 
 
 @node
+class Working:
+    """Seconds, or days, of a calendar."""
+
+    amount: Decimal | int
+    calendar: object
+    in_days: bool = False
+
+    def __str__(self):
+        return f"{spell(self.amount)} {'days ' * self.in_days}of {self.calendar.name}"
+
+
+@node
 class Point:
-    """A time point, `start` or `end`, moved by `shift`: seconds, or a variable times `sign`."""
+    """A time point, `start` or `end`, moved by `shift`: seconds, or else `sign` times what it comes to."""
 
     name: str
-    shift: Decimal | Var = Decimal(0)
+    shift: Decimal | Var | Working = Decimal(0)
     sign: int = 1
 
     def __str__(self):
-        if isinstance(self.shift, Var):
-            return f"{self.name} {'+' if self.sign > 0 else '-'} {self.shift}"
+        if isinstance(self.shift, (Var, Working, Named)):
+            return f"{self.name} {'+' if self.sign > 0 else '-'} {spell(self.shift)}"
         if self.shift:
             return f"{self.name} {'+' if self.shift > 0 else '-'} {spell(abs(self.shift))}"
         return self.name
@@ -147,6 +187,27 @@ class Range:
 
     def __str__(self):
         return f"({'after ' * self.after}{self.low}, {'through ' * self.through}{self.high})"
+
+
+@node
+class Between(Range):
+    """Its ends are the points of two events."""
+
+    def __str__(self):
+        return f"between({self.low}, {self.high})"
+
+
+@node
+class LastEvents:
+    """Up to `high`, which a formula leaves out."""
+
+    count: int
+    high: Point | None = None
+    through: bool = False
+
+    def __str__(self):
+        last = f"last {self.count} events"
+        return f"({last}, {'through ' * self.through}{self.high})" if self.high else last
 
 
 @node
@@ -201,9 +262,29 @@ class Call:
 @node
 class Aggregate:
     function: str
-    of: Var | None
+    of: Var | tuple | None
     pattern: Pattern
-    range: Range | Last
+    range: Range | Last | LastEvents
+    percent: int | None = None
 
     def __str__(self):
-        return f"{self.function}({listed(filter(None, [self.of, self.pattern, self.range]))})"
+        of = f"({listed(self.of)})" if isinstance(self.of, tuple) else self.of
+        parts = [self.percent, of, self.pattern, self.range]
+        return f"{self.function}({listed(part for part in parts if part is not None)})"
+
+
+@node
+class KeyCount:
+    term: object
+
+    def __str__(self):
+        return f"count({self.term})"
+
+
+@node
+class TimeIn:
+    formula: object
+    range: Range
+
+    def __str__(self):
+        return f"duration({self.formula}, {self.range})"

@@ -3,13 +3,12 @@
 import math
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
-from itertools import product
 
 from .expressions import evaluate
-from .terms import ANY, Atom, Change, Cron, Last, Var, variables
-from .values import canonical, elements, instant, joins
-
-MESSAGES = {"m": ("k", "x")}
+from .fitting import fit, opened, read, unify
+from .formulas import at, grid, holds_for_some
+from .terms import ANY, Atom, Between, Change, Cron, Last, LastEvents, Var, Working, variables
+from .values import canonical, elements, instant
 
 
 @dataclass(eq=False)
@@ -26,59 +25,6 @@ class Occurrence:
         return self.time, self.arrival
 
 
-def read(fields, path):
-    if path in fields or "." not in path:
-        return fields.get(path)
-    outer, inner = path.split(".", 1)
-    return read(fields.get(outer) or {}, inner)
-
-
-def unify(terms, values, bound):
-    """`bound` with the variables of `terms` added, or None if `values` do not fit."""
-    if bound is None or len(terms) != len(values):
-        return None
-    for term, value in zip(terms, values, strict=True):
-        if isinstance(term, Var) and term.name not in bound:
-            if canonical(value) is None and not term.optional:
-                return None
-            bound = bound | {term.name: value}
-        elif term is not ANY and not joins(bound[term.name] if isinstance(term, Var) else term, value):
-            return None
-    return bound
-
-
-def fit(atom, fields, bound):
-    positions = MESSAGES.get(atom.type, ())
-    if atom.args:
-        return unify(atom.args, fields.get("args") or [fields.get(name) for name in positions], bound)
-    fields = dict(zip(positions, fields.get("args", ()), strict=False)) | fields
-    for path, term in atom.fields:
-        value = read(fields, path)
-        bound = None if term is ANY and canonical(value) is None else unify([term], [value], bound)
-    return bound
-
-
-def opened(atom, fields, bound, joined):
-    """The fields once for each choice of elements from the lists that `atom` joins on or compares."""
-    terms = [term for _, term in atom.fields] or atom.args
-
-    def options(term, value):
-        whole = term is ANY or (
-            isinstance(term, Var) and term.name not in (*bound, *joined) and terms.count(term) == 1
-        )
-        return [value] if whole else elements(value)
-
-    args = fields.get("args") or [fields.get(name) for name in MESSAGES.get(atom.type, ())]
-    if atom.args and len(args) == len(terms):
-        return [fields | {"args": list(one)} for one in product(*map(options, terms, args, strict=True))]
-    if atom.args:
-        return [fields]
-    fields = dict(zip(MESSAGES.get(atom.type, ()), fields.get("args", ()), strict=False)) | fields
-    paths = [path for path, _ in atom.fields]
-    choices = product(*(options(term, read(fields, path)) for path, term in atom.fields))
-    return [fields | dict(zip(paths, one, strict=True)) for one in choices]
-
-
 def identity_terms(attribute):
     return attribute.atom.args or tuple(term for _, term in attribute.atom.fields)
 
@@ -88,7 +34,6 @@ class World:
 
     def __init__(self, scenario, ties):
         self.step, self.tables, self.ties = scenario.step, scenario.tables, ties
-        self.last_tick = scenario.last_tick
         self.events = []
         for index, record in enumerate(scenario.events):
             time = instant(record["time"])
@@ -96,9 +41,15 @@ class World:
             self.events.append(Occurrence(record["type"], time, start, record, (0, index), is_input=True))
         self.events.sort(key=lambda event: event.order)
         self.inputs = list(self.events)
+        self.dawn, latest = (self.inputs[at].time if self.inputs else Decimal(0) for at in (0, -1))
+        self.last_tick = latest if scenario.last_tick is None else scenario.last_tick
         self.rule_names = {rule.head.type for rule in scenario.rules}
         self.states = {}  # name -> arguments -> [(event, old value, new value)]
         self.ticks = {}
+        self.calendars = {}
+        self.settings = {}  # the changes of each attribute of the input
+        self.truths = {}  # of formulas, once they have been asked
+        self.counted = {}  # (pattern, range) -> the events that `consume counted` has used up
         self.made = 0
         self.joined = set()  # the variables that join, in the rule at hand
 
@@ -118,18 +69,23 @@ class World:
     def clock(self, cron):
         if cron not in self.ticks and self.inputs:
             period = 60 * cron.minutes
-            end = self.inputs[-1].time if self.last_tick is None else self.last_tick
-            first, last = math.ceil(self.inputs[0].time / period), math.floor(end / period)
+            first, last = math.ceil(self.dawn / period), math.floor(self.last_tick / period)
             times = [Decimal(n * period) for n in range(first, last + 1)]
             self.ticks[cron] = [self.make("cron", time, time, {}) for time in times]
         return self.ticks.get(cron, [])
+
+    def is_open(self, calendar, time):
+        """As a state, which stands still after the last tick."""
+        return calendar.is_open(min(time, self.last_tick))
 
     def changes(self, attribute):
         """For each identity, its changes in order: (event, old value, new value)."""
         atom = attribute.atom
         if atom.type in self.states:
             return self.states[atom.type]
-        histories = {}
+        if attribute in self.settings:
+            return self.settings[attribute]
+        histories = self.settings[attribute] = {}
         for event in self.of_type(atom.type):
             named = [read(event.fields, path) for path, _ in atom.fields]
             identity = canonical(named or event.fields.get("args", ()))
@@ -204,7 +160,27 @@ class Scope:
         base = extreme(self.times.values()) if extreme else self.times[point.name]
         if isinstance(point.shift, Var):
             return base + point.sign * canonical(self.bound[point.shift.name])
+        if isinstance(work := point.shift, Working):
+            move = work.calendar.days_after if work.in_days else work.calendar.after
+            return move(base, point.sign * work.amount, self.world.step)
         return base + point.shift
+
+    def time_in(self, formula, range):
+        step = self.world.step
+        instants = grid(self.time(range.low), self.time(range.high) - step, step)
+        if calendar := self.world.calendars.get(str(formula)):
+            return step * sum(map(calendar.is_open, instants))
+        return step * sum(holds_for_some(formula, at(self, time)) for time in instants)
+
+    def includes(self, range, event):
+        match range:
+            case Between(first, last):  # the nth event is at Tn
+                return self.taken[int(first.name[1:])].order < event.order < self.taken[int(last.name[1:])].order
+            case LastEvents(_, None):
+                return event.time <= self.times["now"]
+            case LastEvents(_, high, through):
+                return event.time <= self.time(high) if through else event.time < self.time(high)
+        return self.covers(range, event.time)
 
     def covers(self, range, time):
         if isinstance(range, Last):
@@ -218,9 +194,12 @@ class Scope:
         return condition is None or evaluate(condition, replace(self, bound=bound)) is True
 
     def within(self, pattern, range):
-        """The variables of each event in `range` that matches, in order. An event counts once."""
+        """Each event in `range` that matches, in order, with its variables. An event counts once."""
         found = {}
         for event, _, bound in self.world.matches(pattern, self.bound):
-            if self.covers(range, event.time) and self.satisfies(pattern.where, bound):
+            if self.includes(range, event) and self.satisfies(pattern.where, bound):
                 found.setdefault(event, bound)
-        return [found[event] for event in sorted(found, key=lambda event: event.order)]
+        events = sorted(found, key=lambda event: event.order)
+        events = events[-range.count :] if isinstance(range, LastEvents) else events
+        used = self.world.counted.get((pattern, range), ()) if self.world.counted else ()
+        return {event: found[event] for event in events if event not in used}

@@ -9,7 +9,7 @@ from hypothesis import strategies
 from ..choices import Crowded
 from ..scenario import Scenario
 from .dice import Dice
-from .program import program
+from .program import private, program
 from .stream import stream, tables
 
 
@@ -29,9 +29,10 @@ def generate(seed):
         dice = Dice(seed, attempt)
         rules = program(dice)
         bare = Scenario(rules, (), dice.step, tables(dice, rules), backwards=dice.odds(0.3))
+        bare = replace(bare, private=private(dice, rules))
         for _ in range(2):
             scenario = uncrowded(replace(bare, events=stream(dice, rules)), dice)
-            if len({result.name for result in scenario.expected}) == len(scenario.by_name):
+            if not scenario.idle:
                 return scenario
     return scenario
 

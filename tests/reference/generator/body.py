@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 from ..choices import ALLEN, CONVERSES, related
-from ..expressions import COMPARISONS, OVER_NUMBERS, OVER_VALUES
-from ..rules import Allen, Event, Gap, Hold, Let, Lookup, Occurs
-from ..terms import ANY, OO, Aggregate, Atom, Cron, Duration, Op, Pattern, Point, Range, Var, every, variables
+from ..expressions import COMPARISONS
+from ..rules import Allen, Event, For, Gap, Hold, Is, Let, Lookup, Occurs
+from ..terms import ANY, OO, Aggregate, Atom, Attribute, Between, Call, Cron, Duration, LastEvents, Not, Op, Pattern, Point, Range, TimeIn, Var, Working, every, variables
 from ..world import Scope
+from .aggregates import aggregate
 from .conditions import about_field, arithmetic, condition
+from .formulas import about, same, situation
 from .patterns import Variables, derived, fact, input_side, pattern, side
 
 START, END = Point("start"), Point("end")
@@ -20,8 +22,10 @@ class Body:
         self.seen = Variables({key.name: "key" for key in keys})
         self.timing, self.events, self.others, self.story = {}, [], [], []
         self.movable, self.shifts = [], []
+        self.members = []  # the variables that a `hold` takes each key for
+        self.due = None  # a point that is some working time away
         self.has_neighbours = dice.wants("neighbour", 0.8)
-        for _ in range(size or max(1 + self.has_neighbours, dice.pick(1, 1, 2, 2, 2, 2, 3, 3, 4))):
+        for _ in range(size or max(1 + (self.has_neighbours or dice.tries("between")), dice.pick(1, 1, 2, 2, 2, 2, 3, 3, 4))):
             self.add_event(first or (self.binding(keys) if keys else None))
             first = keys = None
         if (
@@ -33,6 +37,11 @@ class Body:
         self.fixed = list(self.timing)
         self.add_constraints()
         self.add_predicates()
+        self.add_extras()
+
+    @property
+    def counts(self):
+        return every((Occurs, Aggregate), tuple(self.others))
 
     def statements(self):
         others = self.dice.sample(self.others, len(self.others))
@@ -87,6 +96,9 @@ class Body:
             self.shifts.append(self.seen.new("duration"))
             extra.append(("s", self.shifts[-1]))
             self.others.append(Op(self.shifts[-1], dice.pick("<", "<="), dice.steps(3, 5)))
+        if dice.tries("library", 0.2) and "j" not in dict(atom.fields + tuple(extra)):
+            extra.append(("j", Var(self.seen.inner().new("optional").name, optional=True)))
+            self.others.append(dice.pick(Not, same)(Call("exists", (Var(extra[-1][1].name),))))
         if dice.wants("function"):
             field = dice.pick("text", "text", "text", "tags", "ip", "due")
             extra.append((field, self.seen.new(field)))
@@ -150,6 +162,68 @@ class Body:
         if seen.kinds and dice.wants("condition", 0.8):
             self.others.append(condition(dice, seen))
 
+    def add_extras(self):
+        dice, seen = self.dice, self.seen
+        key = dice.choice(seen.of("key") or ["p"]) if {"held", "time-in"} & set(dice.favoured) else None
+        if dice.tries("held"):
+            held = situation(dice, key, seen.of("number"))
+            self.add_hold(For(situation(dice, key), dice.steps(1, 2)) if dice.odds(0.2) else held)
+        if dice.tries("each"):
+            self.members.append(member := seen.inner().new("key"))
+            self.add_hold(dice.pick(about, about, situation)(dice, member), movable=[])
+        if dice.tries("time-in"):
+            self.measure(TimeIn(situation(dice, key), self.range(movable=[])), dice.steps(1, 2))
+        if dice.tries("last-events"):
+            at = Point(dice.choice(self.fixed).name, dice.steps(-2, 2) * dice.odds(0.25))
+            self.measure(aggregate(dice, seen, LastEvents(dice.randint(1, 3), at, dice.odds(0.5))), 2)
+        if dice.tries("statistics"):
+            self.add_aggregate()
+        if dice.tries("counted", 0.6):
+            self.others.append(Occurs(dice.pick(1, 2), dice.pick(2, OO), pattern(dice, seen.inner()), self.range([])))
+        elif dice.tries("counted"):
+            self.add_aggregate()
+        if dice.tries("between"):
+            self.add_between()
+        if dice.tries("calendar"):
+            self.add_working_time()
+
+    def measure(self, amount, limit):
+        if self.dice.odds(0.6):
+            self.others.append(Let(self.seen.new("total"), amount))
+        else:
+            self.others.append(Op(amount, self.dice.choice(COMPARISONS), limit))
+
+    def add_between(self):
+        dice, points = self.dice, [event.at for event in self.events]
+        if len(own := [point for point in points if points.count(point) == 1]) < 2:
+            return
+        range = Between(*sorted(dice.sample(own, 2), key=self.timing.get), after=True, through=True)
+        if dice.odds(0.3):
+            self.measure(aggregate(dice, self.seen, range), 1)
+        else:
+            own = dice.choice(self.events).pattern
+            counted = own if dice.odds(0.3) and not own.where else pattern(dice, self.seen.inner())
+            self.others.append(Occurs(*dice.pick((0, 0), (0, 0), (1, OO), (1, 1)), counted, range))
+
+    def add_working_time(self):
+        dice, anchor, office = self.dice, self.dice.choice(self.fixed), Is(Attribute(self.dice.calendar.head))
+        amount = Working(dice.pick(1, 2), dice.calendar, True) if dice.odds(0.25) else Working(dice.steps(1, 3), dice.calendar)
+        later, earlier = (Point(anchor.name, amount, sign) for sign in (1, -1))
+        range = Range(*dice.pick((anchor, later), (earlier, anchor)), dice.odds(0.4), dice.odds(0.4))
+        match dice.pick("range", "range", "due", "bound", "hold", "duration"):
+            case "range":
+                self.others.append(Occurs(*dice.pick((0, 1), (1, OO)), pattern(dice, self.seen.inner()), range))
+            case "due" if not self.has_extremes:
+                self.due = Point("Due")
+                self.others.append(Gap(self.due, later, 0 * dice.step, 0 * dice.step, style="compared"))
+            case "bound" if len(self.fixed) > 1:
+                other = dice.choice([point for point in self.fixed if point != anchor])
+                self.others.append(Op(other, dice.pick("<", "<="), later))
+            case "hold":
+                self.add_hold(replace(office, value=dice.pick(None, False)))
+            case _:
+                self.measure(TimeIn(office, self.range(movable=[])), dice.step)
+
     def add_absence(self, absent, range):
         """An absence of the body's own event might be a compile error, so that one event is allowed."""
         times = {point.name: time for point, time in self.timing.items()}
@@ -170,13 +244,14 @@ class Body:
         where = condition(dice, seen) if dice.odds(0.5) else None
         self.others.append(Lookup(Pattern((Atom("hosts", fields=fields),), where), negated))
 
-    def add_hold(self, held):
+    def add_hold(self, held, movable=("start", "end")):
         dice = self.dice
         if dice.odds(0.1 if "free" in dice.favoured else 0.45):
             at = Point(dice.choice(self.fixed).name, dice.steps(-2, 2) * dice.odds(0.25))
             self.others.append(Hold(held, at, before=dice.odds(0.4)))
         else:  # the compiler refuses to bind a value at a movable start
-            range = self.range(movable=["end"] if isinstance(held.value, Var) else ["start", "end"])
+            binds = isinstance(held, Is) and isinstance(held.value, Var)
+            range = self.range(movable[binds:])
             self.others.append(Hold(held, range, movable_start=Point(range.low.name) in self.movable))
 
     def add_aggregate(self):
@@ -222,18 +297,3 @@ class Body:
             self.movable.append(free)
         self.loose = loose
         return free
-
-
-def aggregate(dice, seen, range, keys=None):
-    """`keys`, if given, are the variables that the pattern must have."""
-    function = dice.choice([*OVER_NUMBERS, *OVER_VALUES, "count", "sum"])
-    inner = seen.inner()
-    if function == "count" and keys is None:
-        return Aggregate(function, None, pattern(dice, inner), range)
-    keys = seen.of("key")[: dice.pick(0, 1, 1)] if keys is None else keys
-    path = dice.pick("x", "j") if function == "distinct" else dice.pick("x", "x", "d")
-    path = "x" if path == "j" and len(keys) > 1 else path
-    of = None if function == "count" else inner.new({"x": "number", "j": "key", "d": "decimal"}[path])
-    fields = [*zip("kj", keys, strict=False), *([(path, of)] if of else [])]
-    atom = Atom(dice.pick("a", "b"), fields=tuple(fields))
-    return Aggregate(function, of, pattern(dice, inner, atom), range)

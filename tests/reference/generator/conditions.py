@@ -17,7 +17,7 @@ def condition(dice, seen, depth=1):
     numbers, labels = seen.of("number"), seen.of("key", "mode", "optional")
     if numbers and (not labels or dice.odds(0.6)):
         left = arithmetic(dice, numbers) if dice.odds(0.4) else numbers[-1]
-        return Op(left, dice.choice(COMPARISONS), dice.pick(*numbers[:-1], 1, 2, 5 * HALF))
+        return Op(left, dice.choice(COMPARISONS), dice.pick(*numbers[:-1], *map(dice.named, (1, 2, 5 * HALF))))
     if not labels:
         return Op(1, "<", 2)
     label = dice.choice(labels)
@@ -31,6 +31,9 @@ def condition(dice, seen, depth=1):
 def arithmetic(dice, numbers):
     """Halves and small integers, on which floating point and decimals agree."""
     x, y = dice.choice(numbers), dice.pick(*numbers, 1, 2)
+    if dice.tries("library"):
+        rough = Call(dice.pick("exp", "log"), (x,))
+        return Call(dice.pick("floor", "ceil"), (dice.pick(Op(x, "/", 2), rough, rough),))
     if dice.odds(0.6):
         return dice.pick(*(Op(x, op, y) for op in "+-*/"), Op(Call("abs", (x,)), "%", 2))
     return dice.pick(
@@ -46,6 +49,14 @@ def arithmetic(dice, numbers):
 def about_field(dice, field, variable, point):
     """A condition on the variable that holds one of the stream's special fields."""
     match field:
+        case "tags" | "text" if dice.tries("library", 0.9):
+            return dice.pick(
+                Op(Call("length", (variable,)), dice.pick("=", "<"), 2 if field == "tags" else 6),
+                Call("like", (variable, *dice.sample(["FROM ?", "*p", "?e*", "from", "b*u*", "*"], 2))),
+                Call(dice.pick("contains", "startswith", "endswith", "matches"), (variable, "q", "u", "red")),
+                Op(Op(Call("minute", (point, "Asia/Kolkata")), "%", 4), dice.pick("=", "!="), 2),
+                Op(Call("date", (point, "Europe/London")), dice.pick("=", "!="), "1970-01-01"),
+            )
         case "tags":
             return In("red", variable, negated=dice.odds(0.3))
         case "ip":

@@ -3,6 +3,8 @@
 from decimal import Decimal
 from random import Random
 
+from ..terms import NamedNumber, NamedWord
+
 FEATURES = [
     *["or", "where", "condition", "function", "absence", "occurs", "attribute", "hold", "free", "extremes"],
     *["cooldown", "consume", "merge", "warmup", "emit", "namesake", "hierarchy", "aggregate", "let"],
@@ -21,6 +23,12 @@ FEATURES = [
         "neighbour",
     ],
 ]
+# What alarms need. Two scenarios in five have some of these beside the others.
+EXTRAS = [
+    *["alarm", "alarm", "alarm", "alarm", "held", "held", "each", "time-in", "last-events", "counted"],
+    *["between", "calendar", "calendar", "library", "statistics", "const", "private"],
+]
+HOUR = 3600
 
 
 class Dice(Random):
@@ -31,10 +39,16 @@ class Dice(Random):
         self.favoured = self.sample(FEATURES, self.randint(2, 5))
         if seed % 10 == 5:  # only an exact tie shows a fault at a free point's bound, so these get more tries
             self.favoured = ["free", "absence", "hold"]
+        if seed % 5 in (1, 2):
+            extras = self.sample(EXTRAS, self.randint(2, 3)) + ["meta"] * self.odds(0.7)
+            kept = [one for one in self.favoured[:3] if one != "cron" or "calendar" not in extras]
+            self.favoured = kept + extras + ["function"] * ("library" in extras)
         self.seed(f"{seed} {attempt}")  # every attempt keeps the features, so the hard ones get their share
         self.dense = seed % 30 == 11  # windows so full that an engine would slide them, not recount
         self.listing = seed % 6 == 1  # keys are sometimes lists
         self.step = Decimal(30 if "cron" in self.favoured else self.pick(1, 1, 1, "0.1"))
+        self.step = Decimal(HOUR) if "calendar" in self.favoured else self.step
+        self.calendar = None
         self.events = {}  # derived types: name -> (variable or constant, kind) of each argument
         self.states = {}  # name -> (number of arguments, values)
         self.stories = []  # for each body, the (type, start, time) of events that would fit its times
@@ -45,8 +59,17 @@ class Dice(Random):
     def wants(self, feature, probability=0.6):
         return self.odds(probability if feature in self.favoured else probability / 20)
 
+    def tries(self, extra, probability=0.8):
+        return extra in self.favoured and self.odds(probability)
+
+    def named(self, value):
+        """The same value, which may be written as a `const`."""
+        if not self.tries("const") or isinstance(value, bool):
+            return value
+        return NamedWord(value) if isinstance(value, str) else NamedNumber(value) if value > 0 else value
+
     def pick(self, *options):
         return self.choice(options)
 
     def steps(self, least, most):
-        return self.randint(least, most) * self.step
+        return self.named(self.randint(least, most) * self.step)

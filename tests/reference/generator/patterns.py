@@ -35,7 +35,7 @@ def term(dice, seen, kind):
     if known and dice.odds(0.75 if kind == "key" else 0.1):
         return known[0] if dice.odds(0.7) else dice.choice(known)
     if dice.odds(0.12):
-        return dice.pick(ANY, {"key": "p", "mode": "on"}.get(kind, dice.pick(1, Decimal("2.5"))))
+        return dice.pick(ANY, dice.named({"key": "p", "mode": "on"}.get(kind, dice.pick(1, Decimal("2.5")))))
     return seen.new(kind)
 
 

@@ -1,28 +1,49 @@
 """Random chronicles and states, each of which may read those before it."""
 
-from ..rules import All, Block, Chronicle, Emit, Event, Hold, Is, Let, Policy, State
-from ..terms import ANY, Atom, Attribute, Change, Last, Not, Op, Pattern, Point, Range, Var, every
-from .body import Body, aggregate
-from .patterns import MODES, Variables
+from dataclasses import replace
+from datetime import date
 
-K, J = Var("k"), Var("j")
+from ..calendars import Calendar
+from ..rules import Block, Chronicle, Emit, Event, Hold, Is, Let, Policy, State
+from ..terms import ANY, Atom, Attribute, Change, Pattern, Point, Range, Var, every
+from .aggregates import aggregate
+from .body import Body
+from .formulas import J, K, alarm, formula, over_window
+from .patterns import Variables
 
 
 def program(dice):
     if dice.dense:
         return (full_windows(dice),)
-    kinds = {"inertia": inertial, "during": defined, "formula": defined, "window": defined}
+    kinds = {"inertia": inertial, "during": defined, "formula": defined, "window": defined, "alarm": defined}
     states = [kind for kind in dice.favoured if kind in kinds]
     makers = states + ["chronicle"] * (dice.odds(0.7) if states else 1)
     if {"hierarchy", "emit"} & set(dice.favoured):
         makers = ["chronicle"] * dice.pick(1, 1, 2) + makers
-    rules = []
+    rules = [office(dice)] if "calendar" in dice.favoured else []
     for index, kind in enumerate(makers):
         if kind in kinds:
-            rules += kinds[kind](dice, f"s{index}", kind)
+            has_meta = dice.tries("meta")
+            rules += [replace(one, has_meta=has_meta) for one in kinds[kind](dice, f"s{index}", kind)]
         else:
             rules += chronicles(dice, f"c{index}", is_last=index == len(makers) - 1)
     return tuple(rules)
+
+
+def private(dice, rules):
+    names = dict.fromkeys(rule.head.type for rule in rules if not isinstance(rule, Calendar))
+    return frozenset(name for name in list(names)[:-1] if dice.tries("private"))
+
+
+def office(dice):
+    """Its shifts are short, so that a stream of a few hours meets several."""
+    ends = sorted(dice.sample(range(24), 2 * dice.randint(2, 5)))
+    ends = [*ends[1:], ends[0] + 24] if dice.odds(0.5) else ends
+    shifts = tuple((60 * opens, 60 * closes) for opens, closes in zip(ends[::2], ends[1::2], strict=True))
+    days = dice.pick(range(7), range(7), range(5), (0, 2, 3, 4, 6))
+    zone, closed = dice.pick("UTC", "Europe/Brussels", "Europe/Brussels"), (date(2026, 5, 9),) * dice.odds(0.3)
+    dice.calendar = Calendar("office", zone, tuple(days), shifts, closed, dice.pick(None, None, "BE"))
+    return dice.calendar
 
 
 def full_windows(dice):
@@ -42,8 +63,8 @@ def chronicles(dice, name, is_last):
         dice, loose=is_last and dice.wants("unbounded", 0.9), size=None if is_last else dice.pick(1, 2)
     )
     bound = body.seen.of("key", "number", "mode", "optional")
-    args = [arg for arg in bound if dice.odds(0.5)][:3] + body.seen.of("total")
-    signature = [(arg, body.seen.kinds[arg.name]) for arg in args]
+    args = [arg for arg in bound if dice.odds(0.5)][:3] + body.seen.of("total") + body.members
+    signature = [(arg, body.seen.kinds.get(arg.name, "key")) for arg in args]
     if not dice.wants("namesake", 0.9):
         rules = [chronicle(dice, Atom(name, tuple(args)), body)]
     else:
@@ -66,12 +87,15 @@ def chronicle(dice, head, body):
         if not body.loose and dice.wants(keyword, 0.8):
             per = dice.choice(keys) if keyword in ("cooldown", "merge") and keys and dice.odds(0.3) else None
             policies.append(Policy(keyword, None if keyword == "consume" else dice.steps(1, 5), per))
+    if body.counts and not body.loose and not body.movable and dice.tries("counted", 0.9):
+        policies = [one for one in policies if one.keyword != "consume"] + [Policy("consume counted")]
     emits = ()
     if dice.wants("emit", 0.8) and "merge" not in [policy.keyword for policy in policies] and not body.loose:
         emits = (
             Emit(Atom(f"{head.type}_said", (dice.choice(keys or ["p"]),)), dice.choice(list(body.timing))),
         )
     at = dice.choice(list(body.timing)) if dice.odds(0.35) else None
+    at = body.due if body.due and dice.odds(0.7) else at
     at = dice.choice(body.movable) if body.movable and dice.odds(0.4) else at
     return Chronicle(head, body.statements(), at, tuple(policies), emits)
 
@@ -120,50 +144,8 @@ def defined(dice, name, kind):
             bodies = [Body(dice, head.args, size=dice.pick(1, 2, 2)) for _ in range(dice.pick(1, 1, 2))]
             definitions.append(State(head, value, tuple(Block(kind, body.statements()) for body in bodies)))
         else:
-            rule = over_window(dice, head.args) if kind == "window" else formula(dice, head.args)
+            rule = {"window": over_window, "formula": formula, "alarm": alarm}[kind](dice, head.args)
             definitions.append(State(head, value, formula=rule))
         kind = dice.pick(kind, "during", "formula")
     register(dice, head, values)
     return definitions
-
-
-def over_window(dice, keys):
-    over = aggregate(dice, Variables({key.name: "key" for key in keys}), Last(dice.steps(1, 6)), keys)
-    compared = Op(over, dice.pick(">", ">=", ">=", "<", "="), dice.pick(1, 2, 2, 3))
-    if keys and dice.odds(0.25):
-        return Op(compared, dice.pick("and", "or"), about(dice, K))
-    return compared
-
-
-def formula(dice, keys):
-    if keys and dice.odds(0.35):
-        member = Is(Attribute(Atom("route", (J,))), K)
-        return dice.pick(All(member, about(dice, J)), Op(member, "and", dice.pick(Not, same)(about(dice, J))))
-    return combination(dice, K, depth=2)
-
-
-def same(term):
-    return term
-
-
-def combination(dice, key, depth):
-    if depth == 0 or dice.odds(0.25):
-        return about(dice, key)
-    left, right = combination(dice, key, depth - 1), combination(dice, key, depth - 1)
-    return dice.pick(
-        Op(left, "or", right),
-        Op(left, "and", right),
-        Op(left, "and", Not(right)),
-        Op(Not(about(dice, dice.pick(key, ANY))), "and", left),
-    )
-
-
-def about(dice, key):
-    """A term of a formula that has the variable `key`."""
-    states = [(name, arity, values) for name, (arity, values) in dice.states.items() if arity]
-    if states and dice.odds(0.6):
-        name, arity, values = dice.choice(states)
-        value = dice.choice(values)
-        return Is(Attribute(Atom(name, (key, ANY)[:arity])), None if value is True else value)
-    named = Attribute(Atom("w", fields=(("k", key),)), "mode")
-    return Is(dice.pick(named, Attribute(Atom("v", (key,)))), dice.choice(MODES[:2]))

@@ -4,12 +4,15 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from ..rules import Event, Lookup
-from ..terms import ANY, Atom, every
+from ..terms import ANY, Atom, Attribute, every
+from ..values import instant
 
 LENGTH = 14  # steps
 KEYS = [["p"], ["p", "q"], ["p", "q"], ["p", "p", "q", "P"], ["p", 1, "1", 1.0, "01"], ["p", True, "TRUE", 1]]
 NUMBERS = [1, 1, 2, 2, 3, 0, 4, 2.5, "2", "2.50", 0.5, -1, "NA"]
 MODES = ["on", "on", "on", "off", "off", "off", 1, "1"]
+# Before summer time, before winter time, before a holiday, before a weekend, and before 1970.
+EVENINGS = [f"{day}T20:00Z" for day in ("2026-03-28", "2026-10-24", "2026-04-30", "2026-05-08", "1969-12-31")]
 
 
 def tables(dice, rules):
@@ -23,8 +26,9 @@ def tables(dice, rules):
 def stream(dice, rules):
     atoms = every(Atom, rules)
     types = ["a" if atom.type is ANY else atom.type for atom in atoms]
-    types = [type for type in types if type in ("a", "b", "c-d", "m", "pos", "v", "w", "g", "route")] or ["a"]
+    types = [type for type in types if type in ("a", "b", "c-d", "m", "pos", "v", "w", "g", "route", "n", "limit")] or ["a"]
     wanted = {path.split(".")[0] for atom in atoms for path, _ in atom.fields} | {"args", "value", "mode"}
+    wanted |= {attribute.field for attribute in every(Attribute, rules)}
     wanted |= {"start"} if any(event.since for event in every(Event, rules)) else set()
     clock, keys = Clock(dice), dice.choice(KEYS)
     timed = []
@@ -63,6 +67,10 @@ def fields(dice, type, keys, clock, time):
             return {"value": dice.choice(MODES)}
         case "w":
             return {"k": k, "j": j, "mode": dice.choice(MODES)}
+        case "n":
+            return {"args": [k], "value": x}
+        case "limit":
+            return {"value": x}
         case "route":
             return {"args": [k], "value": j}
         case "m" if dice.odds(0.5):
@@ -95,6 +103,8 @@ class Clock:
     def __init__(self, dice):
         self.dated = dice.odds(0.1)
         self.origin = dice.pick(0, 0, 0, -6 * dice.step, Decimal(1_772_351_820))
+        if dice.calendar:
+            self.origin = instant(dice.choice(EVENINGS))
 
     def spell(self, seconds):
         if not self.dated:
