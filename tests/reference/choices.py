@@ -8,7 +8,7 @@ from .expressions import evaluate
 from .fitting import unify
 from .formulas import assignments, at, first_row, grid, holds_for_some
 from .rules import Allen, Event, Gap, Hold, Is, Let, Lookup, Occurs
-from .terms import Op, Point, Range, Var, every, node, variables
+from .terms import Attribute, Op, Point, Range, Var, every, node, variables
 from .values import canonical
 from .world import Scope
 
@@ -69,8 +69,8 @@ def binds(statement):
     match statement:
         case Event(pattern) | Lookup(pattern, False):
             return variables(pattern.sides)
-        case Hold(fact):
-            return variables(fact)
+        case Hold(fact, members=members):
+            return variables((fact.value if isinstance(fact, Is) else None, members))
         case Let(variable):
             return {variable.name}
     return set()
@@ -229,10 +229,21 @@ def hold_formula(statement, start, scope):
         steps = grid(start, scope.time(when.high), step)
         instants += [time for time in steps if time > start and scope.covers(when, time)]
     instants = [grid(time, time, step)[0] for time in instants]
-    for bound in assignments(statement.fact, set(), scope):
+    if scope.world.ties < 0 and statement.reads_variables and wavers(statement, instants[1:], scope):
+        return
+    for bound in assignments(statement.fact, variables(statement.members), scope):
         chosen = replace(scope, bound=bound)
         if all(holds_for_some(statement.fact, at(chosen, time)) for time in instants):
             yield chosen
+
+
+def wavers(statement, instants, scope):
+    """Whether a value is replaced at the instant that sets it. The language leaves open whether that counts."""
+    for attribute in every(Attribute, statement.fact):
+        for history, _ in scope.world.histories(attribute, scope.bound):
+            if any([event.time for event, _, _ in history].count(time) > 1 for time in instants):
+                return True
+    return False
 
 
 def look_up(statement, scope):

@@ -65,7 +65,7 @@ def ever(formula, world):
         yield from (found for _, _, found in world.matches(over.pattern, {}))
 
 
-def parts(formula):
+def operands(formula):
     match formula:
         case Op(left, "and" | "or", right) | Until(left, right) | Total(left, _, right):
             return left, right
@@ -76,14 +76,14 @@ def parts(formula):
 
 def named(formula):
     """Its variables, less those that `all` and the aggregates keep to themselves."""
-    if parts(formula):
-        return set().union(*map(named, parts(formula)))
+    if operands(formula):
+        return set().union(*map(named, operands(formula)))
     return set() if every((All, Aggregate, KeyCount), formula) else variables(formula)
 
 
 def outer_variables(formula):
     """A variable that stands on one side of a timer alone may take another value at each instant."""
-    if not (sides := parts(formula)):
+    if not (sides := operands(formula)):
         return named(formula)
     shared = named(sides[0]) & named(sides[1]) if sides[1:] else set()
     return shared if isinstance(formula, (For, Until, Total)) else shared.union(*map(outer_variables, sides))

@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from .terms import OO, Atom, Attribute, Duration, Pattern, Point, Range, Timer, Var, Working, listed, node, operand, spell
+from .terms import OO, Atom, Attribute, Duration, Op, Pattern, Point, Range, Timer, Var, Working, every, listed, node, operand, spell
 
 
 def block(statements):
@@ -58,6 +58,12 @@ class Hold:
     when: Range | Point
     before: bool = False
     movable_start: bool = False
+    members: tuple = ()  # variables of the head, which take each key
+
+    @property
+    def reads_variables(self):
+        """Whether it compares with a value of the chronicle's own."""
+        return any(isinstance(test.right, Var) for test in every(Op, self.fact))
 
     def __str__(self):
         return f"hold({self.fact}, {'before ' * self.before}{self.when})"
@@ -129,8 +135,8 @@ class Policy:
     per: Var | None = None
 
     def __str__(self):
-        words = [self.keyword, self.seconds, self.per and "per", self.per]
-        return " ".join(spell(word) for word in words if word is not None)
+        words = [self.seconds, self.per and "per", self.per]
+        return " ".join([self.keyword, *(spell(word) for word in words if word is not None)])
 
 
 @node

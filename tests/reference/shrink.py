@@ -5,7 +5,8 @@ from dataclasses import fields, is_dataclass, replace
 from random import Random
 
 from .driver import compiled
-from .terms import Op
+from .formulas import operands
+from .terms import Op, Timer
 
 DELETABLE = {"rules", "events", "body", "policies", "emits", "blocks", "sides", "fields"}
 OPTIONAL = {"where", "expires", "per", "after", "through"}
@@ -39,6 +40,7 @@ def smaller(tree):
         for index, branch in enumerate(tree):
             yield from ((*tree[:index], less, *tree[index + 1 :]) for less in smaller(branch))
     elif is_dataclass(tree):
+        yield from operands(tree) if isinstance(tree, Timer) else ()
         parts = {field.name: getattr(tree, field.name) for field in fields(tree) if field.name != "tables"}
         for name, part in parts.items():
             if name in DELETABLE:

@@ -91,6 +91,7 @@ def by_definition(definitions, world):
         for state, one in effects("during", definitions, world)
     ]
     times = instants(tuple(definitions), world) | {time for _, start, end, _ in spans for time in (start, end)}
+    world.joined = variables(definitions[0].head)
     possible = [
         assignments(state.formula, variables((state.head, state.value)), Scope(world)) if state.formula else []
         for state in definitions

@@ -270,7 +270,7 @@ class Aggregate:
     def __str__(self):
         of = f"({listed(self.of)})" if isinstance(self.of, tuple) else self.of
         parts = [self.percent, of, self.pattern, self.range]
-        return f"{self.function}({listed(part for part in parts if part is not None)})"
+        return f"{self.function}({', '.join(str(part) for part in parts if part is not None)})"
 
 
 @node

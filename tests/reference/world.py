@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from itertools import product
 
 from .expressions import evaluate
 from .fitting import fit, opened, read, unify
@@ -88,13 +89,13 @@ class World:
         histories = self.settings[attribute] = {}
         for event in self.of_type(atom.type):
             named = [read(event.fields, path) for path, _ in atom.fields]
-            identity = canonical(named or event.fields.get("args", ()))
             new = canonical(event.fields.get(attribute.field or "value"))
-            if event.is_input and new is not None and None not in identity:
-                history = histories.setdefault(identity, [])
-                old = history[-1][2] if history else None
-                if new != old:
-                    history.append((event, old, new))
+            for identity in map(canonical, product(*map(elements, named or event.fields.get("args", ())))):
+                if event.is_input and new is not None and None not in identity:
+                    history = histories.setdefault(identity, [])
+                    old = history[-1][2] if history else None
+                    if new != old:
+                        history.append((event, old, new))
         return histories
 
     def histories(self, attribute, bound):

@@ -1,8 +1,8 @@
 """Random aggregates."""
 
 from ..expressions import OVER_NUMBERS, OVER_VALUES
-from ..terms import Aggregate, Atom
-from .patterns import pattern
+from ..terms import Aggregate, Atom, LastEvents
+from .patterns import Variables, pattern
 
 
 def aggregate(dice, seen, range, keys=None):
@@ -10,6 +10,9 @@ def aggregate(dice, seen, range, keys=None):
     function = dice.choice([*OVER_NUMBERS, *OVER_VALUES, "count", "sum"])
     function = dice.pick("percentile", "slope", "distinct") if dice.tries("statistics") else function
     inner = seen.inner()
+    if isinstance(range, LastEvents):  # its `where` may read no other event
+        keys = seen.of("key")[: dice.pick(0, 1, 1)] if keys is None else keys
+        inner = Variables({key.name: "key" for key in keys}, seen.names)
     if function == "count" and keys is None:
         return Aggregate(function, None, pattern(dice, inner), range)
     keys = seen.of("key")[: dice.pick(0, 1, 1)] if keys is None else keys

@@ -9,7 +9,7 @@ from ..terms import ANY, OO, Aggregate, Atom, Attribute, Between, Call, Cron, Du
 from ..world import Scope
 from .aggregates import aggregate
 from .conditions import about_field, arithmetic, condition
-from .formulas import about, same, situation
+from .formulas import about, against, same, situation
 from .patterns import Variables, derived, fact, input_side, pattern, side
 
 START, END = Point("start"), Point("end")
@@ -165,12 +165,14 @@ class Body:
     def add_extras(self):
         dice, seen = self.dice, self.seen
         key = dice.choice(seen.of("key") or ["p"]) if {"held", "time-in"} & set(dice.favoured) else None
+        numbers = seen.of("number")
         if dice.tries("held"):
-            held = situation(dice, key, seen.of("number"))
-            self.add_hold(For(situation(dice, key), dice.steps(1, 2)) if dice.odds(0.2) else held)
+            held = against(dice, key, dice.choice(numbers)) if numbers and dice.odds(0.6) else situation(dice, key)
+            timed = dice.odds(0.2) and not dice.calendar
+            self.add_hold(For(situation(dice, key), dice.steps(1, 2)) if timed else held)
         if dice.tries("each"):
             self.members.append(member := seen.inner().new("key"))
-            self.add_hold(dice.pick(about, about, situation)(dice, member), movable=[])
+            self.add_hold(dice.pick(about, about, situation)(dice, member), [], (member,))
         if dice.tries("time-in"):
             self.measure(TimeIn(situation(dice, key), self.range(movable=[])), dice.steps(1, 2))
         if dice.tries("last-events"):
@@ -215,6 +217,7 @@ class Body:
                 self.others.append(Occurs(*dice.pick((0, 1), (1, OO)), pattern(dice, self.seen.inner()), range))
             case "due" if not self.has_extremes:
                 self.due = Point("Due")
+                self.others.append(Occurs(0, 2, pattern(dice, self.seen.inner()), Range(anchor, self.due)))
                 self.others.append(Gap(self.due, later, 0 * dice.step, 0 * dice.step, style="compared"))
             case "bound" if len(self.fixed) > 1:
                 other = dice.choice([point for point in self.fixed if point != anchor])
@@ -244,15 +247,15 @@ class Body:
         where = condition(dice, seen) if dice.odds(0.5) else None
         self.others.append(Lookup(Pattern((Atom("hosts", fields=fields),), where), negated))
 
-    def add_hold(self, held, movable=("start", "end")):
+    def add_hold(self, held, movable=("start", "end"), members=()):
         dice = self.dice
         if dice.odds(0.1 if "free" in dice.favoured else 0.45):
             at = Point(dice.choice(self.fixed).name, dice.steps(-2, 2) * dice.odds(0.25))
-            self.others.append(Hold(held, at, before=dice.odds(0.4)))
+            self.others.append(Hold(held, at, before=dice.odds(0.4), members=members))
         else:  # the compiler refuses to bind a value at a movable start
-            binds = isinstance(held, Is) and isinstance(held.value, Var)
+            binds = isinstance(held.value, Var) if isinstance(held, Is) else Hold(held, None).reads_variables
             range = self.range(movable[binds:])
-            self.others.append(Hold(held, range, movable_start=Point(range.low.name) in self.movable))
+            self.others.append(Hold(held, range, False, Point(range.low.name) in self.movable, members))
 
     def add_aggregate(self):
         dice, range = self.dice, self.range(movable=[])

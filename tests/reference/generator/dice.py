@@ -39,12 +39,14 @@ class Dice(Random):
         self.favoured = self.sample(FEATURES, self.randint(2, 5))
         if seed % 10 == 5:  # only an exact tie shows a fault at a free point's bound, so these get more tries
             self.favoured = ["free", "absence", "hold"]
-        if seed % 5 in (1, 2):
+        self.dense = seed % 30 == 11  # windows so full that an engine would slide them, not recount
+        if self.dense:
+            self.favoured += ["statistics"] * self.odds(0.5)
+        elif seed % 5 in (1, 2):
             extras = self.sample(EXTRAS, self.randint(2, 3)) + ["meta"] * self.odds(0.7)
             kept = [one for one in self.favoured[:3] if one != "cron" or "calendar" not in extras]
             self.favoured = kept + extras + ["function"] * ("library" in extras)
         self.seed(f"{seed} {attempt}")  # every attempt keeps the features, so the hard ones get their share
-        self.dense = seed % 30 == 11  # windows so full that an engine would slide them, not recount
         self.listing = seed % 6 == 1  # keys are sometimes lists
         self.step = Decimal(30 if "cron" in self.favoured else self.pick(1, 1, 1, "0.1"))
         self.step = Decimal(HOUR) if "calendar" in self.favoured else self.step

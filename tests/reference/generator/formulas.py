@@ -1,6 +1,6 @@
 """Random formulas: terms, conditions on attributes, and timers."""
 
-from ..expressions import COMPARISONS
+from ..expressions import COMPARISONS, ORDERS
 from ..rules import All, For, Is, Lookup, Total, Until
 from ..terms import ANY, Atom, Attribute, Call, In, KeyCount, Last, LastEvents, Not, Op, Pattern, Var, Working
 from .aggregates import aggregate
@@ -57,7 +57,7 @@ def level(dice, key):
     return dice.pick(*[Attribute(Atom("n", (key,)))] * 3, Attribute(Atom("a", fields=(("k", key),)), "x"))
 
 
-def threshold(dice, key, limits=()):
+def threshold(dice, key):
     """A condition on attributes that has the variable `key`."""
     reading, shared = level(dice, key), Attribute(Atom("limit"))
     mode = Attribute(Atom("v", (key,)))
@@ -69,18 +69,26 @@ def threshold(dice, key, limits=()):
             Call("like", (mode, "O*F")),
             Op(Op(reading, "*", 2), ">", level(dice, "p")),
         )
-    limit = dice.pick(dice.named(1), dice.named(2), shared, *limits, *limits)
-    return Op(reading, dice.pick(*COMPARISONS, ">", ">=", "<"), limit)
+    if dice.odds(0.3):
+        return Op(reading, dice.choice(list(ORDERS)), shared)
+    return Op(reading, dice.pick(*COMPARISONS, *ORDERS), dice.named(dice.pick(1, 2)))
 
 
-def situation(dice, key, limits=()):
+def against(dice, key, limit):
+    """A condition that compares with a variable of the chronicle."""
+    reading = level(dice, key)
+    one, other = (Op(reading, dice.choice(COMPARISONS), bound) for bound in (limit, 2))
+    return dice.pick(one, one, Op(one, "or", other), Op(one, "and", situation(dice, key)))
+
+
+def situation(dice, key):
     """Anything without a timer that has the variable `key`."""
-    one = threshold(dice, key, limits) if dice.odds(0.6) else about(dice, key)
+    one = threshold(dice, key) if dice.odds(0.6) else about(dice, key)
     if dice.calendar and dice.odds(0.4):
         return Op(one, "and", dice.pick(Not, same)(Is(Attribute(dice.calendar.head))))
     if dice.odds(0.7):
         return one
-    other = threshold(dice, key, limits) if dice.odds(0.5) else about(dice, key)
+    other = threshold(dice, key) if dice.odds(0.5) else about(dice, key)
     return dice.pick(Op(one, "and", other), Op(one, "or", other), Op(one, "and", Not(other)))
 
 
@@ -105,7 +113,9 @@ def timed(dice, keys, depth):
         case "until":
             return Until(inner, dice.pick(other, other, other, Not(other), Is(Attribute(Atom("g")), "off")))
         case "total":
-            return Total(inner, dice.steps(1, 3), dice.pick(other, other, Is(Attribute(Atom("g")), "on")))
+            shared = Is(Attribute(dice.calendar.head)) if dice.calendar else Is(Attribute(Atom("g")), "on")
+            inner, other = dice.pick((inner, other), (inner, other), (shared, other), (Not(inner), other), (inner, Is(Attribute(Atom("g")), "on")))
+            return Total(inner, dice.steps(1, 3), other)
     lasting = For(inner, dice.steps(1, 3))
     return dice.pick(Op(other, "and", lasting), Op(other, "or", lasting), Op(other, "and", Not(lasting)))
 
