@@ -74,7 +74,7 @@ class Formulas:
                 for one in operands
                 if not (isinstance(one, s.Lookup) and needed & {*traverse.variables(one)})
             ]
-        rests = [traverse.variables([other for other in operands if other is not one]) for one in operands]
+        rests = [_joining([other for other in operands if other is not one]) for one in operands]
         parts = [
             self._simplified(one, outside + rest, context) for one, rest in zip(operands, rests, strict=True)
         ]
@@ -175,7 +175,7 @@ class Formulas:
         if node.operator == "for" and isinstance(last, s.WorkingTime):
             last = replace(node, operator="total", operands=[first, last, first])
             return self._timer(last, outside, context)
-        shared = outside + ([] if node.operator == "for" else _keys(last))
+        shared = outside + [name for name in _joining([first]) if name in _joining([last])]
         keys = [name for name in _keys(first) if name in shared]
         if node.operator == "for":
             held = self.state_of(first, keys, context)
@@ -211,6 +211,20 @@ def _keys(formula: s.Node) -> list[str]:
     """Its variables, without those that only a lookup or a condition has."""
     in_lookups = traverse.find(s.Side, traverse.find(s.Lookup, formula))
     return traverse.variables([side for side in traverse.find(s.Side, formula) if side not in in_lookups])
+
+
+def _joining(formulas: list[s.Node]) -> list[str]:
+    """Their variables, without those that are only measured, counted over, or run through by `all`."""
+    names: list[str] = []
+    for node in formulas:
+        if isinstance(node, s.Operation):
+            names += [] if node.operator == "all" else _joining(node.operands)
+        elif isinstance(node, s.Aggregate):
+            measured = traverse.variables(node.variable, node.others)
+            names += [name for name in traverse.variables(node) if name not in measured]
+        elif not isinstance(node, s.KeyCount) or traverse.find(s.Anything, node.state.arguments):
+            names += traverse.variables(node)
+    return names
 
 
 def _is_test(node: s.Node) -> bool:
