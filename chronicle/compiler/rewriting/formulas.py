@@ -180,6 +180,11 @@ class Formulas:
         if node.operator == "for":
             held = self.state_of(first, keys, context)
             return timers.lasting(self.hidden, place, keys, held, self._duration(last))
+        if later := [name for name in _keys(last) if name in outside and name not in keys]:
+            if node.operator == "until":
+                problem = f"?{later[0]} stands after `until`, and not before it"
+                raise fault(last.place, problem, "say of which key it starts, or write * for any")
+            keys += later
         own = [name for name in _keys(last) if name in keys]
         context = context + [one for one in traverse.find(s.Lookup, first) if one not in context]
         if node.operator == "total":
