@@ -18,6 +18,8 @@ def rewrite_body(node: s.Chronicle | s.State, formulas: Formulas, calendars: Cal
     blocks = [replace(one, body=_statements(node, one.body, formulas, calendars)) for one in node.blocks]
     state = replace(node, blocks=blocks)
     if node.formula:
+        for amount in traverse.find(s.WorkingTime, node.formula):
+            calendars.named(amount.calendar)
         formulas.define(state, node.formula, [])
     return state
 
