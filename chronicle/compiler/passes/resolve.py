@@ -112,6 +112,8 @@ class _Resolver:
                 chronicle.emits.append(self._emit(node))
             case s.Meta():
                 chronicle.meta[node.name] = meta_value(node.value, scope)
+            case s.Range():
+                chronicle.time.append(scope.moment(node.last))
             case s.Name():
                 scope.point(node)
             case s.Action():

@@ -110,12 +110,13 @@ def _in_network(test: m.Test, chronicle: m.Chronicle) -> bool:
 
 
 def _time(chronicle: m.Chronicle) -> list[Moment]:
+    """So far `time` has the ends of the ranges in which only a calendar is read."""
     if chronicle.point and chronicle.kind != "during":
         return [Moment(chronicle.point)]
     network = chronicle.network
     ends = [Moment(point) for point in network.extremes(END)]
     latest: list[Moment] = []
-    for moment in ends + [watch.range.last for watch in chronicle.watches()]:
+    for moment in ends + chronicle.time + [watch.range.last for watch in chronicle.watches()]:
         if all(network.reach(other, moment) > 0 for other in latest):
             latest = [other for other in latest if network.reach(moment, other) > 0] + [moment]
     return latest

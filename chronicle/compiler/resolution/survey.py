@@ -33,6 +33,7 @@ def time_points(node: s.Chronicle, unit: int) -> list[str]:
     """Those of the events, and then the free ones."""
     fixed = [end for event in node.body if isinstance(event, s.Event) for end in ends_of(event) if end]
     uses = [one.when for one in node.body if isinstance(one, (s.Hold, s.Emit))]
+    uses += [one for one in node.body if isinstance(one, s.Range)]
     watches: list[s.Occurs | s.Aggregate] = [
         *traverse.find(s.Occurs, node.body),
         *traverse.find(s.Aggregate, node.body),

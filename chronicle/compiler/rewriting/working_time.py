@@ -103,6 +103,7 @@ class _Body:
                 is_hold=False, formula=s.Side(path=[name], values=()), when=s.Range(count=None) as span
             ):
                 if name in self.calendars.by_name:
+                    self.added.append(span)
                     worked = self._call(
                         node.place, "worked", s.Name(node.formula.place, name), span.first, span.last
                     )
