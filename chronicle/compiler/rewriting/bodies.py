@@ -3,9 +3,10 @@
 from dataclasses import replace
 from decimal import Decimal
 
+from chronicle.compiler.resolution.linear import conjuncts
 from chronicle.compiler.resolution.survey import binders_of
 from chronicle.compiler.rewriting.conditions import Condition
-from chronicle.compiler.rewriting.formulas import Formulas
+from chronicle.compiler.rewriting.formulas import Formulas, is_test
 from chronicle.compiler.rewriting.working_time import Calendars
 from chronicle.language import syntax as s
 from chronicle.language import traverse
@@ -55,10 +56,26 @@ def _hold(node: s.Reading, bound: list[str], formulas: Formulas) -> list[s.Node]
     if not (outer := [name for name in traverse.variables(formula) if name in bound and name not in keys]):
         state = formulas.state_of(formula, keys, [])
         return [s.Hold(place, s.Pattern(formula.place, [state]), when, node.before)]
-    # No state can know the chronicle's own values. So: it holds at first, and no change makes it fail.
-    first, later = (Condition(formula, formulas.states, f"#{place.start}{tag}") for tag in "ab")
-    if len(first.readings) > 1 and isinstance(when, s.Range):
-        problem = f"over a range, a condition that uses ?{outer[0]} can read only one attribute"
+    parts = [formula] if is_test(formula) else conjuncts(formula)
+    own = [name for part in parts for name in traverse.variables(part) if name not in bound]
+    if len(parts) == 1 or len(own) > len(set(own)):
+        return _compared(node, outer[0], formulas)
+    tests = [part for part in parts if set(outer) & set(traverse.variables(part))]
+    rest = [part for part in parts if part not in tests]
+    together = [s.Operation(formula.place, "and", rest)] if rest[1:] else rest
+    return [one for part in tests + together for one in _hold(replace(node, formula=part), bound, formulas)]
+
+
+def _compared(node: s.Reading, variable: str, formulas: Formulas) -> list[s.Node]:
+    """No state can know the chronicle's own values. So: it holds at first, and no change makes it fail."""
+    place, formula, when = node.place, node.formula, node.when
+    options = formula.operands if isinstance(formula, s.Operation) and formula.operator == "or" else [formula]
+    if not all(map(is_test, options)) or traverse.find(s.Aggregate, formula):
+        problem = f"a `hold` that uses ?{variable} can only compare attributes"
+        raise fault(formula.place, problem, "write a `hold` for each part, and no `not` before a comparison")
+    first, later = (Condition(formula, formulas.states, f"#{formula.place.start}{tag}") for tag in "ab")
+    if len(first.readings) > 1 and (isinstance(when, s.Range) or options[1:]):
+        problem = f"over a range or with `or`, a condition that uses ?{variable} can read only one attribute"
         raise fault(formula.place, problem, "write a `hold` for each")
     start = when.first if isinstance(when, s.Range) else when
     statements: list[s.Node] = [

@@ -32,7 +32,7 @@ class Formulas:
     def define(self, state: s.State, formula: s.Node, context: list[s.Node]) -> None:
         """`context` has the terms and lookups that are joined to the formula by `and`."""
         outside = traverse.variables(state.head)
-        if _is_test(formula) and self._has_windows_only(formula):
+        if is_test(formula) and self._has_windows_only(formula):
             warn_of_extreme(formula, self.findings)
             state.formula, state.blocks = None, Condition(formula, self.states).blocks(outside)
         else:
@@ -48,7 +48,7 @@ class Formulas:
         if isinstance(node, s.Side):
             return node
         shared = [name for name in traverse.variables(node) if name in outside]
-        if isinstance(node, s.Lookup) or _is_test(node):
+        if isinstance(node, s.Lookup) or is_test(node):
             if self._has_windows_only(node):
                 return self.state_of(node, shared, context)
             return self._condition(node, outside, context)
@@ -68,7 +68,7 @@ class Formulas:
         if node.operator == "and":
             context = context + conjuncts(node)
             # A condition takes in the lookup that gives it a variable.
-            needed = {name for one in operands if _is_test(one) for name in self._lacking(one)}
+            needed = {name for one in operands if is_test(one) for name in self._lacking(one)}
             operands = [
                 one
                 for one in operands
@@ -138,7 +138,7 @@ class Formulas:
 
     def _sides(self, node: s.Node) -> list[s.Side]:
         """The attributes that must have a value if `node` holds."""
-        if _is_test(node):
+        if is_test(node):
             return [replace(side, values=()) for side in Condition(node, self.states).readings]
         return [node] if isinstance(node, s.Side) else []
 
@@ -232,18 +232,18 @@ def _joining(formulas: list[s.Node]) -> list[str]:
     return names
 
 
-def _is_test(node: s.Node) -> bool:
+def is_test(node: s.Node) -> bool:
     if not isinstance(node, s.Operation):
         return False
     # `1 < x < 3` and `x not in {1, 3}` are each one test, whose parts all have its place.
     is_one = node.operator in _LOGIC and all(
-        one.place is node.place and _is_test(one) for one in node.operands
+        one.place is node.place and is_test(one) for one in node.operands
     )
     return is_one or node.operator in _TESTS
 
 
 def _holds_of_nothing(node: s.Node) -> bool:
-    if not isinstance(node, s.Operation) or node.operator not in _LOGIC or _is_test(node):
+    if not isinstance(node, s.Operation) or node.operator not in _LOGIC or is_test(node):
         return False
     values = [_holds_of_nothing(operand) for operand in node.operands]
     return not values[0] if node.operator == "not" else all(values) if node.operator == "and" else any(values)
