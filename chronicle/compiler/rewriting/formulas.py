@@ -173,8 +173,8 @@ class Formulas:
     def _timer(self, node: s.Operation, outside: list[str], context: list[s.Node]) -> s.Side:
         place, first, last = node.place, node.operands[0], node.operands[-1]
         if node.operator == "for" and isinstance(last, s.WorkingTime):
-            last = replace(node, operator="total", operands=[first, last, first])
-            return self._timer(last, outside, context)
+            held = self.state_of(first, [name for name in _keys(first) if name in outside], context)
+            return self._timer(replace(node, operator="total", operands=[held, last, held]), outside, context)
         shared = outside + [name for name in _joining([first]) if name in _joining([last])]
         keys = [name for name in _keys(first) if name in shared]
         if node.operator == "for":
