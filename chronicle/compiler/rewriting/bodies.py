@@ -59,14 +59,14 @@ def _hold(node: s.Reading, bound: list[str], formulas: Formulas) -> list[s.Node]
     parts = [formula] if is_test(formula) else conjuncts(formula)
     own = [name for part in parts for name in traverse.variables(part) if name not in bound]
     if len(parts) == 1 or len(own) > len(set(own)):
-        return _compared(node, outer[0], formulas)
+        return _compared(node, outer[0], bound, formulas)
     tests = [part for part in parts if set(outer) & set(traverse.variables(part))]
     rest = [part for part in parts if part not in tests]
     together = [s.Operation(formula.place, "and", rest)] if rest[1:] else rest
     return [one for part in tests + together for one in _hold(replace(node, formula=part), bound, formulas)]
 
 
-def _compared(node: s.Reading, variable: str, formulas: Formulas) -> list[s.Node]:
+def _compared(node: s.Reading, variable: str, bound: list[str], formulas: Formulas) -> list[s.Node]:
     """No state can know the chronicle's own values. So: it holds at first, and no change makes it fail."""
     place, formula, when = node.place, node.formula, node.when
     options = formula.operands if isinstance(formula, s.Operation) and formula.operator == "or" else [formula]
@@ -77,6 +77,11 @@ def _compared(node: s.Reading, variable: str, formulas: Formulas) -> list[s.Node
     if len(first.readings) > 1 and (isinstance(when, s.Range) or options[1:]):
         problem = f"over a range or with `or`, a condition that uses ?{variable} can read only one attribute"
         raise fault(formula.place, problem, "write a `hold` for each")
+    if isinstance(when, s.Range) and (
+        traverse.find(s.Anything, first.readings) or set(first.keys) - set(bound)
+    ):
+        problem = f"over a range, a condition that uses ?{variable} must say of which key it is"
+        raise fault(formula.place, problem, "bind each argument, or put it in the head")
     start = when.first if isinstance(when, s.Range) else when
     statements: list[s.Node] = [
         s.Hold(place, s.Pattern(one.place, [one]), start, node.before) for one in first.readings

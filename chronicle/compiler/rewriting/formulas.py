@@ -3,8 +3,9 @@
 Each other part becomes a hidden state. `all(A, B)`, for one, is "A for some, and for none A without B".
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import count
 
 from chronicle.compiler.resolution.linear import conjuncts, fixed_duration
 from chronicle.compiler.rewriting import timers
@@ -16,6 +17,7 @@ from chronicle.language import traverse
 from chronicle.language.diagnostics import Findings, fault
 from chronicle.language.functions import PREDICATES
 
+_STAR = HIDDEN + "*"
 _LOGIC = ("and", "or", "not")
 _TESTS = {"=", "!=", "<", "<=", ">", ">=", "in", *PREDICATES}
 
@@ -117,10 +119,16 @@ class Formulas:
         counted = traverse.variables(
             [one.pattern.sides for one in traverse.find(s.Aggregate, condition.tests)]
         )
+        stars = count()
+        condition.readings = [_with_variables(side, stars) for side in condition.readings]
         keys = list(dict.fromkeys(condition.keys + [name for name in counted if name in outside]))
         state, side = self.hidden.new(node.place, keys)
         state.blocks = condition.blocks(keys)
-        return side
+        terms = [
+            s.Anything(node.place) if name.startswith(_STAR) else one.term
+            for name, one in zip(keys, side.arguments, strict=True)
+        ]
+        return replace(side, arguments=[s.Argument(node.place, None, term) for term in terms])
 
     def _bind(self, name: str, condition: Condition, context: list[s.Node], is_optional: bool) -> bool:
         """Have the condition read what gives a variable its value. A lookup can also bind it itself."""
@@ -148,16 +156,7 @@ class Formulas:
         def counted(one: s.Node) -> s.Node:
             if not isinstance(one, s.KeyCount):
                 return one
-            stars = iter(range(100))
-            member: s.Side = replace(
-                one.state,
-                arguments=[
-                    replace(each, term=s.Variable(each.place, f"{HIDDEN}{next(stars)}"))
-                    if isinstance(each.term, s.Anything)
-                    else each
-                    for each in one.state.arguments
-                ],
-            )
+            member = _with_variables(one.state, count())
             variables = traverse.variables(member.arguments)
             if not (own := [name for name in variables if name not in outside]):
                 problem = "this leaves no argument to count over"
@@ -210,6 +209,17 @@ class Formulas:
         if isinstance(node, s.WorkingTime):
             raise fault(node.place, "`for` counts working hours, not working days", "as in for 24h of office")
         return s.Duration(node.place, fixed_duration(node, "for", self.unit))
+
+
+def _with_variables(side: s.Side, numbers: Iterator[int]) -> s.Side:
+    """With a variable of its own for each `*`, so that each key is followed apart."""
+    arguments = [
+        replace(one, term=s.Variable(one.place, f"{_STAR}{next(numbers)}"))
+        if isinstance(one.term, s.Anything)
+        else one
+        for one in side.arguments
+    ]
+    return replace(side, arguments=arguments)
 
 
 def _keys(formula: s.Node) -> list[str]:
