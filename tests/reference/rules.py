@@ -2,7 +2,7 @@
 
 from decimal import Decimal
 
-from .terms import OO, Atom, Attribute, Duration, Pattern, Point, Range, Var, listed, node, spell
+from .terms import OO, Atom, Attribute, Duration, Op, Pattern, Point, Range, Timer, Var, Working, every, listed, node, operand, spell
 
 
 def block(statements):
@@ -54,10 +54,16 @@ class Is:
 
 @node
 class Hold:
-    fact: Is
+    fact: object  # an `Is`, or any other formula
     when: Range | Point
     before: bool = False
     movable_start: bool = False
+    members: tuple = ()  # variables of the head, which take each key
+
+    @property
+    def reads_variables(self):
+        """Whether it compares with a value of the chronicle's own."""
+        return any(isinstance(test.right, Var) for test in every(Op, self.fact))
 
     def __str__(self):
         return f"hold({self.fact}, {'before ' * self.before}{self.when})"
@@ -86,7 +92,7 @@ class Gap:
 
     def comparisons(self):
         if self.low == self.high:
-            yield f"{self.later} = {Point(self.earlier.name, self.low)}"
+            yield f"{self.later} = {self.earlier if self.earlier.shift else Point(self.earlier.name, self.low)}"
             return
         if self.low > -OO:
             yield f"{self.later} {'>' if self.low_open else '>='} {Point(self.earlier.name, self.low)}"
@@ -129,8 +135,8 @@ class Policy:
     per: Var | None = None
 
     def __str__(self):
-        words = [self.keyword, self.seconds, self.per and "per", self.per]
-        return " ".join(spell(word) for word in words if word is not None)
+        words = [self.seconds, self.per and "per", self.per]
+        return " ".join([self.keyword, *(spell(word) for word in words if word is not None)])
 
 
 @node
@@ -173,6 +179,40 @@ class All:
         return f"all({self.some}, {self.each})"
 
 
+def lasting(formula):
+    """Brackets only where they are needed, so that precedence is tried too."""
+    return operand(formula) if isinstance(formula, Timer) else str(formula)
+
+
+@node
+class For(Timer):
+    inner: object
+    seconds: Decimal | Working
+
+    def __str__(self):
+        return f"{lasting(self.inner)} for {spell(self.seconds)}"
+
+
+@node
+class Total(Timer):
+    inner: object
+    seconds: Decimal
+    during: object
+
+    def __str__(self):
+        return f"{lasting(self.inner)} for {spell(self.seconds)} in total while {lasting(self.during)}"
+
+
+@node
+class Until(Timer):
+    start: object
+    end: object
+
+    def __str__(self):
+        sides = self.start, self.end
+        return " until ".join(operand(side) if isinstance(side, Until) else str(side) for side in sides)
+
+
 @node
 class State:
     """One definition of a state: by `blocks`, or by a `formula`."""
@@ -182,8 +222,13 @@ class State:
     blocks: tuple = ()
     expires: Decimal | None = None
     formula: object = None
+    has_meta: bool = False
 
     def __str__(self):
+        keys = "".join(f" {{{key}}}" for key in self.head.args)
+        return self.definition() + f' meta {{ text = "of{keys}", tags = {{x, y}} }}' * self.has_meta
+
+    def definition(self):
         head = f"state {Is(Attribute(self.head), self.value)}"
         if self.formula:
             return f"{head} = {self.formula}"

@@ -3,8 +3,9 @@
 Each other part becomes a hidden state. `all(A, B)`, for one, is "A for some, and for none A without B".
 """
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import replace
+from itertools import count
 
 from chronicle.compiler.resolution.linear import conjuncts, fixed_duration
 from chronicle.compiler.rewriting import timers
@@ -16,6 +17,7 @@ from chronicle.language import traverse
 from chronicle.language.diagnostics import Findings, fault
 from chronicle.language.functions import PREDICATES
 
+_STAR = HIDDEN + "*"
 _LOGIC = ("and", "or", "not")
 _TESTS = {"=", "!=", "<", "<=", ">", ">=", "in", *PREDICATES}
 
@@ -32,7 +34,7 @@ class Formulas:
     def define(self, state: s.State, formula: s.Node, context: list[s.Node]) -> None:
         """`context` has the terms and lookups that are joined to the formula by `and`."""
         outside = traverse.variables(state.head)
-        if _is_test(formula) and self._has_windows_only(formula):
+        if is_test(formula) and self._has_windows_only(formula):
             warn_of_extreme(formula, self.findings)
             state.formula, state.blocks = None, Condition(formula, self.states).blocks(outside)
         else:
@@ -48,7 +50,7 @@ class Formulas:
         if isinstance(node, s.Side):
             return node
         shared = [name for name in traverse.variables(node) if name in outside]
-        if isinstance(node, s.Lookup) or _is_test(node):
+        if isinstance(node, s.Lookup) or is_test(node):
             if self._has_windows_only(node):
                 return self.state_of(node, shared, context)
             return self._condition(node, outside, context)
@@ -68,13 +70,13 @@ class Formulas:
         if node.operator == "and":
             context = context + conjuncts(node)
             # A condition takes in the lookup that gives it a variable.
-            needed = {name for one in operands if _is_test(one) for name in self._lacking(one)}
+            needed = {name for one in operands if is_test(one) for name in self._lacking(one)}
             operands = [
                 one
                 for one in operands
                 if not (isinstance(one, s.Lookup) and needed & {*traverse.variables(one)})
             ]
-        rests = [traverse.variables([other for other in operands if other is not one]) for one in operands]
+        rests = [_joining([other for other in operands if other is not one]) for one in operands]
         parts = [
             self._simplified(one, outside + rest, context) for one, rest in zip(operands, rests, strict=True)
         ]
@@ -117,10 +119,16 @@ class Formulas:
         counted = traverse.variables(
             [one.pattern.sides for one in traverse.find(s.Aggregate, condition.tests)]
         )
+        stars = count()
+        condition.readings = [_with_variables(side, stars) for side in condition.readings]
         keys = list(dict.fromkeys(condition.keys + [name for name in counted if name in outside]))
         state, side = self.hidden.new(node.place, keys)
         state.blocks = condition.blocks(keys)
-        return side
+        terms = [
+            s.Anything(node.place) if name.startswith(_STAR) else one.term
+            for name, one in zip(keys, side.arguments, strict=True)
+        ]
+        return replace(side, arguments=[s.Argument(node.place, None, term) for term in terms])
 
     def _bind(self, name: str, condition: Condition, context: list[s.Node], is_optional: bool) -> bool:
         """Have the condition read what gives a variable its value. A lookup can also bind it itself."""
@@ -138,7 +146,7 @@ class Formulas:
 
     def _sides(self, node: s.Node) -> list[s.Side]:
         """The attributes that must have a value if `node` holds."""
-        if _is_test(node):
+        if is_test(node):
             return [replace(side, values=()) for side in Condition(node, self.states).readings]
         return [node] if isinstance(node, s.Side) else []
 
@@ -148,16 +156,7 @@ class Formulas:
         def counted(one: s.Node) -> s.Node:
             if not isinstance(one, s.KeyCount):
                 return one
-            stars = iter(range(100))
-            member: s.Side = replace(
-                one.state,
-                arguments=[
-                    replace(each, term=s.Variable(each.place, f"{HIDDEN}{next(stars)}"))
-                    if isinstance(each.term, s.Anything)
-                    else each
-                    for each in one.state.arguments
-                ],
-            )
+            member = _with_variables(one.state, count())
             variables = traverse.variables(member.arguments)
             if not (own := [name for name in variables if name not in outside]):
                 problem = "this leaves no argument to count over"
@@ -173,13 +172,18 @@ class Formulas:
     def _timer(self, node: s.Operation, outside: list[str], context: list[s.Node]) -> s.Side:
         place, first, last = node.place, node.operands[0], node.operands[-1]
         if node.operator == "for" and isinstance(last, s.WorkingTime):
-            last = replace(node, operator="total", operands=[first, last, first])
-            return self._timer(last, outside, context)
-        shared = outside + ([] if node.operator == "for" else _keys(last))
+            held = self.state_of(first, [name for name in _keys(first) if name in outside], context)
+            return self._timer(replace(node, operator="total", operands=[held, last, held]), outside, context)
+        shared = outside + [name for name in _joining([first]) if name in _joining([last])]
         keys = [name for name in _keys(first) if name in shared]
         if node.operator == "for":
             held = self.state_of(first, keys, context)
             return timers.lasting(self.hidden, place, keys, held, self._duration(last))
+        if later := [name for name in _keys(last) if name in outside and name not in keys]:
+            if node.operator == "until":
+                problem = f"?{later[0]} stands after `until`, and not before it"
+                raise fault(last.place, problem, "say of which key it starts, or write * for any")
+            keys += later
         own = [name for name in _keys(last) if name in keys]
         context = context + [one for one in traverse.find(s.Lookup, first) if one not in context]
         if node.operator == "total":
@@ -207,24 +211,49 @@ class Formulas:
         return s.Duration(node.place, fixed_duration(node, "for", self.unit))
 
 
+def _with_variables(side: s.Side, numbers: Iterator[int]) -> s.Side:
+    """With a variable of its own for each `*`, so that each key is followed apart."""
+    arguments = [
+        replace(one, term=s.Variable(one.place, f"{_STAR}{next(numbers)}"))
+        if isinstance(one.term, s.Anything)
+        else one
+        for one in side.arguments
+    ]
+    return replace(side, arguments=arguments)
+
+
 def _keys(formula: s.Node) -> list[str]:
     """Its variables, without those that only a lookup or a condition has."""
     in_lookups = traverse.find(s.Side, traverse.find(s.Lookup, formula))
     return traverse.variables([side for side in traverse.find(s.Side, formula) if side not in in_lookups])
 
 
-def _is_test(node: s.Node) -> bool:
+def _joining(formulas: list[s.Node]) -> list[str]:
+    """Their variables, without those that are only measured, counted over, or run through by `all`."""
+    names: list[str] = []
+    for node in formulas:
+        if isinstance(node, s.Operation):
+            names += [] if node.operator == "all" else _joining(node.operands)
+        elif isinstance(node, s.Aggregate):
+            measured = traverse.variables(node.variable, node.others)
+            names += [name for name in traverse.variables(node) if name not in measured]
+        elif not isinstance(node, s.KeyCount) or traverse.find(s.Anything, node.state.arguments):
+            names += traverse.variables(node)
+    return names
+
+
+def is_test(node: s.Node) -> bool:
     if not isinstance(node, s.Operation):
         return False
     # `1 < x < 3` and `x not in {1, 3}` are each one test, whose parts all have its place.
     is_one = node.operator in _LOGIC and all(
-        one.place is node.place and _is_test(one) for one in node.operands
+        one.place is node.place and is_test(one) for one in node.operands
     )
     return is_one or node.operator in _TESTS
 
 
 def _holds_of_nothing(node: s.Node) -> bool:
-    if not isinstance(node, s.Operation) or node.operator not in _LOGIC or _is_test(node):
+    if not isinstance(node, s.Operation) or node.operator not in _LOGIC or is_test(node):
         return False
     values = [_holds_of_nothing(operand) for operand in node.operands]
     return not values[0] if node.operator == "not" else all(values) if node.operator == "and" else any(values)
