@@ -10,7 +10,7 @@ import pytest
 from chronicle.testing import parse_script, run_case
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ["language.md", "expressions.md", "states.md", "idioms.md"]
+PAGES = ["language.md", "expressions.md", "states.md", "idioms.md", "alarms.md", "calendars.md"]
 
 
 def blocks(page):
