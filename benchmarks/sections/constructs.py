@@ -1,4 +1,4 @@
-"""Expressions, aggregates, neighbours, episodes, intervals and states, with a short and a long window."""
+"""Expressions, aggregates, neighbours, episodes, intervals, states and alarms, with a short and a long window."""
 
 import tomllib
 from dataclasses import replace
@@ -14,7 +14,7 @@ from benchmarks.tables import Row, Table, Target
 
 CONSTRUCTS = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 SHORT, LONG = {"window": 5000, "many": 3}, {"window": 500_000, "many": 64}
-TABLE = Stream(events=100, seed=3)
+TABLE = Stream(events=100, seed=3, variations=("amount",))
 
 
 def jobs(scale: float) -> dict[Label, Job]:
@@ -22,7 +22,7 @@ def jobs(scale: float) -> dict[Label, Job]:
     found: dict[Label, Job] = {(BASELINE,): shapes.sequence(Stream(), scale)}
     for name, construct in CONSTRUCTS.items():
         found[name,] = _job(construct, SHORT, scale)
-        if "$window" in construct["rules"]:
+        if Template(construct["rules"]).get_identifiers():
             found[name, "long"] = _job(construct, LONG, scale)
     return found
 

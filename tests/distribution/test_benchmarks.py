@@ -114,7 +114,7 @@ def test_the_rules_compile(section):
     files = {word for job in jobs for word in job.words if word.endswith(".crs")}
     assert files
     for file in files:
-        assert chronicle.load(file, tables={"watched": [{"key": 1, "type": "A"}]}).names
+        assert chronicle.load(file, tables={"watched": [{"key": 1, "type": "A", "amount": 5}]}).names
 
 
 def test_results_are_compared_by_rule_key_and_time():
