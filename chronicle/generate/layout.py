@@ -23,6 +23,7 @@ class StreamLayout:
         self.stories: list[Story] = []
         # The noise events, each with its key, in order of time.
         self.noise: list[tuple[int, PlannedEvent]] = []
+        self.last_result = start  # an alarm's timer can run out long after every story
 
     def plant(self, chronicle: m.Chronicle, count: int, near_misses: int) -> None:
         """The stories of one key follow each other. Those of other keys and chronicles run beside them."""
@@ -65,9 +66,10 @@ class StreamLayout:
         rules = self.maker.rules
         if self.maker.warmup:
             events.append(PlannedEvent(self.start, {"type": OTHER}))
-        if events and any(one.watches() or one.thinned or one.delay for one in rules.chronicles):
+        if events and (rules.states or any(one.watches() or one.thinned or one.delay for one in rules.chronicles)):
             reach = max(self.sampler.scale(one) + _suppression(one) for one in rules.chronicles)
-            events.append(PlannedEvent(self._end() + rules.delay + max(reach, _CLOSING), {"type": OTHER}))
+            end = max(self._end(), self.last_result)
+            events.append(PlannedEvent(end + rules.delay + max(reach, _CLOSING), {"type": OTHER}))
         return sorted(events, key=lambda event: event.time)
 
     def _end(self) -> int:
@@ -82,6 +84,7 @@ class StreamLayout:
             self.progress("recognizing")
             found = self.maker.recognitions(self.maker.rules, self.events())
             if not (lost := _lost(self.stories, found)):
+                self.last_result = max((one.instant for one in found), default=self.start)
                 return found
             if repair % 2 == 0:
                 self._clear(lost)

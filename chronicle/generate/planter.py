@@ -5,6 +5,7 @@ from random import Random
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
+from chronicle.compiler.passes.states import VALUE
 from chronicle.events.event import Record
 from chronicle.events.values import FALSE, TRUE, printed
 from chronicle.generate.times import Times, TimeSampler
@@ -46,20 +47,29 @@ class Planter:
         self.rules, self.rng = rules, rng
         self.sampler = TimeSampler(rules, rng)
         bodies = [body for rule in rules.ordered for body in rule.bodies()]
-        self.guessers = {body: Guesser(body, rules.unit, rules.tables, rng) for body in bodies}
+        self.guessers = {body: self._guesser(body.nodes()) for body in bodies}
+
+    def _guesser(self, nodes: list[Node]) -> Guesser:
+        return Guesser(nodes, self.rules.unit, self.rules.tables, self.rng)
 
     def sketch(self, chronicle: m.Chronicle, key: int, given: Values | None = None) -> Sketch:
         sketch = self.blank(chronicle, key, given or {}, conditions_of(chronicle))
         for event in chronicle.events:
             start = sketch.times[event.start] if event.start else None
             sketch.events += self.matching(event.pattern, sketch, sketch.times[event.point], start)
-        for watch in chronicle.watches():
-            if isinstance(watch, m.Hold):
-                sketch.events += self._holding(watch, sketch)
-            else:
-                for _ in range(self._how_many(watch, chronicle)):
-                    sketch.events += self.inside(watch, sketch)
+        sketch.events += self._watched(sketch)
         return sketch
+
+    def _watched(self, sketch: Sketch) -> list[PlannedEvent]:
+        """The events that its ranges need."""
+        events = []
+        for watch in sketch.chronicle.watches():
+            if isinstance(watch, m.Hold):
+                events += self._holding(watch, sketch)
+            else:
+                for _ in range(self._how_many(watch, sketch.chronicle)):
+                    events += self.inside(watch, sketch)
+        return events
 
     def blank(self, chronicle: m.Chronicle, key: int, given: Values, conditions: list[Node]) -> Sketch:
         """Values and times, with no events yet."""
@@ -73,10 +83,14 @@ class Planter:
         """An event that `watch` sees."""
         span = watch.range
         first, last = (self.sampler.at(end, sketch.times, sketch.values) for end in (span.first, span.last))
+        if span.count:
+            first = last - self.sampler.scale(sketch.chronicle)
         time = self.sampler.between(first + span.after, last - (not span.through))
         return self.matching(watch.pattern, sketch, time)
 
     def _how_many(self, watch: m.Count | m.Aggregate, chronicle: m.Chronicle) -> int:
+        if watch.range.count:
+            return watch.range.count
         if isinstance(watch, m.Aggregate):
             about = self.rng.choice([3, *(one for one in self.guessers[chronicle].magnitudes if one <= 500)])
             return self.rng.randint(0, 2 * int(about) + 1)
@@ -115,12 +129,7 @@ class Planter:
         self, body: m.Chronicle, head: list[Term], slots: dict[m.Field, object], key: int, time: int
     ) -> list[PlannedEvent]:
         """An instance of `body` that is recognized at `time`."""
-        given: Values = {}
-        for slot, value in slots.items():
-            term = head[slot.position] if slot.position is not None and slot.position < len(head) else None
-            if name := term.name if isinstance(term, Variable) else slot.name:
-                given[name] = value
-        inner = self.sketch(body, key, given)
+        inner = self.sketch(body, key, _given(head, slots))
         recognized = max(self.sampler.at(moment, inner.times, inner.values) for moment in body.time)
         return [event.moved(time - recognized) for event in inner.events]
 
@@ -165,11 +174,51 @@ class Planter:
             (block, definition.head)
             for definition in state.definitions
             for block in definition.blocks
-            if block.kind == kind and not block.recursive
+            if block.kind in (kind, "level") and not block.recursive
         ]
-        if not blocks:
-            raise cannot_plant(node, f"the state '{state.name}', which has no plain `{kind}` block")
-        return self._nested(*self.rng.choice(blocks), identity, key, time)
+        if blocks:
+            # A total's first block is the one in which it never pauses.
+            block, head = blocks[0] if state.timer else self.rng.choice(blocks)
+            if block.kind == "level":
+                return self._comparison(block, _given(head, identity), value != FALSE, key, time)
+            return self._nested(block, head, identity, key, time)
+        if formulas := [one for one in state.definitions if one.formula]:
+            definition = self.rng.choice(formulas)
+            return self._formula(definition, _given(definition.head, identity), value != FALSE, key, time)
+        if state.hidden:
+            raise cannot_plant(state, f"this part of '{state.written_name}'")
+        raise cannot_plant(node, f"the state '{state.name}', which has no plain `{kind}` block")
+
+    def _comparison(
+        self, block: m.Chronicle, given: Values, true: bool, key: int, time: int
+    ) -> list[PlannedEvent]:
+        """Events after which a formula's comparison of aggregates, or of several attributes, is likely to be `true`."""
+        verdict = next(test.expression for test in block.tests if isinstance(test, m.Let))
+        assert isinstance(verdict, Operation)
+        conditions = verdict.operands if true else [negated(verdict.operands[-1])]
+        events = self._watched(self.blank(block, key, given, conditions))
+        latest = max((event.time for event in events), default=time)
+        return [event.moved(time - latest) for event in events]
+
+    def _formula(
+        self, definition: m.Definition, given: Values, true: bool, key: int, time: int
+    ) -> list[PlannedEvent]:
+        """Events that make all the terms of one case hold, or one term of each case fail."""
+        cases = [[term for term in case if term.positive] for case in definition.formula]
+        events = []
+        for term in self.rng.choice(cases) if true else map(self.rng.choice, cases):
+            pattern, side = term.enter, term.enter.sides[0]
+            assert isinstance(side.source, m.Attribute)
+            conditions = [one if true else negated(one) for one in pattern.filters]
+            given = self._guesser(m.walk(pattern)).guess(pattern.variables, conditions, given, {})
+            slots = {field: _value(one, given) for field, one in side.slots}
+            value = slots.get(m.Field("new"), TRUE if side.source.state else OTHER)
+            given.pop(VALUE, None)  # each term has its own
+            if not true and (side.source.state or not conditions):
+                value = FALSE if side.source.state else OTHER
+            identity = {field: one for field, one in slots.items() if field.position is not None}
+            events += self._setting(term, side.source, identity, value, key, time, ending=True)
+        return events
 
 
 def conditions_of(chronicle: m.Chronicle) -> list[Node]:
@@ -181,6 +230,16 @@ def conditions_of(chronicle: m.Chronicle) -> list[Node]:
 
 def negated(condition: Node) -> Node:
     return Operation(condition.place, "not", [condition])
+
+
+def _given(head: list[Term], slots: dict[m.Field, object]) -> Values:
+    """The values that a reader's slots ask of a rule's variables."""
+    given: Values = {}
+    for slot, value in slots.items():
+        term = head[slot.position] if slot.position is not None and slot.position < len(head) else None
+        if name := term.name if isinstance(term, Variable) else slot.name:
+            given[name] = value
+    return given
 
 
 def _value(term: Term, values: Values) -> object:

@@ -19,8 +19,10 @@ from chronicle.generate.planter import (
 )
 from chronicle.language.diagnostics import RuleError
 from chronicle.language.syntax import Constant, Node, Operation
+from chronicle.runtime.ending import last_watermarks
 
 ATTEMPTS = 2000
+_OF_THE_CLOCK = ("hour", "minute", "weekday", "is_open")
 _HARDEST_FIRST = ("matches", "extract", "time", "haversine_km", "distance", "%", "*", "/", "+", "-")
 
 
@@ -47,7 +49,11 @@ class StoryMaker:
         }
         self.warmup = max((one.warmup.duration for one in self.rules.chronicles if one.warmup), default=0)
         self.by_calendar = {
-            one for one in self.rules.chronicles if _uses(one, "hour") or _uses(one, "weekday")
+            chronicle
+            for chronicle, rules in self.alone.items()
+            for rule in rules.ordered
+            for body in rule.bodies()
+            if any(_uses(body, function) for function in _OF_THE_CLOCK)
         }
 
     def record(self, event: PlannedEvent) -> Record:
@@ -62,7 +68,9 @@ class StoryMaker:
             for seq, event in enumerate(sorted(events, key=lambda event: event.time))
         ]
         engine = Engine(rules)
-        results = engine.push(Batch(documents), FOREVER)
+        first, *later = last_watermarks(rules, max((one.time for one in documents), default=0), FOREVER)
+        results = engine.push(Batch(documents), first)
+        results += [result for watermark in later for result in engine.push(Batch(), watermark)]
         for rule in rules.ordered:
             if rule.name in engine.suspended:
                 raise cannot_plant(rule, f"'{rule.name}': {engine.suspended[rule.name]}")
@@ -72,7 +80,7 @@ class StoryMaker:
         for _ in range(ATTEMPTS):
             story = self._placed(self.planter.sketch(chronicle, key), after)
             if found := self._found(self.alone[chronicle], story):
-                return replace(story, recognition=found[0])
+                return replace(story, recognition=found[0], last=max(story.last, found[0].instant))
         raise _obstacle(chronicle)
 
     def near_miss(self, chronicle: m.Chronicle, key: int, after: int) -> Story | None:

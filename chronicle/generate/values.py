@@ -19,7 +19,7 @@ _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "in_list": "holds"}
 _TEXTUAL = {"startswith": "{1}{0}", "endswith": "{0}{1}", "contains": "{0} {1} {0}"}
 _NOT_NUMERIC = {"=", "!=", "and", "or", "not", "holds", "in_set", "in_list", "cidr", "lower", *_TEXTUAL}
-_NOT_NUMERIC |= {"matches", "extract", "like", "exists"}
+_NOT_NUMERIC |= {"matches", "extract", "like", "exists", "length"}
 
 
 @dataclass
@@ -58,9 +58,8 @@ def _variable(node: Node) -> str | None:
 
 
 class Guesser:
-    def __init__(self, chronicle: m.Chronicle, unit: int, tables: Tables, rng: Random) -> None:
+    def __init__(self, nodes: list[Node], unit: int, tables: Tables, rng: Random) -> None:
         self.unit, self.tables, self.rng = unit, tables, rng
-        nodes = chronicle.nodes()
         self.numeric = _numeric_variables(nodes)
         numbers = [node.value for node in nodes if isinstance(node, Constant)]
         self.magnitudes = [

@@ -26,6 +26,15 @@ CONSTRUCTS = {
         chronicle c[?k] { event(inner[?k], I) event(d[k=?k], D) D - I in [1, 3] }""",
     "states": """state on[?k] { initiated { event(up[k=?k], T) } terminated { event(down[k=?k], T) } }
         chronicle c[?k] { event(a[k=?k], T) hold(on[?k], T) }""",
+    "alarms": """state hot[?k] = t[k=?k].v > 5 for 10 until t[k=?k].v < 2
+        chronicle c[?k] { event(hot[?k]:(true, false), T) }""",
+    "comparisons": """state over[?k] = t[k=?k].v > limit[k=?k].v and count(call[k=?k], last 60) > 2
+        chronicle c[?k] { event(a[k=?k], T) hold(over[?k], T) }""",
+    "totals": """calendar office { hours "MON-FRI 09:00-17:00" }
+        state slow[?k] = t[k=?k].status != waiting for 2h of office in total while t[k=?k].status != done
+        chronicle c[?k] { event(slow[?k]:(false, true), T) }""",
+    "last events": """chronicle c[?k] { event(a[k=?k], T) hold(t[k=?k].v > 5, T) length(?k) > 1
+        max(?x, r[k=?k, v=?x], (last 3 events, T)) < 30 }""",
 }
 
 
@@ -63,6 +72,12 @@ def test_near_misses_are_not_recognized_and_noise_has_its_share():
 def test_what_cannot_be_planted_is_named(body, named):
     with pytest.raises(chronicle.RuleError, match=f"cannot plant .*`{named}`"):
         generate(chronicle.compile(f"chronicle c {{ {body} }}"))
+
+
+def test_a_part_of_a_formula_that_cannot_be_planted_goes_by_its_rule():
+    rules = "state many = count(door[?k]:open) > 2  chronicle c { event(many:(false, true), T) }"
+    with pytest.raises(chronicle.RuleError, match="cannot plant this part of 'many'"):
+        generate(chronicle.compile(rules))
 
 
 @pytest.mark.parametrize("settings", [{"noise": 1}, {"count": 10**9}, {"only": ["d"]}])
