@@ -206,7 +206,10 @@ class _Reasons:
                 return None
             if field.name in names:
                 return f"has the field {field.name!r} with a value in it"
-            return f"has the field {field.name!r}; " + _offer(field.name, names, "the fields are")
+            offer = _offer(field.name, names, "the fields are")
+            if isinstance(side.source, m.Attribute) and field == side.source.value == m.Field("value"):
+                offer += f"; this reads an attribute, so name its field, as in {side.type}[...].FIELD"
+            return f"has the field {field.name!r}; {offer}"
         if not arities:
             own = [name for name in names if name.lower() not in ("time", "type")]
             example = f"{side.type}[{own[0] if own and own[0].isidentifier() else 'field'}=?x]"

@@ -38,8 +38,10 @@ def check(
 
 def _describe(rule: Rule, split: Split, unit: int) -> Iterator[str]:
     yield f"{'state' if isinstance(rule, State) else 'chronicle'} {rule.place.text}  ({rule.place})"
-    yield f"  horizon {format_duration(rule.horizon, unit)}, delay {format_duration(rule.delay, unit)}"
-    if reads := sorted({read.name for read in rule.reads if not getattr(read, "hidden", False)}):
+    parts = _parts(rule)
+    horizon = max(part.horizon for part in parts)
+    yield f"  horizon {format_duration(horizon, unit)}, delay {format_duration(rule.delay, unit)}"
+    if reads := sorted({read.name for part in parts for read in part.reads if not _is_hidden(read)}):
         yield f"  reads {', '.join(reads)}"
     yield f"  on Spark it {split.describe(rule, unit)}"
     for body in rule.bodies():
@@ -48,6 +50,18 @@ def _describe(rule: Rule, split: Split, unit: int) -> Iterator[str]:
         elif body.kind != "level":
             yield f"  {body.kind}, line {body.place.line}"
             yield from (f"    {line}" for line in _network_and_plan(body, unit))
+
+
+def _is_hidden(rule: Rule) -> bool:
+    return isinstance(rule, State) and rule.hidden
+
+
+def _parts(rule: Rule) -> list[Rule]:
+    """The rule, and the states that the compiler made for it."""
+    parts = [rule]
+    for part in parts:
+        parts += [read for read in part.reads if _is_hidden(read) and read not in parts]
+    return parts
 
 
 def _network_and_plan(chronicle: Chronicle, unit: int) -> Iterator[str]:

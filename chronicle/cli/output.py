@@ -180,17 +180,16 @@ def _summary(result: Result) -> dict[str, Any]:
 def _shown(record: dict[str, Any]) -> list[object]:
     name = record.get("chronicle") or record["state"]
     name += f"[{', '.join(map(_text, record['args']))}]" if record["args"] else ""
-    if "state" in record:
-        ended = record["end"] is not None
-        name += "" if record["value"] is True else f":{_text(record['value'])}"
-        note = "ended" if ended else "still holds"
-        note += f"  probability={record['probability']}" if "probability" in record else ""
-        return [record["end"] if ended else "-", name, record["start"], note]
-    notes = {
+    details = {
         **(record.get("meta") or {}),
         **{key: record[key] for key in ("merged", "probability") if key in record},
     }
-    return [record["time"], name, record["start"], "  ".join(f"{k}={_text(v)}" for k, v in notes.items())]
+    notes = [f"{key}={_text(value)}" for key, value in details.items()]
+    if "state" not in record:
+        return [record["time"], name, record["start"], "  ".join(notes)]
+    name += "" if record["value"] is True else f":{_text(record['value'])}"
+    time, fate = ("-", "still holds") if record["end"] is None else (record["end"], "ended")
+    return [time, name, record["start"], "  ".join([fate, *notes])]
 
 
 def _text(value: object) -> str:

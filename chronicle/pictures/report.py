@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 from chronicle.compiler import Rules
 from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.events.error import counted
+from chronicle.events.event import Record
 from chronicle.pictures.axis import Axis
 from chronicle.pictures.markup import add, stylesheet
 from chronicle.pictures.tally import RunTally, event_bins
@@ -72,9 +73,23 @@ class RunReport:
             if isinstance(result, Recognition):
                 _recognition(rows, result)
             elif isinstance(result, StateInterval):
-                row = add(rows, "div", css="row")
-                add(row, "time", f"{result.start} to {'the end' if result.end is None else result.end}")
-                add(row, "code", caption(result))
+                _interval(rows, result)
+
+
+def _interval(rows: Element, interval: StateInterval) -> None:
+    details = add(rows, "details") if interval.events else rows
+    row = add(details, "summary" if interval.events else "div", css="row")
+    add(row, "time", f"{interval.start} to {'the end' if interval.end is None else interval.end}")
+    add(row, "code", caption(interval))
+    if interval.meta:
+        add(row, "span", interval.meta.get("text"))
+    if interval.events:
+        _events(add(details, "ul"), interval.events)
+
+
+def _events(evidence: Element, events: list[Record]) -> None:
+    for event in events:
+        add(evidence, "li", json.dumps(event, ensure_ascii=False, default=str)[:_LONGEST_EVENT])
 
 
 def _recognition(rows: Element, recognition: Recognition) -> None:
@@ -84,7 +99,6 @@ def _recognition(rows: Element, recognition: Recognition) -> None:
     add(row, "code", caption(recognition))
     add(row, "span", recognition.meta.get("text"))
     evidence = add(details, "ul", id=anchor(recognition))  # a link to it opens the details
-    for event in recognition.events:
-        add(evidence, "li", json.dumps(event, ensure_ascii=False, default=str)[:_LONGEST_EVENT])
+    _events(evidence, recognition.events)
     for tally in recognition.counted:
         add(evidence, "li", f"{tally['statement']}: {counted(tally['count'], 'event')}")

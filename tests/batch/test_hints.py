@@ -41,6 +41,7 @@ def hints_for(body, name="c", events=EVENTS):
         ("event(login[level=error], T)", "it has 'high', 'low'"),
         ("event(login[level=?l] where ?l = none, T)", "no event passed its `where`"),
         ("event(move[?a, ?b]:(x, y), T)", "no move event has the field 'value'"),
+        ("event(login[user=?u]:(x, y), T)", "name its field, as in login[...].FIELD"),
         ("event(login[user=?u], T)", "1 event of its type lacked 'user'"),
         ("event(login[n=?n], T) ?n + 1 > 0", "could not be computed 1 time"),
         ("event(move, T) sum(?n, login[n=?n], (T - 9, T)) > 0", "skipped 1 value"),

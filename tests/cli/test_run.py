@@ -95,6 +95,22 @@ def test_a_state_is_printed_once_an_interval(folder):
     assert "still holds" in run("--format", "table").stdout
 
 
+def test_an_alarm_shows_its_meta_in_the_table_and_the_report(folder):
+    (folder / "rules.crs").write_text(
+        'state asked[?k] = count(ask[key=?k], last 2) > 0 meta { text = "{?k} asks" }'
+    )
+    assert "ended  text=x asks" in run("--format", "table", "--report", "run.html").stdout
+    assert "x asks" in (page := (folder / "run.html").read_text())
+    assert '"type": "ask"' in page
+
+
+def test_check_looks_through_the_parts_of_an_alarm(folder):
+    (folder / "rules.crs").write_text("state on = a:on  state late = on for 90 until b:on")
+    described = CliRunner().invoke(application(["check"]), ["check", "rules.crs"]).stdout
+    assert "horizon 90, delay 0\n  reads on\n" in described
+    assert "#" not in described
+
+
 def test_skipped_rows_and_doubtful_cells_are_reported(folder):
     (folder / "events.csv").write_text(EVENTS + 'soon,ask,z\n9,ask,"4,5"\n')
     said = run("--skip-bad").stderr

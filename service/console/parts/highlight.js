@@ -3,7 +3,8 @@
 import { h } from "./dom.js";
 
 const WORDS = "chronicle|state|domain|message|attribute|initiated|terminated|during|expires|where|let|and|or|not|in"
-  + "|after|through|before|last|per|cooldown|consume|merge|warmup|meta|when|recognized|emit|rare|timepoint|variable";
+  + "|after|through|before|last|per|cooldown|consume|merge|warmup|meta|when|recognized|emit|rare|timepoint|variable"
+  + "|private|const|calendar|(?:zone|hours|holidays|except)(?= +[\"'])|for|until|total(?= +while)|while|of|days?(?= +of )|(?<=last +[A-Za-z0-9_]+ +)events?|counted";
 const TOKEN = new RegExp([
   String.raw`(?<comment>(?://|#).*|/\*[^]*?(?:\*/|$))`,
   String.raw`(?<text>"[^"\n]*"?|'[^'\n]*'?)`,

@@ -53,13 +53,13 @@ async function recent(query, since) {
   }
 }
 
-function bar({ state, args, value, start, end }, from, watermark, colour) {
+function bar({ state, args, value, start, end, meta }, from, watermark, colour) {
   return {
     kind: `held colour-${colour} ${end == null ? "lasting" : ""}`,
     from: from != null && position(start) < position(from) ? null : start,
     to: end ?? watermark,
     text: value === true ? null : text(value),
-    title: `${state} is ${text(value)} from ${moment(start)} ${end == null ? "on" : `to ${moment(end)}`}`,
+    title: `${state} is ${text(value)} from ${moment(start)} ${end == null ? "on" : `to ${moment(end)}`}${meta?.text ? `: ${meta.text}` : ""}`,
     href: explainLink(state, Object.fromEntries(args.map((one, at) => [at + 1, one])), start),
   };
 }
