@@ -1,5 +1,6 @@
 """The README's commands work, and every link of the manual leads somewhere."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -7,6 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
+
+import chronicle
 
 ROOT = Path(__file__).parents[2]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
@@ -17,13 +20,16 @@ PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("samples
 def test_a_command_of_the_readme(line):
     command = [sys.executable, "-m", "chronicle.cli", *shlex.split(line)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=True)
-    assert ("passed" if line.startswith("test") else "overheated") in done.stdout
+    assert ("passed" if line.startswith("test") else "too_hot") in done.stdout
 
 
-def test_the_rule_and_the_events_of_the_readme_are_those_that_are_served():
+def test_the_rules_of_the_readme_are_served_and_its_events_raise_and_clear_the_alarm():
     sample = (ROOT / "samples/plant/alarms.crs").read_text(encoding="utf-8")
     assert re.findall(r"```\n(chronicle .*?)\n}", README, re.DOTALL)[0] in sample
-    assert re.findall(r"-d '(.*)'", README) == re.findall(r"// try: (.*)", sample)
+    assert re.findall(r"```\n(state .*?)```", README, re.DOTALL)[0] in sample
+    hot, cool = map(json.loads, re.findall(r"-d '(.*)'", README))
+    [alarm] = chronicle.recognize(chronicle.compile(sample), [hot | {"time": 0}, cool | {"time": 12}])
+    assert (alarm.name, alarm.start, alarm.end) == ("too_hot", 5, 12)
 
 
 def anchors(page):
