@@ -41,9 +41,7 @@ class Profile:
             name for name, _ in spent.most_common(_MOST_SHOWN) + self._peaks.most_common(_MOST_SHOWN // 4)
         ]
         shown = [name for name in dict.fromkeys(costly) if spent[name] * 1000 >= whole or self._peaks[name]]
-        rows = [
-            (name, spent[name], f"{self._megabytes(name):.1f}", f"{results[name]:,}") for name in shown
-        ]
+        rows = [(name, spent[name], f"{self._megabytes(name):.1f}", f"{results[name]:,}") for name in shown]
         if others := len(spent.keys() - set(shown)):
             rows.append((f"({others:,} other rules)", spent.total() - sum(row[1] for row in rows), "", ""))
         rows.append(("(shared: parsing, searching fields, printing)", max(0, whole - spent.total()), "", ""))

@@ -66,7 +66,9 @@ class StreamLayout:
         rules = self.maker.rules
         if self.maker.warmup:
             events.append(PlannedEvent(self.start, {"type": OTHER}))
-        if events and (rules.states or any(one.watches() or one.thinned or one.delay for one in rules.chronicles)):
+        if events and (
+            rules.states or any(one.watches() or one.thinned or one.delay for one in rules.chronicles)
+        ):
             reach = max(self.sampler.scale(one) + _suppression(one) for one in rules.chronicles)
             end = max(self._end(), self.last_result)
             events.append(PlannedEvent(end + rules.delay + max(reach, _CLOSING), {"type": OTHER}))

@@ -6,7 +6,7 @@ from chronicle.engine import Engine, Recognition, Result, StateInterval, engine_
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, format_bound
-from chronicle.runtime.reach import Reach, has_schedule
+from chronicle.runtime.reach import Reach, has_schedule, schedules_of
 
 _SHOWN = 5
 _UNTIL = "--until TIME (or oo)"
@@ -63,13 +63,14 @@ def endless(rules: Rules, engine: Engine) -> list[PendingWarning]:
     context = engine.context
     reach = Reach(rules, context.activity.latest)
     ticking = {rule.name for rule in reach.endless}
-    if not (names := [repr(name) for name in rules.names if name in ticking]):
+    if not (names := [repr(name) for name in rules.public_names if name in ticking]):
         return []
     listed = ", ".join(names[:_SHOWN]) + (f" and {len(names) - _SHOWN:,} more" if names[_SHOWN:] else "")
     stop = format_bound(reach.last_tick, context.unit, context.activity.dated)
     advice = "give a time in place of oo for those after it"
+    cause = "`cron`" if any(one.calendar is None for one in schedules_of(rules)) else "a calendar"
     return [
-        PendingWarning(f"`cron` could give results of {listed} for ever; its ticks stop at {stop}; {advice}")
+        PendingWarning(f"{cause} could give results of {listed} for ever; its ticks stop at {stop}; {advice}")
     ]
 
 

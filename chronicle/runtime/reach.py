@@ -8,13 +8,11 @@ needs the tick at 17:00 and no other. So each rule gets a bound on the time of i
 an input event, in the order of the hierarchy. A rule that ticks alone can satisfy is *endless*.
 """
 
-from collections.abc import Iterator
-
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
 from chronicle.events.time import FOREVER, LIMIT
-from chronicle.language.syntax import Duration
+from chronicle.language.syntax import Duration, Timer
 
 Anchors = list[tuple[Moment, int]]  # each moment is at or before its time
 
@@ -28,7 +26,19 @@ class Reach:
         self.last_result: dict[m.Rule, int] = {}  # -FOREVER if no result holds an input event
         for rule in rules.ordered if has_schedule(rules) else ():
             self.last_result[rule] = self._state(rule) if isinstance(rule, m.State) else self._body(rule)
-        self.last_tick = max([self.last_tick, *_totals_due(rules, latest)])
+            if isinstance(rule, m.State) and rule.timer and rule.timer.kind == "total":
+                self._total(rule, rule.timer, rules)
+
+    def _total(self, state: m.State, timer: Timer, rules: Rules) -> None:
+        """A total in working hours needs ticks until it runs out, which it does once in a stretch."""
+        assert isinstance(timer.duration, Duration)
+        calendars = [one.calendar for one in schedules_of(rules.only([state])) if one.calendar]
+        dues = [calendar.after(self.latest, timer.duration.nanoseconds + 1) for calendar in calendars]
+        self.last_tick = max([self.last_tick, *dues])
+        stretch = next(read for read in state.reads if [read.name] == timer.operands[1].path)
+        if dues and stretch not in self.endless:
+            self.endless.discard(state)
+            self.last_result[state] = max(self.last_result[state], *dues)
 
     def _state(self, state: m.State) -> int:
         patterns = [literal.enter for literal in state.literals()]
@@ -97,21 +107,12 @@ class Reach:
         return bool(_schedules(pattern)) or not self.endless.isdisjoint(_makers(pattern, reader))
 
 
-def _totals_due(rules: Rules, latest: int) -> Iterator[int]:
-    """By when each total that is counted in working hours has run out."""
-    for state in rules.ordered:
-        if (
-            isinstance(state, m.State)
-            and state.timer
-            and isinstance(duration := state.timer.duration, Duration)
-        ):
-            patterns = [pattern for rule in rules.only([state]).ordered for pattern in rule.patterns()]
-            calendars = [one.calendar for pattern in patterns for one in _schedules(pattern) if one.calendar]
-            yield from (calendar.after(latest, duration.nanoseconds + 1) for calendar in calendars)
-
-
 def has_schedule(rules: Rules) -> bool:
-    return any(_schedules(pattern) for rule in rules.ordered for pattern in rule.patterns())
+    return bool(schedules_of(rules))
+
+
+def schedules_of(rules: Rules) -> list[m.Schedule]:
+    return [one for rule in rules.ordered for pattern in rule.patterns() for one in _schedules(pattern)]
 
 
 def _schedules(pattern: m.Pattern) -> list[m.Schedule]:

@@ -122,3 +122,21 @@ def test_rules_that_could_tick_for_ever_are_named(text, times, stop):
 def test_python_is_told_of_doubts_in_the_input(events, note):
     with pytest.warns(UserWarning, match=note):
         recognized("chronicle c { event(a, T) }", events)
+
+
+OFFICE = 'calendar office { hours "MON-FRI 09:00-17:00" }'
+FRIDAY = [{"time": "2026-05-08T16:00:00Z", "type": "job", "value": "open"}]
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_total_in_working_hours_runs_out_once():
+    rules = chronicle.compile(f"{OFFICE} state late = job:open for 10h of office")
+    assert [one.start for one in chronicle.recognize(rules, FRIDAY, until="oo")] == ["2026-05-12T10:00:00Z"]
+    with pytest.warns(chronicle.PendingWarning, match="late.* is pending until 2026-05-12T10:00:00Z"):
+        assert not chronicle.recognize(rules, FRIDAY)
+
+
+def test_a_calendar_that_goes_on_switching_a_state_is_named():
+    rules = chronicle.compile(f"{OFFICE} state worked = job:open and office")
+    with pytest.warns(chronicle.PendingWarning, match="a calendar could give results of 'worked' for ever"):
+        chronicle.recognize(rules, FRIDAY, until="oo")

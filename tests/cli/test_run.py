@@ -104,6 +104,12 @@ def test_an_alarm_shows_its_meta_in_the_table_and_the_report(folder):
     assert '"type": "ask"' in page
 
 
+def test_the_profile_counts_an_interval_that_still_holds(folder):
+    (folder / "rules.crs").write_text("state asked[?k] { initiated { event(ask[key=?k], T) } }")
+    [row] = [line for line in run("--profile").stderr.splitlines() if line.startswith("asked")]
+    assert row.split()[-1] == "2"
+
+
 def test_check_looks_through_the_parts_of_an_alarm(folder):
     (folder / "rules.crs").write_text("state on = a:on  state late = on for 90 until b:on")
     described = CliRunner().invoke(application(["check"]), ["check", "rules.crs"]).stdout
