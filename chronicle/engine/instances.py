@@ -17,7 +17,7 @@ from chronicle.engine.matching.steps import Step, Tie, window_from
 from chronicle.engine.results.recognition import FormattedTime
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.states.stage import StateStage
-from chronicle.events.event import Record
+from chronicle.events.event import Event, Record
 from chronicle.events.time import INFINITY, format_bound
 from chronicle.events.values import printed
 from chronicle.language.diagnostics import Place
@@ -227,6 +227,11 @@ class Inspector(ChoiceSink):
         context = self.matcher.parts.intake.context
         return format_bound(time, context.unit, context.activity.dated)
 
+    def _shown(self, event: Event) -> Record:
+        """A change of a hidden state goes by the name of the rule that the state is a part of."""
+        is_hidden = event.seq < 0 and "#" in event.type
+        return {**event.record(), "type": event.type.partition("#")[0]} if is_hidden else event.record()
+
     def _record(self, filled: list[int], wanted: list[Record], deadline: int) -> Record:
         parts, entries = self.matcher.parts, self.scope.entries
         bindings: Record = {}
@@ -238,7 +243,7 @@ class Inspector(ChoiceSink):
         return {
             "chronicle": self.chronicle.name,
             "bindings": {name: value for name, value in bindings.items() if name[0] != "#"},
-            "events": [entries[index].event.record() for index in filled],
+            "events": [self._shown(entries[index].event) for index in filled],
             "waiting_for": wanted,
             "deadline": self._formatted(deadline),
         }

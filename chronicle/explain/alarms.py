@@ -58,6 +58,9 @@ class AlarmExplainer:
                 ]
         time = self.decided if at is None else min(at, self.decided)
         explanation.misses = [self._miss(timer, values, time) for values in self._unraised(timer, time)]
+        # An alarm that has come and gone needs no excuse.
+        if at is None and explanation.results:
+            explanation.misses = [one for one in explanation.misses if one.outcome == "pending"]
         explanation.reasons = []
 
     def _unraised(self, timer: m.State, time: int) -> list[Values]:
@@ -173,11 +176,13 @@ class AlarmExplainer:
         if (stretch := self._current(operands[1], values, time)) is None:
             return Statement(timer.place.line, words, "failed", self._plain(operands[1], values, time).detail)
         runs = [one for one in self._intervals(operands[0], values) if stretch.began <= one.began <= time]
-        spent = sum(min(time, time if one.ended is None else one.ended) - one.began for one in runs)
+        spans = [(one.began, min(time, time if one.ended is None else one.ended)) for one in runs]
+        spent = sum(timer.hours.worked(*span) if timer.hours else span[1] - span[0] for span in spans)
         so_far = f"it has held for {duration(_round(spent))} in total since {stretch.start}"
         if spent >= needed:
             return Statement(timer.place.line, words, "met", so_far)
-        clock = "and the clock is running" if runs and _covers(runs[-1], time) else "and the clock is paused"
+        is_running = runs and _covers(runs[-1], time) and (not timer.hours or timer.hours.is_open(time))
+        clock = f"and the clock is {'running' if is_running else 'paused'}"
         return Statement(
             timer.place.line,
             words,

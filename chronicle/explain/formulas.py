@@ -132,7 +132,7 @@ class FormulaExplainer:
     def _reading(self, literal: m.Literal, values: Values, time: int) -> str:
         changes = self.rerun.recorder.term_readings(literal, values, time)
         if changes:
-            return f"; the value became {value(printed(changes[-1].values[-1]))} at {self.phrases.time(changes[-1].time)}"
+            return f"; its value is {value(printed(changes[-1].values[-1]))}, since {self.phrases.time(changes[-1].time)}"
         return "; it has no value" if self.rerun.since <= -INFINITY else ""
 
 

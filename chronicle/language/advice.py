@@ -69,9 +69,17 @@ def _habit(found: str, inside: str, place: Place) -> str | None:
         return f'a name or value that holds {found!r} goes in quotes, as in "door-open"'
     if _SPACED_DURATION.match(place.source, max(0, place.start - 2)):
         return "write a duration without a space, as in 30s, 5min, 2h or 7d"
-    if found in ("in", "while") and "for" in place.source[: place.start].rpartition("=")[2].split():
+    if found in ("and", "or", "until", "for") and inside != "{" and _has_timer(place):
+        return "put each `for` or `until` that is a part of more in parentheses, as in (A for 5min) and B"
+    if found == "const":
+        return "write const NAME = VALUE"
+    if found in ("in", "while") and _has_timer(place):
         return "a total is written: A for 8h in total while B"
     return None
+
+
+def _has_timer(place: Place) -> bool:
+    return not {"for", "until"}.isdisjoint(place.source[: place.start].rpartition("state ")[2].split())
 
 
 def _top_level(found: str, accepted: set[str]) -> str | None:

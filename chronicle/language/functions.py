@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Callable
 from decimal import ROUND_HALF_UP, Decimal
+from functools import lru_cache
 from typing import Any, Final, Literal, NamedTuple
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -95,10 +96,16 @@ def _extract(regexes: list[Any], text: str) -> object:
     return found.group(1).decode() if found and found.group(1) else None
 
 
-def _in_networks(networks: list[Any], text: str) -> bool:
+@lru_cache(maxsize=256)
+def addresses(text: str) -> tuple[Any, ...]:
+    """The address, and the IPv4 address that it maps, if any. Raises ValueError."""
     address = ipaddress.ip_address(text)
     mapped = getattr(address, "ipv4_mapped", None)
-    return any(address in network or (mapped and mapped in network) for network in networks)
+    return (address, mapped) if mapped else (address,)
+
+
+def _in_networks(networks: list[Any], text: str) -> bool:
+    return any(address in network for address in addresses(text) for network in networks)
 
 
 def _local(zones: list[ZoneInfo], time: int) -> Any:

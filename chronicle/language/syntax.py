@@ -230,6 +230,8 @@ class Timer(Node):
     kind: str
     operands: list[Side]
     duration: Node | None
+    calendar: Name | None = None  # a total counts only its working time
+    hours: calendars.Calendar | None = None  # what that name stands for
 
 
 @dataclass(eq=False)

@@ -23,6 +23,7 @@ TEXTS = [
     "é",
 ]
 VALUES = [
+    *["10.1.2.3", "::ffff:10.9.9.9", "11.0.0.1"],
     *TEXTS,
     "",
     None,
@@ -55,6 +56,10 @@ def atom(dice):
             f"?b {dice.choice(['<', '<=', '>', '>=', '='])} {dice.randrange(12)}",
             f"{dice.randrange(12)} < ?a",
             "exists(?b)",
+            f'cidr({subject}, "{dice.choice(["10.0.0.0/8", "10.1.2.0/24", "::/0", "0.0.0.0/0"])}")',
+            f"length(?b) {dice.choice(['<', '>=', '='])} {dice.randrange(5)}",
+            f"?a + ?b * 2 > {dice.randrange(25)}",
+            f'extract(lower(?a), "^(..)") in {{{dice.choice(["cm", "st", "10"])}}}',
             "?a = ?b",
         ]
     )

@@ -120,7 +120,8 @@ def _refuse_cycles(graph: nx.DiGraph[m.Rule]) -> None:
         return
     edges = [edge[:2] for edge in reversed(nx.find_cycle(graph))]
     places = [graph.edges[edge]["pattern"].place for edge in edges]
-    cycle = " -> ".join([edges[0][1].name, *(maker.name for maker, _ in edges)])
+    names = [maker.name for maker, _ in edges if maker.name == maker.written_name]
+    cycle = " -> ".join([names[-1], *names])
     fix = "a rule cannot wait for itself; if it should read input events of that type, give the rule another name"
     raise fault(places[0], f"these rules read each other in a cycle: {cycle}", fix, places)
 

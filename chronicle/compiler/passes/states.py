@@ -7,7 +7,7 @@ from math import prod
 
 from chronicle.compiler import model as m
 from chronicle.compiler.passes.declare import Declared
-from chronicle.compiler.passes.resolve import meta_value
+from chronicle.compiler.passes.resolve import PLACEHOLDER, meta_value
 from chronicle.compiler.resolution.expressions import Namespace
 from chronicle.compiler.resolution.linear import fixed_duration
 from chronicle.compiler.resolution.selectors import change_selector, held_value
@@ -45,6 +45,10 @@ def define(
     alternatives = _alternatives(node.formula, True) if node.formula else []
     formula = [_intersection(terms, head, declared) for terms in alternatives]
     scope = Namespace(declared, bound=set(traverse.variables(head)))
+    for entry in node.meta or ():
+        for name in set(PLACEHOLDER.findall(entry.place.text)) - scope.bound:
+            fix = "a state's `meta` can use the variables of its head; its record has the events"
+            raise fault(entry.place, f"?{name} has no value here", fix)
     meta = None if node.meta is None else {one.name: meta_value(one.value, scope) for one in node.meta}
     return m.Definition(node.head.place, head.arguments, blocks, expires, formula, meta)
 

@@ -201,7 +201,8 @@ class Namespace:
         for variable in taken:
             _check_own(variable, node, visible)
         if not isinstance(node.range, s.Range):
-            fix = f"in a chronicle, write (after T - {node.range.place.text}, through T)"
+            start = "" if isinstance(node.range, s.LastEvents) else "after T - "
+            fix = f"in a chronicle, write ({start}{node.range.place.text}, through T)"
             raise fault(node.range.place, "`last` is for the formula of a state", fix)
         if node.range.count and pattern.conditions:
             problem = "the last events of a key cannot depend on another event"

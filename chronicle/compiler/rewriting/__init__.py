@@ -27,6 +27,12 @@ def rewrite(written: list[s.Node], unit: int, findings: Findings) -> list[s.Node
                 formulas = Formulas(HiddenStates(node, made), states, unit, findings)
                 node = rewrite_body(node, formulas, calendars)
             rewritten.append(node)
+    for state in made:
+        with findings:
+            if state.timer and state.timer.calendar:
+                state.timer.hours = calendars.named(state.timer.calendar).hours
+            for block in (block for block in state.blocks if block.kind != "level"):
+                block.body = calendars.rewrite(state, block.body)
     if len(findings.errors) > known:
         return []
     return [*rewritten, *made, *calendars.states([*rewritten, *made])]

@@ -187,15 +187,14 @@ class Formulas:
         own = [name for name in _keys(last) if name in keys]
         context = context + [one for one in traverse.find(s.Lookup, first) if one not in context]
         if node.operator == "total":
-            duration, running = node.operands[1], [first]
+            duration, calendar = node.operands[1], None
             if isinstance(duration, s.WorkingTime) and not duration.in_days:
-                running.append(s.Side(duration.calendar.place, [duration.calendar.text], []))
+                calendar = duration.calendar
                 duration = duration.amount
             stretch = self.state_of(last, own, context)
-            run = self.state_of(s.Operation(first.place, "and", [*running, stretch]), keys, context)
-            return timers.total(
-                self.hidden, s.Timer(place, "total", [run, stretch], self._duration(duration)), keys
-            )
+            run = self.state_of(s.Operation(first.place, "and", [first, stretch]), keys, context)
+            timer = s.Timer(place, "total", [run, stretch], self._duration(duration), calendar)
+            return timers.total(self.hidden, timer, keys)
         # A state cannot hold just because nothing does, so such an end is read from its opposite.
         opposite = _holds_of_nothing(last)
         stop = self.state_of(s.Operation(last.place, "not", [last]) if opposite else last, own, context)

@@ -3,6 +3,8 @@
 In a template, SELF is the state that it defines. The other capitals are states that are given.
 """
 
+from string import Template
+
 from chronicle.compiler.rewriting.hidden import HiddenStates
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Place
@@ -20,15 +22,15 @@ _UNTIL = """state SELF {{
 
 # RUN is "F and G". From the end of its first stretch on, this is the time that is left.
 _LEFT = """state SELF:?left {
-  initiated  { event(RUN, (S, E))  hold(SELF:false, before E)  let ?left = D - (E - S) }
-  initiated  { event(RUN, (S, E))  hold(SELF:?old where ?old != false, before E)  let ?left = ?old - (E - S) }
+  initiated  { event(RUN, (S, E))  hold(SELF:false, before E)  let ?left = D - $spent }
+  initiated  { event(RUN, (S, E))  hold(SELF:?old where ?old != false, before E)  let ?left = ?old - $spent }
   terminated { event(G:(true, false), T) }
 }"""
 _TOTAL = """state SELF {
-  initiated { event(RUN:(false, true), T)  hold(LEFT:false, T)  noevent(RUN:(true, false), (after T, T + D)) }
+  initiated { event(RUN:(false, true), T)  hold(LEFT:false, T)  noevent(RUN:(true, false), (after T, T + D $of)) }
   initiated {
     event(RESUMED:(false, ?left), T)  0 <= ?left <= D
-    noevent(RUN:(true, false), (after T, T + ?left))
+    noevent(RUN:(true, false), (after T, T + ?left $of))
   }
   terminated { event(G:(true, false), T) }
 }"""
@@ -64,9 +66,13 @@ def total(hidden: HiddenStates, timer: s.Timer, keys: list[str]) -> s.Side:
     place, (run, stretch) = timer.place, timer.operands
     assert timer.duration
     names: dict[str, s.Node] = {"RUN": run, "G": stretch, "D": timer.duration}
+    words = {"spent": "(E - S)", "of": ""}
+    if calendar := timer.calendar:
+        words = {"spent": "duration(HOURS, (S, E))", "of": "of CALENDAR"}
+        names |= {"HOURS": s.Side(calendar.place, [calendar.text], []), "CALENDAR": calendar}
     for name, template in (("LEFT", _LEFT), ("RESUMED", _RESUMED), ("", _TOTAL)):
         state, term = hidden.new(place, keys)
-        hidden.define(state, template, names | {"SELF": term})
+        hidden.define(state, Template(template).substitute(words), names | {"SELF": term})
         names[name] = term
     state.timer = timer
     return term

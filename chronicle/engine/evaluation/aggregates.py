@@ -71,6 +71,8 @@ class Aggregate(Expression):
         self.others = [variables.index(name) for name in node.others]
         self.share, self.whole = (node.percent / 100).as_integer_ratio()
         self.unit = unit
+        # A state's window is often empty, or has only its first event.
+        self.of_state = False
         self.watch = watch
         self.buffer = buffer
 
@@ -79,6 +81,8 @@ class Aggregate(Expression):
         if not watch.known(scope):
             return None
         count = watch.locate(scope)
+        if count < watch.span.count or (self.of_state and count < 2):
+            scope.is_excused = True
         if count < watch.span.count:
             return None
         if self.position < 0:

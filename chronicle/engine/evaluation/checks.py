@@ -39,7 +39,7 @@ class Let(Check):
         value = self.expression.value(scope)
         scope.values[self.slot] = None if value is MISSING else value
         if value is None:
-            scope.unknown += 1
+            scope.count_unknown()
         return value is not None and (self.optional or value is not MISSING)
 
 

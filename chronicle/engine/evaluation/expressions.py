@@ -36,7 +36,8 @@ def all_hold(conditions: list[Expression], scope: Scope) -> bool:
     for condition in conditions:
         outcome = truth(condition.value(scope))
         if outcome != 1:
-            scope.unknown -= outcome
+            if outcome < 0:
+                scope.count_unknown()
             return False
     return True
 

@@ -236,7 +236,13 @@ class Parts(Assembly):
         position = pattern.variables.index(node.variable) if node.variable else -1
         watch = self._watch(node, buffer, position if node.function in OF_NUMBERS else -1)
         if node.function not in SUMMED or (comparison := threshold(pattern)) is None:
-            return Aggregate(node, watch, buffer, self.intake.context.unit)
+            aggregate = Aggregate(node, watch, buffer, self.intake.context.unit)
+            aggregate.of_state = self.chronicle.kind == "level" and node.function not in (
+                "count",
+                "sum",
+                "distinct",
+            )
+            return aggregate
         partial = PartialAggregate(node, watch, buffer, self.intake.context.unit)
         partial.compared, partial.sign = pattern.variables.index(comparison[0]), comparison[1]
         partial.other = self.expression(comparison[2])

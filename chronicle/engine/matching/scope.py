@@ -47,6 +47,7 @@ class Scope:
         self.began = 0  # the time of the event that started the search under way
         self.choices = 0  # how many it has found, partial ones included
         self.unknown = 0  # conditions that could not be computed
+        self.is_excused = False  # the next such condition only lacks events so far, which is not worth a note
         self.skipped = 0  # values that an aggregate could not use
 
     def spend(self, steps: int) -> None:
@@ -57,6 +58,10 @@ class Scope:
                 raise OverBudget("work")
             owed, self.credit = _FREE_STEPS - self.credit, _FREE_STEPS
             self.creditor.charge_work(self, owed)
+
+    def count_unknown(self) -> None:
+        self.unknown += 0 if self.is_excused else 1
+        self.is_excused = False
 
     def begin(self, time: int) -> None:
         """Give a new search its allowance."""

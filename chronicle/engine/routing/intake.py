@@ -230,7 +230,7 @@ class RuleInputs(Inbox):
         subscription, sieves = side.subscription, self.context.sieves
         if subscription.demands:
             if route not in sieves:
-                sieves[route] = Sieve()
+                sieves[route] = Sieve(self.context.decoder)
                 route.join(sieves[route])
             side.test_all()
             sieves[route].sides.append(side)

@@ -1,19 +1,22 @@
 """Searches one field of an event for all the clues that patterns want of it.
 
-A *clue* is a text that occurs in the field, a regular expression that does, a value that it has, or a limit that
-it reaches. Each clue has a number.
+A *clue* is a text that occurs in the field, a regular expression that does, a value that it has, a limit that it
+reaches, or a network that it lies in. Each clue has a number.
 """
 
+from contextlib import suppress
+from ipaddress import ip_network
 from typing import Any, Final
 
 from ahocorasick_rs import BytesAhoCorasick, Implementation
 
 from chronicle.engine.evaluation.expressions import as_text
 from chronicle.engine.evaluation.written import text_kept
-from chronicle.engine.routing.lists import scalars
+from chronicle.engine.routing.lists import elements, scalars
 from chronicle.engine.routing.router import FieldReader
 from chronicle.events.event import Event
 from chronicle.events.values import canonical, number
+from chronicle.language.functions import addresses
 from chronicle.language.globs import framed
 
 # Paths, users and programs repeat, so what was found in short texts is remembered.
@@ -32,6 +35,9 @@ class FieldSearch:
         self._parts: dict[object, int] = {}
         self._regexes: dict[object, int] = {}
         self._values: dict[object, int] = {}
+        self._networks: dict[object, int] = {}
+        # Each IP version, with how many low bits some network leaves open.
+        self._network_sizes: dict[tuple[int, int], None] = {}
         self._floors: dict[object, int] = {}
         self._ceilings: dict[object, int] = {}
         self._part_clues: list[int] = []
@@ -42,12 +48,20 @@ class FieldSearch:
         self._remembered: dict[str, set[int]] = {}
         self._event: Event | None = None
         self._found = _NONE
+        # Whether that event has a list in a list. A join looks into those, and a test does not.
+        self.is_nested = False
 
     def part(self, framed_part: str) -> int:
         return self._clue(self._parts, framed_part, 0.5 ** min(len(framed_part), 20))
 
     def regex(self, regex: str) -> int:
         return self._clue(self._regexes, regex, 0.01)
+
+    def network(self, text: str) -> int:
+        network = ip_network(text, strict=False)
+        size = network.version, network.max_prefixlen - network.prefixlen
+        self._network_sizes[size] = None
+        return self._clue(self._networks, (size, int(network.network_address) >> size[1]), 0.02)
 
     def value(self, value: object) -> int:
         return self._clue(self._values, value, 0.05)
@@ -86,8 +100,11 @@ class FieldSearch:
         return self._found
 
     def _search(self, written: object) -> set[int]:
+        self.is_nested = isinstance(written, list) and any([isinstance(one, list) for one in written])
         if written is None:
             return _NONE
+        if self.is_nested:
+            return self._search_afresh(elements(written))
         if isinstance(written, str) and len(written) <= _LONGEST_REMEMBERED:
             if (found := self._remembered.get(written)) is None:
                 if len(self._remembered) >= _MOST_REMEMBERED:
@@ -98,7 +115,7 @@ class FieldSearch:
 
     def _search_afresh(self, written: object) -> set[int]:
         found: set[int] = set()
-        if self._part_clues or self._regex_clues:
+        if self._part_clues or self._regex_clues or self._networks:
             for one in scalars(text_kept(written)):
                 if (text := as_text(one)) is not None:
                     self._add_texts(text, found)
@@ -115,6 +132,20 @@ class FieldSearch:
         if self._regex_clues:
             for index in self._filter.Match(text.encode(errors="replace")) or []:
                 found.add(self._regex_clues[index])
+        if self._networks:
+            with suppress(ValueError):
+                self._add_networks(addresses(text), found)
+
+    def _add_networks(self, parsed: tuple[Any, ...], found: set[int]) -> None:
+        for address in parsed:
+            for size in self._network_sizes:
+                clue = (
+                    self._networks.get((size, int(address) >> size[1]))
+                    if size[0] == address.version
+                    else None
+                )
+                if clue is not None:
+                    found.add(clue)
 
     def _add_values(self, value: object, found: set[int]) -> None:
         amount: Any = number(value)

@@ -6,7 +6,9 @@ from chronicle.compiler.model import Field, Pattern, Selector
 from chronicle.compiler.passes.joins import MIRRORED
 from chronicle.engine.routing.router import reader_of
 from chronicle.engine.routing.subscription import spellings
+from chronicle.engine.sieve.derived import DerivedReader, shape_of
 from chronicle.engine.sieve.fields import FieldSearch
+from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
 from chronicle.language import syntax as s
 from chronicle.language.globs import BACK, FRONT, Glob
@@ -37,7 +39,9 @@ class AnyClue(Guard):
 
     def judge(self, event: Event) -> int:
         found = self.search.found_in(event)
-        return NO if not found or found.isdisjoint(self.clues) else self.if_found
+        if not found or found.isdisjoint(self.clues):
+            return NO
+        return MAYBE if self.search.is_nested else self.if_found
 
     def required(self) -> list[Clue] | None:
         return [(self.search, clue) for clue in self.clues]
@@ -94,7 +98,10 @@ def _chance(clues: list[Clue]) -> float:
 class GuardBuilder:
     """Builds the guard of one side of a pattern, and enters its clues in `searches`."""
 
-    def __init__(self, pattern: Pattern, selector: Selector, searches: dict[Field, FieldSearch]) -> None:
+    def __init__(
+        self, pattern: Pattern, selector: Selector, searches: dict[object, FieldSearch], decoder: Decoder
+    ) -> None:
+        self.decoder = decoder
         self.selector = selector
         self.searches = searches
         self.fields: dict[str, Field] = {}
@@ -130,12 +137,21 @@ class GuardBuilder:
         subject, lowered = operands[0], False
         if isinstance(subject, s.Operation) and subject.operator == "lower":
             subject, lowered = subject.operands[0], True
-        if not isinstance(subject, s.Variable) or subject.name not in self.fields:
-            return Guard()
         if len(constants) < len(operands) - 1:
             return Guard()
+        if not isinstance(subject, s.Variable) or subject.name not in self.fields:
+            return self._of_derived(name, operands[0], constants)
         sure = MAYBE if lowered or subject.name in self.divided else YES
         return self._test(name, self._search(self.fields[subject.name]), constants, lowered, sure)
+
+    def _of_derived(self, name: str, subject: s.Node, constants: list[object]) -> Guard:
+        whole = {variable: field for variable, field in self.fields.items() if variable not in self.divided}
+        shape = shape_of(subject, whole) if isinstance(subject, s.Operation) else None
+        if shape is None or not (name in ("=", "number=", "in_set") or name[0] in "<>"):
+            return Guard()
+        if shape not in self.searches:
+            self.searches[shape] = FieldSearch(DerivedReader(subject, whole, self.decoder))
+        return self._test(name, self.searches[shape], constants, False, MAYBE)
 
     def _test(
         self, name: str, search: FieldSearch, constants: list[object], lowered: bool, sure: int
@@ -145,6 +161,8 @@ class GuardBuilder:
             return self._like(search, [Glob(text) for text in texts], sure)
         if name == "matches" and not lowered:
             return AnyClue(search, [search.regex(text) for text in texts], sure)
+        if name == "cidr" and not lowered:
+            return AnyClue(search, [search.network(text) for text in texts], sure)
         if name in ("contains", "startswith", "endswith") and all(texts):
             front, back = FRONT * (name == "startswith"), BACK * (name == "endswith")
             return AnyClue(search, [search.part(front + one.casefold() + back) for one in texts], MAYBE)

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from chronicle.compiler.model import Field
 from chronicle.engine.routing.router import Listener
 from chronicle.engine.routing.subscription import Side
 from chronicle.engine.sieve.fields import FieldSearch
 from chronicle.engine.sieve.guards import NO, Guard, GuardBuilder
+from chronicle.events.decoder import Decoder
 from chronicle.events.event import Event
 
 # With fewer clues, trying every pattern is as fast, and each can then count the events that it could not read.
@@ -34,7 +34,8 @@ class ClueIndex:
 class Sieve(Listener):
     """It stands for all the sides that listen to one route and have conditions."""
 
-    def __init__(self) -> None:
+    def __init__(self, decoder: Decoder) -> None:
+        self._decoder = decoder
         self.sides: list[Side] = []
         self._guarded: list[Guarded] = []
         self._searches: list[FieldSearch] = []
@@ -65,9 +66,11 @@ class Sieve(Listener):
                 one.side.hear(event)
 
     def _build(self) -> None:
-        searches: dict[Field, FieldSearch] = {}
+        searches: dict[object, FieldSearch] = {}
         guards = [
-            GuardBuilder(side.subscription.pattern, side.selector, searches).guard(side.subscription.demands)
+            GuardBuilder(side.subscription.pattern, side.selector, searches, self._decoder).guard(
+                side.subscription.demands
+            )
             for side in self.sides
         ]
         if sum([len(search.chances) for search in searches.values()]) < _FEWEST_CLUES:

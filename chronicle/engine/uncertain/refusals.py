@@ -29,6 +29,8 @@ def refuse_inexact(rules: Rules) -> None:
 def _of_statements(chronicle: m.Chronicle) -> Iterator[_Refusal]:
     if chronicle.merge:
         yield chronicle.merge.place, "`merge`", "thin the recognitions with `cooldown`, or define a state"
+    if "#keys" in chronicle.variables:
+        yield chronicle.place, "a count of keys", "count events over a window"
     if chronicle.consume_counted:
         yield chronicle.consume_counted, "`consume counted`", "thin the recognitions with `cooldown`"
     for point in chronicle.movable:

@@ -114,7 +114,13 @@ def timed(dice, keys, depth):
             return Until(inner, dice.pick(other, other, other, Not(other), Is(Attribute(Atom("g")), "off")))
         case "total":
             shared = Is(Attribute(dice.calendar.head)) if dice.calendar else Is(Attribute(Atom("g")), "on")
-            inner, other = dice.pick((inner, other), (inner, other), (shared, other), (Not(inner), other), (inner, Is(Attribute(Atom("g")), "on")))
+            inner, other = dice.pick(
+                (inner, other),
+                (inner, other),
+                (shared, other),
+                (Not(inner), other),
+                (inner, Is(Attribute(Atom("g")), "on")),
+            )
             return Total(inner, dice.steps(1, 3), other)
     lasting = For(inner, dice.steps(1, 3))
     return dice.pick(Op(other, "and", lasting), Op(other, "or", lasting), Op(other, "and", Not(lasting)))
