@@ -100,7 +100,9 @@ def counted_afresh(rule, world):
         return frozenset(one.scope.taken), one.time, canonical(keys)
 
     totals = [let.variable for let in every(Let, rule.body) if let.variable.name not in bound_by_events]
-    while left := [one for one in recognitions(rule, world) if one.order >= reached and choice(one) not in tried]:
+    while left := [
+        one for one in recognitions(rule, world) if one.order >= reached and choice(one) not in tried
+    ]:
         if len(tried) > MOST_RECOUNTS:
             raise Crowded
         tried.add(choice(left[0]))

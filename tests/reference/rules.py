@@ -2,7 +2,24 @@
 
 from decimal import Decimal
 
-from .terms import OO, Atom, Attribute, Duration, Op, Pattern, Point, Range, Timer, Var, Working, every, listed, node, operand, spell
+from .terms import (
+    OO,
+    Atom,
+    Attribute,
+    Duration,
+    Op,
+    Pattern,
+    Point,
+    Range,
+    Timer,
+    Var,
+    Working,
+    every,
+    listed,
+    node,
+    operand,
+    spell,
+)
 
 
 def block(statements):

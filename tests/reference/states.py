@@ -90,10 +90,14 @@ def by_definition(definitions, world):
         (state, one.start, one.scope.time(Point("end")), one.scope.bound)
         for state, one in effects("during", definitions, world)
     ]
-    times = instants(tuple(definitions), world) | {time for _, start, end, _ in spans for time in (start, end)}
+    times = instants(tuple(definitions), world) | {
+        time for _, start, end, _ in spans for time in (start, end)
+    }
     world.joined = variables(definitions[0].head)
     possible = [
-        assignments(state.formula, variables((state.head, state.value)), Scope(world)) if state.formula else []
+        assignments(state.formula, variables((state.head, state.value)), Scope(world))
+        if state.formula
+        else []
         for state in definitions
     ]
     timeline = []

@@ -176,7 +176,9 @@ class Scope:
     def includes(self, range, event):
         match range:
             case Between(first, last):  # the nth event is at Tn
-                return self.taken[int(first.name[1:])].order < event.order < self.taken[int(last.name[1:])].order
+                return (
+                    self.taken[int(first.name[1:])].order < event.order < self.taken[int(last.name[1:])].order
+                )
             case LastEvents(_, None):
                 return event.time <= self.times["now"]
             case LastEvents(_, high, through):

@@ -5,7 +5,28 @@ from dataclasses import replace
 from ..choices import ALLEN, CONVERSES, related
 from ..expressions import COMPARISONS
 from ..rules import Allen, Event, For, Gap, Hold, Is, Let, Lookup, Occurs
-from ..terms import ANY, OO, Aggregate, Atom, Attribute, Between, Call, Cron, Duration, LastEvents, Not, Op, Pattern, Point, Range, TimeIn, Var, Working, every, variables
+from ..terms import (
+    ANY,
+    OO,
+    Aggregate,
+    Atom,
+    Attribute,
+    Between,
+    Call,
+    Cron,
+    Duration,
+    LastEvents,
+    Not,
+    Op,
+    Pattern,
+    Point,
+    Range,
+    TimeIn,
+    Var,
+    Working,
+    every,
+    variables,
+)
 from ..world import Scope
 from .aggregates import aggregate
 from .conditions import about_field, arithmetic, condition
@@ -25,7 +46,10 @@ class Body:
         self.members = []  # the variables that a `hold` takes each key for
         self.due = None  # a point that is some working time away
         self.has_neighbours = dice.wants("neighbour", 0.8)
-        for _ in range(size or max(1 + (self.has_neighbours or dice.tries("between")), dice.pick(1, 1, 2, 2, 2, 2, 3, 3, 4))):
+        for _ in range(
+            size
+            or max(1 + (self.has_neighbours or dice.tries("between")), dice.pick(1, 1, 2, 2, 2, 2, 3, 3, 4))
+        ):
             self.add_event(first or (self.binding(keys) if keys else None))
             first = keys = None
         if (
@@ -167,7 +191,11 @@ class Body:
         key = dice.choice(seen.of("key") or ["p"]) if {"held", "time-in"} & set(dice.favoured) else None
         numbers = seen.of("number")
         if dice.tries("held"):
-            held = against(dice, key, dice.choice(numbers)) if numbers and dice.odds(0.6) else situation(dice, key)
+            held = (
+                against(dice, key, dice.choice(numbers))
+                if numbers and dice.odds(0.6)
+                else situation(dice, key)
+            )
             timed = dice.odds(0.2) and not dice.calendar
             self.add_hold(For(situation(dice, key), dice.steps(1, 2)) if timed else held)
         if dice.tries("each"):
@@ -181,7 +209,9 @@ class Body:
         if dice.tries("statistics"):
             self.add_aggregate()
         if dice.tries("counted", 0.6):
-            self.others.append(Occurs(dice.pick(1, 2), dice.pick(2, OO), pattern(dice, seen.inner()), self.range([])))
+            self.others.append(
+                Occurs(dice.pick(1, 2), dice.pick(2, OO), pattern(dice, seen.inner()), self.range([]))
+            )
         elif dice.tries("counted"):
             self.add_aggregate()
         if dice.tries("between"):
@@ -209,12 +239,18 @@ class Body:
 
     def add_working_time(self):
         dice, anchor, office = self.dice, self.dice.choice(self.fixed), Is(Attribute(self.dice.calendar.head))
-        amount = Working(dice.pick(1, 2), dice.calendar, True) if dice.odds(0.25) else Working(dice.steps(1, 3), dice.calendar)
+        amount = (
+            Working(dice.pick(1, 2), dice.calendar, True)
+            if dice.odds(0.25)
+            else Working(dice.steps(1, 3), dice.calendar)
+        )
         later, earlier = (Point(anchor.name, amount, sign) for sign in (1, -1))
         range = Range(*dice.pick((anchor, later), (earlier, anchor)), dice.odds(0.4), dice.odds(0.4))
         match dice.pick("range", "range", "due", "bound", "hold", "duration"):
             case "range":
-                self.others.append(Occurs(*dice.pick((0, 1), (1, OO)), pattern(dice, self.seen.inner()), range))
+                self.others.append(
+                    Occurs(*dice.pick((0, 1), (1, OO)), pattern(dice, self.seen.inner()), range)
+                )
             case "due" if not self.has_extremes:
                 self.due = Point("Due")
                 self.others.append(Occurs(0, 2, pattern(dice, self.seen.inner()), Range(anchor, self.due)))

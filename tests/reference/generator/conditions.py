@@ -17,7 +17,9 @@ def condition(dice, seen, depth=1):
     numbers, labels = seen.of("number"), seen.of("key", "mode", "optional")
     if numbers and (not labels or dice.odds(0.6)):
         left = arithmetic(dice, numbers) if dice.odds(0.4) else numbers[-1]
-        return Op(left, dice.choice(COMPARISONS), dice.pick(*numbers[:-1], *map(dice.named, (1, 2, 5 * HALF))))
+        return Op(
+            left, dice.choice(COMPARISONS), dice.pick(*numbers[:-1], *map(dice.named, (1, 2, 5 * HALF)))
+        )
     if not labels:
         return Op(1, "<", 2)
     label = dice.choice(labels)

@@ -99,6 +99,10 @@ def alarm(dice, keys, depth=2):
         return dice.pick(
             above, For(above, dice.steps(1, 3)), Until(above, Op(Op(level(dice, K), "+", 1), "<", HIGH))
         )
+    if not keys and dice.odds(0.4):  # for some key
+        return dice.pick(
+            For(situation(dice, K), dice.steps(1, 3)), Until(situation(dice, K), situation(dice, K))
+        )
     return timed(dice, keys, dice.randint(0, depth))
 
 
@@ -111,23 +115,39 @@ def timed(dice, keys, depth):
             seconds = dice.steps(1, 4)
             return For(inner, Working(seconds, dice.calendar) if dice.tries("calendar", 0.5) else seconds)
         case "until":
-            return Until(inner, dice.pick(other, other, other, Not(other), Is(Attribute(Atom("g")), "off")))
+            return Until(
+                inner,
+                dice.pick(
+                    other,
+                    other,
+                    other,
+                    Not(situation(dice, K if keys else ANY)),
+                    Is(Attribute(Atom("g")), "off"),
+                ),
+            )
         case "total":
             shared = Is(Attribute(dice.calendar.head)) if dice.calendar else Is(Attribute(Atom("g")), "on")
-            inner, other = dice.pick((inner, other), (inner, other), (shared, other), (Not(inner), other), (inner, Is(Attribute(Atom("g")), "on")))
+            inner, other = dice.pick(
+                (inner, other),
+                (inner, other),
+                (shared, other),
+                (Not(situation(dice, K if keys else ANY)), other),
+                (inner, Is(Attribute(Atom("g")), "on")),
+            )
             return Total(inner, dice.steps(1, 3), other)
     lasting = For(inner, dice.steps(1, 3))
     return dice.pick(Op(other, "and", lasting), Op(other, "or", lasting), Op(other, "and", Not(lasting)))
 
 
 def untimed(dice, keys):
+    key = K if keys else ANY
     if dice.odds(0.65):
-        return situation(dice, K)
+        return situation(dice, key)
     members = Is(Attribute(Atom("route", (dice.pick(ANY, Var("member")),))), K) if keys else about(dice, ANY)
     value = Var(f"value{dice.randrange(1000)}")
     return dice.pick(
         Op(KeyCount(members), dice.pick(">=", ">=", "<", "="), dice.pick(1, 2)),
-        Op(Is(level(dice, K), value), "and", Op(value, ">", 1)),
-        over_window(dice, keys) if keys else threshold(dice, ANY),
-        formula(dice, keys),
+        Op(Is(level(dice, key), value), "and", Op(value, ">", 1)),
+        over_window(dice, keys),
+        formula(dice, keys) if keys else combination(dice, ANY, 1),
     )

@@ -41,7 +41,10 @@ def office(dice):
     ends = [*ends[1:], ends[0] + 24] if dice.odds(0.5) else ends
     shifts = tuple((60 * opens, 60 * closes) for opens, closes in zip(ends[::2], ends[1::2], strict=True))
     days = dice.pick(range(7), range(7), range(5), (0, 2, 3, 4, 6))
-    zone, closed = dice.pick("UTC", "Europe/Brussels", "Europe/Brussels"), (date(2026, 5, 9),) * dice.odds(0.3)
+    zone, closed = (
+        dice.pick("UTC", "Europe/Brussels", "Europe/Brussels"),
+        (date(2026, 5, 9),) * dice.odds(0.3),
+    )
     dice.calendar = Calendar("office", zone, tuple(days), shifts, closed, dice.pick(None, None, "BE"))
     return dice.calendar
 

@@ -26,7 +26,9 @@ def tables(dice, rules):
 def stream(dice, rules):
     atoms = every(Atom, rules)
     types = ["a" if atom.type is ANY else atom.type for atom in atoms]
-    types = [type for type in types if type in ("a", "b", "c-d", "m", "pos", "v", "w", "g", "route", "n", "limit")] or ["a"]
+    types = [
+        type for type in types if type in ("a", "b", "c-d", "m", "pos", "v", "w", "g", "route", "n", "limit")
+    ] or ["a"]
     wanted = {path.split(".")[0] for atom in atoms for path, _ in atom.fields} | {"args", "value", "mode"}
     wanted |= {attribute.field for attribute in every(Attribute, rules)}
     wanted |= {"start"} if any(event.since for event in every(Event, rules)) else set()
