@@ -32,7 +32,8 @@ def _statements(
     if not traverse.find(s.Reading, body):
         return body
     plain = [one for one in body if not (isinstance(one, s.Reading) and one.is_hold)]
-    bound = [*binders_of(plain, [], []), *traverse.variables(owner.head)]
+    assertions = [part for one in body if isinstance(one, s.Assertion) for part in conjuncts(one.condition)]
+    bound = [*binders_of(plain, assertions, []), *traverse.variables(owner.head)]
 
     def read(node: s.Node) -> s.Node:
         if not isinstance(node, s.Reading) or node.is_hold:
