@@ -15,7 +15,7 @@ from typing import Any, Final
 from chronicle.compiler import Rules, Tables, compile_files, without_collection
 
 # Less text than this compiles in under a second.
-_LEAST_CACHED: Final = 300_000
+_LEAST_CACHED: Final = 100_000
 _MOST_KEPT: Final = 8
 
 

@@ -60,3 +60,24 @@ def test_a_damaged_rule_compiles_or_gets_a_message(sample):
             assert all(found.line >= 1 and "^" in str(found) for found in error.diagnostics)
         else:
             assert chronicle.Recognizer(rules).finish() == []
+
+
+def test_a_large_rule_set_is_compiled_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    file = tmp_path / "large.crs"
+
+    def load(limit, owners):
+        rule = f"chronicle c[?k] {{ event(a[k=?k, v=?v], T) ?v > {limit} lookup(owners[k=?k]) }}"
+        file.write_text(f"// {'x' * 200_000}\n{rule}")
+        rules = chronicle.load(file, tables={"owners": [{"k": one} for one in owners]})
+        events = [{"time": k, "type": "a", "k": k, "v": k} for k in range(5)]
+        return [one.args[0] for one in chronicle.recognize(rules, events)]
+
+    assert load(1, [1, 2, 3]) == [2, 3]
+    with monkeypatch.context() as patched:
+        patched.setattr("chronicle.cache.compile_files", None)
+        assert load(1, [1, 2, 3]) == [2, 3]
+    assert (load(2, [1, 2, 3]), load(1, [2])) == ([3], [2])
+    for cached in (tmp_path / "chronicle").glob("*.rules"):
+        cached.write_bytes(cached.read_bytes()[:100])
+    assert load(1, [1, 2, 3]) == [2, 3]

@@ -151,6 +151,8 @@ class _Resolver:
 
     def _required(self, pattern: s.Pattern) -> s.Pattern:
         """A missing value equals nothing, so a variable that joins two events cannot be missing."""
+        if len(self.events) == 1:
+            return pattern
         uses = Counter(name for event in self.events for name in traverse.variables(event.pattern.sides))
 
         def require(node: s.Node) -> s.Node:
