@@ -9,6 +9,7 @@ import multiprocessing
 import sys
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from operator import attrgetter
 from typing import Any, Final, NamedTuple
 
@@ -18,7 +19,6 @@ from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.planning.keyspaces import groups, keyspaces
 from chronicle.engine import Result
-from chronicle.events.event import Record
 from chronicle.events.time import FOREVER
 from chronicle.readers import Stream
 
@@ -31,7 +31,10 @@ _COST_OF_AN_EVENT: Final = 2
 # Shares that each need more than this part of all the work are not worth a process.
 _WORTHWHILE: Final = 0.8
 _FEWEST_IN_A_PACK: Final = 50
+_PIPE_BYTES: Final = 1 << 20
 _INSTANT: Final = attrgetter("instant")
+
+type Content = Callable[[Result], Any] | None
 
 
 class Relayed(NamedTuple):
@@ -40,9 +43,9 @@ class Relayed(NamedTuple):
     name: str
     instant: int
     standing: tuple[Any, ...]
-    content: Record
+    content: Any
 
-    def record(self) -> Record:
+    def record(self) -> Any:
         return self.content
 
 
@@ -96,9 +99,11 @@ class ParallelRun:
     """`own` runs in this process. `summarize` says what each run has to tell at its end."""
 
     def __init__(
-        self, own: Run, others: list[Run], summarize: Callable[[Run], Summary], detailed: bool
+        self, own: Run, others: list[Run], summarize: Callable[[Run], Summary], content: Content
     ) -> None:
-        """Unless they are `detailed`, the others' results have only their names and times."""
+        """`content` gives what stands for the record of another process's result. With None, only its name counts."""
+        import fcntl
+
         self._own = own
         self._summarize = summarize
         self.summaries: list[Summary] = []
@@ -108,7 +113,10 @@ class ParallelRun:
         sys.stdout.flush()
         for run in others:
             ours, theirs = context.Pipe(duplex=False)
-            process = context.Process(target=_relay, args=(run, summarize, detailed, theirs), daemon=True)
+            # With the usual 64 kB, the sender would wait for this process at almost every batch.
+            with suppress(OSError):
+                fcntl.fcntl(theirs.fileno(), fcntl.F_SETPIPE_SZ, _PIPE_BYTES)
+            process = context.Process(target=_relay, args=(run, summarize, content, theirs), daemon=True)
             process.start()
             theirs.close()
             self._pipes.append(ours)
@@ -153,11 +161,11 @@ def _received(pipe: Any) -> Any:
     return message
 
 
-def _relay(run: Run, summarize: Callable[[Run], Summary], detailed: bool, pipe: Any) -> None:
+def _relay(run: Run, summarize: Callable[[Run], Summary], content: Content, pipe: Any) -> None:
     def relayed(results: list[Result]) -> list[Relayed]:
-        if not detailed:
+        if content is None:
             return [Relayed(one.name, one.instant, (), {}) for one in results]
-        return [Relayed(one.name, one.instant, standing(one), one.record()) for one in results]
+        return [Relayed(one.name, one.instant, standing(one), content(one)) for one in results]
 
     try:
         for results, frontier in run.with_frontiers():

@@ -75,6 +75,10 @@ class ResultWriter:
             self._write(wanted[start : start + _AT_ONCE])
         sys.stdout.flush()
 
+    def portable(self, result: Result) -> Any:
+        """What another process sends for its record."""
+        return result.record()
+
     def _open(self) -> None:
         """Get ready for the first result."""
 
@@ -86,6 +90,9 @@ class ResultWriter:
 
 
 class JsonLinesWriter(ResultWriter):
+    def portable(self, result: Result) -> Any:
+        return msgspec.Raw(_json.encode(result.record()))
+
     def _write(self, results: Sequence[Result]) -> None:
         sys.stdout.buffer.write(_json.encode_lines([result.record() for result in results]))
 

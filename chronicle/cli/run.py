@@ -183,7 +183,7 @@ def _print_results(rules: Rules, jobs: list[Run], writer: ResultWriter, quiet: b
         return summarize(own)
     for job in jobs:
         job.all_rules = rules
-    together = ParallelRun(own, others, summarize, writer.shows_order)
+    together = ParallelRun(own, others, summarize, writer.portable if writer.shows_order else None)
     _print(own, together.in_order(), writer)
     return Summary.total(together.summaries)
 

@@ -76,7 +76,10 @@ def _matches(regexes: list[Any], text: str) -> bool:
 
 def _like(globs: list[Glob], text: str) -> bool:
     framed_text = framed(text)
-    return any(glob.fits(framed_text) for glob in globs)
+    for glob in globs:  # noqa: SIM110 (twice as fast as a generator)
+        if glob.longest in framed_text and glob.fits(framed_text):
+            return True
+    return False
 
 
 def _contains(text: str, *parts: str) -> bool:

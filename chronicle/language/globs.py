@@ -28,6 +28,10 @@ class Glob:
         runs = [run for run in _WILDCARD.split(framed(self._text)) if run not in ("", FRONT, BACK)]
         return [_ESCAPE.sub(r"\1", run) for run in runs] if "[" in self._text else runs
 
+    @cached_property
+    def longest(self) -> str:
+        return max(self.parts, key=len, default="")
+
     @property
     def is_plain(self) -> bool:
         """Whether that is also enough."""
