@@ -19,6 +19,7 @@ from chronicle.language.functions import PREDICATES
 
 _STAR = HIDDEN + "*"
 _LOGIC = ("and", "or", "not")
+_TIMERS = ("for", "total", "until")
 _TESTS = {"=", "!=", "<", "<=", ">", ">=", "in", *PREDICATES}
 
 
@@ -42,6 +43,10 @@ class Formulas:
 
     def state_of(self, formula: s.Node, keys: list[str], context: list[s.Node]) -> s.Side:
         """Make a hidden state of `formula`, and give the term that reads it."""
+        if isinstance(formula, s.Operation) and formula.operator in _TIMERS:
+            formula = self._timer(formula, keys, context)
+        if isinstance(formula, s.Side) and self.hidden.has(formula) and traverse.variables(formula) == keys:
+            return formula
         state, term = self.hidden.new(formula.place, keys)
         self.define(state, formula, context)
         return term
@@ -55,7 +60,7 @@ class Formulas:
                 return self.state_of(node, shared, context)
             return self._condition(node, outside, context)
         operator = node.operator if isinstance(node, s.Operation) else ""
-        if not isinstance(node, s.Operation) or operator not in (*_LOGIC, "all", "for", "total", "until"):
+        if not isinstance(node, s.Operation) or operator not in (*_LOGIC, "all", *_TIMERS):
             raise fault(
                 node.place, f"'{node.place.text}' is neither true nor false", "compare it, as in ... > 3"
             )
@@ -192,7 +197,8 @@ class Formulas:
                 calendar = duration.calendar
                 duration = duration.amount
             stretch = self.state_of(last, own, context)
-            run = self.state_of(s.Operation(first.place, "and", [first, stretch]), keys, context)
+            both = s.Operation(first.place, "and", [first, stretch])
+            run = stretch if first is last else self.state_of(both, keys, context)
             timer = s.Timer(place, "total", [run, stretch], self._duration(duration), calendar)
             return timers.total(self.hidden, timer, keys)
         # A state cannot hold just because nothing does, so such an end is read from its opposite.

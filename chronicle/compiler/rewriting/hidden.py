@@ -29,6 +29,9 @@ class HiddenStates:
         self.made.append(state)
         return state, s.Side(place, [name], [s.Argument(place, None, term) for term in terms])
 
+    def has(self, term: s.Side) -> bool:
+        return any([state.head.name] == term.path for state in self.made)
+
     def define(self, state: s.State, template: str, names: Mapping[str, s.Node]) -> None:
         """Give a state the definitions of a template, in which `names` stand for terms and durations."""
         place = state.head.place

@@ -10,7 +10,7 @@ from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Place
 
 _FOR = """state SELF {
-  initiated  { event(F:(false, true), T)  noevent(F:(true, false), (after T, through T + D)) }
+  initiated  { event(F:(false, true), T)  noevent(F:(true, false), (after T, through T + D $of)) }
   terminated { event(F:(true, false), T) }
 }"""
 
@@ -50,7 +50,7 @@ _COUNT = "state SELF:?keys {{ {} {} }}".format(
 def lasting(hidden: HiddenStates, place: Place, keys: list[str], held: s.Side, duration: s.Node) -> s.Side:
     state, term = hidden.new(place, keys)
     state.timer = s.Timer(place, "for", [held], duration)
-    hidden.define(state, _FOR, {"F": held, "D": duration})
+    hidden.define(state, Template(_FOR).substitute(of=""), {"F": held, "D": duration})
     return term
 
 
@@ -65,12 +65,14 @@ def latched(hidden: HiddenStates, timer: s.Timer, keys: list[str], start: s.Side
 def total(hidden: HiddenStates, timer: s.Timer, keys: list[str]) -> s.Side:
     place, (run, stretch) = timer.place, timer.operands
     assert timer.duration
-    names: dict[str, s.Node] = {"RUN": run, "G": stretch, "D": timer.duration}
+    names: dict[str, s.Node] = {"F": run, "RUN": run, "G": stretch, "D": timer.duration}
     words = {"spent": "(E - S)", "of": ""}
     if calendar := timer.calendar:
         words = {"spent": "duration(HOURS, (S, E))", "of": "of CALENDAR"}
         names |= {"HOURS": s.Side(calendar.place, [calendar.text], []), "CALENDAR": calendar}
-    for name, template in (("LEFT", _LEFT), ("RESUMED", _RESUMED), ("", _TOTAL)):
+    # A clock that only the calendar can pause needs no memory.
+    parts = [("", _FOR)] if run is stretch else [("LEFT", _LEFT), ("RESUMED", _RESUMED), ("", _TOTAL)]
+    for name, template in parts:
         state, term = hidden.new(place, keys)
         hidden.define(state, Template(template).substitute(words), names | {"SELF": term})
         names[name] = term

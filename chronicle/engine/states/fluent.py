@@ -16,7 +16,9 @@ from chronicle.engine.matching.buffer import key_at
 from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.routing.derived import NO_RECORDS
 from chronicle.engine.scheduling.timer_queue import TimerQueue
+from chronicle.engine.states.evidence import records_behind
 from chronicle.engine.states.formula import Index, Values
+from chronicle.events.event import Event, Record
 from chronicle.events.values import FALSE, printed
 
 # In the order in which those of one instant apply.
@@ -43,11 +45,18 @@ class Effect:
         self.dated = dated
         self.shown: list[Any] | None = None  # the head as the events wrote it
         self.rank: Any = ()  # orders the initiations of one block at one instant
-        self.causes = NO_RECORDS  # if its state is traced
+        # If its state is traced: the events behind it. Few effects change anything, so their records are made late.
+        self.events: list[Event] | None = None
+        self.records = NO_RECORDS
+
+    def causes(self) -> list[Record]:
+        if self.events is not None:
+            self.records, self.events = records_behind(self.events), None
+        return self.records
 
     def packed(self) -> list[Any]:
         fields = [self.time, self.kind, self.origin, self.head, self.dated, self.shown, self.rank]
-        return [*fields, self.causes] if self.causes else fields
+        return [*fields, self.records] if self.causes() else fields
 
     def written_head(self) -> list[Any]:
         return self.shown or [printed(value) for value in self.head]
@@ -56,7 +65,7 @@ class Effect:
 def unpacked(fields: list[Any]) -> Effect:
     effect = Effect(fields[0], fields[1], fields[2], frozen(fields[3]), fields[4])
     effect.shown, effect.rank = fields[5], frozen(fields[6])
-    effect.causes = fields[7] if len(fields) > 7 else NO_RECORDS
+    effect.records = fields[7] if len(fields) > 7 else NO_RECORDS
     return effect
 
 

@@ -18,7 +18,7 @@ from chronicle.engine.routing.intake import Context
 from chronicle.engine.scheduling.stage import Stage
 from chronicle.engine.scheduling.timer_queue import TimerQueue
 from chronicle.engine.states import fluent as f
-from chronicle.engine.states.evidence import meta_of, records_behind
+from chronicle.engine.states.evidence import meta_of
 from chronicle.engine.states.fluent import Effect, Fluent
 from chronicle.engine.states.formula import Intersection, Values
 from chronicle.events.event import Record
@@ -72,7 +72,7 @@ class RunningBlock:
             effect.rank = frozen(precedence(one.entries))
         # An event that leaves a window is not news.
         if self.traced and (self.truth < 0 or one.entries[0].time == time):
-            effect.causes = records_behind([entry.event for entry in one.entries])
+            effect.events = [entry.event for entry in one.entries]
         return effect
 
 
@@ -98,7 +98,7 @@ class Term:
                     Effect(entry.time, kind, number, entry.values[: self.width], entry.event.dated)
                 )
                 if traced:
-                    effects[-1].causes = records_behind([entry.event])
+                    effects[-1].events = [entry.event]
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)  # for uncertain events
@@ -181,7 +181,7 @@ class StateStage(Stage):
         earlier, self.fluent.touched = self.fluent.touched, {}
         self._apply_effect(effect)
         for args in self.fluent.touched:
-            earlier[args], self.causes[args] = None, effect.causes
+            earlier[args], self.causes[args] = None, effect.causes()
         self.fluent.touched = earlier
 
     def _apply_effect(self, effect: Effect) -> None:
