@@ -215,7 +215,8 @@ def holds_nothing_in_the_end(scenario, random):
         run.push(*batch)
     is_endless = run.rules.history >= INFINITY or scenario.has_schedule or not scenario.events
     run.push([], None if is_endless else time_of(scenario.events[-1]) + 500 * scenario.step)
-    assert run.engine.held() == 0, f"holds {run.engine.held()}"
+    # The last events of a key never grow too old.
+    assert run.engine.held() == 0 or every(LastEvents, scenario.rules), f"holds {run.engine.held()}"
     agree(run.outcome(), scenario.expected)
 
 

@@ -30,7 +30,7 @@ def generate(seed):
         rules = program(dice)
         bare = Scenario(rules, (), dice.step, tables(dice, rules), backwards=dice.odds(0.3))
         bare = replace(bare, private=private(dice, rules))
-        for _ in range(2):
+        for _ in range(2 + dice.has_extras):
             scenario = uncrowded(replace(bare, events=stream(dice, rules)), dice)
             if not scenario.idle:
                 return scenario

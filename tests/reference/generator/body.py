@@ -61,7 +61,8 @@ class Body:
         self.fixed = list(self.timing)
         self.add_constraints()
         self.add_predicates()
-        self.add_extras()
+        if dice.has_extras and dice.odds(0.4 if size else 1):
+            self.add_extras()
 
     @property
     def counts(self):
@@ -209,9 +210,10 @@ class Body:
         if dice.tries("statistics"):
             self.add_aggregate()
         if dice.tries("counted", 0.6):
-            self.others.append(
-                Occurs(dice.pick(1, 2), dice.pick(2, OO), pattern(dice, seen.inner()), self.range([]))
-            )
+            last = self.events[-1]
+            recent = Range(Point(last.at.name, -dice.steps(2, 6)), last.at, dice.odds(0.4), dice.odds(0.8))
+            counted = replace(last.pattern, where=None) if dice.odds(0.5) else pattern(dice, seen.inner())
+            self.others.append(Occurs(dice.pick(1, 2), dice.pick(2, OO, OO), counted, recent))
         elif dice.tries("counted"):
             self.add_aggregate()
         if dice.tries("between"):
@@ -220,7 +222,7 @@ class Body:
             self.add_working_time()
 
     def measure(self, amount, limit):
-        if self.dice.odds(0.6):
+        if self.dice.odds(0.8):
             self.others.append(Let(self.seen.new("total"), amount))
         else:
             self.others.append(Op(amount, self.dice.choice(COMPARISONS), limit))

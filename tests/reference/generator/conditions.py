@@ -26,7 +26,7 @@ def condition(dice, seen, depth=1):
     if dice.odds(0.3):
         return In(label, ("p", "on", True), negated=dice.odds(0.5), domain=dice.pick(None, "Usual"))
     others = [other for other in labels if other != label]
-    usual = "on" if label in seen.of("mode") else "p"
+    usual = dice.named("on" if label in seen.of("mode") else "p")
     return Op(label, dice.pick("=", "!=", "!="), dice.pick(*others, usual, usual, 1))
 
 

@@ -26,8 +26,19 @@ FEATURES = [
 # What alarms need. Two scenarios in five have some of these beside the others.
 EXTRAS = [
     *["alarm", "alarm", "alarm", "alarm", "held", "held", "each", "time-in", "last-events", "counted"],
-    *["between", "calendar", "calendar", "library", "statistics", "const", "private"],
+    *[
+        "between",
+        "calendar",
+        "calendar",
+        "library",
+        "statistics",
+        "const",
+        "private",
+        "counted",
+        "last-events",
+    ],
 ]
+NEEDS = {"library": "function", "private": "hierarchy", "const": "where"}
 HOUR = 3600
 
 
@@ -43,13 +54,14 @@ class Dice(Random):
         if self.dense:
             self.favoured += ["statistics"] * self.odds(0.5)
         elif seed % 5 in (1, 2):
-            extras = self.sample(EXTRAS, self.randint(2, 3)) + ["meta"] * self.odds(0.7)
-            kept = [one for one in self.favoured[:3] if one != "cron" or "calendar" not in extras]
-            self.favoured = kept + extras + ["function"] * ("library" in extras)
+            extras = [EXTRAS[seed // 5 % len(EXTRAS)], self.choice(EXTRAS)] + ["meta"] * self.odds(0.7)
+            kept = [one for one in self.favoured[:1] if one != "cron" or "calendar" not in extras]
+            self.favoured = kept + extras + [NEEDS[extra] for extra in extras if extra in NEEDS]
         self.seed(f"{seed} {attempt}")  # every attempt keeps the features, so the hard ones get their share
         self.listing = seed % 6 == 1  # keys are sometimes lists
         self.step = Decimal(30 if "cron" in self.favoured else self.pick(1, 1, 1, "0.1"))
         self.step = Decimal(HOUR) if "calendar" in self.favoured else self.step
+        self.has_extras = not set(self.favoured).isdisjoint(EXTRAS)
         self.calendar = None
         self.events = {}  # derived types: name -> (variable or constant, kind) of each argument
         self.states = {}  # name -> (number of arguments, values)

@@ -93,6 +93,8 @@ def situation(dice, key):
 
 
 def alarm(dice, keys, depth=2):
+    if keys and dice.tries("calendar", 0.4):
+        return For(situation(dice, K), Working(dice.steps(1, 3), dice.calendar))
     if keys and dice.odds(0.15):
         row = Lookup(Pattern((Atom("hosts", fields=(("name", K), ("size", HIGH))),)))
         above = Op(row, "and", Op(level(dice, K), ">=", HIGH))
@@ -141,12 +143,12 @@ def timed(dice, keys, depth):
 
 def untimed(dice, keys):
     key = K if keys else ANY
-    if dice.odds(0.65):
+    if dice.odds(0.6):
         return situation(dice, key)
     members = Is(Attribute(Atom("route", (dice.pick(ANY, Var("member")),))), K) if keys else about(dice, ANY)
     value = Var(f"value{dice.randrange(1000)}")
     return dice.pick(
-        Op(KeyCount(members), dice.pick(">=", ">=", "<", "="), dice.pick(1, 2)),
+        *[Op(KeyCount(members), dice.pick(">=", ">=", "<", "="), dice.pick(1, 2))] * 2,
         Op(Is(level(dice, key), value), "and", Op(value, ">", 1)),
         over_window(dice, keys),
         formula(dice, keys) if keys else combination(dice, ANY, 1),

@@ -17,7 +17,8 @@ def program(dice):
         return (full_windows(dice),)
     kinds = {"inertia": inertial, "during": defined, "formula": defined, "window": defined, "alarm": defined}
     states = [kind for kind in dice.favoured if kind in kinds]
-    makers = states + ["chronicle"] * (dice.odds(0.7) if states else 1)
+    states += ["window"] * dice.tries("last-events", 0.4) + ["alarm"] * dice.tries("calendar", 0.3)
+    makers = states + ["chronicle"] * (dice.odds(0.7) or "alarm" in states if states else 1)
     if {"hierarchy", "emit"} & set(dice.favoured):
         makers = ["chronicle"] * dice.pick(1, 1, 2) + makers
     rules = [office(dice)] if "calendar" in dice.favoured else []
@@ -62,9 +63,9 @@ def full_windows(dice):
 
 
 def chronicles(dice, name, is_last):
-    body = Body(
-        dice, loose=is_last and dice.wants("unbounded", 0.9), size=None if is_last else dice.pick(1, 2)
-    )
+    loose = is_last and dice.wants("unbounded", 0.9)
+    size = 1 if dice.tries("alarm", 0.9) else None if is_last else dice.pick(1, 2)
+    body = Body(dice, loose=loose, size=size)
     bound = body.seen.of("key", "number", "mode", "optional")
     args = [arg for arg in bound if dice.odds(0.5)][:3] + body.seen.of("total") + body.members
     signature = [(arg, body.seen.kinds.get(arg.name, "key")) for arg in args]
