@@ -96,6 +96,10 @@ def check_answers(history, name, random):
         assert (" held at" in summary) == holds
 
 
+def is_public(rules, name):
+    return not named(rules, name)[0].private
+
+
 def check(seed):
     scenario, random = generate(seed), Random(seed)
     rules, times = compiled(scenario), [event["time"] for event in scenario.events]
@@ -105,7 +109,8 @@ def check(seed):
     for name in rules.names:
         check_verdicts(whole, name)
         check_verdicts(cut, name, whole)
-        check_answers(random.choice([whole, cut]), name, random)
+        if is_public(rules, name):
+            check_answers(random.choice([whole, cut]), name, random)
 
 
 def check_resumed(seed):
@@ -152,7 +157,7 @@ def check_uncertain(seed):
         results = recognize(rules, events, "oo", probability_field="p")
     except RuleError:
         return
-    for name in rules.names:
+    for name in (name for name in rules.names if is_public(rules, name)):
         why = explain(rules, events, name, until="oo", limit=500, probability_field="p")
         expected = sorted(one.probability for one in results if one.name == name)
         assert why.count == len(expected)

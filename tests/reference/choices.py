@@ -231,7 +231,7 @@ def hold_formula(statement, start, scope):
     instants = [grid(time, time, step)[0] for time in instants]
     if scope.world.ties < 0 and statement.reads_variables and wavers(statement, instants[1:], scope):
         return
-    for bound in assignments(statement.fact, variables(statement.members), scope):
+    for bound in assignments(statement.fact, variables(statement.members), scope)[:: scope.world.ties]:
         chosen = replace(scope, bound=bound)
         if all(holds_for_some(statement.fact, at(chosen, time)) for time in instants):
             yield chosen

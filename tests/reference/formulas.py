@@ -137,7 +137,7 @@ def has_run_out(timer, scope):
     world, now = scope.world, scope.times["now"]
     match timer:
         case For(inner, Working(seconds, calendar)):
-            return total(inner, scope, lambda then: world.is_open(calendar, then.times["now"])) >= seconds
+            return total(inner, scope, lambda then: calendar.is_open(then.times["now"])) >= seconds
         case For(inner, seconds):
             instants = reversed(grid(now - seconds, now, world.step))
             return all(holds_for_some(inner, at(scope, time)) for time in instants)

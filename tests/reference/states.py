@@ -122,8 +122,14 @@ def instants(definitions, world):
     delays = [timer.seconds for timer in every((For, Total), definitions)]
     if not (times and delays):
         return times
-    wait = sum(delay.amount if isinstance(delay, Working) else delay for delay in delays)
-    return set(grid(min(times), max(*times, world.last_tick) + wait, world.step))
+    last = max(times)
+    for delay in reversed(delays):  # the innermost runs first
+        last = (
+            delay.calendar.after(last, delay.amount, world.step)
+            if isinstance(delay, Working)
+            else last + delay
+        )
+    return set(grid(min(times), last, world.step))
 
 
 def open_hours(calendar, world):

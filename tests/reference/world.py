@@ -75,10 +75,6 @@ class World:
             self.ticks[cron] = [self.make("cron", time, time, {}) for time in times]
         return self.ticks.get(cron, [])
 
-    def is_open(self, calendar, time):
-        """As a state, which stands still after the last tick."""
-        return calendar.is_open(min(time, self.last_tick))
-
     def changes(self, attribute):
         """For each identity, its changes in order: (event, old value, new value)."""
         atom = attribute.atom

@@ -66,7 +66,7 @@ class Body:
 
     @property
     def counts(self):
-        return every((Occurs, Aggregate), tuple(self.others))
+        return [one for one in every((Occurs, Aggregate), tuple(self.others)) if getattr(one, "most", 1)]
 
     def statements(self):
         others = self.dice.sample(self.others, len(self.others))
