@@ -116,8 +116,10 @@ def alarms_tell_the_same(scenario, random):
     if not any(state.has_meta for state in every(State, scenario.rules)):
         return
     whole, cut = Run(scenario), Run(scenario, any_plan(random))
-    whole.push(scenario.events, None)
-    for batch in batches(scenario, random):
+    pushes = list(batches(scenario, random))
+    # Arrival decides which of two recognitions at one instant is named, so both runs get one order.
+    whole.push([record for records, _ in pushes for record in records], None)
+    for batch in pushes:
         cut.push(*batch)
         if random.random() < 0.3:
             cut.restart(any_plan(random))
