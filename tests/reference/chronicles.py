@@ -95,9 +95,11 @@ def counted_afresh(rule, world):
     """The recognitions in order, each from what those before it have left to count."""
     bound_by_events, tried, reached = variables(tuple(every(Event, rule.body))), set(), ()
 
+    given = set()
+
     def choice(one):
         keys = [arg for arg, term in zip(one.args, rule.head.args, strict=True) if term not in totals]
-        return frozenset(one.scope.taken), one.time, canonical(keys)
+        return one.scope.taken, one.scope.sides, one.time, canonical(keys)
 
     totals = [let.variable for let in every(Let, rule.body) if let.variable.name not in bound_by_events]
     while left := [
@@ -107,7 +109,9 @@ def counted_afresh(rule, world):
             raise Crowded
         tried.add(choice(left[0]))
         reached = left[0].order
-        yield left[0]
+        if (twin := (frozenset(left[0].scope.taken), left[0].time, canonical(left[0].args))) not in given:
+            given.add(twin)
+            yield left[0]
     world.counted = {}
 
 

@@ -154,12 +154,23 @@ class Evaluator(ChoiceSink):
             due, tied = self.timers.first(), []
             while self.timers.has_before(due + 1):
                 tied.append(self.timers.pop())
+            tied = [choice for choice in tied if choice.open]
+            if self.solver is None:  # each of the linked choices has a turn of its own
+                tied = [rival for choice in tied for rival in rivals(choice)]
+                for choice in tied:
+                    choice.rival = None
             if len(tied) > 1:
                 tied.sort(key=_precedence)
-            for choice in [choice for choice in tied if choice.open]:
+            seen: set[object] = set()
+            for choice in tied:
                 self._settle(choice)
                 found, self.found = self.found, []
                 for one in found:
+                    if len(tied) > 1:
+                        twin = frozenset([event_key(entry) for entry in one.entries]), one.key(), one.instant
+                        if twin in seen:
+                            continue
+                        seen.add(twin)
                     if policies.admits(one):
                         policies.keep(one)
                         scope.entries, scope.values = one.entries.copy(), one.values.copy()
