@@ -105,9 +105,9 @@ class Watch:
         self.last = max(self.first, first_from(series, high + 1))
 
     def use_up(self, scope: Scope) -> None:
-        """Take the events of the range out for good."""
+        """Take the events of the range out for good. Older ones must not move up into the last events."""
         if self.locate(scope):
-            self.buffer.remove(self.found[self.first : self.last])
+            self.buffer.remove(self.found[0 if self.span.count else self.first : self.last])
 
     def locate_between(self, scope: Scope, low: int, high: int, enough: int) -> int:
         self._bound(scope, low, high)

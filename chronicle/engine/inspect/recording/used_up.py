@@ -20,7 +20,9 @@ class UsedUp:
         scope.entries, scope.values = kept.entries.copy(), kept.values.copy()
         watch, turn = self.watch, self._turn(scope)
         watch.locate(scope)
-        self.turns.update(dict.fromkeys(watch.found[watch.first : watch.last], turn))
+        self.turns.update(
+            dict.fromkeys(watch.found[0 if watch.span.count else watch.first : watch.last], turn)
+        )
 
     def unused(self, series: list[Entry], scope: Scope) -> list[Entry]:
         """Those in the range that were left when the choice in the scope had its turn."""
