@@ -24,7 +24,7 @@ def derive(definitions, world):
         for (event, _, value), end in zip(history, [e.time for e, _, _ in history[1:]] + [None], strict=True):
             if value != "false":
                 intervals.append((args, value, event.time, end))
-    for args, _, start, end in intervals:
+    for args, _, start, end in sorted(intervals, key=repr):  # so that `ties` alone decides their order
         if end is not None:
             world.events.append(world.make(head.type, end, start, as_fields(head, args)))
     return intervals
