@@ -116,8 +116,10 @@ def alarms_tell_the_same(scenario, random):
     if not any(state.has_meta for state in every(State, scenario.rules)):
         return
     whole, cut = Run(scenario), Run(scenario, any_plan(random))
-    whole.push(scenario.events, None)
-    for batch in batches(scenario, random):
+    pushes = list(batches(scenario, random))
+    # Arrival decides which of two recognitions at one instant is named, so both runs get one order.
+    whole.push([record for records, _ in pushes for record in records], None)
+    for batch in pushes:
         cut.push(*batch)
         if random.random() < 0.3:
             cut.restart(any_plan(random))
@@ -215,7 +217,8 @@ def holds_nothing_in_the_end(scenario, random):
         run.push(*batch)
     is_endless = run.rules.history >= INFINITY or scenario.has_schedule or not scenario.events
     run.push([], None if is_endless else time_of(scenario.events[-1]) + 500 * scenario.step)
-    assert run.engine.held() == 0, f"holds {run.engine.held()}"
+    # The last events of a key never grow too old.
+    assert run.engine.held() == 0 or every(LastEvents, scenario.rules), f"holds {run.engine.held()}"
     agree(run.outcome(), scenario.expected)
 
 

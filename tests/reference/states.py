@@ -24,7 +24,7 @@ def derive(definitions, world):
         for (event, _, value), end in zip(history, [e.time for e, _, _ in history[1:]] + [None], strict=True):
             if value != "false":
                 intervals.append((args, value, event.time, end))
-    for args, _, start, end in intervals:
+    for args, _, start, end in sorted(intervals, key=repr):  # so that `ties` alone decides their order
         if end is not None:
             world.events.append(world.make(head.type, end, start, as_fields(head, args)))
     return intervals
@@ -122,8 +122,14 @@ def instants(definitions, world):
     delays = [timer.seconds for timer in every((For, Total), definitions)]
     if not (times and delays):
         return times
-    wait = sum(delay.amount if isinstance(delay, Working) else delay for delay in delays)
-    return set(grid(min(times), max(*times, world.last_tick) + wait, world.step))
+    last = max(times)
+    for delay in reversed(delays):  # the innermost runs first
+        last = (
+            delay.calendar.after(last, delay.amount, world.step)
+            if isinstance(delay, Working)
+            else last + delay
+        )
+    return set(grid(min(times), last, world.step))
 
 
 def open_hours(calendar, world):
