@@ -132,7 +132,8 @@ class FormulaExplainer:
     def _reading(self, literal: m.Literal, values: Values, time: int) -> str:
         changes = self.rerun.recorder.term_readings(literal, values, time)
         if changes:
-            return f"; its value is {value(printed(changes[-1].values[-1]))}, since {self.phrases.time(changes[-1].time)}"
+            last = changes[-1]
+            return f"; its value is {value(printed(last.values[-1]))}, since {self.phrases.time(last.time)}"
         return "; it has no value" if self.rerun.since <= -INFINITY else ""
 
 

@@ -1,4 +1,4 @@
-"""Watches the rates of a chronicle's events and how selective its conditions are, and says when another plan would be clearly better."""
+"""Watches how frequent and how selective a chronicle's events are, and says when another plan is clearly better."""
 
 from typing import Final
 
