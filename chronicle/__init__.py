@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from chronicle.compiler import Rules
     from chronicle.engine import Budget, Recognition, StateInterval
     from chronicle.events.error import EventError
+    from chronicle.hidden import infer
     from chronicle.language.diagnostics import RuleError
     from chronicle.loading import compile, load
     from chronicle.runtime.ending import PendingWarning
@@ -27,6 +28,7 @@ __all__ = [
     "StateInterval",
     "SuspensionWarning",
     "compile",
+    "infer",
     "load",
     "recognize",
     "state_probabilities",
@@ -42,6 +44,7 @@ _MODULES = {
     "compiler": ["Rules"],
     "engine": ["Budget", "Recognition", "StateInterval"],
     "events.error": ["EventError"],
+    "hidden": ["infer"],
     "language.diagnostics": ["RuleError"],
     "loading": ["compile", "load"],
     "runtime.recognizer": ["LateEventWarning", "Recognizer", "SuspensionWarning"],

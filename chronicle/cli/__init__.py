@@ -27,6 +27,7 @@ COMMANDS = [
     "import",
     "peek",
     "explain",
+    "infer",
     "forecast",
     "learn",
     "score",
@@ -58,8 +59,9 @@ def main() -> None:
         from chronicle import RuleError
         from chronicle.events.error import EventError
         from chronicle.extras import MissingExtra
+        from chronicle.hidden import InferenceError
 
-        if not isinstance(error, (RuleError, EventError, Fault, MissingExtra)):
+        if not isinstance(error, (RuleError, EventError, Fault, InferenceError, MissingExtra)):
             raise
         sys.exit(str(error) if isinstance(error, RuleError) else f"error: {error}")
 

@@ -106,7 +106,7 @@ def _states(declarations: list[s.Node], declared: Declared, findings: Findings) 
                     name, m.State(node.head.place, name, state_fields(declared.states[name]), [], node.hidden)
                 )
                 state.definitions.append(definition)
-                state.private, state.timer = node.private, node.timer
+                state.private, state.timer, state.model = node.private, node.timer, node.model
                 state.text += _text(node, declared)
     return list(states.values())
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from zoneinfo import ZoneInfo
 
+from chronicle.compiler.beliefs import Model, Plan
 from chronicle.compiler.network import Moment, Network
 from chronicle.events.time import SECOND, from_datetime, to_datetime
 from chronicle.language.calendars import Calendar
@@ -354,11 +355,17 @@ class State(Rule):
     definitions: list[Definition]
     hidden: bool = False  # the compiler made it, for part of a formula
     timer: Timer | None = None
+    model: Model | Plan | None = None  # if set, its blocks are observations, and inference gives its values
     traced: bool = False  # it keeps the events behind each change, for a state that has `meta`
 
     @property
     def written_name(self) -> str:
         return self.name.partition("#")[0] if self.hidden else self.name
+
+    @property
+    def inferred_by(self) -> State | None:
+        """For a hidden atom or a plan's goal, the state that runs its model."""
+        return next((read for read in self.reads if isinstance(read, State) and read.model), None)
 
     def bodies(self) -> list[Chronicle]:
         return [block for definition in self.definitions for block in definition.blocks]

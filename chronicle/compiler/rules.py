@@ -44,6 +44,11 @@ class Rules:
     def states(self) -> list[m.State]:
         return [rule for rule in self.ordered if isinstance(rule, m.State) and not rule.hidden]
 
+    @property
+    def models(self) -> list[m.State]:
+        """The states that run models, weighted states and plans."""
+        return [rule for rule in self.ordered if isinstance(rule, m.State) and rule.model]
+
     @cached_property
     def names(self) -> list[str]:
         """In the order written."""
@@ -136,7 +141,8 @@ def words_of(text: str) -> list[str]:
 
 
 def _tables(rule: m.Rule) -> set[str]:
-    return {lookup.table for body in rule.bodies() for lookup in body.lookups()}
+    population = [rule.model.table] if isinstance(rule, m.State) and rule.model and rule.model.table else []
+    return {*population, *(lookup.table for body in rule.bodies() for lookup in body.lookups())}
 
 
 def digest(text: str) -> str:

@@ -12,6 +12,7 @@ the results depend only on the rules and the set of events.
 
 from collections.abc import Sequence
 from heapq import heappop
+from importlib import import_module
 from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
@@ -105,11 +106,13 @@ class Engine:
 
     def _stage(self, rule: m.Rule) -> Stage:
         context = self.context
-        stage = (
-            StateStage(rule, context, [body.shortcut or body for body in rule.bodies()])
-            if isinstance(rule, m.State)
-            else ChronicleStage(rule, context)
-        )
+        stage: Stage
+        if not isinstance(rule, m.State):
+            stage = ChronicleStage(rule, context)
+        elif rule.model is None:
+            stage = StateStage(rule, context, [body.shortcut or body for body in rule.bodies()])
+        else:  # by name, so that neither a plain run nor the compiled build loads NumPy
+            stage = import_module("chronicle.engine.beliefs.stage").BeliefStage(rule, context)
         for matcher in stage.matchers:
             matcher.certain, matcher.meter.strict = True, False
         return stage
@@ -235,7 +238,7 @@ class Engine:
 
     def notes(self) -> list[str]:
         """What the user should know about how the events were taken."""
-        return []
+        return [note for stage in self.stages for note in stage.notes()]
 
     def _suspend(self, stage: Stage, reason: str) -> None:
         """Stop a rule and free what it holds. Those that read it would see false absences, so they stop too."""

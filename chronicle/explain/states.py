@@ -10,6 +10,7 @@ from chronicle.engine import Recognition, StateInterval
 from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical
 from chronicle.explain.answer import Account, Explanation, Statement
+from chronicle.explain.beliefs import BeliefExplainer
 from chronicle.explain.bodies import BodyExplainer, Descend
 from chronicle.explain.formulas import FormulaExplainer, Head, bound, label
 from chronicle.explain.misses import Misses, misses
@@ -26,7 +27,8 @@ class StateExplainer:
         self.rerun = rerun
         self.descend = descend
         self.phrases = rerun.phrases
-        self.formulas = FormulaExplainer(state, rerun, descend)
+        carrier = state.inferred_by
+        self.formulas = BeliefExplainer(state, carrier, rerun) if carrier else FormulaExplainer(state, rerun, descend)
         self.blocks = [
             BodyExplainer(one, rerun, descend) for one in rerun.analyses if rerun.concerns(one.body.head)
         ]

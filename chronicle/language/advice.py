@@ -6,7 +6,7 @@ from lark import Token
 
 from chronicle.language.diagnostics import Place, RuleError, did_you_mean, fault
 
-_DECLARATIONS = ["chronicle", "state", "domain", "message", "attribute", "const", "calendar"]
+_DECLARATIONS = ["chronicle", "state", "domain", "message", "attribute", "const", "calendar", "model", "plan"]
 _FOUND = re.compile(r"\?{0,2}\w+|/\*|&&|\|\||[<>!=]=|.", re.DOTALL)
 _WORDS = {"NAME": "a name", "NUMERAL": "a number", "VARIABLE": "a ?variable", "COMPARE": "a comparison"}
 _WORDS |= {"COMMA": "','", "RPAR": "')'", "RSQB": "']'", "RBRACE": "'}'", "LBRACE": "'{'", "LPAR": "'('"}
@@ -22,6 +22,9 @@ _FORMS = {
     "_ALLEN": "allen((S1, E1) overlaps (S2, E2))",
     "_LOOKUP": "lookup(table[column=?x])",
     "POLICY": "cooldown 10min, or cooldown 10min per ?x",
+    "_WEIGHT": "weight 1.5 : a[?x] and previous b[?x] -> c[?x]",
+    "_SEEN": "seen name[?x] = type[field=?x], or = hold(state[?x])",
+    "_GOAL": "goal name 0.3 = subplan, type[field=?x]",
     "_LET": "let ?x = expression",
 }
 _SPACED_DURATION = re.compile(r"[0-9] +(ms|s|secs?|seconds?|m|mins?|minutes?|h|hours?|d|days?)\b")

@@ -103,13 +103,15 @@ class Builder:
                 )
         return [argument.term for argument in arguments or ()]
 
-    def state(self, at: Place, private: Token | None, head: s.Head, *parts: Any) -> s.State:
+    def state(self, at: Place, private: Token | None, head: s.Head, *written: Any) -> s.State:
+        parts = [part for part in written if not isinstance(part, tuple)]
         blocks = [part for part in parts if isinstance(part, s.Block)]
         expiries = [part for part in parts if isinstance(part, s.Policy)]
         if len(expiries) > 1:
             raise fault(expiries[1].place, "a state has one `expires`")
         formula = next((part for part in parts if not isinstance(part, (s.Block, s.Policy, list))), None)
         state = s.State(at, head, blocks, expiries[0].duration if expiries else None, formula)
+        state.parameters = [one for part in written if isinstance(part, tuple) for one in part]
         metas = [part for part in parts if isinstance(part, list)]
         state.private, state.meta = (
             bool(private),
@@ -130,11 +132,73 @@ class Builder:
     def setting(self, at: Place, name: Token, *values: Token) -> tuple[Place, list[Place]]:
         return self._at(name), [self._at(value) for value in values]
 
-    def block(self, at: Place, kind: Token, body: list[s.Node]) -> s.Block:
-        return s.Block(at, str(kind), body)
+    def block(self, at: Place, kind: Token, weight: s.Node | None, body: list[s.Node]) -> s.Block:
+        return s.Block(at, str(kind), body, weight)
 
     def expires(self, at: Place, duration: s.Node) -> s.Policy:
         return s.Policy(at, "expires", duration)
+
+    # Models and plans
+
+    def _head(self, name: Token, arguments: Any, value: s.Term | None = None) -> s.Head:
+        return s.Head(self._at(name), str(name), self._positions(arguments), value=value)
+
+    def _body(self, parts: tuple[Any, ...]) -> list[s.Node]:
+        return [one for part in parts for one in (part if isinstance(part, tuple) else [part])]
+
+    def model(self, at: Place, name: Token, *parts: Any) -> s.Model:
+        return s.Model(at, str(name), self._head(name, None), self._body(parts))
+
+    def plan(self, at: Place, name: Token, arguments: Any, *parts: Any) -> s.Plan:
+        return s.Plan(at, str(name), self._head(name, arguments), self._body(parts))
+
+    def parameter(self, at: Place, name: Token, value: s.Node) -> tuple[s.Parameter, ...]:
+        return (s.Parameter(at, str(name), value),)
+
+    def inertia(self, at: Place, *sides: s.Parameter) -> tuple[s.Parameter, ...]:
+        return sides
+
+    def persistence(self, at: Place, side: Token, weight: s.Node) -> s.Parameter:
+        if side not in ("on", "off"):
+            raise fault(at, "inertia is `on` or `off`", "as in inertia on 0.8, off hard")
+        return s.Parameter(at, str(side), weight)
+
+    def strength(self, at: Place, minus: Token | None, amount: s.Node) -> s.Node:
+        # The place stays the whole of what is written, also when a constant is put in.
+        return s.Operation(at, "negate" if minus else "+", [amount])
+
+    def hidden(self, at: Place, name: Token, arguments: Any, _: Token | None, values: Any) -> s.Atom:
+        return s.Atom(at, self._head(name, arguments), values and values.operands)
+
+    def seen(self, at: Place, name: Token, arguments: Any, source: s.Node) -> s.Atom:
+        return s.Atom(at, self._head(name, arguments), source=source)
+
+    def individuals(self, at: Place, *parts: Any) -> s.Individuals:
+        return s.Individuals(at, list(parts[:-2]), str(parts[-1]))
+
+    def weighted(self, at: Place, weight: s.Node, formula: s.Node) -> s.Weighted:
+        return s.Weighted(at, weight, formula)
+
+    def iff(self, at: Place, *operands: s.Node) -> s.Operation:
+        return s.Operation(at, "<->", list(operands))
+
+    def implies(self, at: Place, *operands: s.Node) -> s.Operation:
+        return s.Operation(at, "->", list(operands))
+
+    def claimed(self, at: Place, previous: Token | None, name: Token, arguments: Any, value: Any) -> s.Claim:
+        return s.Claim(at, self._head(name, arguments, value), bool(previous))
+
+    def goal(self, at: Place, name: Token, share: Token | None, *ways: s.Way) -> s.Subplan:
+        return s.Subplan(at, str(name), list(ways), True, self._share(share))
+
+    def subplan(self, at: Place, name: Token, *ways: s.Way) -> s.Subplan:
+        return s.Subplan(at, str(name), list(ways))
+
+    def way(self, at: Place, share: Token | None, *parts: s.Pattern) -> s.Way:
+        return s.Way(at, self._share(share), list(parts))
+
+    def _share(self, token: Token | None) -> s.Node | None:
+        return self.numeral(self._at(token), token) if token else None
 
     # Statements
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
 
 from chronicle.language import calendars
 from chronicle.language.diagnostics import Place
@@ -238,6 +239,7 @@ class Timer(Node):
 class Block(Node):
     kind: str
     body: list[Node]
+    weight: Node | None = None
 
 
 @dataclass(eq=False)
@@ -250,6 +252,8 @@ class State(Node):
     private: bool = False
     meta: list[Meta] | None = None
     timer: Timer | None = None
+    parameters: list[Parameter] = field(default_factory=list)  # only a weighted state has any
+    model: Any = None  # the compiler's own: the model or plan that this state runs
     uses: list[Place] = field(default_factory=list)
 
 
@@ -278,3 +282,69 @@ class Message(Node):
     fields: list[str]
     conditions: list[Node]
     attribute: bool
+
+
+# Models and plans
+
+
+@dataclass(eq=False)
+class Parameter(Node):
+    """Such as `step 1d`. Inertia is the parameters `on` and `off`."""
+
+    name: str
+    value: Node
+
+
+@dataclass(eq=False)
+class Atom(Node):
+    head: Head
+    values: list[Constant] | None = None
+    source: Node | None = None  # of a `seen` atom: a pattern, or the formula of a `hold`
+
+
+@dataclass(eq=False)
+class Claim(Node):
+    """An atom in a weighted formula."""
+
+    head: Head
+    previous: bool
+
+
+@dataclass(eq=False)
+class Weighted(Node):
+    weight: Node
+    formula: Node
+
+
+@dataclass(eq=False)
+class Individuals(Node):
+    variables: list[Variable]
+    table: str
+
+
+@dataclass(eq=False)
+class Way(Node):
+    """One alternative of a goal or a subplan."""
+
+    share: Node | None
+    parts: list[Pattern]
+
+
+@dataclass(eq=False)
+class Subplan(Node):
+    name: str
+    ways: list[Way]
+    goal: bool = False
+    share: Node | None = None
+
+
+@dataclass(eq=False)
+class Model(Node):
+    name: str
+    head: Head
+    body: list[Node]
+    uses: list[Place] = field(default_factory=list)
+
+
+class Plan(Model):
+    """Its body has subplans, where a model's has atoms and formulas."""

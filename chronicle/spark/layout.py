@@ -7,6 +7,7 @@ from chronicle.compiler.planning.keys import Keys, Routes
 from chronicle.compiler.planning.split import Split, Way, split
 from chronicle.engine import Recognition, Result, StateInterval, partition_of
 from chronicle.events.values import canonical
+from chronicle.language.diagnostics import fault
 
 OVERLAPS_A_SLICE = 8
 # This is added to a slice's nanoseconds, so that round times do not all fall to one shard.
@@ -52,6 +53,8 @@ class Team:
 
 class ShardLayout:
     def __init__(self, rules: Rules, shards: int) -> None:
+        for model in filter(None, (state.model for state in rules.models)):
+            raise fault(model.place, f"'{model.name}' cannot run on Spark", "run models and plans without it")
         self.rules = rules
         self.teams: list[Team] = []
         # The team of each shard.

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from chronicle.compiler import model as m
+from chronicle.compiler.beliefs import Model
 from chronicle.compiler.rules import Rules
 from chronicle.events.fields import path_of
 from chronicle.language.diagnostics import Findings, did_you_mean, fault
@@ -18,6 +19,10 @@ def fit_tables(rules: Rules) -> None:
                 if (known := columns.get(lookup.table)) and path_of(name, known) is None:
                     fix = did_you_mean(name, map(str, known), f"it has {', '.join(map(str, known[:12]))}")
                     raise fault(lookup.place, f"no row of the table '{lookup.table}' has a '{name}'", fix)
+    for model in (state.model for state in rules.models):
+        with findings:
+            if isinstance(model, Model):
+                model.population(rules.tables)
     findings.stop_on_errors()
 
 

@@ -54,7 +54,7 @@ def routes(keys: Keys) -> Routes:
 
 def candidates(rule: m.Rule) -> list[Key]:
     if isinstance(rule, m.State):
-        return list(range(len(rule.fields)))
+        return list(range(rule.model.independent_arguments if rule.model else len(rule.fields)))
     return [name for body in rule.bodies() for name in variables(body) if not obstacle(body, name)]
 
 

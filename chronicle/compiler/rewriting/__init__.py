@@ -1,13 +1,14 @@
 """Rewrites the conveniences of the language into the plain rules that the passes and the engine know.
 
 Constants become their values. Working hours become functions of time. Alarms, and other parts of formulas,
-become *hidden* states, which the compiler names with a `#`.
+become *hidden* states, which the compiler names with a `#`. So do models and plans.
 """
 
 from chronicle.compiler.rewriting.bodies import rewrite_body
 from chronicle.compiler.rewriting.constants import with_constants
 from chronicle.compiler.rewriting.formulas import Formulas
 from chronicle.compiler.rewriting.hidden import HiddenStates
+from chronicle.compiler.rewriting.models import with_models
 from chronicle.compiler.rewriting.working_time import Calendars
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings
@@ -16,7 +17,7 @@ from chronicle.language.diagnostics import Findings
 def rewrite(written: list[s.Node], unit: int, findings: Findings) -> list[s.Node]:
     """Gives nothing if there is an error, since the rules that read the faulty one would only add false ones."""
     known = len(findings.errors)
-    declarations = with_constants(written, findings)
+    declarations = with_models(with_constants(written, findings), unit, findings)
     calendars = Calendars(declarations, unit, findings)
     states = {node.head.name for node in declarations if isinstance(node, s.State)} | calendars.by_name.keys()
     made: list[s.State] = []

@@ -35,7 +35,7 @@ class _Substitution:
 
     def declaration(self, node: s.Node) -> s.Node:
         rewritten: s.Node = traverse.rewritten(node, self._replaced)
-        if isinstance(rewritten, (s.Chronicle, s.State)):
+        if isinstance(rewritten, (s.Chronicle, s.State, s.Model)):
             rewritten.uses = self.used
         return rewritten
 

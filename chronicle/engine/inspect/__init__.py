@@ -1,12 +1,13 @@
 """Looks inside the engine on behalf of explanations and forecasts.
 
-There are three things to ask:
+There are four things to ask:
 
 - Why did a rule match, or not? A `Recorder` runs the rules and records what one of them saw. It gives an `Analysis`
   of each body (a chronicle, or a block of a state). That finds `Attempt`s: choices of events, with a `Verdict` for
   each statement. `Evidence` has the numbers and the events behind a verdict.
 - How far has each key come? A `Tracker` runs one chronicle, and gives a `Situation` after each event of a key.
 - How probable is a state? `observe_probabilities` reports each `StateProbability` that an engine computes.
+- What does a model see? `divert_observations` hands that over, in an engine that runs for nothing else.
 
 What must stay true:
 
@@ -30,6 +31,7 @@ from chronicle.engine.inspect.attempts.attempt import (
     Window,
 )
 from chronicle.engine.inspect.attempts.evidence import AttributeValue, Bounds, Evidence
+from chronicle.engine.inspect.observations import divert_observations
 from chronicle.engine.inspect.probabilities import StateProbability, observe_probabilities
 from chronicle.engine.inspect.recorder import Recorder
 from chronicle.engine.inspect.recording.terms import TermChange
@@ -46,6 +48,7 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "Evidence",
     "Tracker",
     "observe_probabilities",
+    "divert_observations",
     "has_values",
     # The records that they answer with.
     "Attempt",

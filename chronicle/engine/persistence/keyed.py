@@ -167,4 +167,4 @@ def _shelves(stage: Stage) -> list[Shelf]:
     for at, feed in enumerate(stage.intake.feeds):
         assert isinstance(feed, AttributeFeed)
         shelves += shelves_of_feed(f"{name}f{at}", feed)
-    return shelves
+    return shelves + stage.shelves(name)

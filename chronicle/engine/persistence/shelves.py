@@ -8,6 +8,8 @@ A shelf's name and the packed form of its items are in users' stores.
 
 from typing import Any, Final
 
+from mypy_extensions import mypyc_attr
+
 from chronicle.compiler.model import name_of
 from chronicle.engine.evaluation.choices import Choice, event_key, pack_recognition, rivals
 from chronicle.engine.evaluation.failure import has_failed
@@ -25,6 +27,7 @@ Packed = tuple[list[Any], Unpacker]
 NEVER: Final = FOREVER
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)  # for models
 class Shelf:
     def __init__(self, name: str) -> None:
         self.name = name

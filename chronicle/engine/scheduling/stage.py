@@ -6,6 +6,7 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.compiler import model as m
 from chronicle.engine.matching.matcher import Matcher
+from chronicle.engine.persistence.shelves import Shelf
 from chronicle.engine.persistence.snapshot import Packer, Unpacker
 from chronicle.engine.results.recognition import Result
 from chronicle.engine.routing.intake import AttributeFeed, Context, RuleInputs
@@ -41,6 +42,13 @@ class Stage:
     def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
         """Add what can be decided to `results`, and to `dues` the watermarks at which to run again."""
         raise NotImplementedError
+
+    def notes(self) -> list[str]:
+        return []
+
+    def shelves(self, name: str) -> list[Shelf]:
+        """For what a subclass remembers beyond its matchers, feeds and values."""
+        return []
 
     def held(self) -> int:
         return sum([matcher.held() for matcher in self.matchers])

@@ -1,6 +1,8 @@
 """Why a chronicle was, or was not, recognized in the stored history."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Final
 
@@ -26,6 +28,19 @@ _PATIENCE: Final = 10  # seconds that a request waits for its turn
 _slots = asyncio.Semaphore(_AT_ONCE)
 
 
+@asynccontextmanager
+async def turn() -> AsyncIterator[None]:
+    """A turn at going through the stored history."""
+    try:
+        await asyncio.wait_for(_slots.acquire(), _PATIENCE)
+    except TimeoutError:
+        raise Refusal(429, f"{_AT_ONCE} explanations are under way; try again") from None
+    try:
+        yield
+    finally:
+        _slots.release()
+
+
 class ExplanationQuery(schemas.Parameters):
     chronicle: str | None = Field(None, description="The chronicle or state, if there is more than one.")
     where: schemas.Conditions
@@ -43,18 +58,13 @@ async def explain(
     at = None if query.at is None else service.time("at", query.at)
     try:
         question = ask(rules, query.chronicle, dict(conditions(query.where)), at, query.limit)
-        await asyncio.wait_for(_slots.acquire(), _PATIENCE)
     except QuestionError as error:
         raise Refusal(422, str(error)) from None
-    except TimeoutError:
-        raise Refusal(429, f"{_AT_ONCE} explanations are under way; try again") from None
-    try:
+    async with turn():
         with watch_for_disconnect(request) as abandoned:
             found = await service.query(
                 lambda store: answer_question(
                     partial(history_for, store, service.settings, rulebook, abandoned), question
                 )
             )
-    finally:
-        _slots.release()
     return answer(found)

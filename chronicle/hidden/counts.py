@@ -1,0 +1,167 @@
+"""An exact belief that counts interchangeable individuals in place of listing them (lifting).
+
+It is a table of log weights with an axis for the situation, and one for each group. That axis goes through the
+*histograms*: how many of the group's members have each interface. Each cell is the weight of all such worlds.
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from itertools import combinations_with_replacement
+from math import comb, lgamma, prod
+
+import numpy as np
+
+from chronicle.hidden.courses import Marginals
+from chronicle.hidden.logarithms import NEVER, Array, dot, scaled, total
+from chronicle.hidden.network import Network
+
+MOST_HISTOGRAMS = 256  # of one group
+MOST_CELLS = 16_384
+
+
+def fits(network: Network, sizes: Sequence[int]) -> bool:
+    if network.interfaces == 1 or len(sizes) > MOST_CELLS.bit_length():
+        return False
+    lengths = [comb(size + network.interfaces - 1, size) for size in sizes]
+    return max(lengths, default=1) <= MOST_HISTOGRAMS and network.situations * prod(lengths) <= MOST_CELLS
+
+
+class _Histograms:
+    """All those of so many individuals. In the first, all have the first interface."""
+
+    def __init__(self, size: int, width: int) -> None:
+        members = np.array(list(combinations_with_replacement(range(width), size)), int)
+        self.counts = (members[:, :, None] == np.arange(width)).sum(axis=1)
+        self.positions = {tuple(row): at for at, row in enumerate(self.counts.tolist())}
+        # The logarithm of how many worlds each stands for.
+        self.ways = np.array([lgamma(size + 1) - sum(lgamma(n + 1) for n in row) for row in self.positions])
+
+    def find(self, counts: Array) -> Array:
+        """The position of each, or -1."""
+        rows = counts.reshape(-1, counts.shape[-1]).tolist()
+        return np.array([self.positions.get(tuple(row), -1) for row in rows]).reshape(counts.shape[:-1])
+
+
+_histograms = lru_cache(1024)(_Histograms)
+
+
+@lru_cache(1024)
+def _without_one(size: int, width: int) -> Array:
+    """[histogram, interface]: the histogram that is left when a member with that interface is taken out, or -1."""
+    return _histograms(size - 1, width).find(_histograms(size, width).counts[:, None] - np.eye(width, dtype=int))
+
+
+@lru_cache(128)
+def _lifted_from(data: bytes, size: int, width: int) -> Array:
+    matrix, lifted = np.frombuffer(data).reshape(width, width), np.zeros((1, 1))
+    for members in range(1, size + 1):
+        rest = _without_one(members, width)
+        taken = (rest >= 0).argmax(axis=1)
+        others = np.column_stack([lifted, np.full(len(lifted), NEVER)])[rest[np.arange(len(rest)), taken]]
+        lifted = total(others[:, rest] + matrix[taken, None])
+    return lifted
+
+
+def _lifted(matrix: Array, size: int) -> Array:
+    """From one member's matrix, the weight from a world with one histogram to all those with another."""
+    return _lifted_from(matrix.tobytes(), size, len(matrix))
+
+
+@lru_cache(256)
+def _parts(one: int, other: int, width: int) -> tuple[Array, Array]:
+    """For the histograms of two parts of a group: that of the whole, and the log share of its worlds that are so."""
+    first, second, whole = (_histograms(size, width) for size in (one, other, one + other))
+    sums = whole.find(first.counts[:, None] + second.counts)
+    return sums, first.ways[:, None] + second.ways - whole.ways[sums]
+
+
+def _split(table: Array, axis: int, one: int, other: int, width: int) -> Array:
+    sums, shares = _parts(one, other, width)
+    split: Array = np.take(table, sums, axis) + shares.reshape(shares.shape + (1,) * (table.ndim - axis - 1))
+    return split
+
+
+def start(network: Network) -> Array:
+    return np.where(np.arange(network.situations) == 0, 0, NEVER)
+
+
+def regrouped(table: Array, width: int, old: Sequence[int], origins: Sequence[int], sizes: Sequence[int]) -> Array:
+    """`old` are the sizes of the table's groups. Each new group is a part of one of those, or has the origin -1."""
+    order: list[int] = []
+    for origin, left in enumerate(old):
+        for group in (at for at, one in enumerate(origins) if one == origin):
+            left -= sizes[group]
+            order.append(group)
+            table = _split(table, len(order), sizes[group], left, width)
+        table = total(table, len(order) + 1)
+    for group in (at for at, one in enumerate(origins) if one < 0):
+        order.append(group)
+        table = table[..., None] + np.where(np.arange(len(_histograms(sizes[group], width).ways)) == 0, 0, NEVER)
+    return table.transpose(0, *(np.argsort(order) + 1))
+
+
+class Step:
+    """The tables of one step, at work on counts."""
+
+    def __init__(self, network: Network, shared: Array, tables: Array, sizes: Sequence[int]) -> None:
+        self.network = network
+        self.shared = shared
+        self.tables = tables
+        self.sizes = sizes
+        self.matrices = network.onward(tables)
+
+    def _moves(self, table: Array | None = None) -> Iterator[tuple[int, int]]:
+        for before, now in zip(*np.nonzero(self.shared > NEVER), strict=True):
+            if table is None or table[before].max() > NEVER:
+                yield before, now
+
+    def _carried(self, cells: Array, move: tuple[int, int], sizes: Sequence[int], back: bool = False) -> Array:
+        """The groups' axes come first, and any others are left in front."""
+        for matrix, size in zip(self.matrices[:, *move], sizes, strict=True):
+            lifted = _lifted(matrix, size)
+            cells = dot(np.moveaxis(cells, 0, -1), lifted.T if back else lifted)
+        carried: Array = cells + self.shared[move]
+        return carried
+
+    def forward(self, table: Array) -> Array:
+        moved = np.full(table.shape, NEVER)
+        for move in self._moves(table):
+            moved[move[1]] = np.logaddexp(moved[move[1]], self._carried(table[move[0]], move, self.sizes))
+        return moved
+
+    def backward(self, later: Array) -> Array:
+        moved = np.full(later.shape, NEVER)
+        for move in self._moves():
+            moved[move[0]] = np.logaddexp(moved[move[0]], self._carried(later[move[1]], move, self.sizes, True))
+        return moved
+
+    def filtered(self, table: Array) -> Marginals:
+        """From the table of the step before. Some world must be left."""
+        network, groups = self.network, range(len(self.sizes))
+        given, sums = scaled(self.tables)
+        weights = table[:, None] + self.shared.reshape(self.shared.shape + (1,) * len(groups))
+        counts = [_histograms(size, network.interfaces).counts for size in self.sizes]
+        for group in groups:
+            gains = (counts[group] * np.where(counts[group] > 0, sums[group][:, :, None], 0)).sum(axis=-1)
+            weights = weights + np.expand_dims(gains, [2 + other for other in groups if other != group])
+        chances = np.exp(weights - total(weights, None))
+        conditions = np.zeros((len(groups), network.conditions))
+        for group in groups:
+            histograms = chances.sum(axis=tuple(2 + other for other in groups if other != group))
+            conditions[group] = np.tensordot(histograms @ counts[group] / self.sizes[group], np.exp(given[group]), 3)
+        return Marginals(chances.reshape(*self.shared.shape, -1).sum(axis=(0, 2))[None], conditions[None])
+
+    def pairs(self, table: Array, later: Array) -> tuple[Array, Array]:
+        """The log weights of the cells of the shared table and of each group's, given what came before and after."""
+        network, width = self.network, self.network.interfaces
+        shared, own = np.full(self.shared.shape, NEVER), np.full(self.tables.shape, NEVER)
+        for move in self._moves(table):
+            earlier, after = table[move[0]], later[move[1]]
+            shared[move] = total(self._carried(earlier, move, self.sizes) + after, None)
+            for group, size in enumerate(self.sizes):  # one member is taken out, and stands for all
+                rest = [one - (at == group) for at, one in enumerate(self.sizes)]
+                carried = self._carried(np.moveaxis(_split(earlier, group, 1, size - 1, width), group, -1), move, rest)
+                ahead = np.moveaxis(np.take(after, _parts(1, size - 1, width)[0], group), group, 0)
+                around = dot(carried.reshape(width, -1), ahead.reshape(width, -1).T)
+                own[group, *move] = network.backward(around) + self.tables[group, *move]
+        return shared, own
