@@ -10,8 +10,10 @@ class MissingExtra(ImportError):
 
 def need(extra: str, *libraries: str) -> None:
     """Raise MissingExtra, with the command that installs `extra`, unless `libraries` can be imported."""
+    # The command line shuts these out, to start quickly. Arrow copes with that only for both or for neither.
+    for name in ("numpy", "pandas") if "numpy" in libraries else ():
+        if sys.modules.get(name, sys) is None:
+            del sys.modules[name]
     for library in libraries:
-        if library in sys.modules and sys.modules[library] is None:
-            del sys.modules[library]  # the command line had put it off, to start quickly
         if find_spec(library) is None:
             raise MissingExtra(f"this needs {library}: pip install 'chronicle-recognition[{extra}]'")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from typer import BadParameter, Option
 
-from chronicle.cli.options import EventOptions, EventPaths, Fault, TimeUnit, duration
+from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, TimeUnit, duration
 from chronicle.cli.progress import NoteOptions
 from chronicle.events.time import UNITS
 
@@ -53,6 +53,10 @@ def learn(
     revise: Annotated[
         Path | None, Option(metavar="RULES", help="Revise this rule file on a new batch.")
     ] = None,
+    weights: Annotated[
+        Path | None, Option(metavar="RULES", help="Fit the weights of this file's models and states.")
+    ] = None,
+    table: Annotated[list[str] | None, Option(metavar="NAME=FILE", help="With --weights: a table.")] = None,
     ignore: Annotated[list[str] | None, Option(metavar="FIELD", help="A field not to learn from.")] = None,
     within: Annotated[str | None, Option(metavar="DURATION", help="How far apart events may be.")] = None,
     support: Annotated[
@@ -68,6 +72,18 @@ def learn(
     """Print rules that explain the labels; with no labels, the frequent chronicles."""
     from chronicle import learn as learning
 
+    if weights:
+        from chronicle.hidden.learning import learn_weights
+
+        if not labelling.labels or revise or ignore or within or support:
+            raise BadParameter(
+                "it needs --labels, and none of the options that find rules", param_hint="--weights"
+            )
+        rules = RuleOptions(time_unit, table).load(weights)
+        fitted = learn_weights(rules, reading.stream(events, rules.unit), labelling.labels, labelling.key)
+        return _print(fitted.text, fitted.notes, noting)
+    if table:
+        raise BadParameter("it goes with --weights", param_hint="--table")
     if not labelling.given and (states or revise):
         raise BadParameter("--states and --revise need --labels")
     if labelling.given and support:
@@ -82,10 +98,14 @@ def learn(
         learnt = learning.learn(stream, **labelling.arguments(), states=states, revise=old, **common)
     else:
         learnt = learning.discover(stream, labelling.key, support=support, most=most, **common)
+    _print(learnt.text, learnt.notes, noting)
+
+
+def _print(text: str, notes: list[str], noting: NoteOptions) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8")
-    print(learnt.text, end="")
-    noting.note(*learnt.notes)
+    print(text, end="")
+    noting.note(*notes)
 
 
 def _rule_file(path: Path, time_unit: TimeUnit) -> str:

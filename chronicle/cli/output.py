@@ -133,7 +133,7 @@ class CsvWriter(ResultWriter):
         self._rows.writerow([*self._fixed, *named, *[f"meta.{key}" for key in self._meta]])
 
     def _write(self, results: Sequence[Result]) -> None:
-        self._rows.writerows(map(_harmless, self._row(_summary(result))) for result in results)
+        self._rows.writerows(map(harmless, self._row(_summary(result))) for result in results)
 
     def _row(self, record: dict[str, Any]) -> list[object]:
         bindings = record.get("bindings", {})
@@ -209,7 +209,7 @@ def visible(value: object) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
-def _harmless(value: object) -> object:
+def harmless(value: object) -> object:
     if not isinstance(value, str):
         return value if type(value) is int else _text(value)
     text = value.replace("\r\n", "\n").replace("\r", "\n")

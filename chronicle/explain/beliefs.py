@@ -41,7 +41,11 @@ class BeliefExplainer:
     def _bearing_on(self, individual: Individual) -> list[Observation]:
         if isinstance(self.model, Model) and not self.model.independent:
             return self._observations
-        return [one for one in self._observations if all(a in (None, b) for a, b in zip(one[3], individual, strict=True))]
+        return [
+            one
+            for one in self._observations
+            if all(a in (None, b) for a, b in zip(one[3], individual, strict=True))
+        ]
 
     def _individual(self, values: dict[str | None, object]) -> Individual:
         return tuple(values.get(name, NOBODY) for name in self.model.variables)
@@ -61,25 +65,43 @@ class BeliefExplainer:
         if not set(filter(None, self.state.fields)) <= question.where.keys():
             return
         individual = self._individual(dict(question.where.items()))
-        times = [one[0] for one in self._bearing_on(individual) if not self.state.fields or one[3] == individual]
+        times = [
+            one[0] for one in self._bearing_on(individual) if not self.state.fields or one[3] == individual
+        ]
         if not (times := [time for time in times if time < decided]) and question.at is None:
             return
         time = times[-1] if question.at is None else min(question.at, decided - 1)
-        when, bindings = self.rerun.phrases.time(time), {name: printed(one) for name, one in question.where.items()}
+        when, bindings = (
+            self.rerun.phrases.time(time),
+            {name: printed(one) for name, one in question.where.items()},
+        )
         for definition in self.state.definitions[: 1 if isinstance(self.model, Plan) else None]:
             value = getattr(definition.head[-1], "value", TRUE)
             head = (*(question.where.get(name or "") for name in self.state.fields), value)
             rows = self.deciding_terms(head, time, f"at {when}", False)
             rows[0].status = "failed"
             worth = "" if value == TRUE or isinstance(self.model, Plan) else f" as {value}"
-            yield Account("missed", f"Not likely enough{worth}{with_values(bindings, 'for')}", place.file, place.line, bindings, None, None, rows)
+            yield Account(
+                "missed",
+                f"Not likely enough{worth}{with_values(bindings, 'for')}",
+                place.file,
+                place.line,
+                bindings,
+                None,
+                None,
+                rows,
+            )
 
     def _of_plan(self, plan: Plan, key: Individual, time: int) -> list[Statement]:
         detail = "no attempt is under way"
-        for last, _, attempt in Attempts(plan).follow([one for one in self._bearing_on(key) if one[0] <= time]):
+        for last, _, attempt in Attempts(plan).follow(
+            [one for one in self._bearing_on(key) if one[0] <= time]
+        ):
             goals = ", ".join(f"{goal} {chance:.3g}" for goal, chance in attempt.goals(plan).items())
             detail = f"after the event at {self.rerun.phrases.time(last)}, "
-            detail += f"{goals}; the likeliest parse is {attempt.parse()}" if attempt.readings else "no goal fits"
+            detail += (
+                f"{goals}; the likeliest parse is {attempt.parse()}" if attempt.readings else "no goal fits"
+            )
             if attempt.due is not None and attempt.due <= time:
                 detail = f"the attempt ended at {self.rerun.phrases.time(attempt.due)}"
         return [Statement(plan.place.line, f"plan {plan.name}", "met", detail)]
@@ -89,7 +111,9 @@ class BeliefExplainer:
         from chronicle.hidden.chains import Chains
         from chronicle.hidden.crowd import Crowd
 
-        atom = next(at for at, atom in enumerate(model.atoms) if atom.name == self.state.name and not atom.seen)
+        atom = next(
+            at for at, atom in enumerate(model.atoms) if atom.name == self.state.name and not atom.seen
+        )
         values = model.atoms[atom].values
         outcome = model.outcomes.index((atom, values.index(value) if value in values else 1))
         end, observations = (step + 1) * model.step, self._bearing_on(individual)
@@ -108,16 +132,29 @@ class BeliefExplainer:
         rows[0].detail = f"its probability was {actual[outcome]:.3g} in {span}"
 
         def weigh(line: int, statement: str, other: Array | None, fact: str, otherwise: str) -> None:
-            if other is not None and abs(shift := _log_odds(actual[outcome]) - _log_odds(other[outcome])) > _LEAST_SHIFT:
+            if (
+                other is not None
+                and abs(shift := _log_odds(actual[outcome]) - _log_odds(other[outcome])) > _LEAST_SHIFT
+            ):
                 size = "settled it" if isinf(shift) else f"moved the log odds by {shift:+.2f}"
-                rows.append(Statement(line, statement, "met", f"{fact}{size}; {otherwise} {other[outcome]:.3g}"))
+                rows.append(
+                    Statement(line, statement, "met", f"{fact}{size}; {otherwise} {other[outcome]:.3g}")
+                )
 
         for at, one in enumerate(model.atoms):
             if one.seen and (one.shared or not model.atoms[atom].shared):
                 fact = "was seen, which " if seen >> at & 1 else "was not seen, which "
-                weigh(one.place.line, one.place.one_line[:100], chances(network, seen ^ 1 << at), fact, "otherwise")
+                weigh(
+                    one.place.line,
+                    one.place.one_line[:100],
+                    chances(network, seen ^ 1 << at),
+                    fact,
+                    "otherwise",
+                )
         for at, formula in enumerate(model.formulas):
-            without = network.reweighted([0 if other == at else weight for other, weight in enumerate(network.weights)])
+            without = network.reweighted(
+                [0 if other == at else weight for other, weight in enumerate(network.weights)]
+            )
             weigh(formula.place.line, formula.text, chances(without, seen), "", "without it in this step,")
         return rows
 

@@ -28,7 +28,9 @@ class StateExplainer:
         self.descend = descend
         self.phrases = rerun.phrases
         carrier = state.inferred_by
-        self.formulas = BeliefExplainer(state, carrier, rerun) if carrier else FormulaExplainer(state, rerun, descend)
+        self.formulas = (
+            BeliefExplainer(state, carrier, rerun) if carrier else FormulaExplainer(state, rerun, descend)
+        )
         self.blocks = [
             BodyExplainer(one, rerun, descend) for one in rerun.analyses if rerun.concerns(one.body.head)
         ]

@@ -45,7 +45,9 @@ def infer(
     stream = Stream.of(events, rules.unit, **options)
     stream.runs()
     source, decoder = source_of(rules, stream), stream.decoder
-    records = list(inquiry.answer(rules, lambda one: Observer(rules, one, source, decoder), decoder.given_time, notes))
+    records = list(
+        inquiry.answer(rules, lambda one: Observer(rules, one, source, decoder), decoder.given_time, notes)
+    )
     for note in [*stream.notes(), *notes]:
         warnings.warn(note, stacklevel=2)
     return records

@@ -7,7 +7,7 @@ import numpy as np
 from chronicle.compiler.beliefs import Individual, Model, Plan
 from chronicle.events.event import Record
 from chronicle.events.values import printed
-from chronicle.hidden.courses import estimate
+from chronicle.hidden.courses import ISLANDS, PARTICLES, estimate
 from chronicle.hidden.crowd import Belief
 from chronicle.hidden.filters import InferenceError
 from chronicle.hidden.hindsight import chance_of, posterior
@@ -29,7 +29,9 @@ class ModelAnswers:
         self.observer = observer
         self.network = Network(model)
         self.roster = Roster(model, model.population(observer.rules.tables))
-        self._outcomes = [(number, model.atoms[atom], value) for number, (atom, value) in enumerate(model.outcomes)]
+        self._outcomes = [
+            (number, model.atoms[atom], value) for number, (atom, value) in enumerate(model.outcomes)
+        ]
 
     def filtering(self) -> Iterator[Record]:
         belief = Belief(self.network)
@@ -48,7 +50,9 @@ class ModelAnswers:
 
         def quiet(until: int) -> Iterator[tuple[int, dict[Individual | None, Mark]]]:
             if taken is not None and until - taken > MOST_STEPS:
-                raise InferenceError(f"{until - taken:,} steps in a row have no observation; take a longer step")
+                raise InferenceError(
+                    f"{until - taken:,} steps in a row have no observation; take a longer step"
+                )
             return ((step, {}) for step in range(until if taken is None else taken + 1, until))
 
         for observations in self.observer:
@@ -61,9 +65,14 @@ class ModelAnswers:
         observations, marks = self.observer.all(), {one: at for at, one in enumerate(named)}
         return unroll(self.network, observations, self.roster, self.observer.last_step, ahead, marks.get)
 
-    def _members(self, unrolled: Unrolled, start: int = 0) -> Iterator[tuple[int, list[tuple[Individual, int]]]]:
+    def _members(
+        self, unrolled: Unrolled, start: int = 0
+    ) -> Iterator[tuple[int, list[tuple[Individual, int]]]]:
         """For each step, who is in it, and in which group."""
-        everyone = sorted(((one, at) for at, group in enumerate(unrolled.groups) for one in group), key=lambda pair: repr(pair[0]))
+        everyone = sorted(
+            ((one, at) for at, group in enumerate(unrolled.groups) for one in group),
+            key=lambda pair: repr(pair[0]),
+        )
         for step, present in enumerate(unrolled.present[start:].tolist(), start):
             yield step, [pair for pair in everyone if present[pair[1]]]
 
@@ -73,14 +82,19 @@ class ModelAnswers:
             found = posterior(unrolled)
             for step, members in self._members(unrolled, len(unrolled) - ahead if ahead else 0):
                 chances = found.situations[:, step], found.conditions[:, step]
-                yield from self._records(unrolled.first + step, *chances, members)
+                yield from self._records(unrolled.first + step, *chances, members, found.samples[step])
 
     def _records(
-        self, step: int, situations: Array, conditions: Array, members: list[tuple[Individual, int]]
+        self,
+        step: int,
+        situations: Array,
+        conditions: Array,
+        members: list[tuple[Individual, int]],
+        samples: int = ISLANDS * PARTICLES,
     ) -> Iterator[Record]:
         time, network = self.observer.time(step * self.model.step), self.network
-        shared = estimate(situations[:, None] @ network.shared_outcomes)
-        own = estimate(conditions @ network.own_outcomes)
+        shared = estimate(situations[:, None] @ network.shared_outcomes, samples)
+        own = estimate(conditions @ network.own_outcomes, samples)
         for number, atom, value in self._outcomes:
             chances, errors = shared if atom.shared else own
             shown, column = printed(atom.values[value]), chances[:, number].tolist()
@@ -101,7 +115,13 @@ class ModelAnswers:
                 for one, group in () if atom.seen else [((), 0)] if atom.shared else members:
                     case = situations[step] if atom.shared else conditions[step, group]
                     value = printed(atom.values[self.network.values_of(at)[case]])
-                    yield {"hidden": atom.name, "args": printed(one), "value": value, "time": time, "exact": exact}
+                    yield {
+                        "hidden": atom.name,
+                        "args": printed(one),
+                        "value": value,
+                        "time": time,
+                        "exact": exact,
+                    }
 
     def query(self, terms: list[Term]) -> Iterator[Record]:
         unrolled = self._unrolled(named=[term.individual for term in terms])
@@ -109,13 +129,21 @@ class ModelAnswers:
         for term in terms:
             step = term.time // self.model.step - unrolled.first
             if not 0 <= step < len(unrolled):
-                raise InferenceError(f"{term.text!r} lies before the first observation, or after the last event")
+                raise InferenceError(
+                    f"{term.text!r} lies before the first observation, or after the last event"
+                )
             group = None if term.individual is None else groups.get(term.individual, -1)
             if group is not None and (group < 0 or not unrolled.present[step, group]):
-                raise InferenceError(f"{term.text!r} is about an individual that the model does not have then")
+                raise InferenceError(
+                    f"{term.text!r} is about an individual that the model does not have then"
+                )
             clamped.clamp(group, np.array([step]), Clamp(term.atom, term.value, denied=term.denied))
         chance, error = estimate(chance_of(clamped, unrolled))
-        record = {"query": " and ".join(term.text for term in terms), "probability": float(chance), "exact": error is None}
+        record = {
+            "query": " and ".join(term.text for term in terms),
+            "probability": float(chance),
+            "exact": error is None,
+        }
         yield record if error is None else record | {"standard_error": float(error)}
 
 
@@ -130,4 +158,8 @@ def plan_records(plan: Plan, observer: Observer) -> Iterator[Record]:
                 common["next"] = [{"event": event, "probability": chance} for event, chance in following]
                 common["parse"] = attempt.parse()
             for goal, chance in attempt.goals(plan).items() if attempt.readings else [(None, 1.0)]:
-                yield head | {"goal": goal, "time": observer.time(time), "probability": min(chance, 1.0)} | common
+                yield (
+                    head
+                    | {"goal": goal, "time": observer.time(time), "probability": min(chance, 1.0)}
+                    | common
+                )

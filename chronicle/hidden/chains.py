@@ -92,7 +92,10 @@ class Chains(IndependentFilter[Chain]):
                 verdicts += changes((step + 1) * length, one, chain.held, held)
             chain.last_seen = step if bits else step - 1 if chain.lasting else chain.last_seen
             chain.step, chain.belief, chain.held, chain.due = step, belief, held, None
-            chain.lasting, chain.swings = mark.lasting(chain.lasting), chain.swings + 1 if mark is _QUIET else 0
+            chain.lasting, chain.swings = (
+                mark.lasting(chain.lasting),
+                chain.swings + 1 if mark is _QUIET else 0,
+            )
             if not turns or turns[-1][0] > step + 1:
                 resting.append(chain)
         self._foresee(resting)
@@ -148,7 +151,9 @@ class Chains(IndependentFilter[Chain]):
     def _foresee(self, chains: list[Chain]) -> None:
         for silence, which in self._by_silence(chains):
             some = [chains[at] for at in which]
-            waits = silence.until_change(np.array([one.belief for one in some]), np.array([one.held for one in some]))
+            waits = silence.until_change(
+                np.array([one.belief for one in some]), np.array([one.held for one in some])
+            )
             for chain, wait in zip(some, waits.tolist(), strict=True):
                 step = self._leaving(chain)
                 if wait and chain.swings < MOST_SWINGS and (step is None or chain.step + wait < step):
@@ -156,7 +161,9 @@ class Chains(IndependentFilter[Chain]):
                 if step is not None and (due := (step + 1) * self.model.step) < LIMIT:
                     chain.due = due
 
-    def trial(self, observations: list[Observation], step: int, individual: Individual) -> tuple[int, Callable[[Network, int], Array | None]] | None:
+    def trial(
+        self, observations: list[Observation], step: int, individual: Individual
+    ) -> tuple[int, Callable[[Network, int], Array | None]] | None:
         """For the next step and its observations: what is seen of an individual, or None if it is not in that step;
         and its outcomes' probabilities under any network and evidence. This changes nothing.
         """

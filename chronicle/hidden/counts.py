@@ -48,7 +48,9 @@ _histograms = lru_cache(1024)(_Histograms)
 @lru_cache(1024)
 def _without_one(size: int, width: int) -> Array:
     """[histogram, interface]: the histogram that is left when a member with that interface is taken out, or -1."""
-    return _histograms(size - 1, width).find(_histograms(size, width).counts[:, None] - np.eye(width, dtype=int))
+    return _histograms(size - 1, width).find(
+        _histograms(size, width).counts[:, None] - np.eye(width, dtype=int)
+    )
 
 
 @lru_cache(128)
@@ -85,7 +87,9 @@ def start(network: Network) -> Array:
     return np.where(np.arange(network.situations) == 0, 0, NEVER)
 
 
-def regrouped(table: Array, width: int, old: Sequence[int], origins: Sequence[int], sizes: Sequence[int]) -> Array:
+def regrouped(
+    table: Array, width: int, old: Sequence[int], origins: Sequence[int], sizes: Sequence[int]
+) -> Array:
     """`old` are the sizes of the table's groups. Each new group is a part of one of those, or has the origin -1."""
     order: list[int] = []
     for origin, left in enumerate(old):
@@ -96,7 +100,9 @@ def regrouped(table: Array, width: int, old: Sequence[int], origins: Sequence[in
         table = total(table, len(order) + 1)
     for group in (at for at, one in enumerate(origins) if one < 0):
         order.append(group)
-        table = table[..., None] + np.where(np.arange(len(_histograms(sizes[group], width).ways)) == 0, 0, NEVER)
+        table = table[..., None] + np.where(
+            np.arange(len(_histograms(sizes[group], width).ways)) == 0, 0, NEVER
+        )
     return table.transpose(0, *(np.argsort(order) + 1))
 
 
@@ -115,7 +121,9 @@ class Step:
             if table is None or table[before].max() > NEVER:
                 yield before, now
 
-    def _carried(self, cells: Array, move: tuple[int, int], sizes: Sequence[int], back: bool = False) -> Array:
+    def _carried(
+        self, cells: Array, move: tuple[int, int], sizes: Sequence[int], back: bool = False
+    ) -> Array:
         """The groups' axes come first, and any others are left in front."""
         for matrix, size in zip(self.matrices[:, *move], sizes, strict=True):
             lifted = _lifted(matrix, size)
@@ -132,7 +140,9 @@ class Step:
     def backward(self, later: Array) -> Array:
         moved = np.full(later.shape, NEVER)
         for move in self._moves():
-            moved[move[0]] = np.logaddexp(moved[move[0]], self._carried(later[move[1]], move, self.sizes, True))
+            moved[move[0]] = np.logaddexp(
+                moved[move[0]], self._carried(later[move[1]], move, self.sizes, True)
+            )
         return moved
 
     def filtered(self, table: Array) -> Marginals:
@@ -148,7 +158,9 @@ class Step:
         conditions = np.zeros((len(groups), network.conditions))
         for group in groups:
             histograms = chances.sum(axis=tuple(2 + other for other in groups if other != group))
-            conditions[group] = np.tensordot(histograms @ counts[group] / self.sizes[group], np.exp(given[group]), 3)
+            conditions[group] = np.tensordot(
+                histograms @ counts[group] / self.sizes[group], np.exp(given[group]), 3
+            )
         return Marginals(chances.reshape(*self.shared.shape, -1).sum(axis=(0, 2))[None], conditions[None])
 
     def pairs(self, table: Array, later: Array) -> tuple[Array, Array]:
@@ -160,7 +172,9 @@ class Step:
             shared[move] = total(self._carried(earlier, move, self.sizes) + after, None)
             for group, size in enumerate(self.sizes):  # one member is taken out, and stands for all
                 rest = [one - (at == group) for at, one in enumerate(self.sizes)]
-                carried = self._carried(np.moveaxis(_split(earlier, group, 1, size - 1, width), group, -1), move, rest)
+                carried = self._carried(
+                    np.moveaxis(_split(earlier, group, 1, size - 1, width), group, -1), move, rest
+                )
                 ahead = np.moveaxis(np.take(after, _parts(1, size - 1, width)[0], group), group, 0)
                 around = dot(carried.reshape(width, -1), ahead.reshape(width, -1).T)
                 own[group, *move] = network.backward(around) + self.tables[group, *move]

@@ -60,13 +60,17 @@ class Courses:
         """A step on, with a table and a size for each group. None if no world is left."""
         parents, situations = np.nonzero(shared[self.situations] > NEVER)
         if len(parents) * len(sizes) * network.conditions > MOST_CELLS:
-            raise InferenceError(f"{len(sizes):,} individuals with different observations are too many to tie by shared atoms")
+            raise InferenceError(
+                f"{len(sizes):,} individuals with different observations are too many to tie by shared atoms"
+            )
         before = self.situations[parents]
         conditions = np.empty((len(parents), len(sizes), network.conditions))
         moves = before * network.situations + situations
         for move in np.unique(moves):
             which = np.flatnonzero(moves == move)
-            conditions[which] = mix(self.beliefs[parents[which]], tables[:, *divmod(move, network.situations)])
+            conditions[which] = mix(
+                self.beliefs[parents[which]], tables[:, *divmod(move, network.situations)]
+            )
         conditions, sums = scaled(conditions)
         weights = self.weights[parents] + shared[before, situations] + (sums * sizes).sum(axis=1)
         if not len(kept := np.flatnonzero(weights > NEVER)):
@@ -90,7 +94,9 @@ class Courses:
         return courses._sampled(dice), marginals
 
     def _only(self, rows: Array, islands: Array, weights: Array) -> Courses:
-        return Courses(islands, self.situations[rows], weights, self.beliefs[rows], self.parents[rows], self.log_total)
+        return Courses(
+            islands, self.situations[rows], weights, self.beliefs[rows], self.parents[rows], self.log_total
+        )
 
     def _sampled(self, dice: np.random.Generator) -> Courses:
         """Priority sampling, which keeps the heavy courses and never takes one twice.
@@ -126,7 +132,12 @@ def by_island(islands: Array, weights: Array) -> Array:
     return np.where(islands == np.arange(islands.max() + 1)[:, None], np.exp(weights), 0)
 
 
-def estimate(islands: Array) -> tuple[Array, Array | None]:
-    """The mean along the first axis, and its standard error unless it is exact."""
-    error = islands.std(axis=0, ddof=1) / np.sqrt(len(islands)) if len(islands) > 1 else None
-    return islands.mean(axis=0).clip(0, 1), error
+def estimate(islands: Array, samples: int = ISLANDS * PARTICLES) -> tuple[Array, Array | None]:
+    """The mean along the first axis, and its standard error unless it is exact.
+
+    The islands' spread cannot show a rare course that all have missed, so the error includes half a sample's weight.
+    """
+    mean = islands.mean(axis=0).clip(0, 1)
+    if len(islands) == 1:
+        return mean, None
+    return mean, np.hypot(islands.std(axis=0, ddof=1) / np.sqrt(len(islands)), 0.5 / samples)

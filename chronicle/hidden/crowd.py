@@ -66,7 +66,11 @@ class Belief:
 
     def advance(self, network: Network, step: int, shared: int, seen: list[int]) -> Marginals | None:
         """None if no world is left. The belief then stays as it was."""
-        sizes, table, tables = list(map(len, self.groups)), network.shared_table(shared), network.tables_for(seen)
+        sizes, table, tables = (
+            list(map(len, self.groups)),
+            network.shared_table(shared),
+            network.tables_for(seen),
+        )
         moved = self.courses.advanced(network, table, tables, np.array(sizes), step)
         if self.counts is None:
             self.courses = moved[0] if moved else self.courses
@@ -141,7 +145,9 @@ class Crowd(Filter):
         if self.idle > 1 and last is not None and np.allclose(last, self._last, rtol=1e-13, atol=0):
             self.idle = MOST_IDLE
 
-    def trial(self, observations: list[Observation], step: int, individual: Individual) -> tuple[int, Callable[[Network, int], Array | None]] | None:
+    def trial(
+        self, observations: list[Observation], step: int, individual: Individual
+    ) -> tuple[int, Callable[[Network, int], Array | None]] | None:
         """As `Chains.trial`. What is seen includes the shared atoms."""
         roster, belief = deepcopy(self.roster, {id(self.model): self.model}), deepcopy(self.belief)
         shared, seen = roster.call(step, marks_of(self.model, observations, ())[step])
@@ -157,7 +163,9 @@ class Crowd(Filter):
             if marginals is None:
                 return None
             if individual in tried.group_of:
-                return np.asarray(marginals.conditions.mean(axis=0)[tried.group_of[individual]] @ network.own_outcomes)
+                return np.asarray(
+                    marginals.conditions.mean(axis=0)[tried.group_of[individual]] @ network.own_outcomes
+                )
             return np.asarray(marginals.situations.mean(axis=0) @ network.shared_outcomes)
 
         return shared | seen.get(individual, 0), chances

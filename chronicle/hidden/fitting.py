@@ -31,7 +31,9 @@ def fit(
 ) -> list[float]:
     """A weight for each formula. The atoms that no label names are summed out."""
     network = Network(model)
-    free = unroll(network, observations, Roster(model, population), last, mark=lambda one: tuple(labels.get(one, ())))
+    free = unroll(
+        network, observations, Roster(model, population), last, mark=lambda one: tuple(labels.get(one, ()))
+    )
     weights = np.array(network.weights)
     if not free or not (soft := [at for at, weight in enumerate(weights) if isfinite(weight)]):
         return network.weights
@@ -40,11 +42,15 @@ def fit(
     def loss(tried: Array) -> tuple[float, Array]:
         weights[soft] = tried
         weighed = network.reweighted(weights.tolist())
-        (everything, expected), (fitting, found) = (_counts(replace(one, network=weighed), soft) for one in (free, labelled))
+        (everything, expected), (fitting, found) = (
+            _counts(replace(one, network=weighed), soft) for one in (free, labelled)
+        )
         pull = tried / _PRIOR_DEVIATION**2
         return everything - fitting + pull @ tried / 2, expected - found + pull
 
-    weights[soft] = minimize(loss, weights[soft], jac=True, method="L-BFGS-B", options={"maxfun": _MOST_ROUNDS, "ftol": 1e-7}).x
+    weights[soft] = minimize(
+        loss, weights[soft], jac=True, method="L-BFGS-B", options={"maxfun": _MOST_ROUNDS, "ftol": 1e-7}
+    ).x
     return list(weights.tolist())
 
 
@@ -61,7 +67,9 @@ def values_by_step(unrolled: Unrolled, labels: Sequence[Label], atom: int) -> Ar
 def _labelled(free: Unrolled, labels: Labels) -> Unrolled:
     unrolled, atoms = free.copy(), free.network.model.atoms
     for atom in sorted({label[0] for some in labels.values() for label in some}):
-        owners = [(None, None)] if atoms[atom].shared else [(at, group[0]) for at, group in enumerate(free.groups)]
+        owners = (
+            [(None, None)] if atoms[atom].shared else [(at, group[0]) for at, group in enumerate(free.groups)]
+        )
         for group, individual in owners:
             values = values_by_step(free, labels.get(individual, ()), atom)
             for value in np.unique(values).tolist():
@@ -76,7 +84,10 @@ def _counts(unrolled: Unrolled, formulas: list[int]) -> tuple[float, Array]:
     own = [(seen, uses) for seen, uses in own if uses.any()]
     shared = [(0, uses[:, :, None, None]) for uses in found.shared_uses.values()]
     counts = [
-        sum((uses * network.truth(at, seen)).sum() for seen, uses in (shared if network.is_shared[at] else own))
+        sum(
+            (uses * network.truth(at, seen)).sum()
+            for seen, uses in (shared if network.is_shared[at] else own)
+        )
         for at in formulas
     ]
     return found.log_total, np.array(counts, float)

@@ -26,6 +26,8 @@ class Posterior:
         self.uses = np.zeros((len(network.evidence), *network.shape))
         self.shared_uses: dict[Evidence, Array] = defaultdict(lambda: np.zeros(network.shape[:2]))
         self.log_total = 0.0
+        # How many different samples there are of each step. Going back, they have ever fewer ancestors.
+        self.samples = [1] * len(unrolled)
 
 
 class _Memoryless(counts.Step):
@@ -70,7 +72,9 @@ def chance_of(clamped: Unrolled, unrolled: Unrolled) -> Array:
     paths, courses = found
     if (weights := weights_of(unrolled, paths)).max() == NEVER:
         posterior(unrolled)  # says where
-    return np.asarray(by_island(courses.islands, courses.weights) @ np.exp(weights_of(clamped, paths) - weights))
+    return np.asarray(
+        by_island(courses.islands, courses.weights) @ np.exp(weights_of(clamped, paths) - weights)
+    )
 
 
 def _counting(unrolled: Unrolled, step: int) -> counts.Step:
@@ -110,7 +114,9 @@ def _by_counts(unrolled: Unrolled) -> Posterior:
 
 def tables_along(unrolled: Unrolled, paths: Array, step: int, groups: slice = slice(None)) -> Array:
     """[course, group, previous interface, condition]"""
-    return unrolled.network.tables[unrolled.rows[step, groups], paths[step, :, None], paths[step + 1, :, None]]
+    return unrolled.network.tables[
+        unrolled.rows[step, groups], paths[step, :, None], paths[step + 1, :, None]
+    ]
 
 
 def forward(
@@ -135,19 +141,26 @@ def weights_of(unrolled: Unrolled, paths: Array, add: Any = np.logaddexp) -> Arr
     """The log weight of all the worlds that have each course; or that of the best."""
     for beliefs in forward(unrolled, paths, add=add):  # noqa: B007
         pass
-    return np.asarray(_shared_weights(unrolled, paths) + (total(beliefs, add=add) * unrolled.sizes).sum(axis=1))
+    return np.asarray(
+        _shared_weights(unrolled, paths) + (total(beliefs, add=add) * unrolled.sizes).sum(axis=1)
+    )
 
 
 def refuse_dead_ends(unrolled: Unrolled, messages: list[Array], groups: slice = slice(None)) -> None:
     if messages[-1].max(axis=-1).min(initial=0) == NEVER:
-        step, dead = next((at, dead) for at, one in enumerate(messages) if (dead := one.max(axis=(0, 2)) == NEVER).any())
+        step, dead = next(
+            (at, dead) for at, one in enumerate(messages) if (dead := one.max(axis=(0, 2)) == NEVER).any()
+        )
         raise Impossible(unrolled.first + step - 1, unrolled.groups[groups][dead.argmax()][0])
 
 
 def _by_courses(unrolled: Unrolled, paths: Array, courses: Courses) -> Posterior:
     network, shares = unrolled.network, by_island(courses.islands, courses.weights)
     found, chances = Posterior(unrolled, len(shares)), shares.mean(axis=0)
+    ancestors = courses.islands
     for step, evidence in enumerate(unrolled.shared if network.situations > 1 else ()):
+        distinct, ancestors = np.unique(ancestors * network.situations + paths[step + 1], return_inverse=True)
+        found.samples[step] = len(distinct)
         found.situations[:, step] = shares @ np.eye(network.situations)[paths[step + 1]]
         np.add.at(found.shared_uses[evidence], (paths[step], paths[step + 1]), chances)
     weights = _shared_weights(unrolled, paths)

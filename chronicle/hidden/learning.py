@@ -65,8 +65,12 @@ def _labels_of(model: Model, rules: Rules, given: Labelled) -> Labels:
             continue
         atom, columns = model.atoms[at], given.keys[concept.name]
         state = next(state for state in rules.states if state.name == atom.name)
-        if concept.value not in atom.values and concept.value != getattr(state.definitions[0].head[-1], "value", None):
-            raise InferenceError(f"{atom.name!r} is labelled {concept.value}, and can be {', '.join(map(str, atom.values))}")
+        if concept.value not in atom.values and concept.value != getattr(
+            state.definitions[0].head[-1], "value", None
+        ):
+            raise InferenceError(
+                f"{atom.name!r} is labelled {concept.value}, and can be {', '.join(map(str, atom.values))}"
+            )
         value = atom.values.index(concept.value) if concept.value in atom.values else 1
         order = [] if atom.shared else _order(model, state.reads[0], columns, atom.name)
         for episode in episodes:
@@ -79,7 +83,9 @@ def _order(model: Model, carrier: m.Rule, columns: Sequence[str], name: str) -> 
     """Which of the labels' columns gives each variable: by its name or its field's, or else by position."""
     if len(columns) != len(model.variables):
         wanted = ", ".join(f"?{one}" for one in model.variables) or "no variable"
-        raise InferenceError(f"the labels of {name!r} have the key ({', '.join(columns)}), and it has {wanted}; use --key")
+        raise InferenceError(
+            f"the labels of {name!r} have the key ({', '.join(columns)}), and it has {wanted}; use --key"
+        )
     lower = [column.lower() for column in columns]
     for names in (model.variables, key_fields(carrier)[:-1]):
         if sorted(own := [str(one).lower() for one in names]) == sorted(set(lower)):
@@ -98,7 +104,9 @@ def _learn(model: Model, observer: Observer, labels: Labels, learnt: Weights) ->
     everyone = set(population) if model.table else named
     if strays := len(labels.keys() - everyone - {None}):
         if not labels.keys() & {*everyone, None}:
-            raise InferenceError(f"no label is of an individual that '{model.name}' sees; name the key with --key")
+            raise InferenceError(
+                f"no label is of an individual that '{model.name}' sees; name the key with --key"
+            )
         learnt.notes.append(f"left out the labels of {counted(strays, 'key')} that '{model.name}' never sees")
     # Those with labels first, so that both parts get their share.
     dealt = sorted(everyone, key=lambda one: (one not in labels, crc32(repr(one).encode()), repr(one)))
@@ -110,7 +118,9 @@ def _learn(model: Model, observer: Observer, labels: Labels, learnt: Weights) ->
 
     if held:
         written, trained = [one.weight for one in model.formulas], fit(model, *part(everyone - held))
-        for before, after in zip(*(scores(model, one, *part(held)) for one in (written, trained)), strict=True):
+        for before, after in zip(
+            *(scores(model, one, *part(held)) for one in (written, trained)), strict=True
+        ):
             learnt.scores.append(after | {"keys": len(held), "written": before})
             learnt.notes.append(
                 f"{after['hidden']}, on {counted(len(held), 'key')} held out: F1 {after['f1']:.3f} and Brier score "

@@ -16,7 +16,9 @@ from chronicle.hidden.unrolled import Impossible, Unrolled
 def likeliest(unrolled: Unrolled) -> tuple[Array, Array, bool]:
     """Each step's situation, [step, group] the conditions, and whether that is surely the best."""
     network, exact = unrolled.network, True
-    if network.situations > 1 and (network.interfaces == 1 or counts.fits(network, [1] * len(unrolled.groups))):
+    if network.situations > 1 and (
+        network.interfaces == 1 or counts.fits(network, [1] * len(unrolled.groups))
+    ):
         path = _best_course(unrolled)[:, None]
     else:
         found = unrolled.courses()
@@ -30,7 +32,9 @@ def likeliest(unrolled: Unrolled) -> tuple[Array, Array, bool]:
     run = network.conditions // network.interfaces
     for step in reversed(range(len(unrolled))):
         cells = messages[step][0, :, :, None] + tables_along(unrolled, path, step)[0]
-        fitting = cells.reshape(len(groups), network.interfaces, network.interfaces, run)[groups, :, interfaces]
+        fitting = cells.reshape(len(groups), network.interfaces, network.interfaces, run)[
+            groups, :, interfaces
+        ]
         before, rest = np.divmod(fitting.reshape(len(groups), network.conditions).argmax(axis=1), run)
         conditions[step], interfaces = interfaces * run + rest, before
     return path[1:, 0], conditions, exact
@@ -66,7 +70,11 @@ def _best_course(unrolled: Unrolled) -> Array:
     for step in reversed(range(len(unrolled))):
         (shared, matrices), (now, *interfaces) = _matrices(unrolled, step), cell
         gains = [
-            reduce(np.add.outer, (one[before, now, :, to] for one, to in zip(matrices, interfaces, strict=True)), gain)
+            reduce(
+                np.add.outer,
+                (one[before, now, :, to] for one, to in zip(matrices, interfaces, strict=True)),
+                gain,
+            )
             for before, gain in enumerate(shared[:, now])
         ]
         cell = np.unravel_index((tables[step] + gains).argmax(), table.shape)

@@ -17,7 +17,9 @@ _SAFE = 1e-280
 def total(weights: Array, axis: Any = -1, add: Any = np.logaddexp) -> Array:
     """With `np.maximum` to add, this and `mix` find the best world in place of the sum of all."""
     if axis != -1 or weights.shape[-1] > 16:
-        summed: Array = add.reduce(np.moveaxis(weights, axis, 0)) if axis is not None else add.reduce(weights.ravel())
+        summed: Array = (
+            add.reduce(np.moveaxis(weights, axis, 0)) if axis is not None else add.reduce(weights.ravel())
+        )
         return summed
     summed = weights[..., 0]
     for at in range(1, weights.shape[-1]):  # NumPy is slow to reduce along a short axis

@@ -64,7 +64,9 @@ class Network:
         self.situations, self._shared = self._values([at for at, atom in enumerate(atoms) if atom.shared])
         self.interfaces, self._carried = self._values(carried)
         # With the interface first, each interface is a run of conditions.
-        self.conditions, self._own = self._values(carried + [at for at in own if not atoms[at].seen and at not in recalled])
+        self.conditions, self._own = self._values(
+            carried + [at for at in own if not atoms[at].seen and at not in recalled]
+        )
         self.shape = (self.situations, self.situations, self.interfaces, self.conditions)
         # [condition or situation, outcome]: whether the one is a case of the other.
         self.own_outcomes = self._outcomes(self._own, self.conditions)
@@ -156,13 +158,15 @@ class Network:
     def _summed(self, formulas: list[int]) -> Array:
         """Over all that could be seen. Seen atoms that share no formula are summed apart."""
         unknown = {at: self._reads[at] - self._own.keys() - self._shared.keys() for at in formulas}
-        joined = nx.utils.UnionFind[int]()
+        joined: nx.utils.UnionFind[int] = nx.utils.UnionFind()
         for atoms in unknown.values():
             joined.union(*atoms)
         table = self._weigh([at for at in formulas if not unknown[at]], 0)
         for atoms in joined.to_sets():
             if len(atoms) > _MOST_SUMMED:
-                raise InferenceError(f"prediction can sum over {_MOST_SUMMED} seen atoms that formulas tie together, and here are {len(atoms)}")
+                raise InferenceError(
+                    f"prediction can sum over {_MOST_SUMMED} seen atoms that formulas tie together, and here are {len(atoms)}"
+                )
             tied = [at for at in formulas if unknown[at] & atoms]
             cases = map(sum, product(*((0, 1 << at) for at in atoms)))
             table = table + reduce(np.logaddexp, (self._weigh(tied, seen) for seen in cases))

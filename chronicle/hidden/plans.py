@@ -106,7 +106,11 @@ class Attempts(IndependentFilter[Attempt]):
         noise = plan.noise * len(patterns) / len(plan.patterns)
         for (goal, stack), one in attempt.readings.items():
             if noise:
-                _add(readings, (goal, stack), Reading(one.chance * noise, one.best * noise, one.words, one.closings))
+                _add(
+                    readings,
+                    (goal, stack),
+                    Reading(one.chance * noise, one.best * noise, one.words, one.closings),
+                )
             starts, dropped = self._starts(stack[0]) if stack else ({}, 0.0)
             lost += one.chance * dropped
             for (top, *rest), start in starts.items():
@@ -122,7 +126,8 @@ class Attempts(IndependentFilter[Attempt]):
         best = max((one.best for one in readings.values()), default=0) or 1.0
         attempt.exact = attempt.exact and lost + dropped <= _NEGLIGIBLE * total
         attempt.readings = {
-            key: Reading(one.chance / total, one.best / best, one.words, one.closings) for key, one in readings.items()
+            key: Reading(one.chance / total, one.best / best, one.words, one.closings)
+            for key, one in readings.items()
         }
 
     def next_events(self, attempt: Attempt) -> dict[str | None, float]:
@@ -177,6 +182,7 @@ class Attempts(IndependentFilter[Attempt]):
             attempt = self.members[key] = Attempt(self.plan, 0)
             attempt.due, attempt.held = due, held
             attempt.readings = {
-                (goal, stack): Reading(chance, chance, (), (0,) * len(stack)) for goal, stack, chance in readings
+                (goal, stack): Reading(chance, chance, (), (0,) * len(stack))
+                for goal, stack, chance in readings
             }
             self.schedule(key)

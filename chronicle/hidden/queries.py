@@ -30,10 +30,14 @@ class Term(NamedTuple):
 def terms_of(query: str, models: Sequence[Model], time_of: Callable[[str], int]) -> list[Term]:
     """All are about one model."""
     terms, position = list[Term](), 0
-    hidden = {atom.name: (model, at) for model in models for at, atom in enumerate(model.atoms) if not atom.seen}
+    hidden = {
+        atom.name: (model, at) for model in models for at, atom in enumerate(model.atoms) if not atom.seen
+    }
     while position < len(query) or not terms:
         if not (found := _TERM.match(query, position)):
-            raise InferenceError(f"write a query as in 'sick[ann] at TIME and not epidemic at TIME', not {query!r}")
+            raise InferenceError(
+                f"write a query as in 'sick[ann] at TIME and not epidemic at TIME', not {query!r}"
+            )
         denial, name, arguments, written, time = found.groups()
         if name not in hidden:
             fix = did_you_mean(name, hidden, f"there are {', '.join(hidden) or 'none'}")
@@ -44,11 +48,17 @@ def terms_of(query: str, models: Sequence[Model], time_of: Callable[[str], int])
         if len(individual) != (width := 0 if atom.shared else len(model.variables)):
             raise InferenceError(f"{name!r} has {width} argument{'s' * (width != 1)}, not {len(individual)}")
         if (value := canonical(unquoted(written)) if written else TRUE) not in atom.values:
-            values = "true or false" if atom.values == BOOLEAN else f"one of {', '.join(map(str, atom.values))}"
+            values = (
+                "true or false" if atom.values == BOOLEAN else f"one of {', '.join(map(str, atom.values))}"
+            )
             raise InferenceError(f"{name!r} is {values}")
         if terms and terms[0].model is not model:
-            raise InferenceError(f"a query is about one model, and this has '{terms[0].model.name}' and '{model.name}'")
+            raise InferenceError(
+                f"a query is about one model, and this has '{terms[0].model.name}' and '{model.name}'"
+            )
         text = query[found.start() : found.end(5)].strip()
         whose = None if atom.shared else individual
-        terms.append(Term(model, at, whose, atom.values.index(value), bool(denial), time_of(time.strip()), text))
+        terms.append(
+            Term(model, at, whose, atom.values.index(value), bool(denial), time_of(time.strip()), text)
+        )
     return terms

@@ -35,7 +35,11 @@ class Inquiry:
         return sum(map(bool, (self.hindsight, self.ahead, self.most_likely, self.query is not None)))
 
     def answer(
-        self, rules: Rules, observer_for: Callable[[m.State], Observer], time_of: Callable[[str], int], notes: list[str]
+        self,
+        rules: Rules,
+        observer_for: Callable[[m.State], Observer],
+        time_of: Callable[[str], int],
+        notes: list[str],
     ) -> Iterator[Record]:
         """One model after another, each in order of time."""
         chosen = self._chosen(rules)

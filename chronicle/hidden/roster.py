@@ -64,7 +64,9 @@ def marks_of(model: Model, observations: list[Observation], known: Iterable[Indi
         fitting: dict[Individual, list[Individual]] = defaultdict(list)
         for gaps in {tuple(value is None for value in individual) for _, _, individual in unnamed}:
             for one in everyone:
-                fitting[tuple(None if gap else value for gap, value in zip(gaps, one, strict=True))].append(one)
+                fitting[tuple(None if gap else value for gap, value in zip(gaps, one, strict=True))].append(
+                    one
+                )
         for own, bit, individual in unnamed:
             for one in fitting[individual]:
                 own.setdefault(one, Mark()).unnamed |= bit
@@ -120,7 +122,11 @@ class Roster:
         return [f"{left_out} that the table '{self.model.table}' lacks"] if self.strangers else []
 
     def save(self) -> list[Any]:
-        return [self.started, list(self.last_seen.items()), [(one, hex(bits)) for one, bits in self.lasting.items()]]
+        return [
+            self.started,
+            list(self.last_seen.items()),
+            [(one, hex(bits)) for one, bits in self.lasting.items()],
+        ]
 
     def restore(self, saved: Sequence[Any]) -> None:
         self.started, self.last_seen = saved[0], OrderedDict(saved[1])

@@ -38,19 +38,28 @@ def scores(
 ) -> list[dict[str, Any]]:
     """For each labelled atom. F1 is over the steps in which it has, or is taken to have, another value than its first."""
     network, found = Network(model, weights), []
-    unrolled = unroll(network, observations, Roster(model, population), last, mark=lambda one: tuple(labels.get(one, ())))
+    unrolled = unroll(
+        network, observations, Roster(model, population), last, mark=lambda one: tuple(labels.get(one, ()))
+    )
     if not unrolled:
         return []
     shared, own = filtered(unrolled)
     for at in sorted({label[0] for some in labels.values() for label in some}):
         atom, numbers = model.atoms[at], [number for number, one in enumerate(model.outcomes) if one[0] == at]
-        chances, counts = (shared, np.ones((len(unrolled), 1))) if atom.shared else (own, unrolled.present * unrolled.sizes)
+        chances, counts = (
+            (shared, np.ones((len(unrolled), 1))) if atom.shared else (own, unrolled.present * unrolled.sizes)
+        )
         owners = [None] if atom.shared else [group[0] for group in unrolled.groups]
         truth = np.array([values_by_step(unrolled, labels.get(one, ()), at) for one in owners]).T
         values = np.array([value for _, value in model.outcomes] + [0])
         taken = values[network.holding(chances)[..., list(dict(model.outcomes)).index(at)]]
-        hits, claims = (counts * (taken == truth) * (truth > 0)).sum(), (counts * (truth > 0) + counts * (taken > 0)).sum()
+        hits, claims = (
+            (counts * (taken == truth) * (truth > 0)).sum(),
+            (counts * (truth > 0) + counts * (taken > 0)).sum(),
+        )
         errors = ((chances[..., numbers] - (truth[..., None] == values[numbers])) ** 2).sum(axis=-1)
         brier = (errors * counts).sum() / counts.sum()
-        found.append({"hidden": atom.name, "f1": float(2 * hits / claims) if claims else 1.0, "brier": float(brier)})
+        found.append(
+            {"hidden": atom.name, "f1": float(2 * hits / claims) if claims else 1.0, "brier": float(brier)}
+        )
     return found

@@ -69,7 +69,9 @@ class Silence:
             beliefs = self.after(beliefs[which], same - 1)
             for bit in reversed(range(int((other - same).max()).bit_length())):
                 further = mix(beliefs, self._square(bit))
-                moves = (same + (1 << bit) < other) & ~self._differs(mix(further, self._table), held, held >= 0)
+                moves = (same + (1 << bit) < other) & ~self._differs(
+                    mix(further, self._table), held, held >= 0
+                )
                 same, beliefs = same + (moves.astype(int) << bit), np.where(moves[:, None], further, beliefs)
             found[which] = same + 1
         return found

@@ -1,7 +1,7 @@
 """A model's network, unrolled over a whole history."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -78,7 +78,10 @@ class Unrolled:
             if only_exact and not courses.exact:
                 return None
             trail.append((courses.situations.astype(np.uint8), courses.parents.astype(np.uint16)))
-        paths, rows = np.zeros((len(self) + 1, len(courses.weights)), np.uint8), np.arange(len(courses.weights))
+        paths, rows = (
+            np.zeros((len(self) + 1, len(courses.weights)), np.uint8),
+            np.arange(len(courses.weights)),
+        )
         for step in reversed(range(len(trail))):
             paths[step + 1], rows = trail[step][0][rows], trail[step][1][rows]
         return paths, courses

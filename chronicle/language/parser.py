@@ -16,7 +16,8 @@ from chronicle.language.syntax import Node
 LONGEST_FILE = 4_000_000  # characters
 _MOST_SYNTAX_ERRORS = 20
 _DECLARATION = re.compile(
-    r"^[ \t]*(?:private|const|calendar|model|plan|chronicle|state|domain|message|attribute)[ \t]+[\w\"']", re.MULTILINE
+    r"^[ \t]*(?:private|const|calendar|model|plan|chronicle|state|domain|message|attribute)[ \t]+[\w\"']",
+    re.MULTILINE,
 )
 _OPERAND_ENDS = {"NAME", "NUMERAL", "VARIABLE", "STRING", "RPAR"}
 

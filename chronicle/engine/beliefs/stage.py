@@ -27,7 +27,9 @@ class BeliefStage(StateStage):
         assert state.model
         # Every event counts for a plan, also the second of one instant.
         self.each_event = isinstance(state.model, Plan)
-        super().__init__(state, context, [(not self.each_event and body.shortcut) or body for body in state.bodies()])
+        super().__init__(
+            state, context, [(not self.each_event and body.shortcut) or body for body in state.bodies()]
+        )
         self.filter = filter_for(state.model, context.tables)
         # If set, it gets the observations in place of the filter.
         self.diversion: Callable[[list[Observation]], None] | None = None

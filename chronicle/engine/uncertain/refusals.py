@@ -21,7 +21,9 @@ def refuse_inexact(rules: Rules) -> None:
         if isinstance(rule, m.State) and rule.timer and rule.timer.kind == "total":
             refusals.append((rule.place, "a total", "use `for` alone"))
         if isinstance(rule, m.State) and rule.model:
-            refusals = [(rule.model.place, f"'{rule.model.name}'", "models and plans read only certain events")]
+            refusals = [
+                (rule.model.place, f"'{rule.model.name}'", "models and plans read only certain events")
+            ]
         for place, what, fix in refusals:
             with findings:
                 raise fault(place, f"{what} cannot be computed exactly from uncertain events", fix)

@@ -65,7 +65,9 @@ async def infer(query: Annotated[InferenceQuery, Query()], request: Request, ser
 
         asked = " and ".join(query.query) or None
         inquiry = Inquiry(query.hindsight, query.ahead, query.most_likely, asked, query.only)
-        for record in inquiry.answer(rulebook.rules, observer, lambda text: service.time("query", text), notes):
+        for record in inquiry.answer(
+            rulebook.rules, observer, lambda text: service.time("query", text), notes
+        ):
             if abandoned.is_set():
                 raise Refusal(400, "the client has gone")
             if is_wanted(record):
@@ -77,4 +79,6 @@ async def infer(query: Annotated[InferenceQuery, Query()], request: Request, ser
                 found = await service.query(lambda store: list(islice(records(store), query.limit + 1)))
     except InferenceError as error:
         raise Refusal(422, str(error)) from None
-    return answer({"records": found[: query.limit], "more": len(found) > query.limit, "notes": [*dict.fromkeys(notes)]})
+    return answer(
+        {"records": found[: query.limit], "more": len(found) > query.limit, "notes": [*dict.fromkeys(notes)]}
+    )

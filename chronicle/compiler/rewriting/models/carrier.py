@@ -47,7 +47,9 @@ class Carrier:
         self._hidden(head, [], formula)
         arguments = [s.Argument(place, None, term) for term in head.arguments]
         for change in ((FALSE, TRUE), (TRUE, FALSE)):
-            side = s.Side(place, [head.name], arguments, None, tuple(s.Constant(place, one) for one in change))
+            side = s.Side(
+                place, [head.name], arguments, None, tuple(s.Constant(place, one) for one in change)
+            )
             self.add_pattern(s.Pattern(place, [side]), shared)
 
     def add_outcome(self, head: s.Head, number: int, shared: bool = False) -> s.State:

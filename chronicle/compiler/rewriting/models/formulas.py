@@ -29,14 +29,18 @@ def _model(head: s.Head, variables: list[str], parameters: Parameters) -> Model:
 def model_states(node: s.Model, unit: int) -> list[s.State]:
     written = [one for one in node.body if isinstance(one, s.Atom)]
     variables = next((variables_of(one.head) for one in written if one.head.arguments), [])
-    model = _model(node.head, variables, Parameters(node.body, ("step", "threshold", "forget"), "a model", unit))
+    model = _model(
+        node.head, variables, Parameters(node.body, ("step", "threshold", "forget"), "a model", unit)
+    )
     carrier = Carrier(node, model)
     for one in written:
         _add_atom(one, model, carrier)
     for one in node.body:
         if isinstance(one, s.Weighted):
             tree = traverse.rewritten(one.formula, lambda part: _resolved(part, model))
-            model.formulas.append(Formula(one.place, one.place.one_line, tree, weight(one.weight), one.weight.place))
+            model.formulas.append(
+                Formula(one.place, one.place.one_line, tree, weight(one.weight), one.weight.place)
+            )
         elif isinstance(one, s.Individuals):
             if model.table or model.forget or traverse.variables(one.variables) != variables:
                 fix = f"write it once, with {_listed(variables) or 'variables'}, in a model with no `forget`"
@@ -45,7 +49,9 @@ def model_states(node: s.Model, unit: int) -> list[s.State]:
     _check(model)
     for number, (at, value) in enumerate(model.outcomes):
         atom, head = model.atoms[at], written[at].head
-        carrier.add_outcome(replace(head, value=s.Constant(head.place, atom.values[value])), number, atom.shared)
+        carrier.add_outcome(
+            replace(head, value=s.Constant(head.place, atom.values[value])), number, atom.shared
+        )
     return carrier.states
 
 
@@ -88,7 +94,11 @@ def _resolved(node: s.Node, model: Model) -> s.Node:
     variables = [] if atom.shared else model.variables
     if variables_of(head) != variables:
         written = f"{atom.name}[{_listed(variables)}]" if variables else atom.name
-        raise fault(node.place, f"'{atom.name}' has other arguments here than where it is declared", f"write {written}")
+        raise fault(
+            node.place,
+            f"'{atom.name}' has other arguments here than where it is declared",
+            f"write {written}",
+        )
     value = head.value.value if isinstance(head.value, s.Constant) else TRUE
     if value not in atom.values:
         problem = f"never has the value {value}" if head.value else "needs a value after a colon"
@@ -114,7 +124,9 @@ def _check(model: Model) -> None:
         (own * shared, MOST_JOINT, "combinations of shared and individual values"),
     ):
         if size > most:
-            raise fault(model.place, f"'{name}' has {size:,} {what}, and may have {most:,}", "split the model")
+            raise fault(
+                model.place, f"'{name}' has {size:,} {what}, and may have {most:,}", "split the model"
+            )
 
 
 def weighted_states(node: s.State, unit: int) -> list[s.State]:
@@ -147,7 +159,9 @@ def weighted_states(node: s.State, unit: int) -> list[s.State]:
         model.atoms.append(Atom(block.place, block.kind, False, True, BOOLEAN))
         text = f"{block.kind} weight {block.weight.place.text if block.weight else 'hard'}"
         cause: s.Node = Claim(place, at)
-        if block.kind == "initiated" and weight(block.weight) == weight(None):  # as in a plain state, an end wins
+        if block.kind == "initiated" and weight(block.weight) == weight(
+            None
+        ):  # as in a plain state, an end wins
             cause = of("and", cause, of("not", ended))
         add(block, text, block.weight, cause, holds if block.kind == "initiated" else of("not", holds))
     for side, cause, effect in (

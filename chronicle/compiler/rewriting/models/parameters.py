@@ -39,7 +39,9 @@ def number(node: s.Node) -> float | None:
     match node:
         case s.Number(value=value):
             return float(value)
-        case s.Operation(operator="+" | "negate", operands=[operand]) if (size := number(operand)) is not None:
+        case s.Operation(operator="+" | "negate", operands=[operand]) if (
+            size := number(operand)
+        ) is not None:
             return size if node.operator == "+" else -size
     return None
 

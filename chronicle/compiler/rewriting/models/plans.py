@@ -53,7 +53,9 @@ def _shares(written: list[s.Node | None], place: Place, what: str) -> list[float
     given = [number(one) for one in written if one]
     total, missing = sum(filter(None, given)), len(written) - len(given)
     if None in given or (total >= 1 if missing else abs(total - 1) > _ROUNDING):
-        raise fault(place, f"the probabilities of these {what} must add up to 1, and those given make {total:g}")
+        raise fault(
+            place, f"the probabilities of these {what} must add up to 1, and those given make {total:g}"
+        )
     shares = [number(one) or 0.0 if one else (1 - total) / missing for one in written]
     return [share / sum(shares) for share in shares]
 
@@ -63,4 +65,8 @@ def _refuse_endless_starts(plan: Plan, subplans: dict[str, s.Subplan]) -> None:
     while able := [name for name, ways in waiting.items() if any(way[0] not in waiting for _, way in ways)]:
         waiting = {name: ways for name, ways in waiting.items() if name not in able}
     for name in waiting:
-        raise fault(subplans[name].place, f"'{name}' never comes to an event", "add an alternative that starts with one")
+        raise fault(
+            subplans[name].place,
+            f"'{name}' never comes to an event",
+            "add an alternative that starts with one",
+        )
