@@ -144,12 +144,14 @@ def _peer_in_time(seen: Seen) -> None:
 def lifting(*sizes: str) -> None:
     """20 days, and two kinds of people. With no sizes, it goes on until the peer fails."""
     ours(town(2, 2, 1))
-    for people in map(int, sizes) if sizes else range(10, 100):
+    peer(town(2, 2, 1))
+    for people in map(int, sizes) if sizes else (20 << doublings for doublings in range(10)):
         seen = town(people, 20, 2)
         process = get_context("fork").Process(target=_peer_in_time, args=(seen,))
         process.start()
         process.join()
-        print(f"{people} people: ours {timed(ours, seen, hindsight=True):.3f} s", flush=True)
+        seconds, exact = timed(ours, seen, hindsight=True), ours(seen, hindsight=True)["epidemic_0"]["exact"]
+        print(f"{people} people: ours {seconds:.3f} s, {'exact' if exact else 'sampled'}", flush=True)
         if process.exitcode:
             break
 
@@ -169,7 +171,7 @@ def steps() -> None:
         recognizer = chronicle.Recognizer(rules)
         tracemalloc.start()
         for event in events_of(town(2, days, 2)):
-            recognizer.push(event)
+            recognizer.feed([event])
         print(f"a live filter holds {tracemalloc.get_traced_memory()[0] / 1e3:.0f} kB")
         tracemalloc.stop()
 

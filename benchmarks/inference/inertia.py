@@ -1,4 +1,4 @@
-"""Meeting and moving together in the CAVIAR videos: weighted states with each kind of inertia, cross-validated by video.
+"""Meeting and moving together in CAVIAR: weighted states with each kind of inertia, cross-validated by video.
 
 python -m benchmarks.inference.inertia DATA [ACTIVITY]    (docs/accuracy.md says what the folder holds)
 """

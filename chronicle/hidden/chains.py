@@ -68,7 +68,7 @@ class Chains(IndependentFilter[Chain]):
     def _round(
         self, moving: list[tuple[Individual, Turns]], before: int, verdicts: list[Verdict]
     ) -> list[tuple[Individual, Turns]]:
-        """Gives those that have moved."""
+        """Gives those that may have more steps to take."""
         moved, takers = [], []
         for pair in moving:
             if taken := self._next_step(pair[0], pair[1], before, verdicts):
@@ -99,7 +99,13 @@ class Chains(IndependentFilter[Chain]):
             if not turns or turns[-1][0] > step + 1:
                 resting.append(chain)
         self._foresee(resting)
-        return moved
+        going = []
+        for pair, chain in zip(moved, chains, strict=True):
+            if pair[1] or (chain.due is not None and chain.due < before):
+                going.append(pair)
+            elif chain.due is not None:
+                self.schedule(pair[0])
+        return going
 
     def _next_step(
         self, one: Individual, turns: Turns, before: int, verdicts: list[Verdict]
@@ -151,10 +157,10 @@ class Chains(IndependentFilter[Chain]):
     def _foresee(self, chains: list[Chain]) -> None:
         for silence, which in self._by_silence(chains):
             some = [chains[at] for at in which]
-            waits = silence.until_change(
-                np.array([one.belief for one in some]), np.array([one.held for one in some])
-            )
-            for chain, wait in zip(some, waits.tolist(), strict=True):
+            cases: dict[tuple[float, ...], int] = {}  # many have seen the same, and are looked at once
+            places = [cases.setdefault((*one.belief, *one.held), len(cases)) for one in some]
+            beliefs, held = np.hsplit(np.array(list(cases)), [self.network.interfaces])
+            for chain, wait in zip(some, silence.until_change(beliefs, held)[places].tolist(), strict=True):
                 step = self._leaving(chain)
                 if wait and chain.swings < MOST_SWINGS and (step is None or chain.step + wait < step):
                     step = chain.step + wait

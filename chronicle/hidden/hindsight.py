@@ -122,7 +122,7 @@ def tables_along(unrolled: Unrolled, paths: Array, step: int, groups: slice = sl
 def forward(
     unrolled: Unrolled, paths: Array, groups: slice = slice(None), add: Any = np.logaddexp
 ) -> Iterator[Array]:
-    """Given each course, individuals are chains. This gives [course, group, interface] before each step, and after all."""
+    """Given a course, individuals are chains. Gives [course, group, interface] before each step, and after all."""
     network = unrolled.network
     beliefs = np.full((paths.shape[1], len(unrolled.groups[groups]), network.interfaces), NEVER)
     beliefs[..., 0] = 0

@@ -165,7 +165,7 @@ class Network:
         for atoms in joined.to_sets():
             if len(atoms) > _MOST_SUMMED:
                 raise InferenceError(
-                    f"prediction can sum over {_MOST_SUMMED} seen atoms that formulas tie together, and here are {len(atoms)}"
+                    f"formulas tie {len(atoms)} seen atoms together, and prediction can sum over {_MOST_SUMMED}"
                 )
             tied = [at for at in formulas if unknown[at] & atoms]
             cases = map(sum, product(*((0, 1 << at) for at in atoms)))

@@ -36,7 +36,7 @@ def scores(
     last: int,
     labels: Labels,
 ) -> list[dict[str, Any]]:
-    """For each labelled atom. F1 is over the steps in which it has, or is taken to have, another value than its first."""
+    """For each labelled atom. F1 is over the steps in which it has, or is taken to have, any but its first value."""
     network, found = Network(model, weights), []
     unrolled = unroll(
         network, observations, Roster(model, population), last, mark=lambda one: tuple(labels.get(one, ()))

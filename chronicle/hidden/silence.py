@@ -61,9 +61,14 @@ class Silence:
         """
         steps, tables = self._probes
         on_tie = (held >= 0)[:, None] | (steps == 1)[:, None]
-        differs = self._differs(mix(beliefs[:, None], tables), held[:, None], on_tie)
-        first = differs.argmax(axis=1)
-        found = np.where(differs.any(axis=1), steps[first], 0)
+        found, first, left = np.zeros(len(held), int), np.zeros(len(held), int), np.arange(len(held))
+        for near in (slice(0, 4), slice(4, _EACH_UP_TO), slice(_EACH_UP_TO, None)):  # most changes come soon
+            if len(left) and len(steps[near]):
+                weights = mix(beliefs[left, None], tables[near])
+                differs = self._differs(weights, held[left, None], on_tie[left, near])
+                changing = differs.any(axis=1)
+                first[left] = near.start + differs.argmax(axis=1)
+                found[left[changing]], left = steps[first[left[changing]]], left[~changing]
         if len(which := np.flatnonzero(found > _EACH_UP_TO)):
             same, other, held = steps[first[which] - 1], found[which], held[which]
             beliefs = self.after(beliefs[which], same - 1)

@@ -83,7 +83,7 @@ class Unrolled:
             np.arange(len(courses.weights)),
         )
         for step in reversed(range(len(trail))):
-            paths[step + 1], rows = trail[step][0][rows], trail[step][1][rows]
+            paths[step + 1], rows = trail[step][0][rows], trail[step][1][rows].astype(int)
         return paths, courses
 
 

@@ -122,7 +122,8 @@ def test_particles_are_within_three_standard_errors(monkeypatch):
 
 def test_a_shared_atom_that_never_changes_survives_any_evidence(monkeypatch):
     rules = chronicle.compile("""model m { step 1
-      hidden world in {unknown, rare, usual}  hidden storm  hidden wet[?p]  seen up[?p] = up[p=?p]  seen down[?p] = down[p=?p]
+      hidden world in {unknown, rare, usual}  hidden storm  hidden wet[?p]
+      seen up[?p] = up[p=?p]  seen down[?p] = down[p=?p]
       weight hard : not world:unknown
       weight hard : previous world:rare -> world:rare   weight hard : previous world:usual -> world:usual
       weight 1 : storm and previous wet[?p] -> wet[?p]

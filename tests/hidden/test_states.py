@@ -79,7 +79,8 @@ SERVED = {
     + READER,
     "counted": TIED + READER,
     "sampled": TIED + READER,
-    "plan": "plan p[?k] { within 9 noise 0.2 goal a = up[k=?k], more goal b = down[k=?k], more  more = push[k=?k] | up[k=?k], more }",
+    "plan": "plan p[?k] { within 9 noise 0.2 goal a = up[k=?k], more goal b = down[k=?k], more "
+    "more = push[k=?k] | up[k=?k], more }",
 }
 
 

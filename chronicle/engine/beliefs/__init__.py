@@ -1,1 +1,1 @@
-"""The stage of a model or a plan. It is loaded only for rules that have one, and leaves inference to `chronicle.hidden`."""
+"""The stage of a model or a plan. Only rules that have one load it. It leaves inference to `chronicle.hidden`."""

@@ -33,8 +33,8 @@ def model_states(node: s.Model, unit: int) -> list[s.State]:
         node.head, variables, Parameters(node.body, ("step", "threshold", "forget"), "a model", unit)
     )
     carrier = Carrier(node, model)
-    for one in written:
-        _add_atom(one, model, carrier)
+    for declared in written:
+        _add_atom(declared, model, carrier)
     for one in node.body:
         if isinstance(one, s.Weighted):
             tree = traverse.rewritten(one.formula, lambda part: _resolved(part, model))
