@@ -56,6 +56,7 @@ def test_a_state_holds_after_each_step_that_reaches_the_threshold(seed):
     assert held(results, STEP, end) == likely(chronicle.infer(rules, case.events), 0.513)
 
 
+@pytest.mark.filterwarnings("ignore:.*days from all the others")
 def test_a_long_silence_ends_a_state_in_the_very_step():
     rules = chronicle.compile(FADING.replace("off hard", "off 12"))
     events = [{"type": "up", "k": 1, "time": 0}, {"type": "other", "time": 700}]

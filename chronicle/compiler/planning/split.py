@@ -32,6 +32,8 @@ class Split:
 
     def describe(self, rule: m.Rule, unit: int) -> str:
         """What becomes of one rule of the group."""
+        if any(isinstance(one, m.State) and one.model for one in self.keys):
+            return "cannot run: it depends on a model or a plan"
         if self.way is Way.WHOLE:
             return f"runs as one task: {self.why}"
         if self.way is Way.TIME:
