@@ -12,7 +12,7 @@ from math import comb, lgamma, prod
 import numpy as np
 
 from chronicle.hidden.courses import Marginals
-from chronicle.hidden.logarithms import NEVER, Array, dot, scaled, total
+from chronicle.hidden.logarithms import NEVER, Array, Matrix, dot, scaled, total
 from chronicle.hidden.network import Network
 
 MOST_HISTOGRAMS = 256  # of one group
@@ -54,19 +54,19 @@ def _without_one(size: int, width: int) -> Array:
 
 
 @lru_cache(128)
-def _lifted_from(data: bytes, size: int, width: int) -> Array:
+def _lifted_from(data: bytes, size: int, width: int) -> tuple[Matrix, Matrix]:
     matrix, lifted = np.frombuffer(data).reshape(width, width), np.zeros((1, 1))
     for members in range(1, size + 1):
         rest = _without_one(members, width)
         taken = (rest >= 0).argmax(axis=1)
         others = np.column_stack([lifted, np.full(len(lifted), NEVER)])[rest[np.arange(len(rest)), taken]]
         lifted = total(others[:, rest] + matrix[taken, None])
-    return lifted
+    return Matrix(lifted), Matrix(lifted.T)
 
 
-def _lifted(matrix: Array, size: int) -> Array:
+def _lifted(matrix: Array, size: int, back: bool) -> Matrix:
     """From one member's matrix, the weight from a world with one histogram to all those with another."""
-    return _lifted_from(matrix.tobytes(), size, len(matrix))
+    return _lifted_from(matrix.tobytes(), size, len(matrix))[back]
 
 
 @lru_cache(256)
@@ -126,8 +126,7 @@ class Step:
     ) -> Array:
         """The groups' axes come first, and any others are left in front."""
         for matrix, size in zip(self.matrices[:, *move], sizes, strict=True):
-            lifted = _lifted(matrix, size)
-            cells = dot(np.moveaxis(cells, 0, -1), lifted.T if back else lifted)
+            cells = _lifted(matrix, size, back).after(np.moveaxis(cells, 0, -1))
         carried: Array = cells + self.shared[move]
         return carried
 
@@ -169,7 +168,6 @@ class Step:
         shared, own = np.full(self.shared.shape, NEVER), np.full(self.tables.shape, NEVER)
         for move in self._moves(table):
             earlier, after = table[move[0]], later[move[1]]
-            shared[move] = total(self._carried(earlier, move, self.sizes) + after, None)
             for group, size in enumerate(self.sizes):  # one member is taken out, and stands for all
                 rest = [one - (at == group) for at, one in enumerate(self.sizes)]
                 carried = self._carried(
@@ -178,4 +176,6 @@ class Step:
                 ahead = np.moveaxis(np.take(after, _parts(1, size - 1, width)[0], group), group, 0)
                 around = dot(carried.reshape(width, -1), ahead.reshape(width, -1).T)
                 own[group, *move] = network.backward(around) + self.tables[group, *move]
+            # Any group's cells add up to the weight of the move.
+            shared[move] = total(own[0, *move] if self.sizes else earlier + self.shared[move] + after, None)
         return shared, own

@@ -41,17 +41,29 @@ def mix(vectors: Array, matrices: Array, add: Any = np.logaddexp) -> Array:
     return mixed
 
 
+class Matrix:
+    """Keeps its plain weights, so that BLAS can do each product with it."""
+
+    def __init__(self, weights: Array) -> None:
+        self.weights = weights
+        self._lifts = np.maximum(weights.max(axis=1), _LEAST / 4)
+        self._plain = np.exp(weights - self._lifts[:, None])
+
+    def after(self, vectors: Array) -> Array:
+        rows = vectors.reshape(-1, len(self.weights))
+        lifted = rows + self._lifts
+        tops = np.maximum(lifted.max(axis=1, keepdims=True), _LEAST / 2)
+        sums = np.exp(lifted - tops) @ self._plain
+        product: Array = np.log(np.maximum(sums, _SAFE)) + tops
+        if sums.min(initial=1) <= _SAFE:
+            row, column = np.nonzero(sums <= _SAFE)
+            product[row, column] = total(rows[row] + self.weights.T[column])
+        return product.reshape(*vectors.shape[:-1], self.weights.shape[1])
+
+
 def dot(vectors: Array, matrix: Array) -> Array:
     """Many vectors times one matrix, which may be large."""
-    rows = vectors.reshape(-1, len(matrix))
-    lifts = np.maximum(matrix.max(axis=1), _LEAST / 4)
-    lifted = rows + lifts
-    tops = np.maximum(lifted.max(axis=1, keepdims=True), _LEAST / 2)
-    sums = np.exp(lifted - tops) @ np.exp(matrix - lifts[:, None])
-    product: Array = np.log(np.maximum(sums, _SAFE)) + tops
-    row, column = np.nonzero(sums <= _SAFE)
-    product[row, column] = total(rows[row] + matrix.T[column])
-    return product.reshape(*vectors.shape[:-1], matrix.shape[1])
+    return Matrix(matrix).after(vectors)
 
 
 def packed(array: Array) -> list[Any]:
