@@ -1,13 +1,14 @@
 """A running service: its parts, started and stopped in order. This is all that a route sees."""
 
 import asyncio
+import re
 import sqlite3
 from collections.abc import Callable, Sequence
-from time import monotonic
+from time import monotonic, time_ns
 from typing import Final
 
 from chronicle.events.decoder import EventError
-from chronicle.events.time import FOREVER, format_time
+from chronicle.events.time import DURATIONS, FOREVER, format_time
 from chronicle.events.values import number
 from chronicle.language.diagnostics import did_you_mean
 
@@ -18,6 +19,7 @@ from .core import startup
 from .core.changes import ChangeResult, change, read_ahead, refuse_if_in_use, runnable
 from .core.indexing import Indexing
 from .core.ledger import Ledger
+from .core.rulebook import Rulebook
 from .core.translation import as_uploaded
 from .core.writer import Commit, LedgerWriter
 from .delivery import dispatcher, routes, signing
@@ -34,6 +36,7 @@ from .workers.pool import Pool
 # The limits on one turn of reading the log for new rules.
 _SHORTEST_TURN: Final = 0.01  # seconds
 _LONGEST_TURN: Final = 0.2
+_AGO: Final = re.compile(rf"(?:now *- *|-)?([0-9]{{1,9}}) *({'|'.join(DURATIONS)})(?: ago)?")
 
 
 def routes_of(settings: ServiceSettings, file: Configuration) -> list[routes.Route]:
@@ -138,11 +141,20 @@ class Service:
         except sqlite3.Error as error:
             raise Refusal(503, str(database.unusable(self.folder.file, error))) from None
 
-    async def install(self, edits: Edits, backfill: bool | None = None) -> ChangeResult:
-        """Add or replace definitions. They compile on another thread, and read the log in turns with ingest."""
+    async def install(
+        self,
+        edits: Edits,
+        backfill: bool | None = None,
+        check: Callable[[Rulebook, Rulebook], None] = lambda before, after: None,
+    ) -> ChangeResult:
+        """Add or replace definitions. They compile on another thread, and read the log in turns with ingest.
+
+        `check` may refuse the change. No other comes between the two.
+        """
         async with self._installing:
             edits = await asyncio.to_thread(as_uploaded, self.writer.status.rulebook, edits)
             compiled = self.writer.status.rulebook.edited(edits)
+            await asyncio.to_thread(check, self.writer.status.rulebook, compiled)
             await asyncio.to_thread(refuse_if_in_use, self.writer.status.rulebook, compiled, edits)
             await asyncio.to_thread(runnable, compiled, self.settings)
             indexing = await self.writer.write(lambda ledger: read_ahead(ledger, compiled, backfill))
@@ -151,8 +163,11 @@ class Service:
         await self.writer.revised()
         return done
 
-    async def remove(self, kind: DefinitionKind, name: str) -> None:
+    async def remove(
+        self, kind: DefinitionKind, name: str, check: Callable[[Rulebook], None] = lambda before: None
+    ) -> None:
         async with self._installing:
+            check(self.writer.status.rulebook)
             edits = await asyncio.to_thread(as_uploaded, self.writer.status.rulebook, {(kind, name): None})
             await self.writer.write(lambda ledger: change(ledger, edits))
 
@@ -160,7 +175,7 @@ class Service:
         """Switch a rule off or on."""
         rulebook = self.writer.status.rulebook
         if name not in rulebook.off and name not in rulebook.rules.names:
-            hint = did_you_mean(name, rulebook.rules.names, "GET /chronicles lists them")
+            hint = did_you_mean(name, rulebook.rules.names, "GET /rules lists them")
             raise Refusal(404, f"there is no rule {name!r}; {hint}")
         if off and name not in rulebook.off and name not in rulebook.rules.public_names:
             raise Refusal(409, f"{name} is private, and announces nothing; switch off the rules that read it")
@@ -194,6 +209,25 @@ class Service:
             return self.settings.decoder.time(value)
         except EventError as error:
             raise Refusal(422, f"{name}: {error}") from None
+
+    def now(self) -> int:
+        """The present of the stream: the wall clock, or where events set the time, that of the newest."""
+        status = self.writer.status
+        if status.history or self.settings.clock == "events":
+            return max([status.watermark, *(one.newest for one in status.sources)])
+        return max(status.watermark, time_ns())
+
+    def query_time(self, name: str, value: str | None, default: int = FOREVER) -> int:
+        """Like `time`, but a query may also say `now`, or how long before that."""
+        if value == "now":
+            return self.now()
+        if value and (ago := _AGO.fullmatch(value)):
+            return max(self.now() - int(ago[1]) * DURATIONS[ago[2]], -FOREVER)
+        try:
+            return self.time(name, value, default)
+        except Refusal:
+            examples = "2026-03-01T08:00:00Z, a number, now, or 15min for so long ago"
+            raise Refusal(422, f"{name}: cannot read {value!r} as a time; write {examples}") from None
 
     def format_time(self, time: int) -> int | float | str | None:
         """Format a time as the events do: as a date or a number. A time before all events gives None."""

@@ -97,7 +97,7 @@ def resumable_from(rules: Rules, name: str, snapshots: Sequence[Snapshot]) -> in
 
 def _variables(rules: list[m.Rule]) -> dict[str, str]:
     """The variable that each usable word stands for."""
-    own = [name for rule in rules for name in _own_variables(rule)]
+    own = [name for rule in rules for name in variables_of(rule)]
     sides = [side for rule in rules for pattern in rule.patterns() for side in pattern.sides]
     by_field = {
         field.name: term.name
@@ -113,7 +113,7 @@ def _variables(rules: list[m.Rule]) -> dict[str, str]:
     )
 
 
-def _own_variables(rule: m.Rule) -> list[str]:
+def variables_of(rule: m.Rule) -> list[str]:
     if isinstance(rule, m.State):
         return [name for name in rule.fields if name]
     return rule.bodies()[0].variables

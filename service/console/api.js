@@ -2,29 +2,40 @@
 
 export class Problem extends Error {
   constructor(status, document) {
-    super(document.detail ?? `the service answered ${status}`);
+    super(plainly(document.detail ?? `the service answered ${status}`));
     this.status = status;
     this.document = document;
+    // Whether asking again may help. The status 0 stands for no answer at all.
+    this.isPassing = status === 0 || status === 429 || status >= 500;
   }
 }
 
+// The service's advice is for programs and terminals. Here a parameter is an option, and the rest is of no use.
+export const plainly = (message) => message
+  .replace(/; [^;]*(?:\bcurl\b| --[a-z]|\b(?:GET|PUT|POST) \/)[^;]*/g, "")
+  .replace(/(?<=[ (])\?([a-z_]+=)/g, "the option $1")
+  .replace(/(?<= )--(retention|lateness|memory|budget)\b/g, "the $1");
+
 export const session = {
+  readOnly: false,
   get token() { return sessionStorage.getItem("token"); },
   set token(token) { token ? sessionStorage.setItem("token", token) : sessionStorage.removeItem("token"); },
 };
 
-export async function call(method, path, { query = {}, body, text = false } = {}) {
+// Gives the answer's content, parsed if it is JSON, and its ETag.
+export async function request(method, path, { query = {}, body, headers = {} } = {}) {
   const given = Object.entries(query).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
   const search = new URLSearchParams(given.filter(([, value]) => value !== "" && value != null)).toString();
-  const headers = session.token ? { Authorization: `Bearer ${session.token}` } : {};
-  const response = await fetch(search ? `${path}?${search}` : path, { method, body, headers, cache: "no-store" });
-  const content = await response.text();
-  if (!response.ok) {
-    const isProblem = response.headers.get("Content-Type")?.includes("json");
-    throw new Problem(response.status, isProblem ? parse(content) : {});
-  }
-  return text || !content ? content : parse(content);
+  const all = session.token ? { ...headers, Authorization: `Bearer ${session.token}` } : headers;
+  const response = await fetch(search ? `${path}?${search}` : path, { method, body, headers: all, cache: "no-store" })
+    .catch(() => { throw new Problem(0, { detail: "the service cannot be reached" }); });
+  const text = await response.text();
+  const isJson = text && response.headers.get("Content-Type")?.includes("json");
+  if (!response.ok) throw new Problem(response.status, isJson ? parse(text) : {});
+  return { content: isJson ? parse(text) : text, etag: response.headers.get("ETag") };
 }
+
+export const call = async (method, path, options) => (await request(method, path, options)).content;
 
 export const get = (path, query) => call("GET", path, { query });
 
@@ -42,15 +53,8 @@ export function stringify(value, indent) {
   return JSON.stringify(value, (_, one) => (typeof one === "bigint" ? JSON.rawJSON(String(one)) : one), indent);
 }
 
-// `user=ann, host=db 1` as the API's `where` parameters.
-export function conditions(text) {
-  const parts = text.split(/[,\s]\s*(?=\??[\p{L}\p{N}_]+=)/u).map((part) => part.trim()).filter(Boolean);
-  const bad = parts.find((part) => !/[=:]/.test(part));
-  if (bad) throw new Error(`write NAME=VALUE, as in pump=${bad}`);
-  return parts.map((part) => part.replace(/\s*[=:]\s*/, ":"));
-}
-
 // Wraps a loader so that an answer that was overtaken by a later call is dropped.
+// It gives false if it failed in a way that may pass.
 export function latest(load, show, fail) {
   let turn = 0;
   return async (...args) => {
@@ -60,6 +64,8 @@ export function latest(load, show, fail) {
       if (mine === turn) show(answer, ...args);
     } catch (error) {
       if (mine === turn) fail(error, ...args);
+      return !error.isPassing;
     }
+    return true;
   };
 }

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from msgspec import structs
 
 from chronicle import RuleError, Rules
-from chronicle.compiler.model import Rule
+from chronicle.compiler.model import Rule, State
 from chronicle.compiler.passes.tables import fit_tables
 from chronicle.engine import refuse_inexact
 from chronicle.events.time import FOREVER, LIMIT, format_time
@@ -236,6 +236,35 @@ def refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
         removed = (rule for rule in before.rules.ordered if kind == "rules" and rule.file == name)
         if orphaned and (needed := orphaned & _made(list(removed))):
             raise Refusal(409, f"other rule files use {', '.join(sorted(needed))}, which {name} defines")
+
+
+def conflicts(before: Rulebook, after: Rulebook, file: str) -> list[str]:
+    """What a new version of a file does to other files, and its author may not have meant."""
+    orphaned = _orphaned([rule for rule in before.rules.ordered if rule.file == file], after.rules)
+    taken = _declared(after, file) - _declared(before, file)
+    found = [
+        f"{rule.written_name} in {rule.file} reads {side.type}, which would no longer be defined"
+        for rule in (after.rules.ordered if orphaned else [])
+        for pattern in rule.patterns()
+        for side in pattern.sides
+        if side.type in orphaned and rule.file != file
+    ]
+    found += [
+        f"{other} defines {rule.name} too, and both definitions would apply"
+        for rule in after.rules.ordered
+        for other in _files_of(rule)
+        if rule.name in taken and other != file
+    ]
+    return list(dict.fromkeys(found))
+
+
+def _declared(rulebook: Rulebook, file: str) -> set[str]:
+    return {rule.name for rule in rulebook.rules.ordered if file in _files_of(rule)} & {*rulebook.rules.names}
+
+
+def _files_of(rule: Rule) -> list[str]:
+    """A state is one rule, however many files define it."""
+    return [one.place.file for one in rule.definitions] if isinstance(rule, State) else [rule.file]
 
 
 def _orphaned(removed: list[Rule], rules: Rules) -> set[str]:

@@ -1,5 +1,6 @@
 """The rule files and tables that are installed at one position of the log."""
 
+import hashlib
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Final
@@ -9,7 +10,7 @@ from msgspec import json
 from chronicle import Rules
 from chronicle.batch.hints import fields_read
 from chronicle.cache import compiled
-from chronicle.compiler.model import Rule, names, walk
+from chronicle.compiler.model import Chronicle, Rule, State, names, walk
 from chronicle.events.fields import START_FIELDS
 from chronicle.language import syntax
 from chronicle.language.diagnostics import Diagnostic, Findings
@@ -33,6 +34,11 @@ class Rulebook:
         self.sigma = {name: text for (kind, name), text in definitions.items() if kind == "sigma"}
         # The names of the rules that are switched off.
         self.off = {name for kind, name in definitions if kind == "off"}
+
+    @cached_property
+    def version(self) -> str:
+        """Changes with the rule files, and with which rules are off."""
+        return hashlib.sha256(json.encode([self.files, self.sigma, sorted(self.off)])).hexdigest()[:16]
 
     @cached_property
     def tables(self) -> dict[str, list[dict[str, Any]]]:
@@ -103,6 +109,13 @@ class Rulebook:
                 line = place.line + place.text.count("\n")
             edits["rules", name] = kept
         return self.edited(edits)
+
+
+def meta_of(rule: Rule) -> dict[str, object] | None:
+    """Its `meta` as written, or None if it has none."""
+    if isinstance(rule, State):
+        return next((one.meta for one in rule.definitions if one.meta is not None), None)
+    return rule.meta or None if isinstance(rule, Chronicle) else None
 
 
 def _declared(node: syntax.Node) -> tuple[str, str]:

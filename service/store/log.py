@@ -70,6 +70,11 @@ class InputLog:
         ends = [bisect_right(range(end + 1), seq, key=first_seq) - 1 for seq in (first, last)]
         return map(_entry, self._db.execute("SELECT * FROM log WHERE position BETWEEN ? AND ?", ends))
 
+    def entries_before(self, seq: int, since: int) -> Iterator[LogEntry]:
+        """Those that have events before a seq and from the time `since` on, the last first."""
+        query = "SELECT * FROM log WHERE count AND first_seq < ? AND latest >= ? ORDER BY position DESC"
+        return map(_entry, self._db.execute(query, (seq, to_column(since))))
+
     def latest_standing(self) -> int:
         """The time of the latest event that has not been retracted."""
         retracted, latest = self.retracted(-FOREVER), -FOREVER

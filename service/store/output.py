@@ -67,6 +67,8 @@ class OutputQuery:
     order: Literal["oldest", "newest", "seq"] = "oldest"
     after: tuple[int, int] | None = None  # an instant and a seq
     limit: int = 1000
+    retracted: bool = False  # whether retracted recognitions count
+    arg: str | None = None  # one of a state's arguments
 
 
 def searchable(bindings: dict[str, Any]) -> bytes:
@@ -208,7 +210,7 @@ class Output:
 
     def recognitions(self, query: OutputQuery) -> list[Announcement]:
         since, until = query.since, query.until
-        terms = ["kind = 'recognized' AND stands AND record IS NOT NULL"]
+        terms = ["kind = 'recognized' AND record IS NOT NULL", *["stands"] * (not query.retracted)]
         values: list[object] = []
         if query.after and query.order == "seq":
             terms.append("seq > ?")
@@ -230,17 +232,29 @@ class Output:
         path, order = _access(query)
         return self._select(f"{path} WHERE {' AND '.join(terms)} ORDER BY {order} LIMIT ?", values)
 
+    def retracted_among(self, seqs: list[int]) -> set[int]:
+        query = "SELECT seq FROM output WHERE seq IN (SELECT value FROM json_each(?)) AND NOT stands"
+        return {seq for [seq] in self._db.execute(query, (as_parameter(seqs),))}
+
     def intervals(self, query: OutputQuery) -> list[tuple[int, bytes]]:
-        """The start and record of each state that has ended, and that held at some time in the query's range."""
+        """The start and record of each state that has ended, and that held at some time in the query's range.
+
+        The oldest are those that began first, and the newest those that ended last.
+        """
+        order = "instant DESC" if query.order == "newest" else "began, seq"
         rows = self._db.execute(
             "SELECT began, record FROM output INDEXED BY output_intervals"
             " WHERE kind = 'ended' AND instant > ?1 AND began <= ?2 AND stands AND record IS NOT NULL"
-            " AND (?3 = '[]' OR name IN (SELECT value FROM json_each(?3))) ORDER BY began, seq LIMIT ?4",
+            " AND (?3 = '[]' OR name IN (SELECT value FROM json_each(?3)))"
+            " AND (?5 IS NULL OR EXISTS (SELECT 1 FROM json_each(CAST(record AS TEXT), '$.args')"
+            " WHERE atom = ?5 OR CAST(record AS TEXT) -> fullkey = ?5))"
+            f" ORDER BY {order} LIMIT ?4",
             (
                 to_column(query.since),
                 to_column(query.until),
                 json.encode(query.names).decode(),
                 query.limit,
+                query.arg,
             ),
         )
         return rows.fetchall()

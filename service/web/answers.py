@@ -21,9 +21,9 @@ async def _service(request: Request) -> Service:
 Running = Annotated[Service, Depends(_service)]
 
 
-def answer(body: object, status: int = 200) -> Response:
+def answer(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
     """Records are stored as JSON and sent as they are, so the models in `schemas` only describe answers."""
-    return Response(json.encode(body), status, media_type="application/json")
+    return Response(json.encode(body), status, headers, "application/json")
 
 
 def problem(refusal: Refusal) -> Response:

@@ -51,6 +51,7 @@ class Guard:
         roles = [role for role, token in self._tokens if hmac.compare_digest(token, given)]
         reads = scope["method"] in ("GET", "HEAD")
         scope["anonymous"] = "admin" not in roles and "read" not in roles
+        scope["read_only"] = "admin" not in roles
         if "admin" in roles or (reads and ("read" in roles or scope["path"][1:].partition("/")[0] in OPEN)):
             return
         if "ingest" in roles and scope["path"] in INGEST and scope["method"] in ("POST", "OPTIONS"):

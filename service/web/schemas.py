@@ -55,6 +55,7 @@ class Recognition(BaseModel):
     id: str = Field(description="The same across restarts and replays.")
     seq: int | None = Field(None, description="Its place in the output; a backtest's have none.")
     event_seqs: list[Any]
+    retracted: bool = Field(False, description="Absent unless it is true.")
 
 
 class State(BaseModel):
@@ -93,6 +94,19 @@ class Receipt(Outcome):
     rejected: list[Rejection]
 
 
+class StoredEvent(BaseModel):
+    seq: int
+    type: str
+    time: Time
+    retracted: bool
+    event: Record
+
+
+class StoredEvents(BaseModel):
+    events: list[StoredEvent]
+    next: int | None = Field(description="Pass it as `before` for the next page.")
+
+
 class RejectedEvent(BaseModel):
     seq: int
     received: str
@@ -126,6 +140,7 @@ class ClockMoved(Outcome):
 class Recognitions(BaseModel):
     recognitions: list[Recognition]
     next: str | None = Field(description="Pass it as `after` for the next page.")
+    notes: list[str] = Field([], description="On names that may be misspelt; absent if nothing.")
 
 
 class Forgotten(BaseModel):
@@ -149,6 +164,8 @@ class Instance(BaseModel):
 
 class Instances(BaseModel):
     instances: list[Instance]
+    now: Time | None = Field(description="The present of the stream.")
+    notes: list[str] = Field([], description="On names that may be misspelt; absent if nothing.")
     more: bool
     watermark: Time | None
 
@@ -156,6 +173,8 @@ class Instances(BaseModel):
 class States(BaseModel):
     states: list[State]
     more: bool
+    since: Time | None = Field(description="The range that was asked for, as it was understood.")
+    until: Time | None
     watermark: Time | None
 
 
@@ -165,6 +184,7 @@ class Chronicle(BaseModel):
     horizon: int | float | None = Field(description="In time units; null if unbounded.")
     delay: int | float | None
     suspended: str | None = Field(description="Why, if it is past its budget.")
+    private: bool
 
 
 class RuleFile(BaseModel):
@@ -172,6 +192,7 @@ class RuleFile(BaseModel):
     chronicles: list[Chronicle]
     states: list[str]
     off: list[str] = Field(description="Those of its rules that are switched off.")
+    private: list[str] = Field(description="Those of its rules that are private.")
     warnings: list[Diagnostic]
 
 
@@ -199,6 +220,13 @@ class Tables(BaseModel):
     tables: list[Table]
 
 
+class Difference(BaseModel):
+    count: int
+    results: list[Record] = Field(
+        description="Up to the limit, each with only its name, arguments and times."
+    )
+
+
 class Backtest(BaseModel):
     events: int
     counts: dict[str, int]
@@ -207,7 +235,24 @@ class Backtest(BaseModel):
     states: list[State]
     pending: int = Field(description="Instances that have their events, and wait only for the watermark.")
     suspended: dict[str, str]
+    stopped: list[str] = Field(
+        description="Those of the suspended rules that ignored all events, not only some keys."
+    )
     warnings: list[Diagnostic]
+    added: Difference | None = Field(None, description="With `compare`, as are `lost` and `conflicts`.")
+    lost: Difference | None = None
+    conflicts: list[str] | None = Field(None, description="Why an upload with `strict` would be refused.")
+
+
+class RuleUsage(BaseModel):
+    name: str
+    seconds: float
+    bytes: int = Field(description="An estimate, of what is in memory.")
+    instances: int = Field(description="Those in memory.")
+
+
+class RuleUsages(BaseModel):
+    rules: list[RuleUsage]
 
 
 class SetAside(BaseModel):
@@ -231,4 +276,9 @@ class Health(BaseModel):
     announced: int | None = None
     revising: bool | None = None
     suspended: dict[str, str] | None = None
+    stopped: list[str] | None = Field(
+        None, description="The suspended rules that ignore all events, not only some keys."
+    )
     set_aside: list[SetAside] | None = None
+    rules_version: str | None = Field(None, description="Changes whenever `GET /rules` may have.")
+    read_only: bool | None = Field(None, description="Whether the caller's token can change nothing.")

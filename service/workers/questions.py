@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from heapq import nsmallest
 from itertools import batched, islice
+from typing import Any, Final
 
 from chronicle.engine import Engine
 from chronicle.events.event import Record
@@ -15,6 +17,9 @@ from .handover import holding_of, interval_of
 from .journal import keys_in
 from .keys import key_of, text_of, texts_of
 from .space import KEYS_AT_ONCE, Space
+
+# Ingest waits for an answer, so only this many instances of a keyspace are compared by deadline.
+_MOST_RANKED: Final = 50_000
 
 
 def _live_names(space: Space, names: list[str]) -> list[str]:
@@ -55,19 +60,33 @@ def count_holding(space: Space) -> tuple[Counter[str], list[str]]:
     return Counter(one.name for one in live.states(space.plan.live)), texts_of(space.hot)
 
 
-def instances(space: Space, names: list[str], where: list[tuple[str, object]], limit: int) -> list[Record]:
-    """`where` has the canonical values that some variables must have."""
+def instances(
+    space: Space, names: list[str], where: list[tuple[str, object]], limit: int, urgent: bool
+) -> list[Record]:
+    """`where` has the canonical values that some variables must have. The `urgent` have the nearest deadlines."""
     wanted = _live_names(space, names)
 
     def matching() -> Iterator[Record]:
         for engine in _engines(space, wanted, dict(where)):
             for instance in (
-                one for name in wanted for one in engine.instances(None if where else limit, name)
+                one for name in wanted for one in engine.instances(None if where or urgent else limit, name)
             ):
                 if all(canonical(instance["bindings"].get(name)) == value for name, value in where):
                     yield instance
 
-    return list(islice(matching(), limit)) if wanted else []
+    if not wanted:
+        return []
+    return (
+        nsmallest(limit, islice(matching(), _MOST_RANKED), urgency)
+        if urgent
+        else list(islice(matching(), limit))
+    )
+
+
+def urgency(instance: Record) -> tuple[bool, Any]:
+    """Orders instances by deadline. Without its Z, a date sorts as text however many decimals it has."""
+    deadline = instance["deadline"]
+    return deadline is None, deadline.removesuffix("Z") if isinstance(deadline, str) else deadline or 0
 
 
 def _engines(space: Space, names: list[str], where: dict[str, object]) -> Iterator[Engine]:

@@ -312,8 +312,10 @@ class Worker:
         having = {id: space for id, space in self.spaces.items() if space.plan.live and space.rules.states}
         return {id: questions.count_holding(space) for id, space in having.items()}
 
-    def instances(self, names: list[str], where: list[tuple[str, object]], limit: int) -> list[Record]:
-        found = (questions.instances(space, names, where, limit) for space in self.spaces.values())
+    def instances(
+        self, names: list[str], where: list[tuple[str, object]], limit: int, urgent: bool = False
+    ) -> list[Record]:
+        found = (questions.instances(space, names, where, limit, urgent) for space in self.spaces.values())
         return list(chain.from_iterable(found))
 
     def usage(self) -> WorkerUsage:

@@ -17,8 +17,8 @@ def visit(page, view):
 
 
 def test_watching(serve, page):
-    server = serve(rules=PAIR + UNANSWERED + OPEN)
-    page.goto(str(server.base_url))
+    server = serve("--workers=1", rules=PAIR + UNANSWERED + OPEN)
+    page.goto(f"{server.base_url}/#recognitions")
     expect(page.get_by_text("Nothing recognized")).to_be_visible()
     server.send_events(event("a", 1, k=MARKUP), event("b", 5, k=MARKUP), event("a", 6, k=LONG_ID))
     server.send_events(event("b", 18, k=LONG_ID), event("ask", 20, k="q"), event("x", 30))
@@ -36,7 +36,7 @@ def test_watching(serve, page):
     page.keyboard.press("Enter")
     expect(rows).to_have_count(1)
     server.ok("DELETE", "/events/4")
-    expect(rows).to_have_count(0)
+    expect(rows).to_contain_text(["withdrawn"])
 
     visit(page, "States")
     expect(page.get_by_role("link", name="open is true from 1 to 5")).to_be_visible()
@@ -45,7 +45,7 @@ def test_watching(serve, page):
 
     visit(page, "Instances")
     waiting = page.get_by_role("row").filter(has_text="unanswered")
-    expect(waiting).to_contain_text("25 left")
+    expect(waiting).to_contain_text("20 left")
     waiting.get_by_role("link").press("Enter")
     expect(page.get_by_role("heading", name="still pending until 50")).to_be_visible()
 
@@ -55,9 +55,9 @@ def test_watching(serve, page):
 
 
 def test_editing(serve, page):
-    server = serve()
+    server = serve("--workers=0")
     server.send_events(event("a", 1, k=1), event("b", 5, k=1))
-    page.goto(f"{server.base_url}/#rules")
+    page.goto(f"{server.base_url}/#editor")
     editor, outcome = page.get_by_role("textbox", name="Rules"), page.get_by_label("Outcome")
     expect(page.get_by_text("No errors")).to_be_visible()
 
@@ -87,7 +87,15 @@ def test_editing(serve, page):
 
 def test_tokens_and_trouble(serve, page):
     wild = "chronicle wild { event(a, T0) event(a, T1) event(a, T2) T0 < T1 < T2 T2 - T0 <= 1000 }"
-    server = serve("--token", "a-long-enough-secret", "--budget", 0.001)
+    server = serve(
+        "--workers=0",
+        "--token",
+        "a-long-enough-secret",
+        "--read-token",
+        "one-that-only-reads",
+        "--budget",
+        0.001,
+    )
     policy = server.get("/").headers["content-security-policy"]
     assert "default-src 'none'" in policy and "unsafe" not in policy
     assert [server.get(path).status_code for path in ("/explain", "/console/nothing.js")] == [401, 404]
@@ -95,7 +103,15 @@ def test_tokens_and_trouble(serve, page):
     server.upload(wild)
     server.send_events(*(event("a", time) for time in range(200)), event("a", MARKUP))
 
-    page.goto(str(server.base_url))
+    page.goto(f"{server.base_url}/#events")
+    page.get_by_label("Token", exact=True).fill("one-that-only-reads")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("button", name="Send")).to_be_disabled()
+    expect(page.get_by_label("Rejected events")).to_contain_text("<img src=x")
+    visit(page, "States")
+    page.get_by_role("button", name="Sign out").click()
+    expect(page.get_by_role("dialog")).to_be_visible()
+    server.send_events(event("a", 200), event("a", MARKUP))
     page.get_by_label("Token", exact=True).fill("wrong")
     page.keyboard.press("Enter")
     expect(page.get_by_role("dialog")).to_contain_text("That did not work")
@@ -115,10 +131,10 @@ def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page):
     twice = """chronicle twice[?k] {
       event(a[k=?k], T) event(a[k=?k], U) U - T in ]0, 60] noevent(b[k=?k], (U, U + 1))
     }"""
-    server = serve("--budget=0.02", rules=twice)
+    server = serve("--workers=0", "--budget=0.02", rules=twice)
     server.send_events(*(event("a", n / 100, k=MARKUP) for n in range(1900)), event("a", 19, k="calm"))
     page.goto(str(server.base_url))
-    alert = page.locator("#alerts p")
+    alert = page.locator(".troubles p, #alerts p").filter(visible=True)
     expect(alert).to_contain_text(["twice has set aside a key"])
     [aside] = server.ok("GET", "/health")["set_aside"]
     expect(alert).to_contain_text(f"It ignores {MARKUP} until {aside['until']}. Its other keys go on.")
@@ -127,7 +143,7 @@ def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page):
     expect(alert).to_contain_text("twice has set aside keys")
     expect(alert).to_contain_text(f", {LONG_ID} until")
     expect(alert).not_to_contain_text(re.compile("suspended|calm"))
-    assert page.locator("#alerts img").count() == 0
+    assert page.locator(".troubles img").count() == 0
 
     alert.get_by_role("link", name="Edit it").click()
     editor = page.get_by_role("textbox", name="Rules")
@@ -140,11 +156,11 @@ def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page):
 
 
 def test_on_a_phone(serve, page):
-    server = serve("--probability-field=p", rules=PAIR + UNANSWERED + OPEN)
+    server = serve("--workers=0", "--probability-field=p", rules=PAIR + UNANSWERED + OPEN)
     pairs = [event(type, 100 * key, k=key, p=0.9) for key in range(30) for type in "ab"]
     server.send_events(*pairs, event("ask", 3000, k="a-key-that-is-rather-long"), event("x", 3010))
     page.set_viewport_size({"width": 360, "height": 700})
-    page.goto(str(server.base_url))
+    page.goto(f"{server.base_url}/#recognitions")
     for link in page.get_by_role("navigation").get_by_role("link").all():
         expect(link).to_be_in_viewport(ratio=1)
     page.get_by_role("listbox").get_by_role("option").nth(1).click()
@@ -158,11 +174,17 @@ def test_on_a_phone(serve, page):
     )
 
 
-def test_sources_and_their_troubles(serve, page):
-    server = serve(rules=PAIR)
+def test_sources_routes_and_their_troubles(serve, receiver, page):
+    receiver.status = 410
+    server = serve("--workers=0", "--webhook", receiver.url, rules=PAIR + "chronicle any { event(a, T) }")
     server.send_events(event("a", time.time() - 90, k=1), source=MARKUP)
     server.send_events(event("a", time.time(), k=1), source="punctual")
-    page.goto(f"{server.base_url}#sources")
+    page.goto(str(server.base_url))
     expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("all rules, by 1 min")
-    expect(page.get_by_role("alert").first).to_contain_text("s behind the wall clock")
+    expect(page.get_by_label("Summary")).to_contain_text("s behind the wall clock")
     assert page.locator("img").count() == 1
+    expect(page.get_by_label("Routes")).to_contain_text("off")
+    expect(page.get_by_label("Summary")).not_to_contain_text("POST /")
+    receiver.status = 200
+    page.get_by_role("button", name="Try now").click()
+    expect(page.get_by_label("Routes").get_by_role("cell", name="ok")).to_be_visible()

@@ -64,7 +64,8 @@ def test_answers_follow_the_schema_and_metrics_count(serve):
     checked("POST", "/backtests", content=MIXED)
     for route in ("/recognitions", "/instances", "/states", "/chronicles", "/tables", "/rejected", "/health"):
         checked("GET", route)
-    checked("GET", "/webhooks")
+    for route in ("/webhooks", "/events", "/rules", "/usage"):
+        checked("GET", route)
     checked("DELETE", "/results", "/results?until=-1")
     metrics = server.metrics()
     counted = [metrics[f"chronicle_{name}_total"] for name in ("events", "late_events", "rejected_events")]

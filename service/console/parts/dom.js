@@ -1,5 +1,10 @@
 // Builds elements. Strings become text nodes, never markup.
 
+import { session } from "../api.js";
+
+// Milliseconds after which a view is loaded again, though nothing is known to have changed.
+const FRESH_FOR = 10_000;
+
 const nodes = (children) => children.flat(Infinity).filter((child) => child != null && child !== false);
 
 function build(element, attributes, children) {
@@ -20,16 +25,22 @@ export function fill(parent, ...children) {
   const same = fresh.childNodes.length === parent.childNodes.length
     && [...fresh.childNodes].every((node, at) => node.isEqualNode(parent.childNodes[at]));
   if (same) return;
-  const focused = [...parent.querySelectorAll("a")].indexOf(document.activeElement);
+  const focused = [...parent.querySelectorAll("a, button")].indexOf(document.activeElement);
   parent.replaceChildren(...fresh.childNodes);
-  parent.querySelectorAll("a")[focused]?.focus({ preventScroll: true });
+  parent.querySelectorAll("a, button")[focused]?.focus({ preventScroll: true });
 }
 
 export const card = (attributes, ...children) => h("section", { ...attributes, class: `card ${attributes.class ?? ""}` }, children);
 export const empty = (...text) => h("p", { class: "empty" }, text);
 export const problem = (error) => h("p", { class: "problem", role: "alert" }, error.message);
 export const field = (label, control) => h("label", {}, h("span", {}, label), control);
-export const input = (placeholder) => h("input", { placeholder, spellcheck: "false", autocomplete: "off" });
+export const input = (placeholder, attributes) => h("input", { ...attributes, placeholder, spellcheck: "false", autocomplete: "off" });
+
+// A button that a token which can only read cannot use.
+export const writing = (attributes, label) => h("button", { ...attributes, "data-writes": true, disabled: session.readOnly }, label);
+
+// Has the console ask for news at once.
+export const changed = () => dispatchEvent(new Event("changed"));
 
 export function table(headings, rows) {
   return h("table", {},
@@ -37,10 +48,16 @@ export function table(headings, rows) {
     h("tbody", {}, rows.map((cells) => h("tr", {}, cells.map((cell, at) => h("td", { "data-heading": headings[at] }, cell))))));
 }
 
-// A form that acts on Enter, and when one of its fields has changed.
-export function filters(act, ...children) {
-  const onsubmit = (event) => { event.preventDefault(); act(); };
-  return h("form", { class: "bar", onsubmit, onchange: () => act() }, children, h("button", { hidden: true }));
+// One page of the items, and the buttons that lead to the others.
+export function pager(all, size, wanted, turnTo) {
+  const last = Math.max(0, Math.ceil(all.length / size) - 1);
+  const page = Math.max(0, Math.min(wanted, last));
+  const items = all.slice(page * size, (page + 1) * size);
+  const element = last > 0 && h("p", { class: "moves" },
+    h("button", { disabled: page === 0, onclick: () => turnTo(page - 1) }, "Previous"),
+    h("span", { class: "faint" }, `${page * size + 1} to ${page * size + items.length} of ${all.length}`),
+    h("button", { disabled: page === last, onclick: () => turnTo(page + 1) }, "Next"));
+  return { items, element };
 }
 
 export function offer(select, names, any) {
@@ -49,11 +66,12 @@ export function offer(select, names, any) {
   if (names.includes(chosen)) select.value = chosen;
 }
 
-// Runs `load` only when something in `key` is new.
+// Runs `load` when something in `key` is new, when it gave false the last time, or when that was long ago.
 export function onChange(load) {
-  let last;
+  let [last, loaded] = [null, 0];
   return async (...key) => {
-    if (last === (last = key.map(String).join("\n"))) return;
-    await load();
+    if (last === (last = key.map(String).join("\n")) && performance.now() < loaded + FRESH_FOR) return;
+    if (await load() === false) last = null;
+    loaded = performance.now();
   };
 }

@@ -1,5 +1,5 @@
 // Lanes on a common time axis. A lane is { label, marks }; a mark is { kind, from, to, title, text }.
-// A mark without `to` is an instant, and a null end is open.
+// A mark without `to` is an instant, and a null end is open. With a `range`, what lies outside it is cut off.
 
 import { h } from "./dom.js";
 import { isDated, position } from "./words.js";
@@ -7,11 +7,10 @@ import { isDated, position } from "./words.js";
 const CLOCK_STEPS = [1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 10800, 21600, 43200, 86400];
 const MOST_TICKS = 7;
 
-export function lanes(rows, { also = [], label = "Timeline" } = {}) {
-  const times = [...rows.flatMap((row) => row.marks.flatMap((mark) => [mark.from, mark.to])), ...also]
-    .filter((time) => time != null);
+export function lanes(rows, { range, label = "Timeline" } = {}) {
+  const times = range ?? rows.flatMap((row) => row.marks.flatMap((mark) => [mark.from, mark.to])).filter((time) => time != null);
   if (!times.length) return null;
-  const axis = axisFor(times);
+  const axis = axisFor(times, range ? 0 : 0.05);
   const grid = () => axis.ticks.map(({ at }) => h("span", { class: "gridline", style: { left: `${at}%` } }));
   return h("div", { class: "lanes", role: "group", "aria-label": label },
     h("span"),
@@ -32,18 +31,18 @@ function drawn({ kind, from, to, title, text, href }, axis) {
     { class: `${shape} ${kind}`, style, title, href, role: href ? null : "img", "aria-label": title }, text);
 }
 
-function axisFor(times) {
+function axisFor(times, share) {
   const dated = isDated(times[0]);
   const positions = times.map(position);
   const [least, most] = [Math.min(...positions), Math.max(...positions)];
-  const margin = (most - least) * 0.05 || 2;
+  const margin = most > least ? (most - least) * share : 2;
   const [first, span] = [least - margin, most - least + 2 * margin];
   const step = roundStep(span / MOST_TICKS, dated);
   const start = Math.ceil(first / step);
   const ticks = Array.from({ length: MOST_TICKS + 1 }, (_, at) => (start + at) * step)
     .map((time) => ({ at: (100 * (time - first)) / span, name: tickName(time, step, dated) }))
     .filter(({ at }) => at > 2 && at < 98);
-  return { ticks, percent: (time) => (100 * (position(time) - first)) / span };
+  return { ticks, percent: (time) => Math.max(0, Math.min(100, (100 * (position(time) - first)) / span)) };
 }
 
 function roundStep(least, dated) {

@@ -1,13 +1,12 @@
 // Values, times and durations as text.
 
 import { stringify } from "../api.js";
+import { address } from "./address.js";
 import { h } from "./dom.js";
+import { written } from "./filters.js";
 
 export const text = (value) => (typeof value === "string" ? value : stringify(value));
 export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-
-// Whether the reason that a rule is past its budget concerns one key, and not the whole rule.
-export const isAboutKey = (reason) => reason.startsWith("the key ");
 
 // A time is a number of time units, or ISO 8601 in UTC.
 export const isDated = (time) => typeof time === "string";
@@ -37,9 +36,15 @@ export function sentence(words, day) {
   return short.split(/`([^`]*)`/).map((part, at) => (at % 2 ? h("code", {}, part) : part));
 }
 
-// The question about one key, as the parameters of the Explain view.
-export function explainLink(name, bindings, at) {
-  const where = Object.entries(bindings).filter(([, value]) => typeof value !== "object");
-  const query = { name, where: where.map(([variable, value]) => `${variable}=${value}`).join(", "), at: at ?? "" };
-  return `#explain?${new URLSearchParams(query)}`;
+// Sigma calls it the level.
+export function severity({ meta }) {
+  const word = meta?.severity ?? meta?.level;
+  return word != null && h("span", { class: "badge", "data-severity": String(word).toLowerCase() }, String(word));
 }
+
+export const explainAddress = (name, where, at) => address("explain", { name, where, at });
+export const explainLink = (name, bindings, at) => explainAddress(name, written(bindings), at);
+export const stateLink = ({ state, args, start }) => explainLink(state, Object.fromEntries(args.map((one, at) => [at + 1, one])), start);
+
+// What the service found misspelt in a question that has no answer.
+export const hints = ({ notes = [] }) => notes.map((note) => h("p", { class: "empty problem" }, note[0].toUpperCase() + note.slice(1)));

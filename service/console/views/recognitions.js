@@ -1,52 +1,67 @@
 // The newest recognitions, and the evidence for the one that is chosen.
 
-import { conditions, get, latest, stringify } from "../api.js";
-import { account } from "../parts/account.js";
-import { card, empty, field, fill, filters, h, input, offer, onChange, problem } from "../parts/dom.js";
-import { chips, head, moment } from "../parts/words.js";
+import { get, latest, stringify } from "../api.js";
+import { account, explanation } from "../parts/account.js";
+import { remember } from "../parts/address.js";
+import { card, empty, fill, h, problem } from "../parts/dom.js";
+import { conditions, filters, firstInstant, FROM, lastInstant, TO } from "../parts/filters.js";
+import { chips, explainAddress, head, hints, moment, severity } from "../parts/words.js";
 
 const PAGE = 100;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, Home: -Infinity, End: Infinity };
 
 export function recognitionsView() {
-  const [names, where, until] = [h("select"), input("pump=p4"), input("now")];
+  const bar = filters({ name: ["Chronicle", "all", "chronicle-names"], where: ["Where", "pump=p4"], from: FROM, to: TO }, filter);
   const list = h("div", { class: "list", role: "listbox", "aria-label": "Recognitions", tabindex: 0, onkeydown });
   const foot = h("div", { class: "foot" });
   const detail = card({ class: "evidence", "aria-label": "Evidence", tabindex: 0 });
   const more = h("button", { onclick: () => { limit = Math.min(10000, limit + PAGE); load(); } }, "Show older ones");
-  let [records, limit, chosen, hasRules] = [[], PAGE, null, true];
+  // `seq` is that of the chosen recognition, and `shown` names the version of it whose evidence is there.
+  let [records, limit, seq, shown, hasRules] = [[], PAGE, null, null, true];
 
   const load = latest(
-    () => get("recognitions", {
-      chronicle: names.value, where: conditions(where.value), until: until.value, order: "newest", limit,
-    }),
-    (answer) => {
-      records = answer.recognitions;
-      foot.replaceChildren(answer.next ? more : records.length ? "" : nothing());
-      chosen || !records.length ? showList() : choose(records[0]);
+    async () => {
+      const { name, where, from, to } = bar.values;
+      const query = { chronicle: name, where: conditions(where), since: firstInstant(from), until: lastInstant(to) };
+      const answer = await get("recognitions", { ...query, retracted: true, order: "newest", limit });
+      const asked = seq;
+      return { answer, asked, chosen: asked && (answer.recognitions.find((one) => one.seq === asked) ?? await bySeq(asked)) };
     },
-    (error) => { records = []; showList(); foot.replaceChildren(problem(error)); });
-  const loadIfNew = onChange(load);
+    ({ answer, asked, chosen }) => {
+      records = answer.recognitions;
+      fill(foot, !answer.next && !records.length && nothing(answer));
+      if (answer.next) foot.append(more);
+      if (asked === seq && (chosen || (!seq && records.length))) return choose(chosen || records[0]);
+      if (asked === seq) prompt(seq ? "This recognition has been deleted." : undefined);
+      showList();
+    },
+    (error) => { records = []; showList(); fill(foot, problem(error)); });
 
-  const explain = latest(accountOf, (found, record) => showEvidence(record, found),
-    (error, record) => showEvidence(record, null, error));
+  const explain = latest(evidenceFor, (content, record) => showEvidence(record, content), (error, record) => {
+    if (error.isPassing) shown = null;
+    showEvidence(record, eventsOf(record, error.message));
+  });
 
-  function nothing() {
-    if (!hasRules) return empty("There are no rules yet. ", h("a", { href: "#rules" }, "Write one"), ".");
-    const link = `#explain?${new URLSearchParams({ name: names.value, where: where.value })}`;
+  function nothing(answer) {
+    if (!hasRules) return empty("There is no chronicle yet. ", h("a", { href: "#editor" }, "Write one"), ".");
+    if (answer.notes) return hints(answer);
+    const link = explainAddress(bar.values.name, bar.values.where);
     return empty("Nothing recognized. ", h("a", { href: "#events" }, "Send an event"), ", or ", h("a", { href: link }, "ask why not"), ".");
   }
 
   function showList() {
     const rows = new Map([...list.children].map((row) => [row.id, row]));
-    list.replaceChildren(...records.map((record) => rows.get(`r${record.id}`) ?? listed(record, () => tapped(record))));
-    for (const row of list.children) row.ariaSelected = row.id === `r${chosen?.id}`;
-    list.setAttribute("aria-activedescendant", chosen ? `r${chosen.id}` : "");
+    const fresh = records.map((record) => rows.get(rowId(record)) ?? listed(record, () => tapped(record)));
+    if (fresh.length !== rows.size || fresh.some((row, at) => row !== list.children[at])) list.replaceChildren(...fresh);
+    fresh.forEach((row, at) => { row.ariaSelected = records[at].seq === seq; });
+    list.setAttribute("aria-activedescendant", list.querySelector("[aria-selected=true]")?.id ?? "");
   }
 
   function choose(record) {
-    chosen = record;
+    seq = record.seq;
     showList();
+    remember("recognitions", { ...bar.values, seq });
+    if (shown === (shown = rowId(record))) return;
     detail.replaceChildren(title(record), empty("Looking for the evidence…"));
     explain(record);
   }
@@ -57,65 +72,96 @@ export function recognitionsView() {
     if (detail.getBoundingClientRect().left < list.getBoundingClientRect().right) detail.scrollIntoView();
   }
 
-  function showEvidence(record, found, error) {
-    const why = error?.message ?? "the rule has changed, or the events are no longer all stored";
-    fill(detail, title(record),
-      found ? account(found) : [
-        h("p", { class: "faint" }, `The statements cannot be shown: ${why}. These are the events that it took.`),
-        record.events.map((event) => h("p", {}, chips(event))),
-      ],
-      h("details", {}, h("summary", {}, "The record"), h("pre", {}, stringify(record, 2))));
+  function showEvidence(record, content) {
+    if (record.seq !== seq) return;
+    fill(detail, title(record), content, h("details", {}, h("summary", {}, "The record"), h("pre", {}, stringify(record, 2))));
+  }
+
+  function prompt(words = "Choose a recognition to see its timeline and evidence.") {
+    shown = null;
+    fill(detail, empty(words));
   }
 
   function onkeydown(event) {
     if (!(event.key in STEPS) || !records.length) return;
     event.preventDefault();
-    const at = records.findIndex(({ id }) => id === chosen?.id) + STEPS[event.key];
+    const at = records.findIndex((one) => one.seq === seq) + STEPS[event.key];
     choose(records[Math.max(0, Math.min(records.length - 1, at))]);
     list.querySelector("[aria-selected=true]").scrollIntoView({ block: "nearest" });
   }
 
   function filter() {
-    [limit, chosen] = [PAGE, null];
-    detail.replaceChildren(empty("Choose a recognition to see its timeline and evidence."));
+    [limit, seq] = [PAGE, null];
+    remember("recognitions", bar.values);
+    prompt();
     load();
   }
 
-  detail.append(empty("Choose a recognition to see its timeline and evidence."));
-  const bar = filters(filter, field("Chronicle", names), field("Where", where), field("Up to", until));
   return {
-    element: h("div", { class: "split narrow-first" }, card({ class: "column" }, bar, h("div", { class: "scroll" }, list, foot)), detail),
-    refresh({ chronicles, health }) {
-      hasRules = chronicles.length > 0;
-      offer(names, chronicles, "All");
-      return loadIfNew(health.announced, hasRules);
+    element: h("div", { class: "split narrow-first" }, card({ class: "column" }, bar.element, h("div", { class: "scroll" }, list, foot)), detail),
+    enter(asked) {
+      bar.set(asked);
+      seq = Number(asked.seq) || null;
+      prompt();
+    },
+    refresh({ rules }) {
+      hasRules = rules.some((rule) => rule.kind === "chronicle");
+      return load();
     },
   };
 }
 
+async function bySeq(seq) {
+  const { recognitions } = await get("recognitions", { after: seq - 1, retracted: true, limit: 1 });
+  return recognitions.find((one) => one.seq === seq);
+}
+
+const rowId = ({ seq, retracted }) => `${retracted ? "withdrawn" : "standing"}-${seq}`;
+const badge = (record) => (record.retracted ? h("span", { class: "badge off" }, "withdrawn") : severity(record));
+
 function listed(record, onclick) {
-  return h("div", { id: `r${record.id}`, role: "option", onclick },
-    h("p", {}, head(record.chronicle, record.args), severity(record)),
+  return h("div", { id: rowId(record), role: "option", class: record.retracted && "withdrawn", onclick },
+    h("p", {}, head(record.chronicle, record.args), badge(record)),
     h("p", { class: "faint" }, h("time", {}, moment(record.time)), h("span", {}, String(record.meta?.text ?? ""))));
 }
 
-const severity = ({ meta }) => meta?.severity != null
-  && h("span", { class: "badge", "data-severity": String(meta.severity).toLowerCase() }, String(meta.severity));
-
 function title(record) {
   return h("div", { class: "title" },
-    h("h2", {}, head(record.chronicle, record.args), severity(record)),
+    h("h2", {}, head(record.chronicle, record.args), badge(record)),
     h("time", { class: "faint" }, moment(record.time)),
     record.meta?.text && h("p", {}, String(record.meta.text)),
     h("p", {}, chips(record.bindings), record.probability != null && ` with probability ${Number(record.probability.toPrecision(3))}`));
 }
 
-async function accountOf(record) {
-  const simple = Object.entries(record.bindings).filter(([, value]) => typeof value !== "object");
+async function evidenceFor(record) {
+  // Values that a late event may have changed would hide the miss that shows the cause.
+  const isKey = (value) => !record.retracted || record.args.includes(value);
+  const simple = Object.entries(record.bindings).filter(([, value]) => typeof value !== "object" && isKey(value));
   const where = simple.map(([name, value]) => `${name}:${value}`).filter((text) => text.length < 200).slice(0, 20);
-  const { results } = await get("explain", { chronicle: record.chronicle, where, at: record.time, limit: 20 });
-  const taken = (one) => one.statements.flatMap((row) => row.events).filter(({ role }) => role === "taken");
-  const events = stringify(record.events);
-  const alike = results.filter((one) => one.time === record.time && one.start === record.start);
-  return alike.find((one) => stringify(taken(one).map(({ event }) => event)) === events) ?? (record.merged ? alike[0] : null);
+  const answer = await get("explain", { chronicle: record.chronicle, where, at: record.time, limit: record.retracted ? 1 : 20 });
+  if (record.retracted) {
+    return [
+      h("p", { class: "outdated" }, "Withdrawn: an event came late or was taken back, and this no longer held. As things stand now:"),
+      explanation(answer),
+      eventsOf(record),
+    ];
+  }
+  const taken = (one) => one.statements.flatMap((row) => row.events).filter(({ role }) => role === "taken").map(({ event }) => event);
+  const alike = answer.results.filter((one) => one.time === record.time && one.start === record.start);
+  const found = alike.find((one) => gist(taken(one)) === gist(record.events)) ?? (record.merged ? alike[0] : null);
+  return found ? account(found) : eventsOf(record, "the rule has changed, or the events are no longer all stored");
 }
+
+// The same for the same events, in whichever order they and their fields come, and with or without empty fields.
+const gist = (events) => events.map((event) => stringify(ordered(event))).sort().join();
+
+function ordered(value) {
+  if (value === null || typeof value !== "object") return value;
+  const fields = Object.entries(value).filter(([, one]) => one !== null).map(([name, one]) => [name, ordered(one)]);
+  return fields.sort(([one], [other]) => (one < other ? -1 : 1));
+}
+
+const eventsOf = (record, why) => [
+  h("p", { class: "faint" }, why && `The statements cannot be shown: ${why}. `, "These are the events that it took."),
+  record.events.map((event) => h("p", {}, chips(event))),
+];

@@ -1,148 +1,78 @@
-// The rule editor. It checks while the user types, and can try a file on the stored history before saving it.
+// All the installed rules: find one by its words or its meta, and switch it off or on.
 
-import { call, filePath, latest } from "../api.js";
-import { card, empty, field, fill, h, input, offer, problem, table } from "../parts/dom.js";
-import { editor } from "../parts/editor.js";
-import { counted, head, isAboutKey, moment } from "../parts/words.js";
+import { call } from "../api.js";
+import { address, remember } from "../parts/address.js";
+import { card, changed, empty, fill, h, pager, problem, table, writing } from "../parts/dom.js";
+import { conditions, filters } from "../parts/filters.js";
+import { chips, counted, explainLink, head, severity, text } from "../parts/words.js";
 
-const PAUSE = 300;
-const TRIAL_ROWS = 20;
-const EXAMPLE = `// A request that got no reply within 30 seconds.
-chronicle unanswered[?id] {
-  event( request[id=?id], T )
-  noevent( reply[id=?id], (T, T + 30s) )
-}
-`;
+const PAGE = 100;
 
 export function rulesView() {
-  const files = h("select", { onchange: () => (mayLeave() ? open(files.value) : (files.value = opened)) });
-  const name = input("alarms.crs");
-  const naming = field("Name", name);
-  const text = editor(typed);
-  const findings = h("div", { class: "findings", role: "status" });
-  const outcome = card({ hidden: true, "aria-label": "Outcome", "aria-live": "polite" });
-  const picture = card({ class: "network", "aria-label": "Network", tabindex: 0 });
-  const state = h("span", { class: "faint state" });
-  let [opened, saved, wanted, installed, timer] = [null, "", null, [], 0];
+  const bar = filters({ search: ["Search", "words of a name, file or text"], meta: ["Meta", "severity=high"] }, () => turnTo(0),
+    h("a", { class: "aside", href: address("editor", { new: 1 }) }, "New file"));
+  const [list, refusal] = [card({ "aria-label": "Installed rules" }), h("div")];
+  let [rules, page] = [null, 0];
 
-  const file = () => opened || name.value.trim();
-  const unsaved = () => opened !== null && text.text !== saved;
-  const mayLeave = () => !unsaved() || confirm("Drop the changes that are not saved?");
-  const send = (method, path, query) => call(method, path, { query, body: text.text });
-
-  const open = latest(
-    async (chosen) => (chosen ? call("GET", filePath(chosen), { text: true }) : EXAMPLE),
-    (source, chosen) => {
-      text.text = source;
-      [opened, saved, files.value, outcome.hidden] = [chosen, text.text, chosen, true];
-      showState();
-      check();
-    },
-    (error) => fill(findings, problem(error)));
-
-  const check = latest(() => send("POST", "checks", { file: file() }),
-    ({ warnings, diagram }) => {
-      showFindings(warnings);
-      picture.classList.remove("stale");
-      fill(picture, h("img", { alt: "The tightened network of each rule", src: `data:image/svg+xml,${encodeURIComponent(diagram)}` }));
-    },
-    showFailure);
-
-  function typed() {
-    showState();
-    clearTimeout(timer);
-    timer = setTimeout(check, PAUSE);
+  function turnTo(chosen) {
+    page = chosen;
+    remember("rules", { ...bar.values, page: page || null });
+    show();
   }
 
-  function showState() {
-    state.textContent = !opened ? "not installed" : unsaved() ? "not saved" : "installed";
-    [naming.hidden, remover.hidden] = [Boolean(opened), !opened];
-  }
-
-  function showFailure(error) {
-    picture.classList.add("stale");
-    error.document?.errors?.length ? showFindings(error.document.errors) : fill(findings, problem(error));
-  }
-
-  function showFindings(diagnostics) {
-    const isHere = (one) => !installed.includes(one.file) || one.file === opened || one.file === file();
-    text.paint(diagnostics.filter(isHere));
-    findings.replaceChildren(...diagnostics.map((one) =>
-      h("button", { class: one.severity, disabled: !isHere(one), onclick: () => text.moveTo(one.line, one.column) },
-        h("b", {}, `${isHere(one) ? "" : `${one.file} `}${one.line}:${one.column}`), one.message, one.fix && h("i", {}, one.fix))));
-    if (!diagnostics.length) findings.append(h("p", { class: "fine" }, "✓ No errors"));
-  }
-
-  async function act(work) {
-    outcome.hidden = false;
-    fill(outcome, empty("Working…"));
+  function show() {
+    if (!rules) return;
     try {
-      fill(outcome, await work());
+      const found = rules.filter(matcher(bar.values));
+      const pages = pager(found, PAGE, page, turnTo);
+      fill(list,
+        h("h2", {}, "Rules ", h("small", {}, `${found.length < rules.length ? `${found.length.toLocaleString("en")} of ` : ""}${counted(rules.length, "rule")}`)),
+        found.length ? table(["Rule", "Meta", "File", ""], pages.items.map(row)) : empty(rules.length ? "No rule matches." : "There are no rules yet."),
+        pages.element);
     } catch (error) {
-      showFailure(error);
-      fill(outcome, problem(error.document?.errors?.length ? new Error("The rules have errors, so nothing was done.") : error));
+      fill(list, problem(error));
     }
-    dispatchEvent(new Event("changed"));
   }
 
-  const trial = () => act(async () => tried(await send("POST", "backtests", { file: file(), limit: TRIAL_ROWS })));
-
-  const save = () => act(async () => {
-    if (!file()) throw new Error("Give the file a name first.");
-    const taken = !opened && installed.find((one) => one.replace(/\.crs$/, "") === file().replace(/\.crs$/, ""));
-    if (taken) throw new Error(`There is a file ${taken} already. Open it, or choose another name.`);
-    const sent = text.text;
-    const answer = await send("PUT", filePath(file()));
-    [opened, saved] = [answer.file, sent];
-    showState();
-    const found = answer.recognized ? ` It found ${counted(answer.recognized, "recognition")} in the stored history.` : "";
-    return h("p", { class: "fine" }, `✓ Saved ${answer.file}.${found}`);
-  });
-
-  const remove = () => confirm(`Remove ${opened}? Its recognitions stay.`) && act(async () => {
-    await call("DELETE", filePath(opened));
-    [name.value, opened] = [opened, ""];
-    showState();
-    return h("p", {}, `Removed ${name.value}. Its text is still in the editor.`);
-  });
-
-  function onkeydown(event) {
-    const action = (event.ctrlKey || event.metaKey) && { s: save, Enter: trial }[event.key];
-    if (!action) return;
-    event.preventDefault();
-    action();
+  function row(rule) {
+    const { name, kind, file, off } = rule;
+    const { text: words, severity: _, ...meta } = rule.meta ?? {};
+    return [
+      [h("a", { href: explainLink(name, {}), title: "Explain" }, head(name)), " ", severity(rule), off && h("span", { class: "badge off" }, "off"),
+        h("p", { class: "faint" }, rule.private && "private ", kind, words && `: ${words}`)],
+      chips(meta),
+      h("a", { href: address("editor", { name }) }, file),
+      !rule.private && writing({ onclick: () => flip(rule), "aria-label": `Switch ${name} ${off ? "on" : "off"}` }, off ? "Switch on" : "Switch off"),
+    ];
   }
 
-  const remover = h("button", { onclick: remove }, "Remove");
-  const bar = h("div", { class: "bar" }, field("File", files), naming, state, remover,
-    h("button", { onclick: trial, title: "Ctrl+Enter" }, "Try on history"),
-    h("button", { onclick: save, title: "Ctrl+S", class: "primary" }, "Save"));
-  addEventListener("beforeunload", (event) => unsaved() && event.preventDefault());
+  async function flip({ name, off }) {
+    if (!off && !confirm(`Switch ${name} off? It will announce nothing, and its alarms will clear.`)) return;
+    await call("POST", `rules/${encodeURIComponent(name)}/${off ? "on" : "off"}`).then(() => fill(refusal), (error) => fill(refusal, problem(error)));
+    changed();
+  }
+
   return {
-    element: h("div", { class: "split wide-first", onkeydown },
-      card({ class: "column" }, bar, text.element, findings), h("div", { class: "stack scroll" }, outcome, picture)),
-    enter(asked) { wanted = asked.get("name"); },
-    async refresh(service) {
-      installed = service.files.map((one) => one.file);
-      offer(files, installed, "New file…");
-      files.value = opened ?? "";
-      const home = service.files.find((one) => one.states.includes(wanted) || one.chronicles.some((rule) => rule.name === wanted));
-      wanted = null;
-      if (home ? home.file !== opened && mayLeave() : opened === null) await open(home?.file ?? installed[0] ?? "");
+    element: h("div", { class: "stack" }, card({}, bar.element, refusal), list),
+    enter(asked) {
+      bar.set(asked);
+      page = Number(asked.page) || 0;
+      show();
+    },
+    refresh(service) {
+      if (rules !== (rules = service.rules)) show();
     },
   };
 }
 
-function tried({ events, counts, recognitions, states, pending, suspended }) {
-  const rows = [
-    ...recognitions.map((one) => [moment(one.time), head(one.chronicle, one.args)]),
-    ...states.map((one) => [`from ${moment(one.start)}`, head(one.state, one.args)]),
-  ];
-  return [
-    h("h2", {}, "Trial ", h("small", {}, `on ${counted(events, "stored event")}${pending ? `; ${pending} pending` : ""}; nothing was saved`)),
-    h("p", { class: "counts" }, Object.entries(counts).map(([name, count]) => h("span", {}, h("b", {}, count.toLocaleString("en")), name))),
-    Object.entries(suspended).map(([name, reason]) =>
-      problem(new Error(`${name} ${isAboutKey(reason) ? "set a key aside" : "was suspended"}: ${reason}`))),
-    rows.length > 0 && h("div", { class: "rows", tabindex: 0 }, table(["Time", "First results"], rows)),
-  ];
+// Every word must be somewhere in the rule, and every condition must hold, in any letter case.
+function matcher({ search, meta }) {
+  const words = search.toLowerCase().split(/\s+/).filter(Boolean);
+  const wanted = conditions(meta).map((condition) => condition.split(/:(.*)/s));
+  return (rule) => {
+    const entries = { kind: rule.kind, off: rule.off, private: rule.private, ...rule.meta };
+    const all = [rule.name, rule.file, ...Object.values(rule.meta ?? {}).map(text)].join("\n").toLowerCase();
+    return words.every((word) => all.includes(word))
+      && wanted.every(([name, value]) => Object.hasOwn(entries, name) && [entries[name]].flat().some((one) => text(one).toLowerCase() === value.toLowerCase()));
+  };
 }

@@ -6,11 +6,11 @@ import { duration, moment } from "../parts/words.js";
 
 const COLUMNS = ["Source", "State", "Events", "Last event", "Offset", "Delay", "Holds up"];
 
-export function sourcesView() {
+export function sourceList() {
   const element = card({ "aria-label": "Sources" });
   const refresh = latest(() => get("sources"), show, (error) => fill(element, problem(error)));
 
-  function show({ sources }) {
+  function show({ sources, connectors }) {
     const rows = sources.map(({ name, state, events, last_event: last, offset, delay, holds_up: holds }) => [
       h("b", {}, name),
       state,
@@ -20,7 +20,13 @@ export function sourcesView() {
       delay == null ? "" : span(Math.max(delay - Math.min(offset, 0), 0)),
       holds ? `all rules, by ${span(holds)}` : "",
     ]);
-    fill(element, h("h2", {}, "Sources"), rows.length ? table(COLUMNS, rows) : empty("No event has come yet."));
+    const links = connectors.map(({ name, protocol, connected, problem: cause, lag, lag_unit: unit }) => [
+      [h("b", {}, name), " ", h("span", { class: "faint" }, protocol)],
+      h("span", { class: connected && !cause ? "fine" : "problem" }, cause ?? (connected ? "connected" : "not connected")),
+      `${lag.toLocaleString("en")} ${unit}`,
+    ]);
+    fill(element, h("h2", {}, "Sources"), rows.length ? table(COLUMNS, rows) : empty("No event has come yet."),
+      links.length > 0 && table(["Connector", "State", "Waiting"], links));
   }
 
   return { element, refresh };

@@ -1,65 +1,94 @@
 // The intervals of states, as bars.
 
 import { get, latest } from "../api.js";
-import { card, empty, field, fill, filters, h, input, offer, onChange, problem } from "../parts/dom.js";
+import { address, remember } from "../parts/address.js";
+import { card, empty, fill, h, onChange, pager, problem } from "../parts/dom.js";
+import { filters, firstInstant, FROM, lastInstant, TO } from "../parts/filters.js";
 import { lanes } from "../parts/lanes.js";
-import { counted, explainLink, head, isDated, moment, position, text } from "../parts/words.js";
+import { counted, head, isDated, moment, position, stateLink, text } from "../parts/words.js";
 
 const LIMIT = 2000;
-const MOST_LANES = 100;
+const LANES = 100;
 const COLOURS = 4;
+// For each move, the new range in shares of the old one.
+const MOVES = { "Earlier": [-1, 0], "Zoom in": [0.25, 0.75], "Zoom out": [-0.5, 1.5], "Later": [1, 2] };
 
 export function statesView() {
-  const [names, since] = [h("select"), input("as far back as fits")];
+  const bar = filters({ name: ["State", "all", "state-names"], key: ["Key", "p4"], from: FROM, to: TO }, () => {
+    page = 0;
+    remember("states", bar.values);
+    load();
+  });
   const chart = card({ "aria-label": "States" });
-  let watermark = null;
+  let [answer, page] = [null, 0];
 
-  const load = latest(() => recent({ state: names.value, until: watermark }, since.value), show,
+  const load = latest(
+    () => {
+      const { name, key, from, to } = bar.values;
+      return get("states", { state: name, arg: key, since: firstInstant(from), until: lastInstant(to) || "now", order: "newest", limit: LIMIT });
+    },
+    (found) => { answer = found; show(); },
     (error) => fill(chart, problem(error)));
   const loadIfNew = onChange(load);
 
-  function show({ states, more, from }) {
-    const values = [...new Set(states.map(({ value }) => text(value)))];
+  function turnTo(chosen) {
+    page = chosen;
+    remember("states", { ...bar.values, page: page || null });
+    show();
+  }
+
+  function show() {
+    const { states, more, until } = answer;
+    if (!states.length) return fill(chart, empty("No state has held."), answer.since != null && moves([answer.since, until]));
+    const range = [firstShown(answer), until];
+    const values = [...new Set(states.map(({ value }) => text(value)))].sort();
     const groups = [...Map.groupBy(states, (one) => text([one.state, one.args]))].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
-    const rows = groups.slice(0, MOST_LANES).map(([, intervals]) => ({
+    const pages = pager(groups, LANES, page, turnTo);
+    const rows = pages.items.map(([, intervals]) => ({
       label: head(intervals[0].state, intervals[0].args),
-      marks: intervals.map((one) => bar(one, from, watermark, values.indexOf(text(one.value)) % COLOURS)),
+      marks: intervals.map((one) => mark(one, until, values.indexOf(text(one.value)) % COLOURS)),
     }));
-    const cut = [more && `only the first ${LIMIT.toLocaleString("en")}`, groups.length > MOST_LANES && `only ${MOST_LANES} lanes`];
+    const figures = `${counted(states.length, "interval")} from ${moment(range[0])} to ${moment(until)}`;
     fill(chart,
-      h("h2", {}, "States ", h("small", {}, [counted(states.length, "interval"), ...cut].filter(Boolean).join("; "))),
-      rows.length ? lanes(rows, { also: [watermark], label: "Intervals" }) : empty("No state has held."));
+      h("h2", {}, "States ", h("small", {}, figures, more && "; there are more, so go earlier, or name a state or a key")),
+      moves(range), lanes(rows, { range, label: "Intervals" }), pages.element);
+  }
+
+  function moves([first, last]) {
+    const at = (share) => {
+      const time = position(first) + share * (position(last) - position(first) || 60);
+      return isDated(last) ? new Date(Math.round(time * 1000)).toISOString() : time;
+    };
+    return h("p", { class: "moves" }, Object.entries(MOVES).map(([name, [from, to]]) =>
+      h("a", { href: address("states", { ...bar.values, from: at(from), to: at(to), page: page || null }) }, name)));
   }
 
   return {
-    element: h("div", { class: "stack" }, card({}, filters(load, field("State", names), field("Since", since))), chart),
-    refresh({ states, health }) {
-      watermark = health.watermark;
-      offer(names, states, "All");
-      return loadIfNew(health.announced, watermark, states);
+    element: h("div", { class: "stack" }, card({}, bar.element), chart),
+    enter(asked) {
+      bar.set(asked);
+      page = Number(asked.page) || 0;
     },
+    refresh: ({ health }) => loadIfNew(health.announced, health.watermark, location.hash),
   };
 }
 
-// The service lists the oldest first, so where there are too many, ask again for a later stretch.
-async function recent(query, since) {
-  let from = since || null;
-  for (let tries = 0; ; tries++) {
-    const answer = await get("states", { ...query, since: from, limit: LIMIT });
-    if (!answer.more || since || tries === 4) return { ...answer, from: since ? null : from };
-    const [first, now] = [position(from ?? answer.states[0].start), position(query.until)];
-    const fits = Math.max((position(answer.states.at(-1).start) - first) / 2, (now - first) / 100);
-    from = isDated(query.until) ? new Date((now - fits) * 1000).toISOString() : now - fits;
-  }
+// Intervals come by their end, the last first. So where some were left out, the picture is whole from the last one's end on.
+function firstShown({ states, more, since, until }) {
+  const cut = more ? states.at(-1).end : null;
+  if (cut != null && position(cut) < position(until)) return cut;
+  if (since != null && position(since) < position(until)) return since;
+  return states.map((one) => one.start).reduce((one, other) => (position(other) < position(one) ? other : one));
 }
 
-function bar({ state, args, value, start, end, meta }, from, watermark, colour) {
+function mark(interval, until, colour) {
+  const { state, value, start, end, meta } = interval;
   return {
     kind: `held colour-${colour} ${end == null ? "lasting" : ""}`,
-    from: from != null && position(start) < position(from) ? null : start,
-    to: end ?? watermark,
+    from: start,
+    to: end ?? until,
     text: value === true ? null : text(value),
     title: `${state} is ${text(value)} from ${moment(start)} ${end == null ? "on" : `to ${moment(end)}`}${meta?.text ? `: ${meta.text}` : ""}`,
-    href: explainLink(state, Object.fromEntries(args.map((one, at) => [at + 1, one])), start),
+    href: stateLink(interval),
   };
 }

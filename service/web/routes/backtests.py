@@ -28,6 +28,9 @@ class BacktestQuery(schemas.Parameters):
     since: str | None = None
     until: str | None = None
     limit: schemas.Limit = 1000
+    compare: bool = Field(
+        False, description="Take the file as an upload would, and say what is added and lost."
+    )
 
 
 @router.post("/backtests", response_model=schemas.Backtest, openapi_extra=body_of("text/plain"))
@@ -42,6 +45,8 @@ async def try_rules(query: Annotated[BacktestQuery, Query()], request: Request, 
     async with _slots:
         with watch_for_disconnect(request) as abandoned:
             found = await service.query(
-                lambda store: backtest(store, service.settings, file, text, output_query, abandoned)
+                lambda store: backtest(
+                    store, service.settings, file, text, output_query, abandoned, query.compare
+                )
             )
     return answer(found)

@@ -1,4 +1,4 @@
-"""Posting and retracting events, and moving the clock."""
+"""Posting, searching and retracting events, and moving the clock."""
 
 import hashlib
 import time
@@ -11,17 +11,21 @@ from fastapi import APIRouter, Query, Request, Response
 from msgspec import DecodeError, json
 from pydantic import Field, ValidationError
 
-from chronicle.events.time import LIMIT, format_time
+from chronicle.events.event import types_of
+from chronicle.events.time import FOREVER, LIMIT, format_time
 from chronicle.events.watermarks import Watermarks
 
 from ...core import intake, retraction, revision, withholding
 from ...core.ledger import Ledger
+from ...core.search import EventSearch, search
 from ...refusal import Refusal
 from ...running import Service
 from ...settings import MAX_BODY, MEGABYTE
+from ...store import Store
 from .. import posts, schemas
 from ..answers import PROBLEM, Running, answer, body_of, described_as
 from ..bodies import Body, media_type_of
+from .recognitions import conditions
 
 router = APIRouter(tags=["events"])
 
@@ -85,6 +89,44 @@ async def take_events(request: Request, service: Service) -> Response:
 @lru_cache(maxsize=64)
 def _reading(query: bytes, service: Service) -> posts.Reading:
     return posts.Reading(parse_qs(query.decode(errors="replace")), service.settings)
+
+
+class EventQuery(schemas.Parameters):
+    type: schemas.Names
+    where: list[str] = Field([], max_length=100, description="FIELD:VALUE, as user.name:ann")
+    text: str = Field("", description="Text that is anywhere in the event, in any letter case.")
+    since: str | None = Field(None, description="At or after this time.")
+    until: str | None = Field(None, description="At or before this time.")
+    before: int = Field(LIMIT - 1, ge=0, lt=LIMIT, description="A page's `next`, or any seq.")
+    limit: schemas.Limit = 100
+
+
+@router.get("/events", response_model=schemas.StoredEvents)
+async def search_events(query: Annotated[EventQuery, Query()], service: Running) -> Response:
+    """Stored events, the last to arrive first. A page may be short, or empty, and still have a `next`."""
+    since, until = (
+        service.query_time("since", query.since, -FOREVER),
+        service.query_time("until", query.until),
+    )
+    types = frozenset(query.type) or None
+    wanted = EventSearch(types, conditions(query.where), query.text, since, until, query.before, query.limit)
+
+    def look(store: Store) -> dict[str, Any]:
+        found, cursor = search(store, wanted)
+        retracted = store.log.retracted(min((one.time for one in found), default=FOREVER))
+        events = [
+            {
+                "seq": one.seq,
+                "type": ", ".join(types_of(one.type)),
+                "time": service.format_time(one.time),
+                "retracted": one.seq in retracted,
+                "event": one.record(),
+            }
+            for one in found
+        ]
+        return {"events": events, "next": cursor}
+
+    return answer(await service.query(look))
 
 
 class RangeQuery(schemas.Parameters):

@@ -55,7 +55,7 @@ async def explain(
     """How each statement was met, or which one failed in the nearest misses, under the rules as they are now."""
     rulebook = service.writer.status.rulebook
     rules = rulebook.rules
-    at = None if query.at is None else service.time("at", query.at)
+    at = None if query.at is None else service.query_time("at", query.at)
     try:
         question = ask(rules, query.chronicle, dict(conditions(query.where)), at, query.limit)
     except QuestionError as error:

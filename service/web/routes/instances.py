@@ -1,16 +1,17 @@
 """Open partial instances."""
 
 from itertools import chain
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
 from chronicle.events.values import canonical
 
 from ...core.ledger import Ledger
+from ...workers.questions import urgency
 from .. import schemas
 from ..answers import Running, answer
-from .recognitions import conditions
+from .recognitions import conditions, misspellings
 
 router = APIRouter(tags=["instances"])
 
@@ -19,6 +20,7 @@ class InstanceQuery(schemas.Parameters):
     chronicle: schemas.Names
     where: schemas.Conditions
     limit: schemas.Limit = 1000
+    order: Literal["any", "deadline"] = "any"
 
 
 @router.get("/instances", response_model=schemas.Instances)
@@ -27,11 +29,13 @@ async def list_instances(query: Annotated[InstanceQuery, Query()], service: Runn
     where = [(name, canonical(value)) for name, value in conditions(query.where)]
 
     def look(ledger: Ledger) -> tuple[list[dict[str, Any]], int]:
-        found = ledger.ask("instances", query.chronicle, where, query.limit + 1)
+        found = ledger.ask("instances", query.chronicle, where, query.limit + 1, query.order == "deadline")
         return list(chain(*found)), ledger.progress.watermark
 
     found, watermark = await service.writer.read(look)
-    more = len(found) > query.limit
-    return answer(
-        {"instances": found[: query.limit], "more": more, "watermark": service.format_time(watermark)}
-    )
+    if query.order == "deadline":
+        found.sort(key=urgency)
+    page = {"instances": found[: query.limit], "more": len(found) > query.limit}
+    times = {"watermark": service.format_time(watermark), "now": service.format_time(service.now())}
+    notes = {} if found else misspellings(service.writer.status.rulebook.rules, query.chronicle, query.where)
+    return answer(page | times | notes)

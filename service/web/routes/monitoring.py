@@ -5,12 +5,13 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import chain
+from typing import Annotated
 
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from msgspec import json
 
-from chronicle.events.time import LIMIT
+from chronicle.events.time import LIMIT, SECOND
 
 from ...core.ledger import Ledger
 from ...metrics import Usage
@@ -18,6 +19,7 @@ from ...refusal import Refusal
 from ...running import Service
 from ...settings import MAX_SET_ASIDE_NAMED
 from ...store.aside import Aside
+from ...workers.keys import WHOLE
 from .. import schemas
 from ..answers import Running, answer, described_as
 
@@ -42,6 +44,9 @@ async def health(request: Request, service: Running) -> Response:
         "announced": status.announced,
         "revising": status.revising,
         "suspended": status.suspended,
+        "stopped": sorted({one.name for one in status.set_aside if one.key == WHOLE}),
+        "rules_version": status.rulebook.version,
+        "read_only": request.scope.get("read_only", False),
         "set_aside": [
             {
                 "chronicle": one.name,
@@ -58,8 +63,7 @@ async def health(request: Request, service: Running) -> Response:
 @router.get("/metrics", response_class=PlainTextResponse)
 async def metrics(service: Running) -> Response:
     """Prometheus's text format."""
-    with suppress(TimeoutError, Refusal):  # a busy or failing writer is when metrics matter most
-        service.metrics.usage = await asyncio.wait_for(service.writer.read(_usage), 0.5)
+    await _measure(service)
     page = service.metrics.page(
         service.writer.status,
         service.folder.size(),
@@ -68,6 +72,35 @@ async def metrics(service: Running) -> Response:
         service.inlets,
     )
     return Response(page, media_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+class UsageQuery(schemas.Parameters):
+    limit: schemas.Limit = 10
+
+
+@router.get("/usage", response_model=schemas.RuleUsages)
+async def costliest_rules(query: Annotated[UsageQuery, Query()], service: Running) -> Response:
+    """The rules that have taken the most time since the service started."""
+    await _measure(service)
+    usage, names = service.metrics.usage, service.writer.status.rulebook.rules.names
+    ranked = sorted(
+        names, key=lambda name: (usage.nanoseconds.get(name, 0), usage.bytes.get(name, 0)), reverse=True
+    )
+    rules = [
+        {
+            "name": name,
+            "seconds": usage.nanoseconds.get(name, 0) / SECOND,
+            "bytes": usage.bytes.get(name, 0),
+            "instances": usage.instances.get(name, 0),
+        }
+        for name in ranked[: query.limit]
+    ]
+    return answer({"rules": rules})
+
+
+async def _measure(service: Service) -> None:
+    with suppress(TimeoutError, Refusal):  # a busy or failing writer is when the last figures matter most
+        service.metrics.usage = await asyncio.wait_for(service.writer.read(_usage), 0.5)
 
 
 def _until(aside: Aside, service: Service) -> object:

@@ -9,12 +9,15 @@ from fastapi.responses import StreamingResponse
 from msgspec import Raw
 from pydantic import Field
 
+from chronicle import Rules
 from chronicle.events.time import FOREVER, LIMIT
+from chronicle.language.diagnostics import did_you_mean
 
 from ...delivery.feed import OutputFeed
 from ...refusal import Refusal
 from ...settings import MAX_STREAMS
-from ...store.output import OutputQuery
+from ...store import Store
+from ...store.output import Announcement, OutputQuery
 from .. import schemas
 from ..answers import Running, answer
 
@@ -32,30 +35,65 @@ class RecognitionQuery(schemas.Parameters):
     after: str | None = Field(None, description="A page's `next`; or a seq, for the order of announcement.")
     order: Literal["oldest", "newest"] = "oldest"
     limit: schemas.Limit = 1000
+    retracted: bool = Field(False, description="Also list those that were retracted, marked as such.")
 
 
 @router.get("/recognitions", response_model=schemas.Recognitions)
 async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service: Running) -> Response:
-    """Recognitions by time, oldest first. Retracted ones are left out."""
+    """Recognitions by time, oldest first. By default, retracted ones are left out."""
     instant, seq = _cursor(query.after)
     by_seq = seq is not None and instant is None
     output_query = OutputQuery(
         query.chronicle,
-        service.time("since", query.since, -FOREVER),
-        service.time("until", query.until),
+        service.query_time("since", query.since, -FOREVER),
+        service.query_time("until", query.until),
         conditions(query.where),
         "seq" if by_seq else query.order,
         None if seq is None else (instant or 0, seq),
         query.limit + 1,
+        query.retracted,
     )
     # A client that follows the newest results, as the console does, is not the one that posts.
     if output_query.order == "oldest":
         await service.writer.completed()
-    found = await service.query(lambda store: store.output.recognitions(output_query))
+
+    def look(store: Store) -> tuple[list[Announcement], set[int]]:
+        found = store.output.recognitions(output_query)
+        return found, store.output.retracted_among([one.seq for one in found if query.retracted])
+
+    found, retracted = await service.query(look)
     page, cursor = found[: query.limit], None
     if len(found) > query.limit:
         cursor = str(page[-1].seq) if by_seq else f"{page[-1].instant}_{page[-1].seq}"
-    return answer({"recognitions": [Raw(recognition.record) for recognition in page], "next": cursor})
+    records = [
+        Raw(one.record[:-1] + b',"retracted":true}' if one.seq in retracted else one.record) for one in page
+    ]
+    notes = {} if found else misspellings(service.writer.status.rulebook.rules, query.chronicle, query.where)
+    return answer({"recognitions": records, "next": cursor} | notes)
+
+
+def misspellings(rules: Rules, names: list[str], where: list[str]) -> dict[str, list[str]]:
+    """Notes for an empty answer. They are no errors, since results outlast their rules."""
+    notes = [
+        f"there is no rule {name!r}; {did_you_mean(name, rules.names, 'it may have been removed')}"
+        for name in names
+        if name not in rules.names
+    ]
+    if where and not notes:
+        bodies = [
+            body
+            for rule in rules.ordered
+            if not names or rule.written_name in names
+            for body in rule.bodies()
+        ]
+        known = sorted({name for body in bodies for name in body.variables if "#" not in name})
+        listed = f"there are {', '.join(known[:20]) or 'none'}{', ...' * (len(known) > 20)}"
+        notes = [
+            f"there is no variable {name!r}; {did_you_mean(name, known, listed)}"
+            for name, _ in conditions(where)
+            if name not in known
+        ]
+    return {"notes": notes} if notes else {}
 
 
 def conditions(where: list[str]) -> list[tuple[str, str]]:

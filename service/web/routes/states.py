@@ -1,14 +1,15 @@
 """States: those that hold now, at a time, or at some time in a range."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 from msgspec import Raw, json
 from pydantic import Field
 
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, LIMIT
 
 from ...core.ledger import Ledger
+from ...core.rulebook import meta_of
 from ...refusal import Refusal
 from ...store.output import OutputQuery
 from .. import schemas
@@ -23,6 +24,11 @@ class StateQuery(schemas.Parameters):
     since: str | None = Field(None, description="Those that held at this time or later.")
     until: str | None = Field(None, description="Those that held at this time or earlier.")
     limit: schemas.Limit = 1000
+    arg: str | None = Field(None, description="Those that have this value among their arguments.")
+    alarms: bool = Field(False, description="Only the states that are written with `meta`.")
+    order: Literal["oldest", "newest"] = Field(
+        "oldest", description="The first to begin, or the last to end."
+    )
 
 
 @router.get("/states", response_model=schemas.States)
@@ -30,26 +36,32 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     """Maximal intervals, by start. Without a time, those that hold now."""
     if query.at and (query.since or query.until):
         raise Refusal(422, "give at, or since and until, but not both")
-    since = service.time(
+    since = service.query_time(
         "at" if query.at else "since", query.at or query.since, -FOREVER if query.until else FOREVER
     )
-    output_query = OutputQuery(
-        query.state, since, service.time("until", query.at or query.until), limit=query.limit + 1
-    )
+    until = since if query.at else service.query_time("until", query.until)
+    names = query.state
+    if query.alarms:
+        alarms = [one.name for one in service.writer.status.rulebook.rules.states if meta_of(one) is not None]
+        names = [name for name in alarms if name in query.state or not query.state]
+    output_query = OutputQuery(names, since, until, order=query.order, limit=query.limit + 1, arg=query.arg)
 
     def look(ledger: Ledger) -> tuple[list[object], int]:
+        if query.alarms and not names:
+            return [], ledger.progress.watermark
         found = _lasting(ledger, output_query)
         found += [(began, Raw(record)) for began, record in ledger.store.output.intervals(output_query)]
-        found.sort(key=lambda pair: pair[0])
+        if query.order == "oldest":
+            found.sort(key=lambda pair: pair[0])
         return [record for _, record in found], ledger.progress.watermark
 
     if query.at or query.since or query.until:
         await service.writer.completed()
     states, watermark = await service.writer.read(look)
-    more = len(states) > query.limit
-    return answer(
-        {"states": states[: query.limit], "more": more, "watermark": service.format_time(watermark)}
-    )
+    page = {"states": states[: query.limit], "more": len(states) > query.limit}
+    asked = {"since": since, "until": until}
+    times = {name: service.format_time(time) if time < FOREVER else None for name, time in asked.items()}
+    return answer(page | times | {"watermark": service.format_time(watermark)})
 
 
 def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, object]]:
@@ -70,11 +82,19 @@ def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, objec
         if wanted(name, began)
     ]
     ended = {subject(began, record) for kind, began, record in ahead if kind == "ended"}
-    found = ledger.ask(
-        "holding", list(output_query.names), output_query.until, output_query.limit + len(ended)
-    )
+    limit = output_query.limit + len(ended) if output_query.arg is None else LIMIT >> 8
+    found = ledger.ask("holding", list(output_query.names), output_query.until, limit)
     lasting = [
         (state.began, record) for worker in found for some in worker.values() for state, record in some
     ]
     lasting += [(began, record) for kind, began, record in ahead if kind == "started"]
-    return [(began, record) for began, record in lasting if not ended or subject(began, record) not in ended]
+    return [
+        (began, record)
+        for began, record in lasting
+        if (not ended or subject(began, record) not in ended)
+        and (output_query.arg is None or output_query.arg in map(_as_text, record["args"]))
+    ]
+
+
+def _as_text(value: object) -> str:
+    return value if isinstance(value, str) else json.encode(value).decode()

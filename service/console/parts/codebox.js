@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { painted, tokenize } from "./highlight.js";
 
-export function editor(changed) {
+export function codebox(changed) {
   const copy = h("div", { class: "copy", "aria-hidden": "true" });
   const area = h("textarea", { "aria-label": "Rules", spellcheck: "false", autocapitalize: "off", wrap: "off" });
   let shown = [];

@@ -1,0 +1,120 @@
+"""The views show what is true, however much there is, and their addresses lead back to it."""
+
+import re
+from pathlib import Path
+
+from playwright.sync_api import expect
+
+from tests.service.harness import PAIR, UNANSWERED, event
+
+PLANT = Path(__file__).parents[2] / "samples" / "plant"
+HOT = 'state hot[?k] = heat[k=?k].c > 90 meta { severity = high, text = "{?k} is too hot" }\n'
+
+
+def fill(page, **filters):
+    for name, value in filters.items():
+        page.locator(f"input[name={name}]:visible").fill(str(value))
+    page.keyboard.press("Enter")
+
+
+def test_the_first_screen_says_whether_all_is_well(shared, page):
+    shared.upload(HOT + PAIR)
+    page.goto(str(shared.base_url))
+    expect(page.get_by_label("Summary")).to_contain_text("All is well")
+    expect(page.get_by_label("Costliest rules")).to_contain_text("pair")
+    shared.send_events(
+        event("heat", shared.now, k="a, b=c", c=95), event("x", shared.now + 9), source="plant"
+    )
+    expect(page.get_by_label("Summary")).to_contain_text("1 alarm is raised")
+    expect(page.get_by_label("Alarms")).to_contain_text("a, b=c is too hot")
+    expect(page.get_by_label("Sources")).to_contain_text("plant")
+    page.get_by_label("Alarms").get_by_role("link").click()
+    expect(page.locator(".verdict")).to_contain_text(re.compile(f"a, b=c.* held at {shared.now}"))
+
+
+def test_a_recognition_that_is_withdrawn_says_why_and_keeps_its_address(shared, page):
+    shared.upload(UNANSWERED)
+    now = shared.now
+    shared.send_events(event("ask", now, k="q"), event("ask", now + 1, k="r"), event("x", now + 50))
+    page.route("**/explain?*", lambda route: route.abort(), times=1)
+    page.goto(f"{shared.base_url}/#recognitions")
+    rows, evidence = page.get_by_role("listbox").get_by_role("option"), page.get_by_label("Evidence")
+    expect(evidence.get_by_label("Timeline")).to_be_visible()
+    rows.last.click()
+    shared.send_events(event("reply", now + 5, k="q"))
+    expect(rows.last).to_contain_text("withdrawn")
+    page.reload()
+    expect(evidence).to_contain_text(f"spoilt by reply at {now + 5}")
+
+    fill(page, **{"from": now + 31, "to": "now"})
+    page.reload()
+    expect(rows).to_contain_text(["unanswered[r]"])
+    fill(page, where="kk=r")
+    expect(page.get_by_text("There is no variable 'kk'")).to_be_visible()
+    fill(page, where="k=nobody", **{"from": "1h"})
+    page.get_by_role("link", name="ask why not").click()
+    expect(page.locator(".verdict:visible")).to_contain_text("unanswered with k=nobody was not recognized")
+
+    page.goto(f"{shared.base_url}/#recognitions")
+    expect(rows).to_have_count(2)
+    shared.ok("DELETE", "/results?until=oo")
+    expect(rows).to_have_count(0)
+
+
+def test_the_nearest_deadlines_come_first(shared, page):
+    shared.upload(
+        UNANSWERED.replace("30", "900").replace("unanswered", "calm") + UNANSWERED.replace("ask", "cry")
+    )
+    shared.send_events(
+        *(event(type, shared.now + 10, k=key) for type in ("ask", "cry") for key in range(300))
+    )
+    page.goto(f"{shared.base_url}/#instances")
+    rows = page.get_by_label("Open instances").locator("tbody tr")
+    expect(rows.filter(has_text="unanswered").filter(has_text="30 left")).to_have_count(200)
+
+
+def test_every_interval_can_be_reached_and_has_its_true_length(shared, page):
+    shared.upload("state lit[?k] = lamp[k=?k].lit = 1")
+    now = shared.now
+    shared.send_events(
+        *(event("lamp", now + at, k=k, lit=1 - at % 2) for at in range(40) for k in range(110))
+    )
+    shared.clock(now + 50)
+    page.goto(f"{shared.base_url}/#states")
+    chart = page.get_by_label("States", exact=True)
+    expect(chart).to_contain_text(f"2,000 intervals from {now + 3} to {now + 50}; there are more")
+    widths = chart.locator(".stretch").evaluate_all("bars => bars.map(bar => parseFloat(bar.style.width))")
+    assert round(max(widths), 2) == round(100 / 47, 2)
+    page.get_by_role("button", name="Next").click()
+    expect(chart).to_contain_text("lit[109]")
+    page.get_by_role("link", name="Earlier").click()
+    expect(chart).to_contain_text("220 intervals")
+    fill(page, key=107, to=now + 40, **{"from": now})
+    expect(chart).to_contain_text("20 intervals from")
+    page.get_by_role("link", name="Zoom in").click()
+    expect(chart).to_contain_text(f"from {now + 10} to {now + 30}")
+
+
+def test_a_rule_among_many_is_found_and_switched_off(shared, page):
+    rule = "chronicle rule_%d { event(e%d, T) meta { tags = [all, t%d] } }\n"
+    shared.upload("".join(rule % (n, n, n % 50) for n in range(150)) + "private " + PAIR)
+    page.goto(f"{shared.base_url}/#rules")
+    rows = page.get_by_label("Installed rules").locator("tbody tr")
+    expect(rows).to_have_count(100)
+    fill(page, search="pair")
+    expect(rows).to_contain_text(["private chronicle"])
+    fill(page, search="rule_1", meta="tags=t7")
+    expect(rows).to_have_count(1)
+    page.on("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Switch rule_107 off").click()
+    expect(page.get_by_role("button", name="Switch rule_107 on")).to_be_visible()
+    [file] = shared.ok("GET", "/chronicles")["files"]
+    assert (file["off"], file["private"]) == (["rule_107"], ["pair"])
+
+
+def test_events_from_a_table_have_a_timeline_and_a_shown_time_finds_its_row(serve, page):
+    server = serve("--workers=0", "--timezone=Asia/Tokyo", rules=(PLANT / "alarms.crs").read_text())
+    rows = "time,type,pump,valve,celsius\n2026-03-01T08:00:00Z,started,p4,,\n2026-03-01T08:00:05.3Z,temperature,p4,,95"
+    server.ok("POST", "/events", content=rows)
+    page.goto(f"{server.base_url}/#recognitions?from=2026-03-01+08:00:05&to=2026-03-01+08:00:05")
+    expect(page.get_by_label("Evidence").get_by_label("Timeline")).to_be_visible()
