@@ -14,6 +14,7 @@ from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
 from chronicle.explain.question import History, Question
 from chronicle.explain.rerun import Rerun
+from chronicle.explain.spelling import misspelling
 from chronicle.explain.states import StateExplainer
 from chronicle.language.syntax import Constant
 
@@ -45,6 +46,9 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
                 AlarmExplainer(rerun, partial(Rerun, history), descend).reword(explanation, timer)
         else:
             explanation = explain_chronicle(rerun, descend)
+        is_confirmed = question.at is not None and explanation.results and not explanation.misses
+        if question.where and not (above or is_confirmed) and (slip := misspelling(rerun)):
+            explanation.summary += f" Mind the spelling: {slip}."
         if history.uncertainty and not above:
             explanation.notes += [uncertain.NOTE, *rerun.engine.notes()]
         return explanation

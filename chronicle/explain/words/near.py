@@ -85,8 +85,8 @@ class NearMatches:
         alike = entries
         for field, term in side.slots if len(entries) > _TRIED else ():
             if isinstance(term, Variable) and term.name in known:
-                read, wanted = FieldReader(field).read, _loosely(known[term.name])
-                alike = [entry for entry in alike if _loosely(canonical(read(entry.event))) == wanted]
+                read, wanted = FieldReader(field).read, loosely(known[term.name])
+                alike = [entry for entry in alike if loosely(canonical(read(entry.event))) == wanted]
         return alike[:_TRIED] + (entries[:_TRIED] if alike is not entries else [])
 
     def _objections(
@@ -132,11 +132,11 @@ class NearMatches:
                 yield 1, f"it has no {what}" + (f" ({hint})" if hint else "")
         elif isinstance(term, Constant) and found not in spellings(term):
             yield (
-                0.5 if _loosely(found) == _loosely(term.value) else 1,
+                0.5 if loosely(found) == loosely(term.value) else 1,
                 f"its {what} is {value(found)}, not {value(term.value)}",
             )
         elif isinstance(term, Variable) and wanted != found:
-            weight = 0.5 if _loosely(found) == _loosely(wanted) else _OTHER_KEY if term.name in known else 1
+            weight = 0.5 if loosely(found) == loosely(wanted) else _OTHER_KEY if term.name in known else 1
             yield weight, f"its {what} is {value(found)}, but ?{term.name} is {value(wanted)}"
 
     def _of_where(self, pattern: m.Pattern, values: Values, conditions: bool) -> list[Objection]:
@@ -162,7 +162,7 @@ def _is_input_attribute(side: m.Selector) -> bool:
     return isinstance(side.source, m.Attribute) and not side.source.state
 
 
-def _loosely(given: object) -> object:
+def loosely(given: object) -> object:
     """The same for values that differ only in letter case, spaces or leading zeros."""
     if not isinstance(given, str):
         return given

@@ -1,0 +1,33 @@
+"""A slip in an event of the key asked about is in the headline, and ordinary events are not."""
+
+import pytest
+
+from .test_words import why
+
+RULES = """
+chronicle hot[?p] { event(started[pump=?p], T) event(reading[pump=?p, celsius=?c] where ?c > 90, U) U - T in [0, 60] }
+state warm[?p] = reading[pump=?p].celsius > 90 for 5
+"""
+ORDINARY = """1 started[pump=north4]; 2 reading[pump=north4, celsius=50]; 3 started[pump=north5];
+  4 reading[pump=north5, celsius=95]; 5 reading_failed[pump=north4]; 6 reading[pump=north5, celcius=1]"""
+
+
+@pytest.mark.parametrize("name", ["hot", "warm"])
+@pytest.mark.parametrize(
+    ("slip", "told"),
+    [
+        ("reading[pump=north4, celcius=95]", "`reading` at 9 has `celcius`, not `celsius`"),
+        ("reading[pmup=north4, celsius=95]", "`reading` at 9 has `pmup`, not `pump`"),
+        ("raeding[pump=north4, celsius=95]", "`raeding` at 9 may be meant as `reading`"),
+        ("reading[pump=North4, celsius=95]", "`reading` at 9 has the `pump` North4, not north4"),
+        ("reading[pump=nroth4, celsius=95]", "`reading` at 9 has the `pump` nroth4, not north4"),
+    ],
+)
+def test_a_slip_is_in_the_headline(name, slip, told):
+    assert told in why(RULES, f"{ORDINARY}; 9 {slip}", name, where={"p": "north4"}).summary
+
+
+def test_another_key_is_no_slip():
+    similar = "7 started[pump=forth4]; 8 reading[pump=forth4, celsius=1]; 9 reading[pump=forth4, celsius=2]"
+    answer = why(RULES, f"{ORDINARY}; {similar}", "hot", where={"p": "north4"})
+    assert answer.summary == "`hot` with p=north4 was not recognized."
