@@ -1,7 +1,7 @@
 """The report of a run: one page, with no script and nothing to fetch."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from xml.etree.ElementTree import Element, tostring
 
 from chronicle.compiler import Rules
@@ -89,7 +89,23 @@ def _interval(rows: Element, interval: StateInterval) -> None:
 
 def _events(evidence: Element, events: list[Record]) -> None:
     for event in events:
-        add(evidence, "li", json.dumps(event, ensure_ascii=False, default=str)[:_LONGEST_EVENT])
+        # An event that a rule made has the events behind it.
+        below = event.get("events")
+        if not (isinstance(below, list) and all(isinstance(one, dict) for one in below)):
+            below = None
+        fields = {name: value for name, value in event.items() if name != "events" or below is None}
+        item = add(evidence, "li", ", ".join(_pairs(fields))[:_LONGEST_EVENT])
+        if below:
+            _events(add(item, "ul"), below)
+
+
+def _pairs(fields: Record, prefix: str = "") -> Iterator[str]:
+    for name, value in fields.items():
+        if isinstance(value, dict) and value:
+            yield from _pairs(value, f"{prefix}{name}.")
+        else:
+            is_plain = isinstance(value, str) and value.split() == [value]
+            yield f"{prefix}{name}={value if is_plain else json.dumps(value, ensure_ascii=False, default=str)}"
 
 
 def _recognition(rows: Element, recognition: Recognition) -> None:

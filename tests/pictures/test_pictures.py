@@ -67,6 +67,12 @@ def test_text_stays_text():
     assert "&lt;script&gt;" in page
 
 
+def test_the_report_lists_the_events_behind_a_derived_one():
+    rules = "chronicle low[?k] { event(a[k=?k], T) } chronicle high[?k] { event(low[?k], T) }"
+    page = report_of(rules, [{"time": 1, "type": "a", "k": "x", "user": {"name": "ann"}}])
+    assert "<ul><li>time=1, type=a, k=x, user.name=ann</li></ul></li>" in page
+
+
 def test_generated_rules_and_runs_can_be_drawn():
     for scenario in map(generate, range(15)):
         rules = chronicle.compile(scenario.text, tables=scenario.tables)
