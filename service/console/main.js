@@ -58,8 +58,10 @@ async function update() {
   if (health.rules_version !== service.health.rules_version) await loadRules();
   Object.assign(service, { health, rejected: [...service.rejected, ...rejected].slice(-REJECTED_KEPT) });
   if (current === views.get("events")) sessionStorage.setItem("seen", service.rejected.at(-1)?.seq ?? 0);
-  [session.readOnly, logout.hidden] = [health.read_only, !session.token];
-  for (const button of document.querySelectorAll("[data-writes]")) button.disabled = session.readOnly;
+  logout.hidden = !session.token;
+  if (session.readOnly !== (session.readOnly = health.read_only)) {
+    for (const button of document.querySelectorAll("[data-writes]")) button.disabled = session.readOnly;
+  }
   login.close();
   showStatus();
   await current.refresh(service);

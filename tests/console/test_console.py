@@ -54,9 +54,9 @@ def test_watching(serve, page):
     expect(page.locator("body")).not_to_have_css("background-color", light)
 
 
-def test_editing(serve, page):
-    server = serve("--workers=0")
-    server.send_events(event("a", 1, k=1), event("b", 5, k=1))
+def test_editing(shared, page):
+    server, now = shared, shared.now
+    server.send_events(event("a", now + 1, k=1), event("b", now + 5, k=1))
     page.goto(f"{server.base_url}/#editor")
     editor, outcome = page.get_by_role("textbox", name="Rules"), page.get_by_label("Outcome")
     expect(page.get_by_text("No errors")).to_be_visible()
@@ -80,7 +80,7 @@ def test_editing(serve, page):
     assert server.get("/chronicles/my pairs.crs").text == "// pairs\n" + PAIR
 
     visit(page, "Events")
-    page.get_by_role("textbox", name="Events").fill('{"type": "b", "time": 9, "k": 1}')
+    page.get_by_role("textbox", name="Events").fill(f'{{"type": "b", "time": {now + 9}, "k": 1}}')
     page.keyboard.press("Control+Enter")
     expect(page.get_by_text("1 event accepted, 1 recognition")).to_be_visible()
 

@@ -54,6 +54,9 @@ def test_a_recognition_that_is_withdrawn_says_why_and_keeps_its_address(shared, 
     fill(page, where="k=nobody", **{"from": "1h"})
     page.get_by_role("link", name="ask why not").click()
     expect(page.locator(".verdict:visible")).to_contain_text("unanswered with k=nobody was not recognized")
+    shared.send_events(event("aks", now + 50, k="nobody"))
+    page.get_by_role("button", name="Explain").click()
+    expect(page.locator(".verdict:visible")).to_contain_text(f"aks at {now + 50} may be meant as ask")
 
     page.goto(f"{shared.base_url}/#recognitions")
     expect(rows).to_have_count(2)

@@ -12,7 +12,7 @@ export function explanation({ summary, results, misses, notes }) {
     h("p", { class: "verdict" }, sentence(summary)),
     [...results, ...misses].map((one) =>
       h("article", { class: `account ${one.outcome}` }, h("h3", {}, sentence(one.summary)), account(one))),
-    notes.map((note) => h("p", { class: "faint" }, `Note: ${note}`)),
+    notes.map((note) => h("p", { class: "faint" }, sentence(`Note: ${note}`))),
   ];
 }
 

@@ -1,6 +1,6 @@
 // What a rule file would have found in the stored events, beside what the installed rules find.
 
-import { h, problem, table } from "./dom.js";
+import { h, problem } from "./dom.js";
 import { counted, head, moment } from "./words.js";
 
 export function trial({ events, counts, added, lost, conflicts, pending, suspended, stopped }) {
@@ -17,10 +17,10 @@ export function trial({ events, counts, added, lost, conflicts, pending, suspend
 }
 
 function listed(fate, { count, results }) {
-  const rows = results.map(({ chronicle, state, args, time, start, end }) => [
-    head(chronicle ?? state, args),
-    chronicle ? moment(time) : `from ${moment(start)} ${end == null ? "on" : `to ${moment(end)}`}`,
-  ]);
-  const heading = `${counted(count, "result")} ${fate}${count > rows.length ? `; the first ${rows.length}` : ""}`;
-  return count > 0 && h("div", { class: `rows ${fate}`, tabindex: 0 }, table([heading, "Time"], rows));
+  const rows = results.map(({ chronicle, state, args, time, start, end }) => h("p", {},
+    head(chronicle ?? state, args), " ",
+    h("span", { class: "faint" }, chronicle ? `at ${moment(time)}` : `from ${moment(start)} ${end == null ? "on" : `to ${moment(end)}`}`)));
+  return count > 0 && h("div", { class: fate },
+    h("h3", {}, `${counted(count, "result")} would be ${fate}${count > rows.length ? `; the first ${rows.length}` : ""}`),
+    h("div", { class: "rows", tabindex: 0 }, rows));
 }

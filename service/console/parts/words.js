@@ -14,6 +14,7 @@ export const position = (time) => (isDated(time) ? Date.parse(time) / 1000 : Num
 export const moment = (time) => (isDated(time) ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : String(time));
 
 export function duration(amount, dated) {
+  if (dated && amount > 0 && amount < 1) return `${Number((1000 * amount).toPrecision(2))}\u00a0ms`;
   if (!dated || amount < 60) return `${Number(amount.toPrecision(dated ? 2 : 9))}${dated ? " s" : ""}`;
   const seconds = Math.round(amount);
   const parts = [[86400, Infinity, "d"], [3600, 24, "h"], [60, 60, "min"], [1, 60, "s"]]

@@ -66,7 +66,7 @@ export function overviewView() {
 
   return {
     element: h("div", { class: "stack" }, verdict,
-      h("div", { class: "beside" }, alarms, h("div", { class: "stack" }, sources.element, routes, refusal, costs))),
+      h("div", { class: "beside" }, h("div", { class: "stack" }, alarms, routes, refusal), h("div", { class: "stack" }, sources.element, costs))),
     async refresh(fresh) {
       service = fresh;
       const { announced, rules_version: version } = service.health;

@@ -40,7 +40,7 @@ export function statesView() {
   function show() {
     const { states, more, until } = answer;
     if (!states.length) return fill(chart, empty("No state has held."), answer.since != null && moves([answer.since, until]));
-    const range = [firstShown(answer), until];
+    const range = [firstShown(bar.values.from === "now" ? { ...answer, since: null } : answer), until];
     const values = [...new Set(states.map(({ value }) => text(value)))].sort();
     const groups = [...Map.groupBy(states, (one) => text([one.state, one.args]))].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
     const pages = pager(groups, LANES, page, turnTo);
