@@ -1,4 +1,4 @@
-"""Finds an event of the key asked about that the rules passed over, because its type, a field or the key is misspelt."""
+"""Finds an event of the key asked about that the rules passed over for a slip in its type, a field or the key."""
 
 import re
 from collections import Counter, deque
