@@ -19,7 +19,7 @@ from .keys import key_of, text_of, texts_of
 from .space import KEYS_AT_ONCE, Space
 
 # Ingest waits for an answer, so only this many instances of a keyspace are compared by deadline.
-_MOST_RANKED: Final = 50_000
+_MOST_RANKED: Final = 10_000
 
 
 def _live_names(space: Space, names: list[str]) -> list[str]:

@@ -41,7 +41,7 @@ function openInstances(query) {
       deadline(instance, answer.now),
     ]);
     fill(element,
-      h("h2", {}, "Open instances ", h("small", {}, answer.more ? `the ${LIMIT} nearest deadlines; filter to see others` : String(rows.length))),
+      h("h2", {}, "Open instances ", h("small", {}, answer.more ? `the ${LIMIT} nearest deadlines; with over 10,000 open, filter to be sure of them` : String(rows.length))),
       rows.length ? table(["Instance", "Has", "Waits on", "Deadline"], rows) : answer.notes ? hints(answer) : empty("No instance is open."));
   }
 
