@@ -1,9 +1,9 @@
-"""python -m benchmarks.learning planted | revision | discovery | beats FOLDER | chests FILE"""
+"""python -m benchmarks.learning planted | revision | discovery | beats FOLDER | chests FILE | pump FOLDER"""
 
 import gc
 import sys
 
-from benchmarks.learning import discovery, planted, recorded
+from benchmarks.learning import discovery, planted, pump, recorded
 
 TABLES = {
     "planted": planted.learnt_back,
@@ -11,6 +11,7 @@ TABLES = {
     "discovery": discovery.compared,
     "beats": recorded.beats,
     "chests": recorded.chests,
+    "pump": pump.faults,
 }
 
 if len(sys.argv) < 2 or sys.argv[1] not in TABLES:

@@ -1,5 +1,6 @@
 """Scores a model on a history that it was not trained on, beside two baselines."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from pathlib import Path
 from typing import Final
@@ -9,8 +10,9 @@ from chronicle.events.event import Record
 from chronicle.events.time import to_number
 from chronicle.extras import need
 from chronicle.forecast.history import Dataset
-from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Rate
-from chronicle.forecast.predictor import Estimate, Predictor, shortest
+from chronicle.forecast.model import Model
+from chronicle.forecast.predictor import predictor_for
+from chronicle.forecast.rates import ANY_STAGE, Estimate
 
 _BINS: Final = 10
 METHODS: Final = {"model": "model", "base_rate": "base rate", "per_state": "rate of each instance state"}
@@ -20,15 +22,18 @@ def score_model(model: Model, history: Dataset, confidence: float, unit: int) ->
     """A report for each chronicle that has both a model and something to forecast."""
     after_events = {name: [one for one in some if not one.silent] for name, some in history.examples.items()}
     return [
-        {"chronicle": name, **_report(model.chronicles[name], examples, confidence, unit)}
+        {"chronicle": name, **_report(model, name, examples, confidence, unit)}
         for name, examples in after_events.items()
         if examples and name not in history.failures
     ]
 
 
-def _report(model: ChronicleModel, examples: list[Situation], confidence: float, unit: int) -> Record:
-    predictor = Predictor(model, confidence)
-    rates = {stage: _constant(rate, confidence) for stage, rate in model.rates.items()}
+def _report(model: Model, name: str, examples: list[Situation], confidence: float, unit: int) -> Record:
+    predictor = predictor_for(model, name, confidence)
+    rates = {
+        stage: (rate.probability, *rate.interval(confidence))
+        for stage, rate in model.chronicles[name].rates.items()
+    }
     estimates = {
         "model": [predictor.estimate(one) for one in examples],
         "base_rate": [rates[ANY_STAGE]] * len(examples),
@@ -39,24 +44,27 @@ def _report(model: ChronicleModel, examples: list[Situation], confidence: float,
     return counts | {method: _scores(some, waits, unit) for method, some in estimates.items()}
 
 
-def _constant(rate: Rate, confidence: float) -> Estimate:
-    if not rate.masses:
-        return rate.probability, 0, 0
-    low, high = shortest(rate.masses, rate.firsts, rate.edges, confidence)
-    return rate.probability, rate.firsts[low], rate.edges[high]
-
-
 def _scores(estimates: list[Estimate], waits: list[int | None], unit: int) -> Record:
     """Coverage and width are over the forecasts that a recognition followed: an interval says when, not whether."""
     pairs = list(zip(estimates, waits, strict=True))
     timed = [(low, high, wait) for (_, low, high), wait in pairs if wait is not None]
-    bins = defaultdict(list)
-    for (probability, _, _), wait in pairs:
-        bins[min(int(probability * _BINS), _BINS - 1)].append((probability, wait is not None))
     return {
-        "brier": _mean([(estimate[0] - (wait is not None)) ** 2 for estimate, wait in pairs]),
+        **judged([(probability, wait is not None) for (probability, _, _), wait in pairs]),
         "coverage": _mean([low <= wait <= high for low, high, wait in timed]),
         "width": _mean([to_number(high - low, unit) for low, high, _ in timed]),
+    }
+
+
+def judged(forecasts: list[tuple[float, bool]]) -> Record:
+    """The scores of probabilities, each given with whether it came true."""
+    bins = defaultdict(list)
+    for probability, came in forecasts:
+        bins[min(int(probability * _BINS), _BINS - 1)].append((probability, came))
+    false = sorted(probability for probability, came in forecasts if not came)
+    beaten = [bisect_left(false, p) + bisect_right(false, p) for p, came in forecasts if came and false]
+    return {
+        "brier": _mean([(probability - came) ** 2 for probability, came in forecasts]),
+        "auc": _mean([count / (2 * len(false)) for count in beaten]),
         "calibration": [
             {
                 "forecasts": len(some),

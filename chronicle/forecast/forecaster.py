@@ -9,12 +9,14 @@ from typing import Any, Final
 from chronicle.compiler import Rules
 from chronicle.engine.inspect import Situation
 from chronicle.events.decoder import Decoder
+from chronicle.events.error import EventError
 from chronicle.events.event import Batch, Event, Record
 from chronicle.events.time import LIMIT, format_time
+from chronicle.forecast.drivers import drivers
 from chronicle.forecast.history import Situations, Trackers
 from chronicle.forecast.model import Model, ModelError
 from chronicle.forecast.plans import NONE, OpenPlans, open_plans, posterior
-from chronicle.forecast.predictor import Predictor
+from chronicle.forecast.predictor import Predictor, predictor_for
 from chronicle.forecast.training import reasons, usable
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.recognizer import LateEventWarning, Reception, Time, nanoseconds
@@ -46,13 +48,13 @@ class Forecaster:
         self._reception = Reception(rules.unit, None, clock, fields)
         self.decoder = decoder or self._reception.decoder
         self._reasons = reasons(rules, model)
-        self.names = usable(rules, model)
-        self.trackers = Trackers(rules, self.names, model.within, self.decoder)
-        self.predictors = {name: Predictor(model.chronicles[name], confidence) for name in self.names}
+        self.trackers = Trackers(rules, usable(rules, model), model.within, self.decoder)
+        self.names = list(self.trackers.all)
+        self.predictors = {name: predictor_for(model, name, confidence) for name in self.names}
 
     @property
     def reasons(self) -> dict[str, str]:
-        """Why the other chronicles get no forecast."""
+        """Why the other chronicles and states get no forecast."""
         return self._reasons | self.trackers.failures()
 
     def feed(self, events: Iterable[Mapping[str, Any]]) -> list[Record]:
@@ -87,6 +89,33 @@ class Forecaster:
     def current(self) -> list[Record]:
         """A forecast for every key that has an open instance now. They change as the clock runs."""
         return self._forecasts({name: tracker.now() for name, tracker in self.trackers.all.items()})
+
+    def ranked(self) -> list[tuple[Record, Situation]]:
+        """The current forecasts, the most probable first, each with what `explained` needs."""
+        pairs: list[tuple[Record, Situation]] = []
+        for name, tracker in self.trackers.all.items():
+            situations = tracker.now()
+            pairs += zip([record for _, record in self._records(name, situations)], situations, strict=True)
+        return sorted(pairs, key=lambda pair: -pair[0]["probability"])
+
+    def explained(self, forecast: Record, situation: Situation) -> Record:
+        """The forecast with its `drivers`. A model of format 1 names none."""
+        predictor = self.predictors[forecast["chronicle"]]
+        effects = predictor.effects(situation) if isinstance(predictor, Predictor) else []
+        return forecast | {"drivers": drivers(effects, self.unit)}
+
+    def open_keys(self, batches: Iterable[Batch], now: int | None, limit: int | None) -> list[Record]:
+        """The ranked forecasts after a whole stream, or at a later time `now`."""
+        for _ in self.trackers.run(batches, None):
+            pass
+        if now is not None:
+            if not self.trackers.watermark - 1 <= now < LIMIT:
+                last = format_time(self.trackers.watermark - 1, self.unit, self.trackers.dated)
+                raise EventError(
+                    f"the time to forecast at must be finite, and not before the last event, at {last}"
+                )
+            self.trackers.skim([], now + 1)
+        return [self.explained(*pair) for pair in self.ranked()[:limit]]
 
     def _forecasts(self, by_chronicle: Situations) -> list[Record]:
         timed = [

@@ -1,24 +1,20 @@
-"""A trained model, which is plain data.
+"""A trained model, which is plain data: applying it needs no library, and loading it runs no code."""
 
-Each stage of a chronicle has a *context tree*. A node asks one question about a situation, such as which event
-came third last, and has children only for the answers that made a difference in history: so the order varies
-from branch to branch. Each node holds a hazard for each bin of waiting time and each of three phases: before
-the leading instance's window, in it, and after it. A forecast picks, bin by bin, the hazard of the phase that
-the network puts that bin in. So a window that is closing leaves fewer and fewer bins to the high hazard.
-"""
-
-from bisect import bisect_left, bisect_right
 from pathlib import Path
 from typing import Annotated, Any, Final
 
 import msgspec
 from msgspec import Meta, Struct
 
-from chronicle.engine.inspect import Situation
-from chronicle.forecast.situation import DURATIONS, MOST_ORDER, QUESTIONS, SYMBOLS
+from chronicle.engine.inspect import Outline
+from chronicle.events.time_reader import zone_named
+from chronicle.forecast.context_trees import ContextModel
+from chronicle.forecast.rates import Probability, Rate, RuleModel
+from chronicle.forecast.situation import MOST_ORDER, feature_names
 
-ANY_STAGE: Final = "any"
-Probability = Annotated[float, Meta(ge=0, le=1)]
+# A relative wait counts this many parts of the time to the deadline.
+PARTS: Final = 1_000_000
+_FORMAT: Final = "chronicle-forecast-2"
 
 
 class ModelError(ValueError):
@@ -28,93 +24,97 @@ class ModelError(ValueError):
 class Settings(Struct, frozen=True):
     # How many of a key's events a forecast may look back on.
     order: int = 5
-    # How many examples a context needs.
+    # How many examples a leaf needs.
     least: int = 20
-    # How much better than chance a question must sort the examples.
-    penalty: float = 5.0
-    # How many recognitions a context borrows from the one that it refines.
-    smoothing: float = 2.0
+    # How many leaves a tree may have.
+    leaves: int = 12
+    # How strongly each leaf is drawn toward no effect.
+    smoothing: float = 10.0
 
     def __post_init__(self) -> None:
-        if not (
-            0 <= self.order <= MOST_ORDER and self.least > 0 and self.penalty >= 0 and self.smoothing > 0
-        ):
+        if not (0 <= self.order <= MOST_ORDER and self.least > 0 and self.leaves > 1 and self.smoothing > 0):
             raise ValueError(f"the order is from 0 to {MOST_ORDER}, and the other settings are above 0")
 
 
-class TreeNode(Struct, omit_defaults=True):
-    # By phase, and then by bin.
-    hazards: list[list[Probability]]
-    question: Annotated[int, Meta(ge=-1, lt=len(QUESTIONS))] = -1
-    # For a question about a duration, the answer is whether it is above this.
-    cut: int = 0
-    # If it is set, the question is whether this is among the last `cut` events.
-    symbol: str = ""
-    children: dict[str, TreeNode] = {}
+class Feature(Struct, omit_defaults=True):
+    name: str
+    # The values that it tells apart, unless it is a number.
+    categories: list[str] | None = None
 
 
-class Tree(Struct):
-    """Bin `i` has the waits up to `edges[i]`, of which history saw none below `firsts[i]`."""
+class Split(Struct, array_like=True):
+    """A node of a decision tree. A leaf is just its value."""
 
-    firsts: list[int]
-    edges: list[int]
-    root: TreeNode
+    feature: Annotated[int, Meta(ge=0)]
+    # What goes left: numbers up to this, or the categories of these indexes.
+    test: float | list[int]
+    missing_goes_left: bool
+    # The mean value of the leaves below.
+    value: float
+    left: Split | float
+    right: Split | float
+
+
+Tree = Split | float
+
+
+def nodes_of(tree: Tree) -> list[Tree]:
+    nodes = [tree]
+    for node in nodes:
+        nodes += [node.left, node.right] if isinstance(node, Split) else []
+    return nodes
+
+
+class Waits(Struct):
+    """How long recognitions took, in one kind of situation."""
+
+    rate: Rate
+    # Whether the waits count PARTS, and not nanoseconds.
+    relative: bool
+    # Whether they all ended in the window of the leading instance.
+    in_window: bool
+
+
+class Timing(Struct):
+    """The leaves of the tree are indexes into `waits`."""
+
+    tree: Split | float
+    waits: list[Waits]
 
     def __post_init__(self) -> None:
-        nodes = [self.root]
-        for node in nodes:
-            nodes += node.children.values()
-            if [len(self.firsts), *map(len, node.hazards)] != [len(self.edges)] * 4:
-                raise ValueError("a tree needs a hazard for each phase and bin")
-
-    def context(self, answers: tuple[Any, ...]) -> TreeNode:
-        node = self.root
-        while node.children:
-            answer = answers[node.question]
-            if node.symbol:
-                answer = node.symbol in answers[SYMBOLS : SYMBOLS + node.cut]
-            elif node.question in DURATIONS:
-                answer = answer > node.cut
-            child = node.children.get(str(answer))
-            if child is None:
-                break
-            node = child
-        return node
-
-    def window(self, opens: int, closes: int) -> tuple[int, int]:
-        """The first bin that the window reaches, and the first after it."""
-        first = bisect_left(self.edges, opens)
-        return first, max(
-            bisect_right(self.firsts, closes), min(first + (opens == closes), len(self.edges)), first
-        )
+        leaves = [node for node in nodes_of(self.tree) if not isinstance(node, Split)]
+        if not all(0 <= leaf < len(self.waits) and self.waits[int(leaf)].rate.masses for leaf in leaves):
+            raise ValueError("each leaf of a timing needs its waits")
 
 
-class Rate(Struct):
-    """A baseline: how often a recognition came in time, and the waits that it took."""
-
-    probability: Probability
-    masses: list[float]
-    firsts: list[int]
-    edges: list[int]
-
-
-class ChronicleModel(Struct):
-    fingerprint: str
-    examples: int
+class BoostedModel(RuleModel, tag="boosted trees", kw_only=True):
     settings: Settings
-    # By stage. A stage has a second tree for the times between a key's events.
-    trees: dict[str, Tree]
-    # By stage.
-    rates: dict[str, Rate]
-    # Contexts fit their own history too well. So a forecast is drawn toward that of its tree's root by these shares.
-    doubt_whether: Probability = 0.0
-    doubt_when: Probability = 0.0
+    outline: Outline
+    # The fingerprint of each state in the outline.
+    states: dict[str, str]
+    # Where the hour and the day are read.
+    zone: str
+    features: list[Feature]
+    # Whether: the leaves add up to the log-odds.
+    trees: list[Split | float]
+    # When, by stage. A stage has a second timing for the times between a key's events.
+    timings: dict[str, Timing]
     # For evenly spaced confidences up to 1: the share of a forecast that covered as many of the held-out waits.
-    shares: list[Probability] = []
+    shares: list[Probability]
 
     def __post_init__(self) -> None:
-        if ANY_STAGE not in self.trees or ANY_STAGE not in self.rates:
-            raise ValueError(f"a chronicle needs a tree and a rate for the stage {ANY_STAGE!r}")
+        self.check(self.timings)
+        zone_named(self.zone)
+        if unknown := {feature.name for feature in self.features} - set(feature_names(self.outline)):
+            raise ValueError(f"there is no feature {min(unknown)!r}")
+        if self.states.keys() != self.outline.states.keys():
+            raise ValueError("each state needs its fingerprint")
+        if any(split.feature >= len(self.features) for split in self.splits()):
+            raise ValueError("a tree asks for a feature that is not listed")
+
+    def splits(self) -> list[Split]:
+        trees = [*self.trees, *(timing.tree for timing in self.timings.values())]
+        return [node for tree in trees for node in nodes_of(tree) if isinstance(node, Split)]
 
 
 class PlanCounts(Struct):
@@ -124,11 +124,12 @@ class PlanCounts(Struct):
     nexts: dict[str, float] = {}
 
 
-class Model(Struct, tag_field="format", tag="chronicle-forecast-1"):
+class Model(Struct, tag_field="format", tag=_FORMAT):
     # How far it forecasts, in nanoseconds.
     within: Annotated[int, Meta(gt=0)]
-    chronicles: dict[str, ChronicleModel]
-    # Why each of the other chronicles gets no forecast.
+    # By the name of a chronicle or a state.
+    chronicles: dict[str, BoostedModel | ContextModel]
+    # Why each of the others gets no forecast.
     reasons: dict[str, str]
     plans: dict[str, PlanCounts] = {}
 
@@ -141,7 +142,7 @@ class Model(Struct, tag_field="format", tag="chronicle-forecast-1"):
     @staticmethod
     def loads(text: bytes | str) -> Model:
         try:
-            return msgspec.json.decode(text, type=Model)
+            return msgspec.convert(_migrated(msgspec.json.decode(text, type=dict[str, Any])), Model)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ModelError(f"this is not a forecast model: {error}") from None
 
@@ -153,5 +154,10 @@ class Model(Struct, tag_field="format", tag="chronicle-forecast-1"):
             raise ModelError(f"{path}: {error}") from None
 
 
-def tree_name(situation: Situation) -> str:
-    return f"{situation.stage} silent" if situation.silent else situation.stage
+def _migrated(saved: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had context trees only, so it did not name the kind of each chronicle's model."""
+    if saved.get("format") != "chronicle-forecast-1":
+        return saved
+    old = msgspec.convert(saved.get("chronicles"), dict[str, dict[str, Any]])
+    chronicles = {name: one | {"kind": "context trees"} for name, one in old.items()}
+    return saved | {"format": _FORMAT, "chronicles": chronicles}

@@ -11,7 +11,8 @@ from typing import Final
 
 from chronicle.engine.inspect import Situation
 from chronicle.forecast.history import Dataset, Situations
-from chronicle.forecast.model import ANY_STAGE, Model, PlanCounts
+from chronicle.forecast.model import Model, PlanCounts
+from chronicle.forecast.rates import ANY_STAGE
 from chronicle.forecast.situation import SYMBOLS
 
 NONE: Final = ""
@@ -28,7 +29,7 @@ def open_plans(situations: Situations) -> list[OpenPlans]:
     found: dict[tuple[int, object], OpenPlans] = {}
     for name in sorted(situations):
         for situation in situations[name]:
-            if not situation.silent:
+            if situation.has_instance and not situation.silent:
                 found.setdefault((situation.time, situation.key), {})[name] = situation
     return [found[key] for key in sorted(found, key=lambda key: key[0])]
 

@@ -1,74 +1,132 @@
 """The forecast that follows from a model in one situation."""
 
-from math import ceil
+from math import exp, isnan, nan
+from typing import Final
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Tree, TreeNode, tree_name
+from chronicle.events.time_reader import zone_named
+from chronicle.forecast.context_trees import ContextPredictor
+from chronicle.forecast.model import PARTS, BoostedModel, Feature, Model, Split, Timing, Waits
+from chronicle.forecast.rates import ANY_STAGE, Estimate, share_for, stage_name
+from chronicle.forecast.situation import feature_names, feature_values
 
-# A probability, and the shortest and longest wait of its interval.
-Estimate = tuple[float, int, int]
+_MOST_LOG_ODDS: Final = 30.0
+_LARGEST: Final = 1e100
+
+
+class Node:
+    """A saved tree, in a form that is quick to walk once compiled."""
+
+    def __init__(self, saved: Split | float) -> None:
+        self.feature = -1
+        self.threshold = 0.0
+        self.categories: set[float] | None = None
+        self.missing_goes_left = False
+        self.children: list[Node] = []
+        self.value: float = saved.value if isinstance(saved, Split) else saved
+        if isinstance(saved, Split):
+            self.feature, self.missing_goes_left = saved.feature, saved.missing_goes_left
+            self.children = [Node(saved.left), Node(saved.right)]
+            test = saved.test
+            if isinstance(test, list):
+                self.categories = {float(code) for code in test}
+            else:
+                self.threshold = test
+
+    def child(self, row: list[float]) -> Node:
+        value = row[self.feature]
+        if isnan(value):
+            return self.children[0 if self.missing_goes_left else 1]
+        if self.categories is None:
+            return self.children[0 if value <= self.threshold else 1]
+        return self.children[0 if value in self.categories else 1]
+
+    def leaf(self, row: list[float]) -> float:
+        node = self
+        while node.feature >= 0:
+            node = node.child(row)
+        return node.value
+
+
+class Column:
+    """Turns the values of one feature into numbers. What is missing or unknown becomes NaN."""
+
+    def __init__(self, feature: Feature, place: int) -> None:
+        self.place = place
+        self.numeric = feature.categories is None
+        self.codes = {value: float(code) for code, value in enumerate(feature.categories or [])}
+
+    def number(self, value: object) -> float:
+        if not self.numeric:
+            return nan if value is None else self.codes.get(str(value), nan)
+        if isinstance(value, float):
+            return value
+        return float(value) if isinstance(value, int) and abs(value) < _LARGEST else nan
+
+
+class Timer:
+    """The interval of each leaf of one timing."""
+
+    def __init__(self, timing: Timing, share: float) -> None:
+        self.tree = Node(timing.tree)
+        self.waits = timing.waits
+        self.intervals = [waits.rate.interval(share) for waits in timing.waits]
+
+
+def interval_in(situation: Situation, within: int, waits: Waits, low: int, high: int) -> tuple[int, int]:
+    """An interval of `waits`, as it applies to one situation."""
+    deadline = min(situation.closes, within)
+    if waits.relative:
+        step: int = 10 ** max(0, len(str(deadline)) - 4)  # more digits would be noise
+        low, high = low * deadline // (PARTS * step) * step, -(-high * deadline // (PARTS * step)) * step
+    first, last = (min(max(1, situation.opens), deadline), deadline) if waits.in_window else (1, within)
+    return min(max(low, first), last), min(max(high, first), last)
 
 
 class Predictor:
-    """Gives the interval that holds `confidence` of each probability, or more if held-out waits needed more."""
-
-    def __init__(self, model: ChronicleModel, confidence: float) -> None:
-        if not 0 < confidence <= 1:
-            raise ValueError(f"the confidence is a share above 0 and up to 1, not {confidence}")
+    def __init__(self, model: BoostedModel, within: int, confidence: float) -> None:
+        places, share = feature_names(model.outline), share_for(confidence, model.shares)
         self.model = model
-        self.trees = model.trees
-        covering = model.shares[ceil(confidence * len(model.shares) - 1e-9) - 1] if model.shares else 0.0
-        self.share = max(confidence, covering)
-        self._known: dict[tuple[int, int, int], tuple[float, int, int]] = {}
-
-    def tree(self, situation: Situation) -> Tree:
-        return (
-            self.trees.get(tree_name(situation)) or self.trees.get(situation.stage) or self.trees[ANY_STAGE]
-        )
-
-    def _blended(self, tree: Tree, node: TreeNode, first: int, after: int) -> list[float]:
-        own, broad = bin_masses(node, first, after), bin_masses(tree.root, first, after)
-        whether, when = self.model.doubt_whether, self.model.doubt_when
-        own_total, broad_total = sum(own), sum(broad)
-        if not own_total or not broad_total:
-            return own
-        total = (1 - whether) * own_total + whether * broad_total
-        shares = (1 - when) * total / own_total, when * total / broad_total
-        return [shares[0] * one + shares[1] * other for one, other in zip(own, broad, strict=True)]
+        self._within = within
+        self._zone = zone_named(model.zone)
+        self._columns = [Column(feature, places[feature.name]) for feature in model.features]
+        self._trees = [Node(tree) for tree in model.trees]
+        self._timers = {stage: Timer(timing, share) for stage, timing in model.timings.items()}
 
     def estimate(self, situation: Situation) -> Estimate:
-        tree, opens, closes = self.tree(situation), situation.opens, situation.closes
-        node, (first, after) = tree.context(situation.answers), tree.window(opens, closes)
-        known = self._known.get(key := (id(node), first, after))
-        if known is None:
-            masses = self._blended(tree, node, first, after)
-            bins = shortest(masses, tree.firsts, tree.edges, self.share)
-            known = self._known[key] = (min(1.0, round(sum(masses), 6)), *bins)
-        probability, low, high = known
-        longest = min(tree.edges[high], closes) if first <= high < after else tree.edges[high]
-        if opens == closes and high == first:
-            longest = closes
-        least = max(tree.firsts[low], opens) if first <= low < after else tree.firsts[low]
-        return probability, min(least, longest), longest
+        values = feature_values(situation, self._within, self._zone)
+        row = [column.number(values[column.place]) for column in self._columns]
+        log_odds = 0.0
+        for tree in self._trees:
+            log_odds += tree.leaf(row)
+        probability = 1 / (1 + exp(min(-log_odds, _MOST_LOG_ODDS)))
+        timers = self._timers
+        timer = timers.get(stage_name(situation)) or timers.get(situation.stage) or timers[ANY_STAGE]
+        leaf = int(timer.tree.leaf(row))
+        low, high = timer.intervals[leaf]
+        low, high = interval_in(situation, self._within, timer.waits[leaf], low, high)
+        return round(probability, 6), low, high
+
+    def effects(self, situation: Situation) -> list[tuple[str, object, float]]:
+        """Each feature's name and value, and how far the splits on it moved the log-odds."""
+        values = feature_values(situation, self._within, self._zone)
+        row = [column.number(values[column.place]) for column in self._columns]
+        effects = [0.0] * len(row)
+        for node in self._trees:
+            while node.feature >= 0:
+                child = node.child(row)
+                effects[node.feature] += child.value - node.value
+                node = child
+        return [
+            (feature.name, values[self._columns[at].place], effects[at])
+            for at, feature in enumerate(self.model.features)
+        ]
 
 
-def bin_masses(node: TreeNode, first: int, after: int) -> list[float]:
-    before, within, beyond = node.hazards
-    masses, survival = [], 1.0
-    for hazard in before[:first] + within[first:after] + beyond[after:]:
-        masses.append(survival * hazard)
-        survival *= 1 - hazard
-    return masses
-
-
-def shortest(masses: list[float], firsts: list[int], edges: list[int], share: float) -> tuple[int, int]:
-    """The first and last bin of the shortest run that holds `share` of the mass."""
-    needed = share * sum(masses) * (1 - 1e-9)
-    best, low, held = (0, len(masses) - 1), 0, 0.0
-    for high, mass in enumerate(masses):
-        held += mass
-        while low < high and held - masses[low] >= needed:
-            held, low = held - masses[low], low + 1
-        if held >= needed and edges[high] - firsts[low] < edges[best[1]] - firsts[best[0]]:
-            best = (low, high)
-    return best
+def predictor_for(model: Model, name: str, confidence: float) -> Predictor | ContextPredictor:
+    own = model.chronicles[name]
+    return (
+        Predictor(own, model.within, confidence)
+        if isinstance(own, BoostedModel)
+        else ContextPredictor(own, confidence)
+    )

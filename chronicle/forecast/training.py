@@ -1,23 +1,19 @@
-"""Trains a model on a history, and says which chronicles it serves."""
+"""Trains a model on a history, and says which chronicles and states it serves."""
 
-from collections import defaultdict
-from collections.abc import Mapping
 from contextlib import suppress
 from datetime import timedelta
 from typing import Final
 
 from chronicle.compiler import Rules
-from chronicle.engine.inspect import Situation
+from chronicle.engine.inspect import Subject
 from chronicle.events.time import LIMIT
-from chronicle.forecast.history import Dataset
-from chronicle.forecast.model import ANY_STAGE, ChronicleModel, Model, Settings, tree_name
-from chronicle.forecast.validation import covering_shares, doubts, splits
+from chronicle.forecast.history import Dataset, Outlines
+from chronicle.forecast.model import BoostedModel, Model, Settings
 from chronicle.runtime.recognizer import nanoseconds
 
 FEWEST_EXAMPLES: Final = 30
 # How many of the examples must have been followed by a recognition.
 FEWEST_RECOGNIZED: Final = 5
-_FEWEST_FOR_A_STAGE: Final = 5
 
 
 def how_far(within: float | str | timedelta, unit: int) -> int:
@@ -29,87 +25,58 @@ def how_far(within: float | str | timedelta, unit: int) -> int:
 
 
 def fingerprint(rules: Rules, name: str) -> str:
-    return " ".join(one.fingerprint for one in rules.chronicles if one.name == name)
+    return " ".join(one.fingerprint for one in rules.ordered if one.name == name)
 
 
 def reasons(rules: Rules, model: Model) -> dict[str, str]:
-    """Why each chronicle of the rules that gets no forecast from this model gets none."""
+    """Why each chronicle or state that gets no forecast from this model gets none."""
     found = {}
-    for name in rules.chronicle_names:
-        if name not in model.chronicles:
+    for name in rules.public_names:
+        if (own := model.chronicles.get(name)) is None:
             found[name] = model.reasons.get(name, "the model was not trained on it")
-        elif model.chronicles[name].fingerprint != fingerprint(rules, name):
+        elif own.fingerprint != fingerprint(rules, name):
             found[name] = "it has changed since the model was trained"
+        elif isinstance(own, BoostedModel):
+            for state in [state for state, known in own.states.items() if known != fingerprint(rules, state)]:
+                found[name] = f"the model uses the state {state!r}, which has changed since it was trained"
     return found
 
 
-def usable(rules: Rules, model: Model) -> list[str]:
-    """The chronicles that get a forecast from this model, in the order written."""
-    fitting = set(rules.chronicle_names) - reasons(rules, model).keys()
-    return [name for name in rules.names if name in fitting]
+def usable(rules: Rules, model: Model) -> Outlines:
+    """The names that get a forecast from this model, in the order written, each with what to note for it."""
+    unusable = reasons(rules, model)
+    own = {name: model.chronicles[name] for name in rules.public_names if name not in unusable}
+    return {name: one.outline if isinstance(one, BoostedModel) else None for name, one in own.items()}
 
 
-def fit(rules: Rules, history: Dataset, settings: Settings | Mapping[str, Settings]) -> Model:
-    """`settings` are for all chronicles, or for each."""
+def fit(rules: Rules, history: Dataset, settings: Settings, trials: int = 0) -> Model:
+    """`trials` is how many settings to try for each name."""
     model = Model(history.within, {}, {})
-    for name, examples in history.examples.items():
-        if reason := why_untrainable(history, name):
+    for name in history.examples:
+        if reason := _why_untrainable(rules, history, name):
             model.reasons[name] = reason
         else:
-            own = settings if isinstance(settings, Settings) else settings.get(name, Settings())
-            model.chronicles[name] = _fitted(examples, history.within, fingerprint(rules, name), own)
+            from chronicle.forecast.fitting import fitted
+
+            model.chronicles[name] = fitted(rules, history, name, settings, trials)
     return model
 
 
-def _fitted(examples: list[Situation], within: int, fingerprint: str, settings: Settings) -> ChronicleModel:
-    model = Trainer(examples, within).model(fingerprint, settings)
-    trials = [(Trainer(rest, within).model("", settings), held) for rest, held in splits(examples, within)]
-    whether, when = doubts(trials)
-    for one in (model, *(tried for tried, _ in trials)):
-        one.doubt_whether, one.doubt_when = whether, when
-    model.shares = covering_shares(trials)
-    return model
-
-
-def why_untrainable(history: Dataset, name: str) -> str | None:
-    """Why a chronicle can get no forecast from this history."""
+def _why_untrainable(rules: Rules, history: Dataset, name: str) -> str | None:
     examples = [one for one in history.examples[name] if not one.silent]
     recognized, unfinished = sum(one.wait is not None for one in examples), history.unfinished[name]
     if name in history.failures:
         return history.failures[name]
-    if not examples and not unfinished:
-        return "it never has an open instance in the history: it never began, or its first event decides it"
     if len(examples) >= FEWEST_EXAMPLES and recognized >= FEWEST_RECOGNIZED:
         return None
+    subject = Subject(rules, name)
+    if not examples and not unfinished:
+        if subject.standing:
+            return "no event in the history has all its arguments, at a time when it could still begin"
+        return "it never has an open instance in the history: it never began, or it has one event and no key"
     reason = (
-        f"too little history: {len(examples)} events with an open instance, {recognized} of them followed by a "
-        f"recognition in time; it takes {FEWEST_EXAMPLES} and {FEWEST_RECOGNIZED}"
+        f"too little history: {len(examples)} events of an open key, "
+        f"{recognized} of them followed by {'its start' if subject.state else 'a recognition'} in time; "
+        f"it takes {FEWEST_EXAMPLES} and {FEWEST_RECOGNIZED}"
     )
     return f"{reason} ({unfinished} more are too near the history's end to tell)" if unfinished else reason
-
-
-class Trainer:
-    """Sorts the examples of one chronicle by stage once, and then makes a model from them for any settings."""
-
-    def __init__(self, examples: list[Situation], within: int) -> None:
-        from chronicle.forecast.binning import rate
-        from chronicle.forecast.growing import TreeGrower
-
-        stages: defaultdict[str, list[Situation]] = defaultdict(list)
-        for example in examples:
-            stages[tree_name(example)].append(example)
-        usable = {stage: some for stage, some in stages.items() if len(some) >= _FEWEST_FOR_A_STAGE}
-        after_events = [example for example in examples if not example.silent]
-        self.count = len(after_events)
-        self.stages = {stage: TreeGrower(some, within) for stage, some in usable.items()}
-        self.rates = {stage: rate(some) for stage, some in usable.items() if not some[0].silent}
-        self.rates[ANY_STAGE] = rate(after_events)
-        # The fallback tree asks no question, so a sample is enough for it.
-        sample = after_events[:: len(after_events) // 5000 + 1]
-        self.fallback = TreeGrower(sample, within).grow(Settings(least=len(sample)))
-
-    def model(self, fingerprint: str, settings: Settings) -> ChronicleModel:
-        trees = {stage: examples.grow(settings) for stage, examples in self.stages.items()}
-        return ChronicleModel(
-            fingerprint, self.count, settings, trees | {ANY_STAGE: self.fallback}, self.rates
-        )

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
+from chronicle.engine.inspect import NameReader
 from chronicle.events.event import Document, Record
 from chronicle.events.values import canonical, number
 from chronicle.generate import generate
 from chronicle.gym.patterns import random_rules
 from chronicle.language.syntax import Constant
-from chronicle.learn.labels import NameReader
 from chronicle.runtime.recognizer import Recognizer
 
 Observation = dict[str, Any]

@@ -11,6 +11,7 @@ The words of this package:
 `learner` makes one whole run. It writes a draft (`drafts`) as a rule (`writing`) and runs it (`trials`). The events
 around its recognitions (`samples`) suggest changes (`refinements`, `windows`, `loosening`), and `search` chooses
 among them. `finishing` adapts the rule to keys that it has not seen, by how much keys differ (`variety`).
+Where events carry measurements (`signals`), `alarms` also offers limits with `for` and `until`.
 
 What must stay true:
 

@@ -1,19 +1,17 @@
 """The fields of the events that conditions can be learnt on."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from chronicle.events.decoder import Decoder
-from chronicle.events.event import Event, Record
-from chronicle.events.fields import START_FIELDS
+from chronicle.engine.inspect import NameReader
+from chronicle.events.event import Event
 from chronicle.events.values import number
 from chronicle.learn.drafts import Value
-from chronicle.learn.labels import NameReader
 from chronicle.learn.quoting import can_quote
 
 Integers = NDArray[np.int64]
@@ -23,9 +21,6 @@ Mask = NDArray[np.bool_]
 MOST_FIELDS = 40
 # Only this many of a field's commonest values are used.
 MOST_VALUES = 60
-# This many events of each type are read to find its fields.
-_SAMPLE = 200
-_DEEPEST = 4
 
 
 @dataclass(frozen=True)
@@ -36,30 +31,6 @@ class Column:
     codes: Integers
     # For each event, the value as a number, or NaN.
     numbers: Reals | None
-
-
-def field_names(events: Sequence[Event], decoder: Decoder) -> list[str]:
-    """The commonest fields, without those that say when and of which type an event is."""
-    by_type, names = defaultdict(list), Counter[str]()
-    for event in events:
-        by_type[event.type].append(event)
-    sample = [event.record() for own in by_type.values() for event in own[:: len(own) // _SAMPLE + 1]]
-    for record in sample:
-        layout = decoder.layout(record)
-        paths = [*layout.time, *layout.types[:1], layout.date, layout.end, layout.id]
-        own = {*START_FIELDS, *(".".join(path) for path in paths if path)}
-        names.update(name for name in _paths(record, "", _DEEPEST) if name not in own and can_quote(name))
-    return [name for name, _ in names.most_common(MOST_FIELDS)]
-
-
-def _paths(record: Record, prefix: str, depth: int) -> Iterator[str]:
-    for name, value in record.items():
-        if name == "args" and not prefix:
-            yield from (f"args.{at}" for at in range(len(value) if isinstance(value, (list, tuple)) else 1))
-        elif isinstance(value, dict):
-            yield from _paths(value, f"{prefix}{name}.", depth - 1) if depth else ()
-        elif not isinstance(value, (list, tuple)):
-            yield f"{prefix}{name}"
 
 
 def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | None:
@@ -73,9 +44,13 @@ def column_of(field: str, events: Sequence[Event], keys: Integers) -> Column | N
     as_number: dict[object, Any] = {value: number(value) for value in counts}
     as_number = {value: one for value, one in as_number.items() if one is not None and can_quote(one)}
     numbers = None
-    if len(as_number) > 2 and sum(counts[value] for value in as_number) > 0.8 * counts.total():
+    has_fractions = any(isinstance(one, float) for one in as_number.values())
+    if (
+        len(as_number) > 2 - has_fractions
+        and sum(counts[value] for value in as_number) > 0.8 * counts.total()
+    ):
         numbers = np.array([as_number.get(cell, np.nan) for cell in cells], dtype=np.float64)
-        if len(as_number) > MOST_VALUES // 2:
+        if has_fractions or len(as_number) > MOST_VALUES // 2 or _drifts(numbers, keys):
             common = []
             if _is_counter(numbers, keys):
                 return None
@@ -89,6 +64,15 @@ def _names_keys(cells: list[object], keys: Integers, distinct: int) -> bool:
     textual = not any(isinstance(cell, (int, float)) for _, cell in pairs)
     constant = len(pairs) == len({key for key, _ in pairs})
     return constant and distinct > len(pairs) / 2 and (textual or len(pairs) < 50)
+
+
+def _drifts(numbers: Reals, keys: Integers) -> bool:
+    """Whether whole numbers mostly move to a neighbouring value, as readings do and codes do not."""
+    known = ~np.isnan(numbers)
+    values, ranks = np.unique(numbers[known], return_inverse=True)
+    moves = np.abs(np.diff(ranks)[np.diff(keys[known]) == 0])
+    evenly = np.ptp(values) <= 2 * len(values) * np.diff(values).min(initial=np.inf)
+    return bool(len(values) >= 6 and evenly and (moves == 1).sum() > 0.6 * (moves > 0).sum())
 
 
 def _is_counter(numbers: Reals, keys: Integers) -> bool:

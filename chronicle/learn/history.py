@@ -9,11 +9,12 @@ import numpy as np
 
 from chronicle.compiler import Rules
 from chronicle.engine import Budget, Engine, Result, arguments
+from chronicle.engine.inspect import field_names
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Batch, Event, is_wanted, types_of
 from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import UNITS
-from chronicle.learn.columns import Column, Integers, column_of, field_names
+from chronicle.learn.columns import MOST_FIELDS, Column, Integers, column_of
 from chronicle.learn.drafts import ANY, Symbol
 from chronicle.learn.labels import Key
 from chronicle.learn.quoting import can_quote
@@ -101,7 +102,7 @@ class EventHistory:
     @cached_property
     def columns(self) -> dict[str, Column]:
         setting = self.setting
-        names = field_names(self.events, setting.decoder)
+        names = list(filter(can_quote, field_names(self.events, setting.decoder)))[:MOST_FIELDS]
         usable = [name for name in names if name not in (*setting.key, *setting.ignored)]
         return {name: column for name in usable if (column := column_of(name, self.events, self.keys))}
 

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import Rules
 from chronicle.compiler.model import argument_names
+from chronicle.engine.inspect import NameReader, position_of
 from chronicle.events.decoder import type_name
 from chronicle.events.error import EventError, counted, quoted
 from chronicle.events.event import Event
@@ -17,10 +18,8 @@ from chronicle.learn.labels import (
     Key,
     LabelFile,
     Labels,
-    NameReader,
     key_fields,
     marked,
-    position_of,
 )
 from chronicle.learn.quoting import text
 

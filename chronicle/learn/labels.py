@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from chronicle.compiler import model as m
-from chronicle.engine import FieldReader, Recognition, arguments
+from chronicle.engine import Recognition
+from chronicle.engine.inspect import NameReader
 from chronicle.events.decoder import Decoder, type_name
 from chronicle.events.error import EventError, quoted
 from chronicle.events.event import Event, Record
@@ -42,25 +43,6 @@ class Concept:
 
 
 Labels = dict[Concept, list[Episode]]
-
-
-class NameReader:
-    """Reads a field as a pattern would. `args.0` is the first position of `args`."""
-
-    def __init__(self, name: str) -> None:
-        self.position = position_of(name)
-        self.reader = FieldReader(m.Field(name))
-
-    def read(self, event: Event) -> object:
-        if self.position is None:
-            return canonical(self.reader.read(event))
-        args = arguments(event) or []
-        return canonical(args[self.position]) if self.position < len(args) else None
-
-
-def position_of(field: str) -> int | None:
-    index = field.removeprefix("args.")
-    return int(index) if index != field and index.isdecimal() else None
 
 
 def key_fields(rule: m.Rule) -> list[str | None]:

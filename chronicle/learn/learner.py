@@ -5,7 +5,9 @@ from collections.abc import Iterable
 from msgspec.structs import replace
 
 from chronicle.compiler import Rules
+from chronicle.events.values import TRUE
 from chronicle.learn import holdout
+from chronicle.learn.alarms import learn_alarm
 from chronicle.learn.history import EventHistory, Setting, recognize
 from chronicle.learn.holdout import HoldoutSplit, Keyed
 from chronicle.learn.labels import Concept, Episode, Labels
@@ -14,9 +16,11 @@ from chronicle.learn.revision import revised, summary_of
 from chronicle.learn.rulefile import FileEntry, LearntFile
 from chronicle.learn.scoring import Score, Scorer
 from chronicle.learn.search import ShowProgress, cover
-from chronicle.learn.states import learn_state
+from chronicle.learn.states import ALARM_BONUS, GOOD, fit_of, learn_state
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.writing import chronicle_text
+from chronicle.learn.writing import chronicle_text, formula_text, onset_text
+
+_ALARM = "_alarm"
 
 
 class Learner:
@@ -39,7 +43,7 @@ class Learner:
         split = holdout.split(self.events, episodes, earlier)
         history = EventHistory(split.learnt.events, split.learnt.last + 1, self.setting)
         if concept.value is None:
-            entries = self._chronicles(concept.name, Goal(history, split.learnt.episodes), progress)
+            entries = self._chronicles(concept.name, history, split.learnt.episodes, progress)
         else:
             entries = self._state(concept, history, split.learnt.episodes, progress)
         for entry in entries:
@@ -50,13 +54,38 @@ class Learner:
         elif episodes:
             self._measure(concept, entries, split, history)
 
-    def _chronicles(self, name: str, goal: Goal, progress: ShowProgress) -> list[FileEntry]:
+    def _chronicles(
+        self, name: str, history: EventHistory, episodes: list[Episode], progress: ShowProgress
+    ) -> list[FileEntry]:
+        if self.file.named(name + _ALARM) and self.file.named(name):
+            self.notes.append(f"the alarm behind {name} was kept as it is; learn it anew to change it")
+            return self.file.named(name)
+        goal = Goal(history, episodes)
         goal.context = self.file.context(name) if self.file.named(name) else ""
         known = [trial for entry in self.file.named(name) if (trial := self._revise(entry, goal, progress))]
-        for trial in cover(goal, known, progress):
+        alarm, fit = ([], 0.0) if self.file.named(name) else self._alarm(name, history, episodes)
+        trials = cover(goal, known, progress) if fit < GOOD else []
+        if alarm and fit >= goal.score(*trials).f1:
+            trials = []
+            for entry in alarm:
+                self.file.add(entry)
+        for trial in trials:
             text = chronicle_text(name, trial.draft, goal.history.style)
             self.file.add(FileEntry(name, text, summary=summary_of(name, trial, goal)))
         return self.file.named(name)
+
+    def _alarm(
+        self, name: str, history: EventHistory, episodes: list[Episode]
+    ) -> tuple[list[FileEntry], float]:
+        """A private alarm and a chronicle of its starts, and how well they do. A bare limit needs no alarm."""
+        alarm, style, state = learn_alarm(history, episodes, by_time=False), history.style, name + _ALARM
+        is_taken = state in self.setting.names or any(symbol.type == state for symbol in history.symbols)
+        if alarm is None or is_taken or not (alarm.start.duration or alarm.stop):
+            return [], 0.0
+        formula = "private " + formula_text(Concept(state, TRUE), alarm.text(style), style)
+        entries = [FileEntry(state, formula), FileEntry(name, onset_text(name, state, style))]
+        fit = fit_of("\n".join(entry.text for entry in entries), Concept(name), history, episodes)
+        return (entries, fit + ALARM_BONUS) if fit else ([], 0.0)
 
     def _revise(self, entry: FileEntry, goal: Goal, progress: ShowProgress) -> Trial | None:
         rules = goal.history.compile(f"{entry.text}\n{goal.context}")

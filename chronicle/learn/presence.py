@@ -7,9 +7,10 @@ from chronicle.batch.hints import input_slots
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import FieldReader
+from chronicle.engine.inspect import NameReader
 from chronicle.events.event import Event, types_of
 from chronicle.events.values import canonical
-from chronicle.learn.labels import Key, NameReader
+from chronicle.learn.labels import Key
 from chronicle.learn.scoring import key_places
 
 Places = tuple[int, ...]  # some of a key's fields

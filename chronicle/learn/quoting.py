@@ -1,6 +1,7 @@
 """Quotes text from the data, so that it cannot be read as part of a rule's syntax."""
 
 import re
+from decimal import Decimal
 
 from chronicle.events.error import EventError, quoted
 from chronicle.events.time import DURATIONS, format_duration
@@ -24,6 +25,10 @@ def text(value: object) -> str:
     if isinstance(value, str):
         return f"'{value}'" if '"' in value else f'"{value}"'
     return f'"{value}"' if "e" in str(value) else str(value)
+
+
+def number(value: float) -> str:
+    return f"{Decimal(repr(value + 0)).normalize():f}"
 
 
 def word(value: object) -> str:

@@ -41,6 +41,17 @@ def _whole(limit: Limit) -> int | None:
     return None if limit is None else round(limit)
 
 
+def _window(sample: Sample, earlier: Point, later: Point, low: Limit, high: Limit) -> Gap:
+    """Unless two events come together, their gap gets some room: no clock repeats it exactly."""
+    if low and high and round(low) == round(high):
+        room, steps = abs(low) / 10, sample.time_steps
+        low, high = (
+            -roundest(room - low, 2 * room - low, steps),
+            roundest(high + room, high + 2 * room, steps),
+        )
+    return Gap(earlier, later, _whole(low), _whole(high))
+
+
 def finite(sample: Sample, slack: float = 1.25) -> Callable[[float, float], tuple[float, float]]:
     """Limits for a gap that must have some: the order of its events, and room to spare."""
 
@@ -58,17 +69,17 @@ def gap(sample: Sample, earlier: Point, later: Point, tying: bool = False) -> Me
             if isinstance(old, Gap) and {old.earlier, old.later} == {earlier, later}:
                 was = old if old.later == later else old.reversed()
                 low, high = was.low if low is None else low, was.high if high is None else high
-        return sample.draft.adding(Gap(earlier, later, _whole(low), _whole(high)))
+        return sample.draft.adding(_window(sample, earlier, later, low, high))
 
     values = (sample.time(later) - sample.time(earlier)).astype(np.float64)
     return _measure(
-        sample, values, build, sample.time_steps, **({"loosest": finite(sample)} if tying else {})
+        sample, values, build, sample.time_steps, timed=True, **({"loosest": finite(sample)} if tying else {})
     )
 
 
 def _tied(sample: Sample, step: DraftStep, point: Point, low: Limit, high: Limit) -> Draft:
     added = (len(sample.draft.steps), False)
-    return sample.draft.adding(Gap(point, added, _whole(low), _whole(high)), step=step)
+    return sample.draft.adding(_window(sample, point, added, low, high), step=step)
 
 
 def event(sample: Sample, symbol: Symbol, point: Point, nearest: int = _NEAREST) -> Measure:
@@ -79,7 +90,7 @@ def event(sample: Sample, symbol: Symbol, point: Point, nearest: int = _NEAREST)
     delays, rows = sample.delays(symbol, point, last_before + np.arange(1 - nearest, 1 + nearest)[:, None])
     values = np.where(sample.is_free(rows), delays, np.nan)
     size = 1 + 0.1 * bool(symbol.field) + 0.05 * point[1]
-    return _measure(sample, values, build, sample.time_steps, size=size, loosest=finite(sample))
+    return _measure(sample, values, build, sample.time_steps, size=size, loosest=finite(sample), timed=True)
 
 
 def neighbour(
@@ -106,7 +117,9 @@ def neighbour(
     if counted:
         yield _measure(sample, others, spaced, WHOLE, size=size + 0.3, loosest=_as_seen)
     else:
-        yield _measure(sample, delays, timed, sample.time_steps, size=size, loosest=finite(sample))
+        yield _measure(
+            sample, delays, timed, sample.time_steps, size=size, loosest=finite(sample), timed=True
+        )
 
 
 def counts_between(sample: Sample, symbol: Symbol, first: Point, last: Point) -> Reals:
@@ -179,7 +192,7 @@ def within(sample: Sample, step: int, field: str) -> Measure | None:
     column = sample.history.columns.get(field)
     if column is None or column.numbers is None:
         return None
-    return _measure(sample, column.numbers[sample.rows[:, step]], build, DECIMAL)
+    return _measure(sample, column.numbers[sample.rows[:, step]], build, DECIMAL, measured=not column.values)
 
 
 def among(sample: Sample, step: int, field: str) -> Measure | None:

@@ -11,6 +11,8 @@ from itertools import pairwise
 import numpy as np
 
 from chronicle.events.time import LIMIT
+from chronicle.language.diagnostics import RuleError
+from chronicle.learn.alarms import learn_alarm
 from chronicle.learn.drafts import ANY
 from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Concept, Episode
@@ -18,28 +20,42 @@ from chronicle.learn.scoring import Scorer, Spans, united
 from chronicle.learn.search import ShowProgress, cover
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.windows import WHOLE, roundest
-from chronicle.learn.writing import state_text
+from chronicle.learn.writing import formula_text, state_text
 
-_GOOD = 0.98
+GOOD = 0.98
+# An alarm is easier to trust than a sequence of readings, so it is taken even if its F1 is lower by this.
+ALARM_BONUS = 0.03
 
 
 def learn_state(
     concept: Concept, history: EventHistory, episodes: list[Episode], progress: ShowProgress
 ) -> str | None:
-    """Learn a state's blocks. Labels may be a little off, so the tolerance grows until the state fits them."""
+    """An alarm, unless blocks fit better. Labels may be a little off, so their tolerance grows until they fit."""
     spans, best, fit = united(episodes), None, 0.0
-    first, last = int(history.times.min()), history.watermark - 1
+    if alarm := learn_alarm(history, episodes, by_time=True):
+        text = formula_text(concept, alarm.text(history.style), history.style)
+        if own := fit_of(text, concept, history, episodes):
+            best, fit = text, own + ALARM_BONUS
     for tolerance in _tolerances(history, spans):
-        for text in _explanations(concept, history, spans, tolerance, progress):
-            rules = history.compile(text)
-            scores = Scorer(
-                rules, {concept.name: history.style.key}, {concept.name: history.last_seen.get}
-            ).scores(history.recognize(rules) or [], {concept: episodes}, first, last)
-            if scores[concept].f1 > fit + 0.002:
-                best, fit = text, scores[concept].f1
-        if fit >= _GOOD:
+        if fit >= GOOD:
             break
+        for text in _explanations(concept, history, spans, tolerance, progress):
+            if (own := fit_of(text, concept, history, episodes)) > fit + 0.002:
+                best, fit = text, own
     return best
+
+
+def fit_of(text: str, concept: Concept, history: EventHistory, episodes: list[Episode]) -> float:
+    """The recognizer's F1 for these rules; 0 if the compiler objects to them."""
+    try:
+        rules = history.compile(text)
+    except RuleError:
+        return 0.0
+    scorer = Scorer(rules, {concept.name: history.style.key}, {concept.name: history.last_seen.get})
+    results = None if rules.warnings else history.recognize(rules)
+    return scorer.scores(results or [], {concept: episodes}, int(history.times.min()), history.watermark - 1)[
+        concept
+    ].f1
 
 
 def _tolerances(history: EventHistory, spans: Spans) -> list[int]:

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 
 from chronicle.engine import Recognition
-from chronicle.events.time import INFINITY
 from chronicle.language.diagnostics import RuleError
 from chronicle.learn.columns import Integers, Mask
 from chronicle.learn.drafts import Draft
@@ -147,7 +146,7 @@ class Goal:
         return np.where(excused, EXCUSED, episodes)
 
     def trial(self, draft: Draft) -> Trial | None:
-        """Run a draft. Return None if it does not compile, would keep events for ever, or is too costly."""
+        """Run a draft. Return None if it does not compile cleanly, would keep events for ever, or is too costly."""
         if draft not in self._runs:
             if len(self._runs) > 200:
                 self._runs.clear()
@@ -167,7 +166,9 @@ class Goal:
         except RuleError:
             return None
         rule = min(rules.chronicles, key=lambda one: one.place.start)
-        if rule.horizon >= INFINITY and not draft.written:
+        # The user's own text may draw warnings, but what is added to it may not.
+        own = history.compile(f"{draft.written.text}}}\n{self.context}").warnings if draft.written else []
+        if len(rules.warnings) > len(own):
             return None
         if (results := history.recognize(rules.only([rule]))) is None:
             return None

@@ -14,6 +14,8 @@ from chronicle.learn.drafts import Draft
 _GRID = np.array([0, 0.02, 0.06, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.98, 1])
 # Each limit must earn this share of a literal's cost.
 _SIDE = 0.25
+# A limit on a measurement is a multiple of a step that divides its range into at most this many parts.
+FINEST = 500
 
 DECIMAL = [step * 10.0**power for power in range(18, -10, -1) for step in (5, 1)]
 WHOLE = [step for step in DECIMAL if step >= 1]
@@ -97,6 +99,10 @@ class Measure:
     sides: str = "<>"
     # Whether to put a limit near the mistakes, rather than near the episodes.
     eager: bool = False
+    # Whether a rounder limit is worth a little evidence, and the two limits must differ.
+    measured: bool = False
+    # Whether it is a gap in time. Even one that has never varied gets some room.
+    timed: bool = False
 
     def rough(self) -> tuple[float, float, float]:
         """The best evidence, and its limits, on a coarse grid."""
@@ -166,13 +172,38 @@ class Measure:
             (self.members < self.groups.episodes) & (self.values >= low) & (self.values <= high)
         ]
         spread = float(np.ptp(seen)) or abs(float(seen[0]))
+        room = spread / 10 if self.timed and not np.ptp(seen) else 0
         lowest, highest = self.loosest(low, high)
         enough = self._evidence(low, high) - _SIDE * self.groups.stakes.cost
         if "<" in self.sides and self._evidence(-math.inf if lowest is None else lowest, high) < enough:
-            lowest = -self._round(-low, -below, spread)
+            lowest = -self._round(-low + min(room, (low - below) / 3), -below, spread)
         if ">" in self.sides and self._evidence(low, math.inf if highest is None else highest) < enough:
-            highest = self._round(high, above, spread)
+            highest = self._round(high + min(room, (above - high) / 3), above, spread)
+        if self.measured:
+            lowest, highest = self._coarsened(lowest, highest)
         return None if lowest is None and highest is None else self.build(lowest, highest)
+
+    def _coarsened(self, low: Limit, high: Limit) -> tuple[Limit, Limit]:
+        """Where readings lie close together, the exact best limit has digits that only fit the noise."""
+        limits = [-math.inf if low is None else low, math.inf if high is None else high]
+        enough = self._evidence(*limits) - 2 * _SIDE * self.groups.stakes.cost
+        width = float(np.subtract(*np.quantile(self.values, [0.99, 0.01]))) or float(np.ptp(self.values))
+        steps = [step for step in self.steps if width / FINEST <= step <= width]
+        for side in [side for side in (0, 1) if math.isfinite(limits[side])]:
+            exact = limits[side]
+            for step in steps:
+                multiples = [math.floor(exact / step + 1e-9), math.ceil(exact / step - 1e-9)]
+                multiples += [multiples[side] + (1 if side else -1)] * (limits[0] == limits[1])
+                pairs = [
+                    [*limits[:side], float(f"{one * step:.15g}"), *limits[side + 1 :]] for one in multiples
+                ]
+                best = max(
+                    (pair for pair in pairs if pair[0] < pair[1]), key=lambda pair: self._evidence(*pair)
+                )
+                if step == steps[-1] or self._evidence(*best) >= enough:
+                    limits = best
+                    break
+        return None if low is None else limits[0], None if high is None else limits[1]
 
     def tally(self, low: float, high: float) -> tuple[int, int]:
         """How many episodes and mistakes stay within these limits."""

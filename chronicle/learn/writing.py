@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from decimal import Decimal
 
+from chronicle.engine.inspect import position_of
 from chronicle.events.values import TRUE
 from chronicle.learn import quoting
 from chronicle.learn.drafts import (
@@ -18,7 +18,7 @@ from chronicle.learn.drafts import (
     Within,
     points_of,
 )
-from chronicle.learn.labels import Concept, position_of
+from chronicle.learn.labels import Concept
 
 
 @dataclass(frozen=True)
@@ -55,14 +55,33 @@ def chronicle_text(name: str, draft: Draft, style: Style) -> str:
 def state_text(
     concept: Concept, blocks: Iterable[tuple[str, Draft]], expires: int | None, style: Style
 ) -> str:
-    value = "" if concept.value == TRUE else f":{quoting.word(concept.value)}"
-    lines = [f"state {style.head(concept.name)}{value} {{"]
+    lines = [f"{_state_head(concept, style)} {{"]
     for kind, draft in blocks:
         body = BodyWriter(draft, style).statements()
         lines += (
             [f"  {kind} {{ {body[0]} }}"] if len(body) == 1 else [f"  {kind} {{", *_indented(body, 2), "  }"]
         )
     return "\n".join([*lines, *([f"  expires {style.duration(expires)}"] if expires else []), "}"])
+
+
+def _state_head(concept: Concept, style: Style) -> str:
+    value = "" if concept.value == TRUE else f":{quoting.word(concept.value)}"
+    return f"state {style.head(concept.name)}{value}"
+
+
+def formula_text(concept: Concept, formula: str, style: Style) -> str:
+    return f"{_state_head(concept, style)} = {formula}"
+
+
+def onset_text(name: str, state: str, style: Style) -> str:
+    """A chronicle that is recognized whenever a state starts."""
+    return f"chronicle {style.head(name)} {{\n  event( {style.head(state)}:(false, true), T )\n}}"
+
+
+def attribute_text(symbol: Symbol, field: str, style: Style) -> str:
+    """The latest value of a field."""
+    pattern = BodyWriter(Draft(()), style).pattern(symbol, {})
+    return f"{pattern if pattern.endswith(']') else pattern + '[]'}.{quoting.path(field)}"
 
 
 def _indented(lines: list[str], depth: int) -> list[str]:
@@ -132,7 +151,7 @@ class BodyWriter:
                 self.conditions.append(_condition(terms[one.field], one))
         when = self.point((index, False))
         when = f"({self.point((index, True))}, {when})" if index in self.lasting else when
-        pattern = self._pattern(step.symbol, terms)
+        pattern = self.pattern(step.symbol, terms)
         if step.origin is None:
             return f"event( {pattern}, {when} )"
         predicate, side = ("next", "after") if step.forward else ("previous", "before")
@@ -141,7 +160,7 @@ class BodyWriter:
     def _constant(self, value: object) -> str:
         return quoting.text(value) if value in self.taken else quoting.word(value)
 
-    def _pattern(self, symbol: Symbol, more: dict[str, str]) -> str:
+    def pattern(self, symbol: Symbol, more: dict[str, str]) -> str:
         terms = {field: f"?{name}" for field, name in zip(self.style.key, self.key, strict=True)}
         type = "*" if symbol.type is None or symbol.type in self.style.names else quoting.word(symbol.type)
         if symbol.type in self.style.names:
@@ -158,7 +177,7 @@ class BodyWriter:
     def _any_of(self, *symbols: Symbol) -> str:
         name = "?" + quoting.variable("type", self.taken)
         types = ", ".join(sorted(quoting.text(symbol.type) for symbol in symbols))
-        return f"{self._pattern(ANY, {self.style.type_field: name})} where {name} in {{{types}}}"
+        return f"{self.pattern(ANY, {self.style.type_field: name})} where {name} in {{{types}}}"
 
     def _gap(self, gap: Gap) -> str:
         if gap.high is not None and gap.high <= 0 and gap.low != 0:
@@ -181,7 +200,7 @@ class BodyWriter:
         first, last, format_duration = self.point(count.first), self.point(count.last), self.style.duration
         first = f"{first} - {format_duration(count.before)}" if count.before else f"after {first}"
         last = f"through {last} + {format_duration(count.beyond)}" if count.beyond else last
-        pattern = self._any_of(count.symbol, *count.also) if count.also else self._pattern(count.symbol, {})
+        pattern = self._any_of(count.symbol, *count.also) if count.also else self.pattern(count.symbol, {})
         least, most = count.least, count.most
         if most == 0:
             return f"noevent( {pattern}, ({first}, {last}) )"
@@ -193,10 +212,7 @@ class BodyWriter:
 
 def _condition(variable: str, literal: Within | Among) -> str:
     if isinstance(literal, Within):
-        low, high = (
-            one if one is None else f"{Decimal(repr(one)).normalize():f}"
-            for one in (literal.low, literal.high)
-        )
+        low, high = (one if one is None else quoting.number(one) for one in (literal.low, literal.high))
         if low and high:
             return f"{variable} in [{low}, {high}]"
         return f"{variable} >= {low}" if low else f"{variable} <= {high}"

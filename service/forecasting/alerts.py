@@ -9,6 +9,7 @@ from typing import Final
 from msgspec import json
 
 from chronicle.events.event import Record
+from chronicle.forecast import Model
 
 from .. import logs
 from ..core.ledger import Ledger
@@ -42,7 +43,11 @@ class ForecastAlerts:
 
     def resume(self, store: Store) -> None:
         self._above = set(store.fact(_ABOVE, list[str]) or ())
-        self.setup = next(iter(store.fact(_SETUP, list[Setup]) or ()), None)
+        for saved in store.fact(_SETUP, list[Record]) or ():
+            # Loading migrates a model of an older format.
+            self.setup = Setup(
+                Model.loads(json.encode(saved["model"])), saved["threshold"], saved["confidence"]
+            )
 
     async def install(self, setup: Setup | None) -> None:
         async with self._busy:
@@ -88,7 +93,7 @@ class ForecastAlerts:
         """Announce a key once each time that its probability rises to the threshold, also across restarts."""
         above = {
             json.encode([one["chronicle"], one["args"]]).decode(): one
-            for one in follower.forecasts
+            for one, _ in follower.forecasts
             if one["probability"] >= follower.setup.threshold
         }
         findings = [_finding(key, one, follower.now) for key, one in above.items() if key not in self._above]

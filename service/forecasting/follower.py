@@ -5,10 +5,11 @@ from typing import Final
 from msgspec import Struct
 
 from chronicle import Rules
+from chronicle.compiler.model import argument_names
+from chronicle.engine.inspect import Situation
 from chronicle.events.event import Event, Record
 from chronicle.events.time import FOREVER
 from chronicle.forecast import Forecaster, Model
-from chronicle.language.syntax import Variable
 
 from ..core import history
 from ..core.progress import LedgerProgress
@@ -43,7 +44,7 @@ class ForecastFollower:
         self.rules = rules
         self._settings = settings
         self.forecaster = self._new_forecaster()
-        self.forecasts: list[Record] = []  # the most probable first
+        self.forecasts: list[tuple[Record, Situation]] = []  # the most probable first
         # Whether an event has come out of order, though not behind the watermark.
         self._disordered = False
         # The position of the last entry that it has read.
@@ -52,7 +53,7 @@ class ForecastFollower:
         # How many events it replayed when it last started again.
         self._replayed = 0
         self._retracted: set[int] = set()
-        self._heads = {chronicle.name: chronicle.head for chronicle in rules.chronicles}
+        self._heads = {rule.name: argument_names(rule) for rule in rules.ordered}
 
     @property
     def now(self) -> int:
@@ -75,8 +76,9 @@ class ForecastFollower:
             self._start_again(store, progress)
         self.forecaster.trackers.skim(events or [], self._clock(progress) + 1)
         self._position, self._watermark, self._retracted = progress.position, progress.watermark, retracted
-        self.forecasts = [self._with_bindings(one) for one in self.forecaster.current()]
-        self.forecasts.sort(key=lambda forecast: -forecast["probability"])
+        self.forecasts = [
+            (self._with_bindings(one), situation) for one, situation in self.forecaster.ranked()
+        ]
 
     def _clock(self, progress: LedgerProgress) -> int:
         """The time to forecast at: normally that of the newest event, or the watermark if that is later."""
@@ -107,7 +109,5 @@ class ForecastFollower:
 
     def _with_bindings(self, forecast: Record) -> Record:
         pairs = zip(self._heads[forecast["chronicle"]], forecast["args"], strict=True)
-        known = {
-            term.name: value for term, value in pairs if isinstance(term, Variable) and value is not None
-        }
+        known = {name: value for name, value in pairs if name and value is not None}
         return forecast | {"bindings": known}

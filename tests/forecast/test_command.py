@@ -42,6 +42,26 @@ def test_a_saved_model_gives_the_same_forecasts():
     assert "not a forecast model" in str(run("--model=rules.crs").exception)
 
 
+def test_the_open_keys_are_listed_by_risk():
+    run(*TRAINED, "--save-model=model.json")
+    asks = [{"type": "ask", "time": time, "args": [key]} for time, key in enumerate(["old", "a", "b"])]
+    asks[0]["time"] = -100
+    Path("events.jsonl").write_text(
+        "\n".join(map(json.dumps, [*asks, asks[1] | {"type": "reply", "time": 3}]))
+    )
+
+    def listed(*options):
+        return [
+            json.loads(line) for line in run("--model=model.json", "--open", *options).stdout.splitlines()
+        ]
+
+    waiting, answered = listed()
+    assert [(one["args"], one["time"]) for one in (waiting, answered)] == [(["b"], 3), (["a"], 3)]
+    assert answered["drivers"][0]["odds"] < 1 < waiting["drivers"][0]["odds"]
+    assert [(one["args"], one["time"]) for one in listed("--now=30", "--limit=1")] == [(["b"], 30)]
+    assert "not before the last event" in str(run("--model=model.json", "--open", "--now=1").exception)
+
+
 def test_a_model_replaces_only_a_model():
     events = Path("events.jsonl").rename("events.json").read_text()
     assert run(*TRAINED, "--save-model=events.json").exit_code == 2
@@ -59,14 +79,22 @@ def test_tuning_and_evaluation_with_a_plot():
 
 @pytest.mark.parametrize(
     "options",
-    [[], TRAINED[:1], [*TRAINED, "--within=0"], [*TRAINED, "--plot=x.doc"], [*TRAINED, "--only=answerd"]],
+    [
+        [],
+        TRAINED[:1],
+        [*TRAINED, "--within=0"],
+        [*TRAINED, "--plot=x.doc"],
+        [*TRAINED, "--only=answerd"],
+        [*TRAINED, "--now=5"],
+        [*TRAINED, "--open", "--plans"],
+    ],
 )
 def test_a_wrong_call_exits_with_2(options):
     assert run(*options).exit_code == 2
 
 
 @pytest.mark.parametrize(
-    ("library", "options"), [("numpy", []), ("optuna", ["--tune"]), ("matplotlib", ["--plot=a.png"])]
+    ("library", "options"), [("lightgbm", []), ("optuna", ["--tune"]), ("matplotlib", ["--plot=a.png"])]
 )
 def test_a_missing_extra_is_named(monkeypatch, library, options):
     monkeypatch.setitem(sys.modules, library, None)

@@ -6,7 +6,7 @@ from tests.service.harness import event
 
 
 def test_forecasts_stand_beside_the_open_instances(serve, page):  # noqa: F811
-    server = serve("--clock=events", rules=RULES)
+    server = serve("--clock=events", "--workers=0", rules=RULES)
     server.send_events(*history(), event("placed", 5000, order="x"), event("confirmed", 5002, order="x"))
     page.goto(f"{server.base_url}#instances")
     panel = page.get_by_role("region", name="Forecasts")
@@ -14,4 +14,5 @@ def test_forecasts_stand_beside_the_open_instances(serve, page):  # noqa: F811
     panel.get_by_role("textbox").fill("10")
     panel.get_by_role("button").click()
     expect(panel.get_by_role("row").nth(1)).to_contain_text("5006")
+    expect(panel.get_by_role("row").nth(1)).to_contain_text("▲")
     expect(page.get_by_role("region", name="Open instances")).to_contain_text("payment")

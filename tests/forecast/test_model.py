@@ -5,10 +5,7 @@ import pytest
 
 import chronicle
 from benchmarks.inference import markov
-from chronicle.events.decoder import Decoder
 from chronicle.forecast import Forecaster, Model, ModelError, evaluate, forecast, recognize_plans, train
-from chronicle.forecast.history import Trackers
-from chronicle.forecast.predictor import bin_masses
 
 REPLY = "chronicle answered[?k] { event(ask[?k], T0) event(reply[?k], T1) T1 - T0 in [0, 60] }"
 SILENCE = "chronicle ignored[?k] { event(ask[?k], T) noevent(reply[?k], (T, T + 60)) }"
@@ -49,13 +46,8 @@ def test_the_wait_is_1_with_probability_a_quarter_and_2_with_three_sixteenths():
         for at, type in enumerate(["go", *story])
     ]
     model = train(rules, history, 2, "oo")
-    trackers = Trackers(rules, ["done"], model.within, Decoder(rules.unit))
-    (stretch,) = trackers.push(Decoder(rules.unit).decode([event("go", 0, "new")]).events, 1)
-    (situation,) = stretch["done"]
-    tree = Forecaster(rules, model).predictors["done"].tree(situation)
-    masses = bin_masses(tree.context(situation.answers), *tree.window(situation.opens, situation.closes))
-    assert [wait / rules.unit for wait in tree.edges] == [1, 2]
-    assert masses == pytest.approx([0.25, 0.1875], abs=1e-3)
+    waits = model.chronicles["done"].timings["0:1"].waits
+    assert {wait / rules.unit for one in waits for wait in one.rate.edges} == {1, 2}
     (record,) = forecast(rules, [event("go", 0, "new")], model)
     assert record.pop("probability") == pytest.approx(0.4375, abs=1e-3)
     assert record == {"chronicle": "done", "args": ["new"], "time": 0, "interval": [1, 2]}
@@ -120,7 +112,13 @@ def test_too_little_history_or_a_changed_rule_gives_a_reason(rules, model):
 
 
 @pytest.mark.parametrize(
-    "damage", [lambda text: text[:-9], lambda text: text.replace(b'"edges":[', b'"edges":[1,')]
+    "damage",
+    [
+        lambda text: text[:-9],
+        lambda text: text.replace(b'"edges":[', b'"edges":[1,'),
+        lambda text: text.replace(b'"trees":[[', b'"trees":[[99'),
+        lambda text: text.replace(b'"name":"', b'"name":"no '),
+    ],
 )
 def test_a_damaged_model_is_refused(model, damage):
     with pytest.raises(ModelError):

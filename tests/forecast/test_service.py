@@ -3,6 +3,8 @@ import subprocess
 
 import pytest
 
+import chronicle
+from chronicle.forecast import train
 from tests.service.conftest import receiver, serve  # noqa: F401
 from tests.service.harness import COMMAND, event, eventually
 
@@ -32,7 +34,10 @@ def announced(server):
 
 def test_forecasts_follow_the_stream_and_are_announced_once(serve, receiver):  # noqa: F811
     server = serve(
-        "--clock=events", f"--webhook={receiver.url}/slack#format=slack&chronicle=paid", rules=RULES
+        "--clock=events",
+        "--workers=0",
+        f"--webhook={receiver.url}/slack#format=slack&chronicle=paid",
+        rules=RULES,
     )
     assert "POST /forecasts/model" in server.ok("GET", "/forecasts")["reasons"]["paid"]
     assert "never has an open instance" in server.post("/forecasts/model?within=10").json()["detail"]
@@ -45,6 +50,7 @@ def test_forecasts_follow_the_stream_and_are_announced_once(serve, receiver):  #
     likely = forecasts(server, where="order:x")
     assert list(likely) == ["x"]
     assert (likely["x"]["probability"] > 0.9, likely["x"]["interval"]) == (True, [5006, 5006])
+    assert "confirmed" in json.dumps(likely["x"]["drivers"])
     eventually(lambda: any("paid[x] forecast" in body["text"] for body in receiver.bodies("/slack")))
 
     server.restart()
@@ -62,7 +68,13 @@ def test_forecasts_follow_the_stream_and_are_announced_once(serve, receiver):  #
     rows = "".join(f"{one['time']},{one['type']},{one['order']}\n" for one in history())
     trained = server.ok("POST", "/forecasts/model?within=8&time_field=at", content=f"at,type,order\n{rows}")
     assert trained["within"] == "8"
-    for wrong in ("within=soon", "within=0", "within=8&treshold=1", "within=8&threshold=2"):
+    for wrong in (
+        "within=soon",
+        "within=0",
+        "within=8&treshold=1",
+        "within=8&threshold=2",
+        "within=8&ignore=nothing",
+    ):
         assert server.post(f"/forecasts/model?{wrong}").status_code == 422
     assert server.put("/forecasts/model", content=json.dumps({"within": 1})).status_code == 422
     server.upload(RULES.replace("10", "11"))
@@ -71,18 +83,20 @@ def test_forecasts_follow_the_stream_and_are_announced_once(serve, receiver):  #
 
 def test_times_in_fields_are_read_in_the_zone_of_the_service(serve):  # noqa: F811
     rules = RULES.replace("placed[order=?order]", "placed[order=?order, due=?due] where time(?due) < T0")
-    server = serve("--clock=events", "--timezone=Asia/Tokyo", rules=rules)
+    rules += "\nstate settled[?o] { initiated { event(payment[order=?o], T) } }"
+    server = serve("--clock=events", "--workers=0", "--timezone=Asia/Tokyo", rules=rules)
     due = {"due": "1970-01-01 08:00"}  # before every event in Tokyo, and after them all in UTC
     events = [one | due for one in history()]
     server.send_events(*events, event("placed", 5000, order="x", **due))
     assert server.ok("POST", "/forecasts/model?within=10", json=events)["examples"]["paid"] > 250
     assert server.ok("POST", "/forecasts/model?within=10")["examples"]["paid"] > 250
     assert list(forecasts(server)) == ["x"]
+    assert forecasts(server, chronicle="settled")["x"]["bindings"] == {"o": "x"}
 
 
 def test_disorder_makes_forecasts_wait_for_the_watermark_if_starting_again_is_dear(serve):  # noqa: F811
-    server = serve("--clock=events", "--lateness=0.25", rules=RULES)
-    server.ok("POST", "/forecasts/model?within=10", json=history())
+    server = serve("--clock=events", "--workers=0", "--lateness=0.25", rules=RULES)
+    server.ok("PUT", "/forecasts/model", content=train(chronicle.compile(RULES), history(), 10).dumps())
     server.send_events(*[event("noise", 1)] * 11_000, event("placed", 2, order="x"))
     assert list(forecasts(server)) == ["x"]
     server.send_events(event("placed", 2, order="y"))

@@ -7,6 +7,7 @@ from operator import attrgetter
 import pytest
 
 import chronicle
+from chronicle.engine.inspect import Outline, Source, Subject
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.forecast.history import Trackers
@@ -15,7 +16,7 @@ from tests.reference import generate
 
 def described(stretches):
     return sorted(
-        ((name, one.time, repr(one.key)), one.stage, one.opens, one.answers)
+        ((name, one.time, repr(one.key)), one.stage, one.opens, one.answers, one.facts)
         for stretch in stretches
         for name, situations in stretch.items()
         for one in situations
@@ -23,7 +24,9 @@ def described(stretches):
 
 
 def trackers_of(rules):
-    return Trackers(rules, {one.name for one in rules.chronicles}, 5 * rules.unit, Decoder(rules.unit))
+    sources = [Source("value"), Source("args.1", numeric=True)]
+    outlines = {name: Outline(sources, ["a"], Subject(rules, name).states()) for name in rules.public_names}
+    return Trackers(rules, outlines, 5 * rules.unit, Decoder(rules.unit))
 
 
 def at_once_and_stepwise(rules, records):

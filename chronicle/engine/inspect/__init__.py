@@ -5,7 +5,8 @@ There are four things to ask:
 - Why did a rule match, or not? A `Recorder` runs the rules and records what one of them saw. It gives an `Analysis`
   of each body (a chronicle, or a block of a state). That finds `Attempt`s: choices of events, with a `Verdict` for
   each statement. `Evidence` has the numbers and the events behind a verdict.
-- How far has each key come? A `Tracker` runs one chronicle, and gives a `Situation` after each event of a key.
+- How far has each key come? A `Tracker` runs one chronicle or state, its `Subject`, and gives a
+  `Situation` after each event of a key. An `Outline` says which fields and states it should note.
 - How probable is a state? `observe_probabilities` reports each `StateProbability` that an engine computes.
 - What does a model see? `divert_observations` hands that over, in an engine that runs for nothing else.
 
@@ -32,9 +33,12 @@ from chronicle.engine.inspect.attempts.attempt import (
 )
 from chronicle.engine.inspect.attempts.evidence import AttributeValue, Bounds, Evidence
 from chronicle.engine.inspect.observations import divert_observations
+from chronicle.engine.inspect.outline import Outline, Source
 from chronicle.engine.inspect.probabilities import StateProbability, observe_probabilities
 from chronicle.engine.inspect.recorder import Recorder
 from chronicle.engine.inspect.recording.terms import TermChange
+from chronicle.engine.inspect.subjects import Subject
+from chronicle.engine.inspect.tracking.fields import NameReader, field_names, position_of
 from chronicle.engine.inspect.tracking.situation import Situation
 from chronicle.engine.inspect.tracking.tracker import Tracker
 from chronicle.engine.inspect.values import Values, has_values
@@ -50,6 +54,13 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "observe_probabilities",
     "divert_observations",
     "has_values",
+    # What a tracker follows and notes, and the fields that it could.
+    "Subject",
+    "Outline",
+    "Source",
+    "NameReader",
+    "field_names",
+    "position_of",
     # The records that they answer with.
     "Attempt",
     "AttributeValue",

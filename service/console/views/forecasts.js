@@ -1,8 +1,12 @@
-// Forecasts: how probable each open chronicle is to be recognized soon, and when.
+// Forecasts: how probable a recognition or the start of a state is for each open key, when, and why.
 
 import { call, get, latest } from "../api.js";
 import { card, empty, field, fill, h, input, problem, table } from "../parts/dom.js";
 import { chips, moment } from "../parts/words.js";
+
+function driver({ feature, value, odds }) {
+  return h("div", { class: "faint" }, `${odds > 1 ? "▲" : "▼"} ${feature}: ${value ?? "none"}`);
+}
 
 export function forecasts(query) {
   const [list, outcome, within] = [h("div", { class: "stack" }), h("div"), input("10min")];
@@ -23,8 +27,8 @@ export function forecasts(query) {
   }
 
   function show({ forecasts: found, more, within: ahead, reasons }) {
-    const rows = found.map(({ chronicle, bindings, probability, interval }) => [
-      [h("b", {}, chronicle), " ", chips(bindings)],
+    const rows = found.map(({ chronicle, bindings, probability, interval, drivers }) => [
+      [h("b", {}, chronicle), " ", chips(bindings), drivers.map(driver)],
       h("div", { class: "deadline" },
         h("span", {}, `${Math.round(100 * probability)}%`),
         h("progress", { max: 1, value: probability, "aria-label": "Probability" })),

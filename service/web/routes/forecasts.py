@@ -41,15 +41,23 @@ class TrainingQuery(ThresholdQuery):
 
     within: str = Field(description="How far ahead to forecast, as 10min.")
     order: int = Field(Settings().order, ge=0, le=MOST_ORDER, description="How many events to look back on.")
+    ignore: list[str] = Field([], description="A field not to learn from; repeat it for more.")
+
+
+class Driver(BaseModel):
+    feature: str
+    value: Any
+    odds: float = Field(description="The factor by which it changed the odds.")
 
 
 class Forecast(BaseModel):
-    chronicle: str
+    chronicle: str = Field(description="The name of a chronicle or a state.")
     args: list[Any]
     bindings: schemas.Record
     time: schemas.Time
     probability: float
     interval: list[schemas.Time] | None = Field(description="When, if it happens.")
+    drivers: list[Driver]
 
 
 class Forecasts(BaseModel):
@@ -57,7 +65,7 @@ class Forecasts(BaseModel):
     more: bool
     within: str | None
     time: schemas.Time | None
-    reasons: dict[str, str] = Field(description="Why each of the other chronicles has no forecast.")
+    reasons: dict[str, str] = Field(description="Why each of the other rules has no forecast.")
 
 
 class Trained(BaseModel):
@@ -70,19 +78,21 @@ class Trained(BaseModel):
 
 @router.get("/forecasts", response_model=Forecasts)
 async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Running) -> Response:
-    """For each key with an open instance, how probable a recognition is and when; the most probable first."""
+    """For each open key, how probable a recognition or a start is, when and why; the most probable first."""
     where = [(name, canonical(value)) for name, value in conditions(query.where)]
     follower = await service.forecast_alerts.refresh()
-    unexplained = {one.name: _NO_MODEL for one in service.writer.status.rulebook.rules.chronicles}
+    unexplained = dict.fromkeys(service.writer.status.rulebook.rules.public_names, _NO_MODEL)
     found = [
-        one
-        for one in (follower.forecasts if follower else [])
+        (one, situation)
+        for one, situation in (follower.forecasts if follower else [])
         if (not query.chronicle or one["chronicle"] in query.chronicle)
         and all(canonical(one["bindings"].get(name)) == value for name, value in where)
     ]
     return answer(
         {
-            "forecasts": found[: query.limit],
+            "forecasts": [follower.forecaster.explained(*pair) for pair in found[: query.limit]]
+            if follower
+            else [],
             "more": len(found) > query.limit,
             "within": format_duration(follower.setup.model.within, service.settings.unit)
             if follower
@@ -109,23 +119,26 @@ async def train_model(
     }
     reading = Reading(options, service.settings)
     try:
-        need("forecast", "numpy")
+        need("forecast", "numpy", "lightgbm")
         within = how_far(query.within, service.settings.unit)
     except MissingExtra as error:
         raise Refusal(501, str(error)) from None
     except ValueError as error:
         raise Refusal(422, f"within: {error}") from None
-    trainer = TrainingJob(rulebook.rules, service.settings.decoder, within, Settings(order=query.order))
+    trainer = TrainingJob(
+        rulebook.rules, service.settings.decoder, within, Settings(order=query.order), query.ignore
+    )
 
     def from_file(data: bytes) -> Model:
         try:
             content = reading.read(data, media_type_of(request), None, rulebook)
-            batch = (content.decoder or reading.decoder).decode(content.records, shape=content.shape)
+            reader = content.decoder or reading.decoder
+            batch = reader.decode(content.records, shape=content.shape)
             if batch.ambiguous:
                 raise EventError(batch.ambiguous[1])
         except EventError as error:
             raise Refusal(422, str(error)) from None
-        return trainer.from_batch(batch)
+        return trainer.from_batch(batch, reader)
 
     if _training.locked():
         raise Refusal(429, "a model is being trained; try again")
@@ -153,7 +166,7 @@ async def _install(model: Model, use: ThresholdQuery, service: Running) -> Respo
     unusable = reasons(rules, model)
     examples = {name: model.chronicles[name].examples for name in usable(rules, model)}
     if not examples:
-        why = "; ".join(f"{name}: {reason}" for name, reason in unusable.items()) or "there is no chronicle"
+        why = "; ".join(f"{name}: {reason}" for name, reason in unusable.items()) or "there is no rule"
         raise Refusal(422, f"nothing can be forecast: {why}", reasons=unusable)
     await service.forecast_alerts.install(Setup(model, use.threshold, use.confidence))
     within = format_duration(model.within, service.settings.unit)

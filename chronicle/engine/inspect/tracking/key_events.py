@@ -1,7 +1,6 @@
 """Sorts events by the key of a chronicle, and names each with a symbol."""
 
 from chronicle.compiler import model as m
-from chronicle.compiler.planning.order import time_order
 from chronicle.engine.inspect.tracking.instances import InstanceFinder
 from chronicle.engine.inspect.tracking.situation import Key
 from chronicle.engine.routing.router import FieldReader
@@ -10,18 +9,8 @@ from chronicle.events.event import Event
 from chronicle.events.values import canonical
 from chronicle.language.syntax import Constant, Variable
 
-# An event's time, key, type and symbol.
-KeyEvent = tuple[int, Key, str, str]
-
-
-def key_positions(alternatives: list[m.Chronicle]) -> list[int]:
-    """The arguments that an instance has from its first event on."""
-
-    def known(chronicle: m.Chronicle, at: int) -> bool:
-        first = chronicle.events[time_order(chronicle)[0]].pattern
-        return not set(m.names(chronicle.head[at : at + 1])).isdisjoint(first.variables)
-
-    return [at for at in range(len(alternatives[0].head)) if all(known(one, at) for one in alternatives)]
+# An event's time, key, type and symbol; and itself, if it is input.
+KeyEvent = tuple[int, Key, str, str, Event | None]
 
 
 class KeyEventReader:
@@ -30,7 +19,10 @@ class KeyEventReader:
     A symbol is the type, and which of the chronicle's more selective patterns the event matches.
     """
 
-    def __init__(self, finders: list[InstanceFinder], positions: list[int]) -> None:
+    def __init__(
+        self, finders: list[InstanceFinder], positions: list[int], more: dict[str | None, list[m.Field]]
+    ) -> None:
+        """`more` has the key's fields for types that the finders do not read themselves."""
         self.readers: dict[str | None, list[FieldReader]] = {}
         self.selective: list[Subscription] = []
         self.made: list[tuple[Subscription, list[int]]] = []
@@ -38,7 +30,13 @@ class KeyEventReader:
             names = m.names([finder.chronicle.head[at] for at in positions])
             for subscription in finder.parts.subscriptions:
                 self._add(subscription, names, bool(finder.chronicle.reads))
+        for type, fields in more.items():
+            self.readers.setdefault(type, [FieldReader(field) for field in fields])
         self.usual = self.readers.get(None) or next(iter(self.readers.values()), None if positions else [])
+
+    def field_names(self) -> set[str]:
+        """Of the fields that hold the key."""
+        return {one.name or f"args.{one.position}" for readers in self.readers.values() for one in readers}
 
     def _add(self, subscription: Subscription, names: list[str], hierarchical: bool) -> None:
         pattern = subscription.pattern
@@ -61,7 +59,8 @@ class KeyEventReader:
         for number, subscription in enumerate(self.selective):
             for entry in subscription.fresh:
                 marks[entry.event] = f"{marks.get(entry.event, entry.event.type)}#{number}"
-        key_events, by_type, usual = [], self.readers, self.usual
+        key_events: list[KeyEvent] = []
+        by_type, usual = self.readers, self.usual
         for event in events:
             type = event.type
             if (readers := by_type.get(type, usual)) is None:
@@ -71,7 +70,7 @@ class KeyEventReader:
             else:
                 key = tuple([canonical(reader.read(event)) for reader in readers])
             if None not in key:
-                key_events.append((event.time, key, type, marks.get(event, type)))
+                key_events.append((event.time, key, type, marks.get(event, type), event))
         return key_events, self._made(set(events), marks) if self.made else []
 
     def _made(self, inputs: set[Event], marks: dict[Event, str]) -> list[KeyEvent]:
@@ -86,6 +85,7 @@ class KeyEventReader:
                         key,
                         event.type,
                         marks.get(event, event.type),
+                        None,
                     )
                     key_events[event.order(), key] = key_event
         return list(key_events.values())

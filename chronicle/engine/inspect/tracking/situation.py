@@ -40,10 +40,17 @@ class Situation:
         # How long until the leading instance's window opens.
         self.opens = opens
         self.answers = answers
+        # What the tracker's `Outline` asks for, in the order of its names.
+        self.facts: list[object] = []
         # In training, the type of the key's next event, once that has come.
         self.next: str | None = None
         # Left for the trainer to fill in: how long the key's next recognition took, if it came in time.
         self.wait: int | None = None
+
+    @property
+    def has_instance(self) -> bool:
+        """A standing subject, such as a state, has none."""
+        return bool(self.answers[0])
 
     @property
     def closes(self) -> int:

@@ -1,4 +1,4 @@
-"""Follows each key of one chronicle through a stream, and describes its situation after each of its events."""
+"""Follows each key of one chronicle or state through a stream, and describes its situation after each of its events."""
 
 from bisect import bisect_left, insort
 from collections import deque
@@ -9,18 +9,25 @@ from operator import attrgetter, itemgetter
 from typing import Any, Final
 
 from chronicle.compiler import Rules
+from chronicle.compiler import model as m
 from chronicle.engine.engine import Engine
 from chronicle.engine.evaluation.choices import event_key
 from chronicle.engine.evaluation.policies import Marks
+from chronicle.engine.inspect.outline import Outline
+from chronicle.engine.inspect.subjects import Subject
 from chronicle.engine.inspect.tracking.instances import InstanceFinder, OpenInstance
-from chronicle.engine.inspect.tracking.key_events import KeyEvent, KeyEventReader, key_positions
+from chronicle.engine.inspect.tracking.key_events import KeyEvent, KeyEventReader
+from chronicle.engine.inspect.tracking.profiles import Profile, Profiler
 from chronicle.engine.inspect.tracking.situation import Key, Situation
+from chronicle.engine.inspect.tracking.states import StateBoard, timer_of
 from chronicle.engine.matching.meter import Budget
 from chronicle.engine.matching.scope import OverBudget
+from chronicle.engine.results.intervals import StateInterval
 from chronicle.engine.results.recognition import Recognition
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY
+from chronicle.events.values import FALSE, canonical, printed
 
 _BUDGET: Final = Budget(instances=2_000_000)
 _CROWDED: Final = "it has too many open instances in time order; narrow its windows, or join its events"
@@ -46,31 +53,65 @@ class KeyState:
         self.open: dict[int, deque[OpenInstance]] = {}
         # The situation after its last event.
         self.situation: Situation | None = None
+        self.profile: Profile | None = None
 
 
 class Tracker:
-    """Runs the chronicle `name` in an engine of its own, and describes each key that has an open instance.
+    """Runs the chronicle or state `name` in an engine of its own, and describes each key that is open.
 
     `within` is how far forecasts look ahead, and `order` how many of a key's events a situation lists. With
     `training` it also describes keys at some times between their events. `failure` says why it has stopped, if it has.
+    Without an `outline`, situations have no facts, and events count only if the chronicle itself shows their key.
     """
 
     def __init__(
-        self, rules: Rules, name: str, within: int, decoder: Decoder, order: int, training: bool = False
+        self,
+        rules: Rules,
+        name: str,
+        within: int,
+        decoder: Decoder,
+        order: int,
+        outline: Outline | None,
+        training: bool = False,
     ) -> None:
-        named = [one for one in rules.chronicles if one.name == name]
+        subject = Subject(rules, name)
+        named = subject.chronicles
+        self._noted = [] if outline is None else list(outline.states)
+        parts = subject.parts if subject.standing else []
+        states = [
+            one
+            for one in rules.ordered
+            if isinstance(one, m.State) and (one.name in self._noted or one in parts)
+        ]
         # An episode is news when it starts, so what is forecast is the recognitions that `merge` would join.
         unmerged = {one: replace(one, merge=None, delay=one.settles) for one in named}
-        needed = rules.only(named)
-        ordered = [unmerged.get(one, one) for one in needed.ordered]  # type: ignore[call-overload]
+        changed: dict[m.Rule, m.Rule] = {one: replace(one, private=False) for one in states}
+        for one in named:
+            changed[one] = unmerged[one]
+        needed = rules.only(list(changed))
+        ordered = [changed.get(rule, rule) for rule in needed.ordered]
         self._engine = Engine(replace(needed, ordered=ordered), decoder, _BUDGET)
         self._name, self._within, self._training = name, within, training
-        self._positions = key_positions(named)
+        self._positions, self._arity = subject.positions, subject.arity
+        self._standing, self._has_one_value = subject.standing, subject.has_one_value
         self._finders = {
-            one: InstanceFinder(one, self._engine.context, self._positions) for one in unmerged.values()
+            one: InstanceFinder(one, self._engine.context, self._positions)
+            for one in unmerged.values()
+            if not subject.standing
         }
-        self._reader = KeyEventReader(list(self._finders.values()), self._positions)
-        self._memory = 10 * max(within, *(one.horizon for one in named if one.horizon < INFINITY // 2), 0)
+        more = {} if outline is None else subject.key_fields()
+        self._reader = KeyEventReader(list(self._finders.values()), self._positions, more)
+        horizons = [rule.horizon for rule in [*subject.named, *parts] if rule.horizon < INFINITY // 2]
+        self._memory = 10 * max([within, *horizons])
+        self._board = StateBoard(subject, states, self._memory)
+        self._timers = [
+            timer for part in parts if (timer := timer_of(part)) and timer[0] in self._board.places
+        ]
+        self._profiler: Profiler | None = None
+        if outline is not None:
+            # A replay brings back all the values that are kept.
+            keep = FOREVER if rules.only(subject.named).remembers else self._memory
+            self._profiler = Profiler(outline, self._reader.field_names(), within, self._memory, keep)
         self._consumed = {finder: Marks() for finder in self._finders.values() if finder.chronicle.consume}
         self._count = len(named)
         self._no_events = ("",) * order
@@ -109,6 +150,8 @@ class Tracker:
         for result in results:
             if isinstance(result, Recognition) and result.name == self._name:
                 self._note(result)
+            elif isinstance(result, StateInterval):
+                self._note_interval(result)
         ready = bisect_left(key_events, watermark, key=_time)
         self._ahead = key_events[ready:]
         situations = self._walk(key_events[:ready], watermark)
@@ -130,7 +173,7 @@ class Tracker:
                 else:
                     state.coming.append(one)
                 if finder.keyless:
-                    key_events.append((one.began, one.key, "", ""))
+                    key_events.append((one.began, one.key, "", "", None))
         key_events.sort(key=_time)
         return key_events
 
@@ -140,22 +183,33 @@ class Tracker:
 
     def _note(self, recognition: Recognition) -> None:
         chronicle, head = recognition.form.chronicle, recognition.key()
-        finder, key = self._finders[chronicle], tuple([head[at] for at in self._positions])
-        ended = finder.recognized(recognition)
-        delayed = chronicle.thinned or chronicle.movable
+        finder, key = self._finders.get(chronicle), tuple([head[at] for at in self._positions])
+        ended = (
+            max(recognition.instant, recognition.ended) if finder is None else finder.recognized(recognition)
+        )
+        delayed = chronicle.thinned or chronicle.movable or finder is None
         known = max(ended, recognition.instant + chronicle.settles) if delayed else ended
+        self._note_time(key, ended, known)
+        if finder is not None and chronicle.consume:
+            for entry in recognition.entries:
+                self._consumed[finder].mark(event_key(entry), known + chronicle.horizon)
+
+    def _note_interval(self, interval: StateInterval) -> None:
+        known = self._board.take(interval)
+        if interval.name == self._name and interval.ended is None:
+            self._note_time(tuple([canonical(one) for one in interval.args]), interval.began, known)
+
+    def _note_time(self, key: Key, time: int, known: int) -> None:
         insort((self._states.get(key) or self._add_state(key)).coming_recognitions, known)
         if self._training:
-            insort(self._recognitions.setdefault(key, []), ended)
-        for entry in recognition.entries if chronicle.consume else []:
-            self._consumed[finder].mark(event_key(entry), known + chronicle.horizon)
+            insort(self._recognitions.setdefault(key, []), time)
 
     def _walk(self, key_events: list[KeyEvent], watermark: int) -> list[Situation]:
         """A key that has several events at one instant is described once, after them all."""
         situations: list[Situation] = []
         touched: dict[Key, KeyState] = {}
         now, states = -FOREVER, self._states
-        for time, key, type, symbol in key_events:
+        for time, key, type, symbol, event in key_events:
             if time != now:
                 if touched or self._silences:
                     self._describe(touched, now, time, situations)
@@ -164,14 +218,19 @@ class Tracker:
             state = states.get(key) or self._add_state(key)
             if state.last != time:
                 if time - state.last > self._memory:
-                    state.recent = self._no_events
+                    state.recent, state.profile = self._no_events, None
                 state.before, state.last = state.last, time
+            if self._profiler is not None:
+                if state.profile is None:
+                    state.profile = self._profiler.new(time)
+                if event is not None:
+                    self._profiler.add(state.profile, event)
             if symbol:
                 state.recent = (symbol, *state.recent[:-1])
                 if state.situation is not None:
                     state.situation.next = type if time - state.situation.time <= self._within else None
                     state.situation = None
-            if state.open or state.coming:
+            if state.open or state.coming or self._standing:
                 touched[key] = state
         self._describe(touched, now, watermark, situations)
         return situations
@@ -196,8 +255,13 @@ class Tracker:
     def _sample_silence(self, situation: Situation, last: int) -> None:
         """Come back to this key before its deadline. The time is drawn without regard to what will happen."""
         self._drawn += 1
-        reach = min(situation.closes, 2 * self._within + 2 * (situation.time - last))
-        if (share := self._drawn * _GOLDEN % 1 * 1.25) < 1 and (wait := int(reach * share * share)):
+        share, elapsed = self._drawn * _GOLDEN % 1, situation.time - last
+        if situation.closes <= (reach := 2 * self._within + 2 * elapsed):
+            # The odds change all the way to a deadline, so the steps toward it are even.
+            wait = int((situation.closes + elapsed) * share / 2)
+        else:
+            wait = int(reach * (1.25 * share) ** 2) if share < 0.8 else 0
+        if 0 < wait < situation.closes:
             heappush(self._silences, (situation.time + wait, self._drawn, situation.key, last))
 
     def now(self) -> list[Situation]:
@@ -207,7 +271,41 @@ class Tracker:
         return [situation for situation in situations if situation is not None]
 
     def _situation(self, key: Key, state: KeyState, time: int) -> Situation | None:
-        coming, recognitions, stages = state.coming, state.coming_recognitions, state.open
+        self._board.advance(time)
+        recognitions = state.coming_recognitions
+        while recognitions and recognitions[0] <= time:
+            state.recognized = recognitions.popleft()
+        situation = (
+            self._of_standing(key, state, time) if self._standing else self._of_instances(key, state, time)
+        )
+        if situation is not None and self._profiler is not None:
+            is_recent = time - state.last <= self._memory
+            profile = state.profile if is_recent and state.profile is not None else self._profiler.new(time)
+            situation.facts = self._profiler.facts(profile, time)
+            self._board.add_facts(self._noted, key, time, situation.facts)
+        return situation
+
+    def _of_standing(self, key: Key, state: KeyState, time: int) -> Situation | None:
+        """A `for` that is running stands in for an instance that only waits."""
+        if time - state.last > self._memory or (
+            self._has_one_value and self._board.value(self._name, key)[0] != FALSE
+        ):
+            return None
+        if not state.args:
+            state.args = [
+                printed(key[self._positions.index(at)]) if at in self._positions else None
+                for at in range(self._arity)
+            ]
+        stage, opens, left = "idle", 0, INFINITY // 2
+        for name, duration in self._timers:
+            value, since = self._board.value(name, key)
+            if value != FALSE and since is not None and 0 < since + duration - time < left:
+                stage, left = name, since + duration - time
+                opens = left
+        return self._described(key, state, time, stage, 0, state.last, opens, left)
+
+    def _of_instances(self, key: Key, state: KeyState, time: int) -> Situation | None:
+        coming, stages = state.coming, state.open
         while coming and coming[0].began <= time:
             one = coming.popleft()
             instances = stages.get(stage := one.depth * self._count + one.finder.chronicle.alternative)
@@ -216,8 +314,6 @@ class Tracker:
             while instances and instances[0].deadline <= time:
                 instances.popleft()
             instances.append(one)
-        while recognitions and recognitions[0] <= time:
-            state.recognized = recognitions.popleft()
         leading, all_open = None, 0
         for stage in sorted(stages):
             if (best := self._best(stages[stage], time)) is None:
@@ -226,18 +322,31 @@ class Tracker:
                 leading, all_open = best, all_open | 1 << stage
         if leading is None:
             return None
+        name, left = leading.finder.stages[leading.depth], min(leading.deadline - time, INFINITY // 2)
+        return self._described(key, state, time, name, all_open, leading.began, leading.opens - time, left)
+
+    def _described(
+        self,
+        key: Key,
+        state: KeyState,
+        time: int,
+        stage: str,
+        all_open: int,
+        began: int,
+        opens: int,
+        left: int,
+    ) -> Situation:
         silent, memory = time > state.last, self._memory
         answers = (
             all_open,
-            state.recognized >= leading.began,
-            min(leading.deadline - time, INFINITY // 2),
-            time - leading.began,
+            state.recognized >= began,
+            left,
+            time - began,
             min(time - state.recognized, memory),
             min(time - (state.last if silent else state.before), memory),
             *state.recent,
         )
-        name = leading.finder.stages[leading.depth]
-        return Situation(key, state.args, time, name, silent, leading.opens - time, answers)
+        return Situation(key, state.args, time, stage, silent, opens, answers)
 
     def _best(self, instances: deque[OpenInstance], time: int) -> OpenInstance | None:
         """Of those that wait for an event, the youngest; of those that only wait, the oldest."""
@@ -263,3 +372,4 @@ class Tracker:
                 if idle and watermark - max(state.last, state.recognized) > self._memory:
                     del self._states[key]
             self._swept = len(self._states)
+        self._board.sweep(watermark - 1)
