@@ -176,9 +176,9 @@ class Measure:
         lowest, highest = self.loosest(low, high)
         enough = self._evidence(low, high) - _SIDE * self.groups.stakes.cost
         if "<" in self.sides and self._evidence(-math.inf if lowest is None else lowest, high) < enough:
-            lowest = -self._round(-low + min(room, (low - below) / 3), -below, spread)
+            lowest = -self._round(room - low, max(-below, 2 * room - low), spread)
         if ">" in self.sides and self._evidence(low, math.inf if highest is None else highest) < enough:
-            highest = self._round(high + min(room, (above - high) / 3), above, spread)
+            highest = self._round(high + room, max(above, high + 2 * room), spread)
         if self.measured:
             lowest, highest = self._coarsened(lowest, highest)
         return None if lowest is None and highest is None else self.build(lowest, highest)
