@@ -1,7 +1,7 @@
 // Forecasts: how probable a recognition or the start of a state is for each open key, when, and why.
 
 import { call, get, latest } from "../api.js";
-import { card, empty, field, fill, h, input, problem, table } from "../parts/dom.js";
+import { card, empty, field, fill, h, input, problem, table, writing } from "../parts/dom.js";
 import { chips, moment } from "../parts/words.js";
 
 function driver({ feature, value, odds }) {
@@ -10,7 +10,7 @@ function driver({ feature, value, odds }) {
 
 export function forecasts(query) {
   const [list, outcome, within] = [h("div", { class: "stack" }), h("div"), input("10min")];
-  const button = h("button", {}, "Train on the stored events");
+  const button = writing({}, "Train on the stored events");
   const load = latest(() => get("forecasts", query()), show, (error) => fill(list, problem(error)));
 
   async function train(event) {
