@@ -23,6 +23,9 @@ ON_BOTH := tests/distribution/test_build.py tests/cases/test_cases.py tests/engi
 ON_SOURCE := tests/sigma_rules $(patsubst %,tests/service/test_%.py,alertmanager clock connectors delivery \
 	formats refusals routes safety shippers sigma standby switches)
 
+# Without bytecode, each process that a test starts would compile the source again.
+unexport PYTHONDONTWRITEBYTECODE
+
 # PYTHONSAFEPATH keeps the checkout off the path of each Python that a test starts.
 PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q

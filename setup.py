@@ -1,5 +1,6 @@
 """The two parts of the build that pyproject.toml cannot express: finding packages, and compiling."""
 
+import os
 import sys
 import tempfile
 from glob import glob
@@ -82,7 +83,8 @@ def extensions() -> list[Extension]:
 
     # The modules that are only imported need libraries that the build does not have.
     arguments = ["--follow-imports=silent", *HOT_MODULES]
-    return mypycify(arguments, opt_level="3", debug_level="0", group_name="chronicle.native")
+    level = os.environ.get("MYPYC_OPT_LEVEL", "3")
+    return mypycify(arguments, opt_level=level, debug_level="0", group_name="chronicle.native")
 
 
 setup(package_dir=FOLDERS, packages=packages(), ext_modules=extensions())
