@@ -4,7 +4,7 @@ An observation waits among the state's effects until it is decided, so it is sav
 """
 
 from collections.abc import Callable
-from operator import attrgetter
+from operator import itemgetter
 from typing import Any
 
 from chronicle.compiler import model as m
@@ -35,12 +35,17 @@ class BeliefStage(StateStage):
         self.diversion: Callable[[list[Observation]], None] | None = None
 
     def work(self, watermark: int, results: list[Result], dues: list[int]) -> None:
-        self._observe(watermark)
         effects, before = self.effects, watermark - self.delay
-        observations = []
+        observations: list[Observation] = []
         while effects.has_before(before):
             effect = effects.pop()
             observations.append((effect.time, effect.rank, effect.origin, effect.args))
+        for observation in self._observed(watermark):
+            if observation[0] < before:
+                observations.append(observation)
+            else:
+                self._put_off(*observation)
+        observations.sort(key=itemgetter(0))
         if self.diversion:
             self.diversion(observations)
         else:
@@ -51,17 +56,19 @@ class BeliefStage(StateStage):
         times = [effects.first() if effects.size else None, self.filter.due()]
         dues += [time + self.delay + 1 for time in times if time is not None]
 
-    def _observe(self, watermark: int) -> None:
-        effects = []
+    def _observed(self, watermark: int) -> list[Observation]:
+        found: list[Observation] = []
         for number, block in enumerate(self.blocks):
             decided = self.filter.timing(number)
             for one in block.matcher.run(watermark):
-                effect = Effect(decided(one.instant), INITIATE, number, one.key()[:-1], False)
-                effect.rank = frozen(one.entries[0].event.order()) if self.each_event else one.instant
-                effects.append(effect)
-        effects.sort(key=attrgetter("time"))
-        for effect in effects:
-            self.effects.add(effect.time, effect)
+                rank = frozen(one.entries[0].event.order()) if self.each_event else one.instant
+                found.append((decided(one.instant), rank, number, one.key()[:-1]))
+        return sorted(found, key=itemgetter(0))
+
+    def _put_off(self, time: int, rank: Any, block: int, individual: Individual) -> None:
+        effect = Effect(time, INITIATE, block, individual, False)
+        effect.rank = rank
+        self.effects.add(time, effect)
 
     def _announce(self, verdicts: list[Verdict]) -> None:
         name, unit, dated = self.name, self.context.unit, self.context.activity.dated
