@@ -38,7 +38,7 @@ run: $(INSTALLED)/package
 
 # Compiling keeps only one core busy, so the checks that need no build run beside it.
 test: lint-style
-	$(MAKE) --jobs 2 $(INSTALLED)/tools lint-types test-source
+	$(MAKE) --jobs 2 $(INSTALLED)/tools test-source lint-types
 	$(MAKE) lint-imports test-installed
 
 lint: lint-style lint-types lint-imports

@@ -65,7 +65,8 @@ class TimeSampler:
         time = times[moment.point] if moment.point in times else extreme(times.values())
         amount = number(values.get(moment.variable or ""))
         extra = round(amount * self.unit) if isinstance(amount, (int, float)) else 0
-        return time + moment.offset + moment.sign * extra
+        # A wait in working hours is only guessed. The trial of the story shows when it really ends.
+        return time + moment.offset + moment.sign * min(extra, moment.most)
 
 
 def _shares_limit(chronicle: m.Chronicle, known: str, point: str) -> bool:

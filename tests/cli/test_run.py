@@ -101,7 +101,7 @@ def test_an_alarm_shows_its_meta_in_the_table_and_the_report(folder):
     )
     assert "ended  text=x asks" in run("--format", "table", "--report", "run.html").stdout
     assert "x asks" in (page := (folder / "run.html").read_text())
-    assert '"type": "ask"' in page
+    assert "<li>time=2, type=ask, key=y</li>" in page
 
 
 def test_the_profile_counts_an_interval_that_still_holds(folder):

@@ -21,7 +21,7 @@ def hot_files():
     names = [
         ".".join(path.with_suffix("").parts)
         for path in paths
-        if path.parts[2] not in ("inspect", "uncertain") or path.parent.name == "tracking"
+        if path.parts[2] not in ("beliefs", "inspect", "uncertain") or path.parent.name == "tracking"
     ]
     assert len(names) > 44
     assert "chronicle.engine.inspect.tracking.tracker" in names

@@ -30,6 +30,9 @@ CONSTRUCTS = {
         chronicle c[?k] { event(hot[?k]:(true, false), T) }""",
     "comparisons": """state over[?k] = t[k=?k].v > limit[k=?k].v and count(call[k=?k], last 60) > 2
         chronicle c[?k] { event(a[k=?k], T) hold(over[?k], T) }""",
+    "working hours": """calendar office { hours "MON-FRI 09:00-17:00" }
+        state slow[?k] = t[k=?k].status = open for 2h of office
+        chronicle c[?k] { event(slow[?k]:(false, true), T) }""",
     "totals": """calendar office { hours "MON-FRI 09:00-17:00" }
         state slow[?k] = t[k=?k].status != waiting for 2h of office in total while t[k=?k].status != done
         chronicle c[?k] { event(slow[?k]:(false, true), T) }""",

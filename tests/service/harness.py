@@ -204,6 +204,9 @@ class Server(httpx.Client):
         ended = [
             {**one, "end": None} for one in believed.values() if one.get("state") and one["end"] is not None
         ]
+        raised = {one.get("interval"): one for one in believed.values() if one.get("end", 0) is None}
+        for one in (one for one in ended if "interval" in one):  # an end adds the events that cleared it
+            one["events"] = one["events"][: len(raised[one["interval"]]["events"])]
         starts, everything = set(comparable(ended)), comparable(believed.values())
         assert starts <= set(everything)
         return [record for record in everything if record not in starts]  # a run prints each interval once
