@@ -66,7 +66,7 @@ class TimeSampler:
         amount = number(values.get(moment.variable or ""))
         extra = round(amount * self.unit) if isinstance(amount, (int, float)) else 0
         # A wait in working hours is only guessed. The trial of the story shows when it really ends.
-        return time + moment.offset + moment.sign * min(extra, moment.most)
+        return time + moment.offset + min(max(moment.sign * extra, moment.least), moment.most)
 
 
 def _shares_limit(chronicle: m.Chronicle, known: str, point: str) -> bool:
