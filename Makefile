@@ -27,7 +27,8 @@ ON_SOURCE := tests/sigma_rules $(patsubst %,tests/service/test_%.py,alertmanager
 unexport PYTHONDONTWRITEBYTECODE
 
 # PYTHONSAFEPATH keeps the checkout off the path of each Python that a test starts.
-PYTEST_INSTALLED := TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
+# The tests fill the cores already, so BLAS's own threads would only wait for each other.
+PYTEST_INSTALLED := OPENBLAS_NUM_THREADS=1 TEST_BUILD=installed PYTHONSAFEPATH=1 $(INSTALLED)/bin/pytest -q
 PYTEST_SOURCE := TEST_BUILD=source $(DEV)/bin/pytest -q
 
 .PHONY: lint lint-style lint-types lint-imports
@@ -38,8 +39,7 @@ run: $(INSTALLED)/package
 
 # Compiling keeps only one core busy, so the checks that need no build run beside it.
 test: lint-style
-	$(MAKE) --jobs 2 $(INSTALLED)/tools test-source lint-types
-	$(MAKE) lint-imports test-installed
+	$(MAKE) --jobs 2 test-installed test-source lint-types lint-imports
 
 lint: lint-style lint-types lint-imports
 

@@ -62,11 +62,11 @@ class BeliefStage(StateStage):
             decided = self.filter.timing(number)
             for one in block.matcher.run(watermark):
                 rank = frozen(one.entries[0].event.order()) if self.each_event else one.instant
-                found.append((decided(one.instant), rank, number, one.key()[:-1]))
+                found.append((decided(one.instant), rank, number, one.key()[:-2]))
         return sorted(found, key=itemgetter(0))
 
     def _put_off(self, time: int, rank: Any, block: int, individual: Individual) -> None:
-        effect = Effect(time, INITIATE, block, individual, False)
+        effect = Effect(time, INITIATE, block, (*individual, block), False)
         effect.rank = rank
         self.effects.add(time, effect)
 
