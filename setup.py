@@ -31,7 +31,6 @@ HOT_MODULES = [
             "decoder",
             "event",
             "fields",
-            "line",
             "repeated_hour",
             "rows",
             "shape",

@@ -11,7 +11,7 @@ from chronicle.events.error import EventError, check_not_junk, quoted
 from chronicle.events.event import TYPE_SEPARATOR, Batch, Document, Event, Record, is_wanted
 from chronicle.events.fields import XES_TIME, XES_TYPE, FieldLayout, path_of, value_at
 from chronicle.events.repeated_hour import RepeatedHour
-from chronicle.events.shape import Shape, Shaped, SlotReader
+from chronicle.events.shape import Shape, SlotReader
 from chronicle.events.time import FOREVER, LIMIT, SECOND, format_time
 from chronicle.events.time_choice import RECENT, SAMPLE, TimeFieldSurvey, choose, joined, no_full_time
 from chronicle.events.time_reader import AmbiguousDate, TimeReader, doubts_on_numbers, zone_named
@@ -249,11 +249,8 @@ class Decoder:
             # 3. Count every event, but make an object only of those that are wanted or late.
             name = cast(str, kind)
             if types is None or name in types or time < floor or (not is_read and is_wanted(name, types)):
-                if shape is None or type(record) is dict:
-                    fields = record
-                    events.append(Document(name, time, seq, dated, fields.copy() if shared else fields))
-                else:
-                    events.append(Shaped(name, time, seq, dated, shape, record))
+                fields = record if shape is None or type(record) is dict else shape.record(record)
+                events.append(Document(name, time, seq, dated, fields.copy() if shared else fields))
             batch.times.append(time)
             batch.types.add(name)
             if dated:

@@ -10,6 +10,7 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 
 Record = dict[str, Any]
+Parse = Callable[[bytes], Record]
 
 # Joins the types of an event whose type field holds a list.
 TYPE_SEPARATOR: Final = "\x1f"
@@ -29,8 +30,7 @@ def is_wanted(type: str, wanted: frozenset[str]) -> bool:
 class Event:
     """Something that happened at `time`, in nanoseconds.
 
-    Its fields stay where the parser put them: in a dict (`Document`), in the columns of a table (`Row`),
-    or in the slots of a posted object (`shape.Shaped`).
+    Its fields stay where the parser put them: in a dict or a text (`Document`), or in the columns of a table (`Row`).
     """
 
     def __init__(self, type: str, time: int, seq: int, dated: bool) -> None:
@@ -60,20 +60,37 @@ class Event:
         """Identifies the event across replays, and breaks ties between events of one instant."""
         return (0, self.seq)
 
+    def keep_as(self, text: bytes, parse: Parse) -> None:
+        """Offer it a text from which its fields can be parsed again, and have it shed them."""
+
+    def shed(self) -> None:
+        """Free its fields, if it has such a text."""
+
 
 @mypyc_attr(acyclic=True)
 class Document(Event):
-    """An event whose fields are in a dict."""
+    """An event whose fields are in a dict. While nothing reads them, it may keep only its text, which is smaller."""
 
-    def __init__(self, type: str, time: int, seq: int, dated: bool, fields: Record) -> None:
+    def __init__(self, type: str, time: int, seq: int, dated: bool, fields: Record | None) -> None:
+        """Without `fields`, it must be given a text."""
         super().__init__(type, time, seq, dated)
         self.fields = fields
-
-    def get(self, name: str) -> object:
-        return self.fields.get(name)
+        self._text = b""
+        self._parse: Parse | None = None
 
     def record(self) -> Record:
-        return self.fields
+        fields = self.fields
+        if fields is None:
+            assert self._parse is not None
+            fields = self.fields = self._parse(self._text)
+        return fields
+
+    def keep_as(self, text: bytes, parse: Parse) -> None:
+        self.fields, self._text, self._parse = None, text, parse
+
+    def shed(self) -> None:
+        if self._parse is not None:
+            self.fields = None
 
 
 class Sheet:

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from chronicle.events.event import Document, Event, Record, Row, Sheet
-from chronicle.events.line import Line
+from chronicle.events.event import Document, Event, Parse, Record, Row, Sheet
 
 
 def looked_up(values: list[Any], codes: list[int]) -> list[Any]:
@@ -21,9 +20,14 @@ def documents_of(
 
 
 def lines_of(
-    texts: list[bytes], parse: Any, types: list[str], times: list[int], first_seq: int, dated: bool
+    texts: list[bytes], parse: Parse, types: list[str], times: list[int], first_seq: int, dated: bool
 ) -> list[Event]:
-    return [Line(types[i], times[i], first_seq + i, dated, texts[i], parse) for i in range(len(times))]
+    events: list[Event] = []
+    for i in range(len(times)):
+        event = Document(types[i], times[i], first_seq + i, dated, None)
+        event.keep_as(texts[i], parse)
+        events.append(event)
+    return events
 
 
 def records_of(names: list[str], columns: list[list[Any]], size: int) -> list[Record]:

@@ -1,10 +1,6 @@
-"""Records that have a slot for each field. They take a quarter of the memory of dicts, and are read sooner."""
+"""Records that have a slot for each field. They are parsed sooner than dicts, where few of them become events."""
 
-from typing import Any
-
-from mypy_extensions import mypyc_attr
-
-from chronicle.events.event import Event, Record
+from chronicle.events.event import Record
 from chronicle.events.fields import Path, value_below
 
 
@@ -41,19 +37,3 @@ class SlotReader:
         if value is self._absent:
             return None
         return value_below(value, self._keys) if len(self._keys) else value
-
-
-@mypyc_attr(acyclic=True)
-class Shaped(Event):
-    """An event whose fields are in slots."""
-
-    def __init__(self, type: str, time: int, seq: int, dated: bool, shape: Shape, packed: Any) -> None:
-        super().__init__(type, time, seq, dated)
-        self.shape = shape
-        self.packed = packed
-
-    def get(self, name: str) -> object:
-        return self.shape.get(self.packed, name)
-
-    def record(self) -> Record:
-        return self.shape.record(self.packed)

@@ -39,6 +39,11 @@ class _Parser:
 _DICTS: Final = _Parser(dict[str, Any])
 
 
+def parse_objects(data: bytes) -> list[Record]:
+    """Of data that an `ObjectReader` has accepted."""
+    return _DICTS.parse(data).records
+
+
 class ObjectReader:
     """For the batches of one source. Several threads may share it."""
 
@@ -49,14 +54,13 @@ class ObjectReader:
     def read(self, data: bytes, *, shaped: bool = True) -> Objects | None:
         """None unless `data` is only a JSON array of objects or a run of them, and all is well with it."""
         try:
-            objects = self.parse(data) if shaped else _DICTS.parse(data)
+            objects = self._parse(data) if shaped else _DICTS.parse(data)
         except ValueError, RecursionError:
             return None
         flat = data.find(b"[", 1) < 0 and data.count(b"{") == len(objects.records)
         return objects if flat or is_shallow(data) else None
 
-    def parse(self, data: bytes) -> Objects:
-        """The same with no limit on nesting, for data that was checked before. Raises ValueError."""
+    def _parse(self, data: bytes) -> Objects:
         if len(data) < _WORTH_A_SHAPE:
             return _DICTS.parse(data)
         parser = self._parser

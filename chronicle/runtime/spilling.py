@@ -97,10 +97,12 @@ class SpillingEngine(Engine):
         return results
 
     def _weigh(self) -> None:
-        """Weigh again before a fifth of the room could have filled, if each event stays in each rule."""
+        """Weigh again before the room could be a fifth over, if each event stays in each rule."""
         scales, stages = self._scales, self._holding
-        self._next_weighing = scales.events + self._room // 5 // max(1, scales.weigh(3 * len(stages)))
-        if scales.weigh(sum(stage.size() for stage in stages)) > self._room:
+        weight = scales.weigh(sum(stage.size() for stage in stages))
+        free = max(self._room - weight, self._room // 5)
+        self._next_weighing = scales.events + free // max(1, scales.weigh(3 * len(stages)))
+        if weight > self._room:
             relieve(self, None, scales, self._room)
             self._move_out()
 

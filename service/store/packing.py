@@ -15,7 +15,7 @@ from msgspec import Raw, json
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch, Document, Event, Row, Sheet
 from chronicle.events.fields import matching_name
-from chronicle.readers.objects import ObjectReader
+from chronicle.readers.objects import parse_objects
 
 from . import unversioned
 
@@ -48,12 +48,8 @@ def unpack(text: bytes, first_seq: int, types: frozenset[str] | None) -> Batch:
         first_line, _, body = text.partition(b"\n")
         options = json.decode(first_line)
         if "version" not in options:
-            # A new reader has learnt no shape, and gives dicts.
-            objects = ObjectReader().parse(body).records
-            return unversioned.decode(objects, first_seq, types, **options)
-        reader, decoder = _tools(first_line)
-        records, shape = reader.parse(body)
-        return decoder.decode(records, first_seq, types, shared=False, shape=shape)
+            return unversioned.decode(parse_objects(body), first_seq, types, **options)
+        return _decoder(first_line).decode(parse_objects(body), first_seq, types, shared=False)
     match json.decode(text):
         case [kinds, times, dated, records]:
             return Batch(list(map(Document, kinds, times, count(first_seq), dated, records)))
@@ -80,11 +76,11 @@ def is_of_columns(text: bytes) -> bool:
 
 
 @lru_cache(maxsize=64)
-def _tools(preamble: bytes) -> tuple[ObjectReader, Decoder]:
+def _decoder(preamble: bytes) -> Decoder:
     options = json.decode(preamble)
     if options.pop("version") != _VERSION:
         raise sqlite3.DatabaseError("the log was written by a later version of Chronicle")
-    return ObjectReader(), Decoder(**options).stateless()
+    return Decoder(**options).stateless()
 
 
 def sheet_of(records: list[dict[str, Any]]) -> Sheet:

@@ -8,10 +8,10 @@ from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import Any, Final
 
-from msgspec import json
+from msgspec import Raw, json
 
 from chronicle.engine import KeyReader, add_by_key
-from chronicle.events.event import Document, Event, Row
+from chronicle.events.event import Document, Event, Record, Row
 from chronicle.events.time import FOREVER
 
 from ..store.blobs import packed, unpacked
@@ -25,6 +25,8 @@ from .keys import texts_of
 # A page is closed at about this many bytes. Smaller pages are read sooner, and larger ones compress better.
 _PAGE: Final = 12_000
 _ENCODE: Final = json.Encoder().encode
+# An event's *form* is its type, time and seq, whether it is dated, its record, and whether that is a table's row.
+_FORMS: Final = json.Decoder(list[tuple[str, int, int, bool, Raw, bool]]).decode
 
 
 class Stretch:
@@ -46,7 +48,10 @@ class Stretch:
 
         def form_of(event: Event) -> bytes:
             record = texts[event.seq - first] if texts else event.record()
-            return _ENCODE((event.type, event.time, event.seq, event.dated, record, columns))
+            form = _ENCODE((event.type, event.time, event.seq, event.dated, record, columns))
+            # Rules may hold the event for long.
+            event.keep_as(form, _record_in)
+            return form
 
         forms: dict[int, bytes] = {}
         for field, by_key in by_field.items():
@@ -112,10 +117,18 @@ def events_in(pages: Iterable[tuple[bytes, list[str]]]) -> list[Event]:
     return _events(texts)
 
 
-def _events(texts: list[bytes]) -> list[Event]:
-    return [
-        Row(type, time, seq, dated, sheet_of([record]), 0)
-        if columns
-        else Document(type, time, seq, dated, record)
-        for type, time, seq, dated, record, columns in json.decode(b"[%b]" % b",".join(texts))
-    ]
+def _events(forms: list[bytes]) -> list[Event]:
+    """Their records are parsed only when read, since a replay leaves out many that its bases have already."""
+    events: list[Event] = []
+    for type, time, seq, dated, record, columns in _FORMS(b"[%b]" % b",".join(forms)):
+        if columns:
+            events.append(Row(type, time, seq, dated, sheet_of([json.decode(record)]), 0))
+        else:
+            events.append(event := Document(type, time, seq, dated, None))
+            event.keep_as(bytes(record), json.decode)
+    return events
+
+
+def _record_in(form: bytes) -> Record:
+    record: Record = json.decode(form)[4]
+    return record

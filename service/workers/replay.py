@@ -129,6 +129,8 @@ class Replay:
         self.aside += self.runner.take_set_aside(position)
         for key, own in by_key.items():
             self.unsaved[key] += len(own)
+            for event in own:
+                event.shed()
         if is_stored and self._stores_bases:
             self._store_bases({key for key in by_key if self.unsaved[key] >= EVENTS_BETWEEN_BASES}, point)
         self._position, self._watermarks = position, point.watermarks
@@ -216,14 +218,19 @@ class _Pool:
 
     def _add(self, events: list[Event]) -> None:
         replay, timeline = self._replay, self._timeline
-        if retracted := replay.host.retracted:
-            events = [event for event in events if event.seq not in retracted]
+        done, retracted = min(self._done.values()), replay.host.retracted
+        points = {
+            event.seq: index
+            for event in events
+            if done < (index := timeline.first_with(event)) <= timeline.last and event.seq not in retracted
+        }
+        events = [event for event in events if event.seq in points]
         by_key: dict[object, list[Event]] = {None: events}
         if replay.plan.kind == "keyed":
             by_key = replay.reader.by_key(events)
         for key in by_key.keys() & self._done.keys():
             for event in by_key[key]:
-                if self._done[key] < (index := timeline.first_with(event)) <= timeline.last:
+                if (index := points[event.seq]) > self._done[key]:
                     self._events[index][key, event.seq] = event
                     self._count += 1
 

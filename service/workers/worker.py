@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # The bytes of state that a worker keeps in memory at first, however many it may use. A small cache keeps the pauses
 # and the restart short. It doubles whenever loading keys costs a good part of what taking events does.
 _FIRST_CAPACITY: Final = 24 * MEGABYTE
-_COSTLY_LOADING: Final = 0.3
+_COSTLY_LOADING: Final = 0.1
 _TIME: Final = attrgetter("time")
 _EVENTS_A_PUSH: Final = 5000
 # More findings than this go to the service at once, and so take no memory here.

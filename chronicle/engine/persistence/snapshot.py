@@ -50,7 +50,9 @@ class Packer:
                 evidence,
                 *([event.causes] if event.causes else []),
             ]
-        return ["input", event.type, event.time, event.seq, event.dated, event.record()]
+        record = event.record()
+        event.shed()
+        return ["input", event.type, event.time, event.seq, event.dated, record]
 
     def entries(self, entries: list[Entry]) -> list[list[Any]]:
         return [

@@ -130,13 +130,11 @@ class Recognition(Result):
         return {name: filled(one, self.shown) for name, one in self.form.meta.items()}
 
     def record(self) -> Record:
-        record: Record = {
-            "chronicle": self.name,
-            "args": self.args,
-            "bindings": self.bindings,
-            "time": self.time,
-        }
-        record["start"], record["end"], record["events"] = self.start, self.end, self.events
+        time = self.time
+        record: Record = {"chronicle": self.name, "args": self.args, "bindings": self.bindings, "time": time}
+        record["start"] = time if self.began == self.instant else self.start
+        record["end"] = time if self.ended == self.instant else self.end
+        record["events"] = self.events
         if self.tallies:
             record["counted"] = self.counted
         if self.form.meta:

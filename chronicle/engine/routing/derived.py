@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from mypy_extensions import mypyc_attr
 
-from chronicle.events.event import Event, Record
+from chronicle.events.event import Event, Parse, Record
 
 _NO_EVIDENCE: Final[list[Event]] = []
 NO_RECORDS: Final[list[Record]] = []
@@ -75,6 +75,12 @@ class Share(Event):
 
     def record(self) -> Record:
         return self.whole.record()
+
+    def keep_as(self, text: bytes, parse: Parse) -> None:
+        self.whole.keep_as(text, parse)
+
+    def shed(self) -> None:
+        self.whole.shed()
 
 
 def input_seqs(events: list[Event]) -> list[int]:

@@ -6,8 +6,7 @@ from functools import lru_cache
 from chronicle.compiler.model import Field
 from chronicle.engine.routing.lists import distinct_values, elements
 from chronicle.engine.scheduling.stopwatch import Sampler, Stopwatch
-from chronicle.events.event import TYPE_SEPARATOR, Event, types_of
-from chronicle.events.line import Line
+from chronicle.events.event import TYPE_SEPARATOR, Document, Event, types_of
 from chronicle.events.values import canonical
 from chronicle.language.syntax import ALL_FIELDS
 
@@ -153,15 +152,15 @@ class EventRouter:
 
     def deliver(self, events: list[Event], stopwatch: Stopwatch | None) -> None:
         for event in events:
-            is_unread = isinstance(event, Line) and event.fields is None
+            is_unread = isinstance(event, Document) and event.fields is None
             if stopwatch is not None and stopwatch.takes_sample():
                 event.get("type")  # parsing is no one rule's cost
                 self.sampler.stopwatch = stopwatch
             self._send(event)
             self.sampler.stopwatch = None
             # Freed now, the fields are still in the processor's cache, and the next event's take their place.
-            if is_unread and isinstance(event, Line):
-                event.fields = None
+            if is_unread:
+                event.shed()
 
     def _send(self, event: Event) -> None:
         route = self.inputs.get(event.type)
