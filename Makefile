@@ -38,8 +38,9 @@ run: $(INSTALLED)/package
 	$(INSTALLED)/bin/chronicle serve samples/plant --port $(PORT)
 
 # Compiling keeps only one core busy, so the checks that need no build run beside it.
+# Optimizing the C takes minutes, and no test is timed. The folder is its own, so that nothing is measured on this build.
 test: lint-style
-	$(MAKE) --jobs 2 test-installed test-source lint-types lint-imports
+	MYPYC_OPT_LEVEL=0 $(MAKE) --jobs 2 INSTALLED=build/unoptimized test-installed test-source lint-types lint-imports
 
 lint: lint-style lint-types lint-imports
 
