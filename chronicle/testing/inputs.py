@@ -91,11 +91,15 @@ def _time_unit(case: Case) -> str:
 
 
 def _decoder(case: Case, unit: int, options: tuple[str, ...] = FIELD_OPTIONS) -> Decoder:
-    given = {name.replace("-", "_"): case.sections[name].word() for name in options if name in case.sections}
-    try:
-        return Decoder(unit, **given)
-    except EventError as error:
-        raise case.sections["timezone"].fault(str(error)) from None
+    """The options are added one at a time, so that a wrong one is reported at its own line."""
+    decoder, given = Decoder(unit), {}
+    for section in filter(None, map(case.sections.get, options)):
+        given[section.keyword.replace("-", "_")] = section.word()
+        try:
+            decoder = Decoder(unit, **given)
+        except EventError as error:
+            raise section.fault(str(error)) from None
+    return decoder
 
 
 def _record(section: Section, line: int, text: str) -> Any:

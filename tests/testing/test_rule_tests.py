@@ -117,6 +117,8 @@ def test_a_failure_says_why(outcome, text, words):
         (script("1 a[x]", "1 seen[x]", "only sen"), 6, "did you mean seen?"),
         (script("1 a[x]", "1 seen[x]", "time-unit days"), 6, "ms"),
         (script("1 a[x]", "1 seen[x]", "timezone Mars"), 6, "Mars"),
+        (script("1 a[x]", "1 seen[x]", "year soon"), 6, "a year is a number"),
+        (script("1 a[x]", "1 seen[x]", "timezone UTC\nyear 99999"), 7, "a year is a number"),
         (script("1 a", "1 c", "rules\n  chronicle c { event(a, T) lookup(t[k=1]) }"), 1, "table t FILE"),
         ("test é".encode("utf-16"), 1, "UTF-8"),
     ],
