@@ -3,26 +3,28 @@
 The compiler has made a hidden state of each part of the alarm. This reads their intervals, and words them.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import StateInterval
-from chronicle.engine.inspect import Values
+from chronicle.engine.inspect import Status, Values
 from chronicle.events.time import INFINITY
-from chronicle.events.values import canonical, printed
-from chronicle.explain.answer import Account, Explanation, Statement
+from chronicle.events.values import canonical
+from chronicle.explain.answer import Account, Explanation, Outcome, Statement
 from chronicle.explain.bodies import Descend
 from chronicle.explain.formulas import FormulaExplainer
-from chronicle.explain.question import Question, named
+from chronicle.explain.question import named
 from chronicle.explain.rerun import Rerun
 from chronicle.explain.words.phrases import with_values
 from chronicle.language import syntax as s
 
+# How many keys are tried for each miss that may be shown.
+_TRIED_FOR_EACH = 20
 
-def timer_state(rules: Rules, state: m.State) -> m.State | None:
-    """The state itself if it is a timer, or the timer that is its whole formula."""
+
+def timed_state(rules: Rules, state: m.State) -> m.State | None:
+    """The state with a `for`, `until` or total: this one, or the one that is its whole formula."""
     if state.timer:
         return state
     literals = state.literals()
@@ -33,83 +35,76 @@ def timer_state(rules: Rules, state: m.State) -> m.State | None:
 
 
 class AlarmExplainer:
-    def __init__(self, rerun: Rerun, run: Callable[[Question], Rerun], descend: Descend) -> None:
+    def __init__(self, timed: m.State, rerun: Rerun, descend: Descend) -> None:
+        self.timed = timed
         self.question = rerun.question
+        self.history = rerun.history
         self.rules = rerun.history.rules
         self.phrases = rerun.phrases
-        self.run = run
         self.descend = descend
-        self.decided = min(INFINITY, rerun.engine.watermark - rerun.rules[0].delay - 1)
+        self.last_decided = min(INFINITY, rerun.engine.watermark - rerun.rules[0].delay - 1)
         self._reruns: dict[str, Rerun] = {}
 
-    def reword(self, explanation: Explanation, timer: m.State) -> None:
+    def reword(self, explanation: Explanation) -> None:
         """Give each account the alarm's own reasons, in the place of those of the blocks behind it."""
-        at = self.question.at
+        at, timed = self.question.at, self.timed
+        time = self.last_decided if at is None else min(at, self.last_decided)
         for account in explanation.results:
             values = {name: canonical(one) for name, one in account.bindings.items()}
             interval = next(
-                (one for one in self._intervals(timer, values) if one.start == account.start), None
+                (one for one in self._intervals(timed, values) if one.start == account.start), None
             )
             if interval is not None:
                 is_within = at is not None and _covers(interval, at)
-                times = [min(at or 0, self.decided)] if is_within else [interval.began, interval.ended]
+                times = [time] if is_within else [interval.began, interval.ended]
                 account.statements = [
-                    row for time in times if time is not None for row in self._rows(timer, values, time)
+                    row for then in times if then is not None for row in self._rows(timed, values, then)
                 ]
-        time = self.decided if at is None else min(at, self.decided)
-        explanation.misses = [self._miss(timer, values, time) for values in self._unraised(timer, time)]
-        # An alarm that has come and gone needs no excuse.
+        explanation.misses = [self._miss(values, time) for values in self._unraised(time)]
+        # Of an alarm that has come and gone, only a timer that is still running is news.
         if at is None and explanation.results:
             explanation.misses = [one for one in explanation.misses if one.outcome == "pending"]
         explanation.reasons = []
 
-    def _unraised(self, timer: m.State, time: int) -> list[Values]:
-        """The keys asked about that are not raised then, those whose condition began last first."""
-        base = timer
-        while (inner := timer_state(self.rules, base)) and inner.timer:
-            base = self._state(inner.timer.operands[0])
-        where = {name: value for name, value in self.question.where.items() if name in timer.fields}
-        begun = [one for one in self._intervals(base, where) if one.began <= time]
+    def _unraised(self, time: int) -> list[Values]:
+        """The keys asked about that are not raised then. Those whose condition began last come first."""
+        condition, limit = self.timed, self.question.limit
+        while (inner := timed_state(self.rules, condition)) and inner.timer:
+            condition = self._state(inner.timer.operands[0])
+        where = self._where(self.timed)
+        begun = [one for one in self._intervals(condition, where) if one.began <= time]
         begun.sort(key=lambda one: (_covers(one, time), one.began), reverse=True)
-        found = [dict(zip(map(str, base.fields), map(canonical, one.args), strict=True)) for one in begun]
+        names = [str(name) for name in condition.fields]
+        found = [dict(zip(names, map(canonical, one.args), strict=True)) for one in begun]
         distinct = list({repr(values): values for values in found}.values()) or [where]
-        raised = [self._current(timer, values, time) for values in distinct[: 20 * self.question.limit]]
-        return [values for values, one in zip(distinct, raised, strict=False) if not one][
-            : self.question.limit
-        ]
+        tried = distinct[: _TRIED_FOR_EACH * limit]
+        return [values for values in tried if not self._current(self.timed, values, time)][:limit]
 
-    def _miss(self, timer: m.State, values: Values, time: int) -> Account:
-        rows, place = self._rows(timer, values, time), timer.place
+    def _miss(self, values: Values, time: int) -> Account:
+        rows, at = self._rows(self.timed, values, time), self.question.at
         # A total that is paused is still pending.
         unmet = [row for row in rows if row.status in ("failed", "waiting")] or rows
         cause = unmet[-1] if unmet[-1].status == "waiting" else unmet[0]
         is_pending = cause.status == "waiting"
-        when = "in the end" if self.question.at is None else f"at {self.phrases.time(time)}"
+        when = "in the end" if at is None else f"at {self.phrases.time(time)}"
         summary = (
             f"{'Pending' if is_pending else 'Not raised'} {when}{with_values(values, 'for')}: {cause.detail}"
         )
-        bindings = {name: printed(one) for name, one in values.items()}
-        shown = self.phrases.formatted(self.question.at)
-        return Account(
-            "pending" if is_pending else "missed",
-            summary,
-            place.file,
-            place.line,
-            bindings,
-            None,
-            shown,
-            rows,
-        )
+        outcome: Outcome = "pending" if is_pending else "missed"
+        return Account.of(self.timed.place, outcome, summary, values, rows, time=self.phrases.formatted(at))
 
     def _state(self, side: s.Side) -> m.State:
         [state] = named(self.rules, ".".join(side.path or ()))
         assert isinstance(state, m.State)
         return state
 
+    def _where(self, state: m.State) -> Values:
+        return {name: value for name, value in self.question.where.items() if name in state.fields}
+
     def _rerun(self, state: m.State) -> Rerun:
         if state.name not in self._reruns:
-            where = {name: value for name, value in self.question.where.items() if name in state.fields}
-            self._reruns[state.name] = self.run(replace(self.question, name=state.name, where=where))
+            question = replace(self.question, name=state.name, where=self._where(state))
+            self._reruns[state.name] = Rerun(self.history, question)
         return self._reruns[state.name]
 
     def _intervals(self, state: m.State, values: Values) -> list[StateInterval]:
@@ -126,7 +121,7 @@ class AlarmExplainer:
 
     def _rows(self, state: m.State, values: Values, time: int) -> list[Statement]:
         """How a part of the alarm stands at a time."""
-        timed = timer_state(self.rules, state)
+        timed = timed_state(self.rules, state)
         if timed is None or timed.timer is None:
             rows = FormulaExplainer(state, self._rerun(state), self.descend).standing(values, time)
             return rows or [self._plain(state, values, time)]
@@ -135,9 +130,13 @@ class AlarmExplainer:
         rows = self._rows(operands[0], values, time)
         if not isinstance(timer.duration, s.Duration):
             return self._latch(timed, timer, rows, values, time)
-        word = self._lasting if timer.kind == "for" else self._total
+        needed = timer.duration.nanoseconds
+        if timer.kind == "for":
+            status, detail = self._lasting(needed, operands[0], values, time)
+        else:
+            status, detail = self._total(timer, needed, operands, values, time)
         rows = [row for at, row in enumerate(rows) if row not in rows[:at]]
-        return [*rows, word(timer, timer.duration.nanoseconds, operands, values, time)]
+        return [*rows, _timer_row(timer, status, detail)]
 
     def _plain(self, state: m.State, values: Values, time: int) -> Statement:
         place, last = state.definitions[0].place, self._last(state, values, time)
@@ -148,82 +147,69 @@ class AlarmExplainer:
         fate = f"stopped holding at {last.end}" if last else "has not held"
         return Statement(place.line, place.one_line, "failed", f"`{place.one_line}` {fate}")
 
-    def _lasting(
-        self, timer: s.Timer, needed: int, operands: list[m.State], values: Values, time: int
-    ) -> Statement:
-        words, duration = _own_words(timer), self.phrases.duration
-        last = self._last(operands[0], values, time)
+    def _lasting(self, needed: int, condition: m.State, values: Values, time: int) -> tuple[Status, str]:
+        """How a plain `for` stands."""
+        last, duration = self._last(condition, values, time), self.phrases.duration
         if last is None:
-            return Statement(timer.place.line, words, "untried")
+            return "untried", ""
         if last.ended is not None and last.ended <= time:
-            lasted = f"it last held for {duration(last.ended - last.began)}, from {last.start} to {last.end}"
-            return Statement(timer.place.line, words, "failed", lasted)
+            lasted = duration(last.ended - last.began)
+            return "failed", f"it last held for {lasted}, from {last.start} to {last.end}"
         due = self.phrases.time(last.began + needed)
         if last.began + needed <= time:
-            return Statement(timer.place.line, words, "met", f"it had held that long at {due}")
+            return "met", f"it had held that long at {due}"
         left = duration(_round(last.began + needed - time))
-        return Statement(
-            timer.place.line,
-            words,
-            "waiting",
-            f"it has held since {last.start}, and has {left} to go, until {due}",
-        )
+        return "waiting", f"it has held since {last.start}, and has {left} to go, until {due}"
 
     def _total(
         self, timer: s.Timer, needed: int, operands: list[m.State], values: Values, time: int
-    ) -> Statement:
-        words, duration = _own_words(timer), self.phrases.duration
+    ) -> tuple[Status, str]:
+        """How `F for D in total while G` stands. The operands are F and G."""
+        duration = self.phrases.duration
         if (stretch := self._current(operands[1], values, time)) is None:
-            return Statement(timer.place.line, words, "failed", self._plain(operands[1], values, time).detail)
+            return "failed", self._plain(operands[1], values, time).detail
         runs = [one for one in self._intervals(operands[0], values) if stretch.began <= one.began <= time]
-        spans = [(one.began, min(time, time if one.ended is None else one.ended)) for one in runs]
+        spans = [(one.began, time if one.ended is None else min(time, one.ended)) for one in runs]
         spent = sum(timer.hours.worked(*span) if timer.hours else span[1] - span[0] for span in spans)
         so_far = f"it has held for {duration(_round(spent))} in total since {stretch.start}"
         if spent >= needed:
-            return Statement(timer.place.line, words, "met", so_far)
+            return "met", so_far
         is_running = runs and _covers(runs[-1], time) and (not timer.hours or timer.hours.is_open(time))
         clock = f"and the clock is {'running' if is_running else 'paused'}"
-        return Statement(
-            timer.place.line,
-            words,
-            "waiting",
-            f"{so_far}; it has {duration(_round(needed - spent))} to go, {clock}",
-        )
+        return "waiting", f"{so_far}; it has {duration(_round(needed - spent))} to go, {clock}"
 
     def _latch(
         self, state: m.State, timer: s.Timer, rows: list[Statement], values: Values, time: int
     ) -> list[Statement]:
-        words, line, stop = _own_words(timer), timer.place.line, self._state(timer.operands[1])
-        last = self._last(state, values, time)
-        is_ending = bool(self._current(stop, values, time)) == (timer.kind == "until")
+        """How a state stands that one operand raises and the other clears. `rows` are those of the first."""
+        stop, last = self._state(timer.operands[1]), self._last(state, values, time)
         if last is not None and _covers(last, time):
             if last.began == time:
-                return [*rows, Statement(line, words, "met", f"raised at {last.start}")]
+                return [*rows, _timer_row(timer, "met", f"raised at {last.start}")]
             clearing = self._rows(stop, values, time)
             cause = next((row for row in clearing if row.status != "met"), clearing[-1])
-            return [
-                Statement(line, words, "met", f"raised at {last.start}, and not yet cleared: {cause.detail}")
-            ]
-        has_ended_now = last is not None and last.ended == time
+            return [_timer_row(timer, "met", f"raised at {last.start}, and not yet cleared: {cause.detail}")]
+        is_ending = bool(self._current(stop, values, time)) == (timer.kind == "until")
         if not is_ending or not (last or all(row.status == "met" for row in rows)):
             return rows
         cleared = f"cleared at {last.end}" if last else "this holds, and so keeps it from being raised"
         reasons = "; ".join(row.detail for row in self._rows(stop, values, time) if row.detail)
-        if has_ended_now:
-            return [Statement(line, words, "met", f"{cleared}: {reasons}")]
-        return [*rows, Statement(line, words, "failed", f"{cleared}: {reasons}")]
+        if last is not None and last.ended == time:
+            return [_timer_row(timer, "met", f"{cleared}: {reasons}")]
+        return [*rows, _timer_row(timer, "failed", f"{cleared}: {reasons}")]
 
 
 def _covers(interval: StateInterval, time: int) -> bool:
     return interval.began <= time and (interval.ended is None or time < interval.ended)
 
 
-def _own_words(timer: s.Timer) -> str:
-    """From `for` or `until` on."""
+def _timer_row(timer: s.Timer, status: Status, detail: str) -> Statement:
+    """Its text is the timer's, from `for` or `until` on."""
     place, first = timer.place, timer.operands[0].place
-    return " ".join(place.source[first.end : place.end].lstrip(") \t\n").split())
+    words = " ".join(place.source[first.end : place.end].lstrip(") \t\n").split())
+    return Statement(place.line, words, status, detail)
 
 
 def _round(duration: int) -> int:
-    """The last decided instant is a nanosecond short of the time that a reader has in mind."""
+    """Drops the odd nanosecond that comes of measuring to the last decided instant, just before the watermark."""
     return (duration + 1) // 1000 * 1000 if duration % 1000 in (1, 999) else duration

@@ -1,9 +1,12 @@
 """What an explanation is made of. Times are written in the same form as those of the input."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 from chronicle.engine.inspect import Status
+from chronicle.events.values import printed
+from chronicle.language.diagnostics import Place
 
 FormattedTime = int | float | str
 Outcome = Literal["recognized", "held", "pending", "dropped", "missed"]
@@ -35,6 +38,12 @@ class Statement:
     because: list[Explanation] = field(default_factory=list)
 
 
+def headed(rows: list[Statement], did: str) -> list[Statement]:
+    """The statements, with what they did to a state put before the first one's detail."""
+    rows[0].detail = f"{did}: {rows[0].detail}"
+    return rows
+
+
 @dataclass
 class Account:
     """One recognition, interval of a state, or miss."""
@@ -49,6 +58,23 @@ class Account:
     statements: list[Statement]
     # Set only where events are uncertain.
     probability: float | None = None
+
+    @staticmethod
+    def of(
+        place: Place,
+        outcome: Outcome,
+        summary: str,
+        values: Mapping[str, Any],
+        statements: list[Statement],
+        start: FormattedTime | None = None,
+        time: FormattedTime | None = None,
+        probability: float | None = None,
+    ) -> Account:
+        """About the rule that is written at `place`. Its variables' `values` may be canonical."""
+        bindings = {name: printed(one) for name, one in values.items()}
+        return Account(
+            outcome, summary, place.file, place.line, bindings, start, time, statements, probability
+        )
 
 
 @dataclass

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING
 
 from chronicle.compiler import model as m
 from chronicle.compiler.beliefs import NOBODY, Individual, Model, Plan
-from chronicle.events.values import TRUE, printed
-from chronicle.explain.answer import Account, Statement
+from chronicle.events.values import TRUE
+from chronicle.explain.answer import Account, Statement, headed
 from chronicle.explain.formulas import Head
 from chronicle.explain.rerun import Rerun
 from chronicle.explain.words.phrases import with_values
@@ -56,8 +56,7 @@ class BeliefExplainer:
             rows = self._of_plan(self.model, individual, time)
         else:
             rows = self._of_model(self.model, individual, head[-1], time // self.model.step - 1)
-        rows[0].detail, rows[0].status = f"{did}: {rows[0].detail}", "met"
-        return rows
+        return headed(rows, did)
 
     def misses(self, decided: int) -> Iterator[Account]:
         """For each value: at the time asked about, or else after the individual's last observation."""
@@ -71,26 +70,14 @@ class BeliefExplainer:
         if not (times := [time for time in times if time < decided]) and question.at is None:
             return
         time = times[-1] if question.at is None else min(question.at, decided - 1)
-        when, bindings = (
-            self.rerun.phrases.time(time),
-            {name: printed(one) for name, one in question.where.items()},
-        )
+        when, whose = self.rerun.phrases.time(time), with_values(question.where, "for")
         for definition in self.state.definitions[: 1 if isinstance(self.model, Plan) else None]:
             value = getattr(definition.head[-1], "value", TRUE)
             head = (*(question.where.get(name or "") for name in self.state.fields), value)
             rows = self.deciding_terms(head, time, f"at {when}", False)
             rows[0].status = "failed"
             worth = "" if value == TRUE or isinstance(self.model, Plan) else f" as {value}"
-            yield Account(
-                "missed",
-                f"Not likely enough{worth}{with_values(bindings, 'for')}",
-                place.file,
-                place.line,
-                bindings,
-                None,
-                None,
-                rows,
-            )
+            yield Account.of(place, "missed", f"Not likely enough{worth}{whose}", question.where, rows)
 
     def _of_plan(self, plan: Plan, key: Individual, time: int) -> list[Statement]:
         detail = "no attempt is under way"

@@ -3,16 +3,16 @@
 from collections.abc import Callable
 
 from chronicle.compiler import model as m
+from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine import Recognition
 from chronicle.engine.inspect import Analysis, Attempt, Values, Verdict
-from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
 from chronicle.explain.rerun import Rerun
 from chronicle.explain.uncertain import in_doubt, with_probability
-from chronicle.explain.words.phrases import times, with_values
+from chronicle.explain.words.phrases import how_often, with_values
 from chronicle.explain.words.statements import statement
 
-# Adds to a statement the explanation of the rules that make its pattern's events, at a time.
+# Follows a failed statement down: explains, for these values and this time, the rules whose results its pattern reads.
 Descend = Callable[[Statement, m.Pattern, Values, int | None], None]
 
 _OPENINGS = {"missed": "Missed", "dropped": "Missed", "pending": "Pending", "recognized": "Unreported"}
@@ -26,27 +26,19 @@ class BodyExplainer:
         self.rerun = rerun
         self.descend = descend
         self.phrases = rerun.phrases
+        self.place = analysis.written.place
 
     def recognition(self, recognition: Recognition) -> Account:
         phrases, merge = self.phrases, self.analysis.written.merge
         rows = self.rows_of(recognition)
         if merge and recognition.merged:
             span = phrases.span(recognition.began, recognition.instant)
-            detail = f"recognized {times(recognition.merged)} {span}; the first is shown"
+            detail = f"recognized {how_often(recognition.merged)} {span}; the first is shown"
             rows.append(Statement(merge.place.line, merge.place.one_line, "met", detail))
-        bindings = {name: one for name, one in recognition.bindings.items() if name[0] != "#"}
-        place, time, probability = self.analysis.written.place, recognition.time, recognition.probability
+        bindings, time, probability = recognition.bindings, recognition.time, recognition.probability
         summary = f"Recognized at {time}{self._for(bindings)}{with_probability(probability)}"
-        return Account(
-            "recognized",
-            summary,
-            place.file,
-            place.line,
-            bindings,
-            recognition.start,
-            time,
-            rows,
-            probability,
+        return Account.of(
+            self.place, "recognized", summary, bindings, rows, recognition.start, time, probability
         )
 
     def rows_of(self, recognition: Recognition) -> list[Statement]:
@@ -78,18 +70,14 @@ class BodyExplainer:
         cause = "its events cannot all happen" if self.rerun.history.uncertainty else "a rule was suspended"
         if obstacle:
             cause = next((row.detail for row in rows if row.status == obstacle.status), "")
-        bindings = {name: printed(one) for name, one in attempt.values.items() if name[0] != "#"}
+        values = {name: one for name, one in attempt.values.items() if not name.startswith(HIDDEN)}
         when, start, time = "", None, None
         if taken := [entry.time for entry in attempt.taken]:
             last = max(taken) if attempt.instant is None else attempt.instant
-            when, start, time = (
-                f" at {phrases.time(last)}",
-                phrases.formatted(min(taken)),
-                phrases.formatted(last),
-            )
-        summary = f"{_OPENINGS[attempt.outcome]}{when}{self._for(bindings)}: {cause}"
-        place = self.analysis.written.place
-        return Account(attempt.outcome, summary, place.file, place.line, bindings, start, time, rows)
+            when = f" at {phrases.time(last)}"
+            start, time = phrases.window(min(taken), last)
+        summary = f"{_OPENINGS[attempt.outcome]}{when}{self._for(values)}: {cause}"
+        return Account.of(self.place, attempt.outcome, summary, values, rows, start, time)
 
     def _for(self, bindings: Values) -> str:
         names = m.names(self.analysis.body.head) or list(bindings)[:3]

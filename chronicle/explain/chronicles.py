@@ -6,7 +6,7 @@ from chronicle.explain.answer import Account, Explanation
 from chronicle.explain.bodies import BodyExplainer, Descend
 from chronicle.explain.misses import Misses, misses
 from chronicle.explain.rerun import Rerun
-from chronicle.explain.words.phrases import named, times, with_values
+from chronicle.explain.words.phrases import backquoted, how_often, with_values
 
 
 def explain_chronicle(rerun: Rerun, descend: Descend) -> Explanation:
@@ -37,9 +37,9 @@ def explain_chronicle(rerun: Rerun, descend: Descend) -> Explanation:
 
 def _summary(rerun: Rerun, found: list[Recognition], exact: int) -> str:
     question, phrases = rerun.question, rerun.phrases
-    subject, at = named(question.name) + with_values(question.where), question.at
+    subject, at = backquoted(question.name) + with_values(question.where), question.at
     if at is not None and exact:
-        return f"{subject} was recognized {times(exact)} at {phrases.time(at)}."
+        return f"{subject} was recognized {how_often(exact)} at {phrases.time(at)}."
     if at is not None:
         nearest = min(found, key=lambda one: abs(one.instant - at), default=None)
         elsewhere = "" if nearest is None else f" Its nearest recognition is at {nearest.time}."
@@ -47,4 +47,4 @@ def _summary(rerun: Rerun, found: list[Recognition], exact: int) -> str:
     if not rerun.count:
         return f"{subject} was not recognized."
     shown = f" The last {question.limit} follow." if rerun.count > question.limit > 1 else ""
-    return f"{subject} was recognized {times(rerun.count)}.{shown}"
+    return f"{subject} was recognized {how_often(rerun.count)}.{shown}"

@@ -5,14 +5,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from chronicle.compiler import model as m
-from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine.inspect import Values
 from chronicle.events.time import INFINITY
 from chronicle.events.values import printed
 from chronicle.explain.answer import Account, Statement
 from chronicle.explain.bodies import Descend
 from chronicle.explain.rerun import Rerun
-from chronicle.explain.words.phrases import listed, value, with_values
+from chronicle.explain.words.phrases import keys_of, listed, reads_hidden, value, with_values
 from chronicle.language.diagnostics import Place
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -33,16 +32,17 @@ class FormulaExplainer:
         self.definitions = [] if rerun.history.uncertainty else state.definitions
 
     def deciding_terms(self, head: Head, time: int, did: str, holds: bool) -> list[Statement]:
-        """The alternative that is true at `time`; or, unless it `holds`, the one that was until then."""
+        """The terms of the alternative that `holds` at `time`, or else of the one that held until then."""
         rows: list[Statement] = []
         for definition in self.definitions:
-            if (where := bound(definition.head, head)) is None or not definition.formula:
+            if (where := head_values(definition.head, head)) is None:
                 continue
-            then = time if holds else time - 1
-            choices = [(terms, *self._best(terms, where, then)) for terms in definition.formula]
-            for terms, values, _ in [choice for choice in choices if not choice[2]][:1]:
-                rows.append(Statement(definition.place.line, "its formula", "met", did))
-                rows += [self._term(literal, values, time) for literal in terms]
+            for terms in definition.formula:
+                values, failures = self._best(terms, where, time if holds else time - 1)
+                if not failures:
+                    rows.append(Statement(definition.place.line, "its formula", "met", did))
+                    rows += [self._term(literal, values, time) for literal in terms]
+                    break
         return rows
 
     def misses(self, decided: int) -> Iterator[Account]:
@@ -57,30 +57,23 @@ class FormulaExplainer:
                 failed = [(one, row) for one, row in zip(terms, rows, strict=True) if row.status == "failed"]
                 for literal, row in failed:
                     self.descend(row, literal.enter, values, at)
-                bindings, place = {name: printed(one) for name, one in values.items()}, definition.place
                 cause = failed[0][1].detail if failed else "it is not yet decided"
                 summary = f"Missed {when}{with_values(values, 'for')}: {cause}"
-                yield Account(
-                    "missed",
-                    summary,
-                    place.file,
-                    place.line,
-                    bindings,
-                    None,
-                    self.phrases.formatted(at),
-                    rows,
+                yield Account.of(
+                    definition.place, "missed", summary, values, rows, time=self.phrases.formatted(at)
                 )
 
     def standing(self, where: Values, time: int) -> list[Statement]:
         """The terms of the alternative that comes nearest to holding."""
         alternatives = [terms for definition in self.definitions for terms in definition.formula]
+        if not alternatives:
+            return []
         scored = [(terms, *self._best(terms, where, time)) for terms in alternatives]
-        rows = []
-        for terms, values, _ in sorted(scored, key=lambda one: one[2])[:1]:
-            for literal in terms:
-                rows.append(self._term(literal, values, time))
-                if rows[-1].status == "failed" and HIDDEN in (literal.enter.sides[0].type or ""):
-                    self.descend(rows[-1], literal.enter, values, time)
+        terms, values, _ = min(scored, key=lambda one: one[2])
+        rows = [self._term(literal, values, time) for literal in terms]
+        for literal, row in zip(terms, rows, strict=True):
+            if row.status == "failed" and reads_hidden(literal.enter):
+                self.descend(row, literal.enter, values, time)
         return rows
 
     def _best(self, terms: list[m.Literal], where: Values, time: int) -> tuple[Values, int]:
@@ -111,10 +104,7 @@ class FormulaExplainer:
         return {values: since[values] for values, count in counts.items() if count > 0}
 
     def _term(self, literal: m.Literal, values: Values, time: int) -> Statement:
-        keys, holding = literal.enter.keys, self._holding(literal, values, time)
-        hidden = HIDDEN in (literal.enter.sides[0].type or "")
-        own = {name: values[name] for name in keys if name in values}
-        if holding:
+        if holding := self._holding(literal, values, time):
             starts = [self.phrases.formatted(one) for one in sorted({*holding.values()})]
             fate = f"has held since {listed((_EARLIER if one is None else one for one in starts), 3)}"
         elif changes := self.rerun.recorder.term_changes(literal, values, time):
@@ -123,9 +113,10 @@ class FormulaExplainer:
             fate = "has not held" + " in the events that were examined" * (self.rerun.since > -INFINITY)
         if literal.is_condition:
             fate += self._reading(literal, values, time)
-        text = literal.place.one_line
-        inverted = hidden and is_exception(literal.place)
-        detail = f"{label(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"
+        text, own = literal.place.one_line, keys_of(literal.enter, values)
+        hidden = reads_hidden(literal.enter)
+        inverted = hidden and _is_exception(literal.place)
+        detail = f"{part_name(literal.place) if hidden else f'`{text}`'}{with_values(own)} {fate}"
         written, met = "not " * (literal.positive == inverted) + text, bool(holding) == literal.positive
         return Statement(literal.place.line, written, "met" if met else "failed", detail)
 
@@ -137,17 +128,17 @@ class FormulaExplainer:
         return "; it has no value" if self.rerun.since <= -INFINITY else ""
 
 
-def is_exception(place: Place) -> bool:
+def _is_exception(place: Place) -> bool:
     """`all(A, B)` is compiled to "A, and no A without B", and the state for the latter has its place."""
     return place.text.partition("(")[0].strip() == "all"
 
 
-def label(place: Place) -> str:
+def part_name(place: Place) -> str:
     """What to call a state that the compiler made for a part of a formula."""
-    return "an exception to " * is_exception(place) + f"`{place.one_line}`"
+    return "an exception to " * _is_exception(place) + f"`{place.one_line}`"
 
 
-def bound(terms: list[Term], head: Head) -> Values | None:
+def head_values(terms: list[Term], head: Head) -> Values | None:
     """The variables of a definition's head for these arguments and value; None if its constants differ."""
     both = list(zip(terms, head, strict=True))
     if any(isinstance(term, Constant) and term.value != one for term, one in both):

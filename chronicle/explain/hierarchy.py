@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import partial
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import StateInterval
 from chronicle.engine.inspect import Values
 from chronicle.explain import uncertain
-from chronicle.explain.alarms import AlarmExplainer, timer_state
+from chronicle.explain.alarms import AlarmExplainer, timed_state
 from chronicle.explain.answer import Explanation, Statement
 from chronicle.explain.chronicles import explain_chronicle
 from chronicle.explain.question import History, Question
@@ -40,10 +39,10 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
             if (began := _began(rerun)) < history.since:
                 history = replace(history_for(replace(question, at=began)), enough=history.enough)
                 rerun = Rerun(history, question)
-            timer = None if history.uncertainty else timer_state(history.rules, rule)
-            explanation = StateExplainer(rule, rerun, _stay if timer else descend).explanation()
-            if timer:
-                AlarmExplainer(rerun, partial(Rerun, history), descend).reword(explanation, timer)
+            timed = None if history.uncertainty else timed_state(history.rules, rule)
+            explanation = StateExplainer(rule, rerun, _stay if timed else descend).explanation()
+            if timed:
+                AlarmExplainer(timed, rerun, descend).reword(explanation)
         else:
             explanation = explain_chronicle(rerun, descend)
         is_confirmed = question.at is not None and explanation.results and not explanation.misses
@@ -57,7 +56,7 @@ def answer_question(history_for: Callable[[Question], History], question: Questi
 
 
 def _stay(row: Statement, pattern: m.Pattern, values: Values, at: int | None) -> None:
-    """Follows no failure down."""
+    """Follows no failure down. An alarm's statements are replaced, so they must use up no descent."""
 
 
 def _began(rerun: Rerun) -> int:

@@ -81,15 +81,18 @@ def named(rules: Rules, name: str) -> list[m.Rule]:
 
 
 def resumable_from(rules: Rules, name: str, snapshots: Sequence[Snapshot]) -> int:
-    """From when a history that starts with these snapshots has all the rule's results, if it ever does.
+    """The time from which a history that starts with these snapshots has all the rule's results.
 
-    Snapshots do not say how an open episode began, nor what their own events have completed, nor what a model saw.
+    It is FOREVER for a rule that the snapshots lack, and for those whose past they do not record: how an episode of
+    `merge` began, what a state that reads itself has completed, and what a model saw.
     """
     asked = named(rules, name)
     saved = {fingerprint for snapshot in snapshots for fingerprint in snapshot["rules"]}
-    told = not any(body.merge or body.recursive for rule in asked for body in rule.bodies())
-    told = told and not any(isinstance(rule, m.State) and (rule.model or rule.inferred_by) for rule in asked)
-    if not (told and all(rule.fingerprint in saved for rule in rules.only(asked).ordered)):
+    if (
+        any(body.merge or body.recursive for rule in asked for body in rule.bodies())
+        or any(isinstance(rule, m.State) and (rule.model or rule.inferred_by) for rule in asked)
+        or any(rule.fingerprint not in saved for rule in rules.only(asked).ordered)
+    ):
         return FOREVER
     latest: int = max(one["stream"][1] for one in snapshots)
     return max(latest + (latest > -FOREVER), *(int(one["watermark"]) for one in snapshots))

@@ -1,9 +1,11 @@
 """Runs the rules over the history again, and keeps the part that bears on a question, within a bound on memory."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import model as m
+from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine import Recognition, Result, StateInterval
 from chronicle.engine.inspect import Recorder, StateProbability, Values, has_values, observe_probabilities
 from chronicle.events.time import FOREVER, INFINITY
@@ -70,39 +72,33 @@ class Rerun:
         engine, recording = self.engine, True
         for batch, watermark in self.history.steps(types):
             results = self.recorder.push(batch, watermark, recording)
-            asked = self._asked(results)
+            # An interval counts when it ends, or else after the last push.
+            asked = [one for one in self._asked(results) if not _is_open(one)]
             self.count += sum(not is_improbable(one, self.history.uncertainty) for one in asked)
             self.results += asked if recording else []
             recording = recording and self._make_room()
             if FOREVER > watermark >= self.history.enough and not self._lasts():
                 self.until = min(self.until, watermark)
                 break
-        lasting = self._asked([*engine.states()], lasting=True)
+        lasting = self._asked(engine.states())
         self.count += len(lasting)
         self.results += lasting
         self.results.sort(key=lambda result: result.instant)
 
     def _lasts(self) -> bool:
         """Whether an interval that held at the time asked about is still open."""
-        lasting = [one for one in self.engine.states() if one.began <= self.question.focus]
-        return bool(self._asked([*lasting], lasting=True))
+        return bool(self._asked(one for one in self.engine.states() if one.began <= self.question.focus))
 
-    def _asked(self, results: list[Result], lasting: bool = False) -> list[Result]:
-        name, where, rule = self.question.name, self.question.where, self.rules[0]
-        results = [result for result in results if result.name == name]
-        if isinstance(rule, m.State):
-            return [
-                one
-                for one in results
-                if isinstance(one, StateInterval)
-                and (lasting or one.ended is not None)
-                and self._fits(one.args)
-            ]
-        return (
-            [one for one in results if isinstance(one, Recognition) and has_values(one, where)]
-            if where
-            else results
-        )
+    def _asked(self, results: Iterable[Result]) -> list[Result]:
+        name, where = self.question.name, self.question.where
+        own = [one for one in results if one.name == name]
+        return [one for one in own if self._agrees(one)] if where else own
+
+    def _agrees(self, result: Result) -> bool:
+        if isinstance(result, Recognition):
+            return has_values(result, self.question.where)
+        assert isinstance(result, StateInterval)
+        return self._fits(result.args)
 
     def _fits(self, args: list[Any]) -> bool:
         """Whether these arguments of a state are those asked about."""
@@ -141,7 +137,9 @@ class Rerun:
     def notes(self, whole: bool = False) -> list[str]:
         """`whole` says that the answer did not need the events that were left out."""
         notes = [
-            f"{name!r} was suspended: {why}" for name, why in self.engine.suspended.items() if "#" not in name
+            f"{name!r} was suspended: {why}"
+            for name, why in self.engine.suspended.items()
+            if HIDDEN not in name
         ]
         if self.history.known_from not in (None, self.history.since) and self.engine.rules.remembers:
             notes.append(
@@ -151,3 +149,7 @@ class Rerun:
             span = self.phrases.span(self.since, self.until)
             notes.append(f"only the events {span} were examined; ask about another time to see others")
         return notes
+
+
+def _is_open(result: Result) -> bool:
+    return isinstance(result, StateInterval) and result.ended is None

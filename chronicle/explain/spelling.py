@@ -12,7 +12,7 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
 from chronicle.explain.rerun import Rerun
 from chronicle.explain.words.near import loosely
-from chronicle.explain.words.phrases import named, value
+from chronicle.explain.words.phrases import backquoted, value
 from chronicle.language.diagnostics import closest
 
 # Of the events that have one of the rules' types, or nearly, the last so many are examined.
@@ -58,7 +58,7 @@ class _Slips:
                     if isinstance(one, str) and (key := self._key_meant(one)) is not None
                 ]
             elif not self._is_read(event):
-                yield event, f"may be meant as {named(self._type_meant(event.type) or '')}"
+                yield event, f"may be meant as {backquoted(self._type_meant(event.type) or '')}"
             else:
                 yield from ((event, f"has `{name}`, not `{meant}`") for name, meant in slips.items())
         # A similar key that keeps coming is just another key.
@@ -89,9 +89,6 @@ class _Slips:
 
 
 def _meant(word: str, known: Collection[str]) -> str | None:
-    """A headline needs more than a hint does: `login_failed` is no slip for `login`."""
-    return (
-        closest(word, [name for name in known if abs(len(name) - len(word)) <= 2])
-        if word.isprintable()
-        else None
-    )
+    """Stricter than "did you mean", since it goes into the headline: `login_failed` is no slip for `login`."""
+    alike = [name for name in known if abs(len(name) - len(word)) <= 2]
+    return closest(word, alike) if word.isprintable() else None

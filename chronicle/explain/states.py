@@ -9,16 +9,18 @@ from chronicle.compiler import model as m
 from chronicle.engine import Recognition, StateInterval
 from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical
-from chronicle.explain.answer import Account, Explanation, Statement
+from chronicle.explain.answer import Account, Explanation, Statement, headed
 from chronicle.explain.beliefs import BeliefExplainer
 from chronicle.explain.bodies import BodyExplainer, Descend
-from chronicle.explain.formulas import FormulaExplainer, Head, bound, label
+from chronicle.explain.formulas import FormulaExplainer, Head, head_values, part_name
 from chronicle.explain.misses import Misses, misses
 from chronicle.explain.rerun import Rerun
 from chronicle.explain.uncertain import with_probability
-from chronicle.explain.words.phrases import named, times, value, with_values
+from chronicle.explain.words.phrases import backquoted, how_often, value, with_values
 
 _instant = attrgetter("instant")
+# Kinds of block. The compiler makes a `level` for a comparison of aggregates, or of several attributes.
+_GIVING_A_VALUE = ("initiated", "during", "level")
 
 
 class StateExplainer:
@@ -62,10 +64,10 @@ class StateExplainer:
 
     def _summary(self, holding: list[StateInterval]) -> str:
         question, state = self.rerun.question, self.state
-        name = label(state.definitions[0].place) if state.hidden else named(state.name)
+        name = part_name(state.definitions[0].place) if state.hidden else backquoted(state.name)
         subject = name + with_values(question.where)
         if question.at is None and self.rerun.count:
-            return f"{subject} held {times(self.rerun.count)}."
+            return f"{subject} held {how_often(self.rerun.count)}."
         if question.at is None:
             return f"{subject} never held.{self._chance('Its highest probability')}"
         when = self.phrases.time(question.at)
@@ -82,11 +84,8 @@ class StateExplainer:
     def _fallback(self, certain: str, uncertain: str = "") -> list[Statement]:
         """The reason for a start or an end that neither a block nor a formula accounts for."""
         place = self.state.place
-        return [
-            Statement(
-                place.line, place.one_line, "met", (self.rerun.history.uncertainty and uncertain) or certain
-            )
-        ]
+        detail = uncertain if uncertain and self.rerun.history.uncertainty else certain
+        return [Statement(place.line, place.one_line, "met", detail)]
 
     def _interval(self, interval: StateInterval) -> Account:
         head = (*map(canonical, interval.args), canonical(interval.value))
@@ -103,14 +102,15 @@ class StateExplainer:
         worth = "" if head[-1] == TRUE else f" as {value(interval.value)}"
         place, chance = self.state.place, interval.probability
         summary = f"Held{worth} {span}{with_values(bindings, 'for')}{with_probability(chance)}"
-        return Account(
-            "held", summary, place.file, place.line, bindings, interval.start, interval.end, rows, chance
-        )
+        return Account.of(place, "held", summary, bindings, rows, interval.start, interval.end, chance)
 
     def _effects(
         self, kinds: tuple[str, ...], head: Head, since: int, through: int
     ) -> Iterator[tuple[BodyExplainer, Recognition]]:
-        """The recognitions of blocks that can bear on a head then, the latest first. None is any value."""
+        """The recognitions of these kinds of block that act on a head in a span of time, each block's latest first.
+
+        None in the head stands for any value.
+        """
         for block in self.blocks:
             body, kept = block.analysis.body, block.analysis.recognitions
             # A `during` block can be recognized this long after its span began.
@@ -125,18 +125,15 @@ class StateExplainer:
         body = block.analysis.body
         rows = block.rows_of(recognition) if block.analysis.covers(recognition) else []
         if body.kind == "level" and rows:
-            rows[0].detail = f"{did}: {rows[0].detail}"
-            return rows
+            return headed(rows, did)
         return [Statement(body.place.line, body.kind, "met", did), *rows]
 
     def _beginning(self, interval: StateInterval, head: Head) -> list[Statement]:
         did = f"began it at {interval.start}"
         if interval.began < self.rerun.since:
             return self._fallback("it began before the events that were examined")
-        for block, one in self._effects(
-            ("initiated", "during", "level"), head, interval.began, interval.began
-        ):
-            if (one.began if block.analysis.body.kind == "during" else one.instant) == interval.began:
+        for block, one in self._effects(_GIVING_A_VALUE, head, interval.began, interval.began):
+            if _effect_time(block, one) == interval.began:
                 return self._rows(block, one, did)
         return self.formulas.deciding_terms(head, interval.began, did, holds=True) or self._fallback(
             f"another value gave way at {interval.start}", f"it reached the threshold at {interval.start}"
@@ -146,9 +143,8 @@ class StateExplainer:
         did = f"ended it at {self.phrases.time(time)}"
         for block, one in self._effects(("terminated",), head, time, time):
             return self._rows(block, one, did)
-        for block, one in self._effects(("initiated", "during", "level"), (*head[:-1], None), time, time):
-            during = block.analysis.body.kind == "during"
-            if one.key() != head and (one.began if during else one.instant) == time:
+        for block, one in self._effects(_GIVING_A_VALUE, (*head[:-1], None), time, time):
+            if one.key() != head and _effect_time(block, one) == time:
                 return self._rows(block, one, f"{did}, with the value {value(one.key()[-1])}")
         longest = max(definition.expires or 0 for definition in self.state.definitions)
         for block, one in self._effects(("initiated", "during"), head, time - longest, time):
@@ -176,13 +172,11 @@ class StateExplainer:
             if (
                 body.kind == "level"
                 and (moment := body.fixed_time())
-                and (where := bound(body.head, head)) is not None
+                and (where := head_values(body.head, head)) is not None
             ):
                 for attempt in block.analysis.attempts_at(time - moment.offset):
                     if where.items() <= attempt.values.items() and attempt.outcome == "missed":
-                        rows = block.rows(attempt)
-                        rows[0].detail = f"{did}: {rows[0].detail}"
-                        return rows
+                        return headed(block.rows(attempt), did)
         return []
 
     def _ties(self) -> Iterator[Account]:
@@ -194,7 +188,9 @@ class StateExplainer:
                 rows = self._rows(block, one, f"would begin it at {one.time}")
                 rows += self._rows(ender, end, "ends it at that same instant, and wins")
                 summary = f"Missed at {one.time}: it was terminated at the instant of its initiation"
-                place = self.state.place
-                yield Account(
-                    "missed", summary, place.file, place.line, one.bindings, one.start, one.time, rows
-                )
+                yield Account.of(self.state.place, "missed", summary, one.bindings, rows, one.start, one.time)
+
+
+def _effect_time(block: BodyExplainer, recognition: Recognition) -> int:
+    """When the recognition gives the state its value."""
+    return recognition.began if block.analysis.body.kind == "during" else recognition.instant

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from chronicle.compiler import model as m
 from chronicle.engine import Recognition
 from chronicle.events.time import LIMIT, SECOND
-from chronicle.generate.planter import OTHER, PlannedEvent, cannot_plant
+from chronicle.generate.planter import PlannedEvent, cannot_plant, filler, in_order
 from chronicle.generate.stories import Story, StoryMaker
 
 _REPAIRS = 8
@@ -27,20 +27,20 @@ class StreamLayout:
 
     def plant(self, chronicle: m.Chronicle, count: int, near_misses: int) -> None:
         """The stories of one key follow each other. Those of other keys and chronicles run beside them."""
-        free: dict[int, int] = {}
-        tellings = [self.maker.instance] * count + [self.maker.near_miss] * near_misses
-        self.rng.shuffle(tellings)
+        free: dict[int, int] = {}  # for each key, when its last story ends
+        makers = [self.maker.instance] * count + [self.maker.near_miss] * near_misses
+        self.rng.shuffle(makers)
         # Make one instance first, so that a rule that cannot be planted is reported at once.
         self.maker.instance(chronicle, 0, self.start)
-        for done, tell in enumerate(tellings):
+        for done, make in enumerate(makers):
             key = self.rng.randrange(self.keys) if m.names(chronicle.head) else 0
             after = free.get(key, self.start + self.maker.warmup) + self._pause(chronicle)
-            if story := tell(chronicle, key, after):
+            if story := make(chronicle, key, after):
                 self.stories.append(story)
                 free[key] = story.last
                 if story.last + self._pause(chronicle) > LIMIT - LIMIT // 100:
                     raise cannot_plant(chronicle, f"so many of '{chronicle.name}' before the year 2262")
-            self.progress(f"planting {chronicle.name}: {done / len(tellings):.0%}")
+            self.progress(f"planting {chronicle.name}: {done / len(makers):.0%}")
 
     def _pause(self, chronicle: m.Chronicle) -> int:
         scale = self.sampler.scale(chronicle)
@@ -58,21 +58,19 @@ class StreamLayout:
         self.noise.sort(key=lambda pair: pair[1].time)
 
     def events(self) -> list[PlannedEvent]:
-        """All events in order of time. Filler events start a warm-up at the beginning, and let the last deadline
-        pass.
-        """
+        """In order of time. A filler at the start begins a warm-up, and one at the end passes every deadline."""
         events = [event for story in self.stories for event in story.events]
         events += [event for _, event in self.noise]
         rules = self.maker.rules
         if self.maker.warmup:
-            events.append(PlannedEvent(self.start, {"type": OTHER}))
+            events.append(filler(self.start))
         if events and (
             rules.states or any(one.watches() or one.thinned or one.delay for one in rules.chronicles)
         ):
             reach = max(self.sampler.scale(one) + _suppression(one) for one in rules.chronicles)
             end = max(self._end(), self.last_result)
-            events.append(PlannedEvent(end + rules.delay + max(reach, _CLOSING), {"type": OTHER}))
-        return sorted(events, key=lambda event: event.time)
+            events.append(filler(end + rules.delay + max(reach, _CLOSING)))
+        return in_order(events)
 
     def _end(self) -> int:
         return max([story.last for story in self.stories] + [event.time for _, event in self.noise[-1:]])

@@ -1,5 +1,6 @@
 """Writes the events of one likely instance of a chronicle, and single events like them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from random import Random
 
@@ -25,6 +26,15 @@ class PlannedEvent:
 
     def moved(self, by: int) -> PlannedEvent:
         return replace(self, time=self.time + by, start=None if self.start is None else self.start + by)
+
+
+def filler(time: int) -> PlannedEvent:
+    """An event that only makes time pass."""
+    return PlannedEvent(time, {"type": OTHER})
+
+
+def in_order(events: Iterable[PlannedEvent]) -> list[PlannedEvent]:
+    return sorted(events, key=lambda event: event.time)
 
 
 @dataclass
@@ -137,18 +147,26 @@ class Planter:
         side, values = hold.pattern.sides[0], sketch.values
         assert isinstance(side.source, m.Attribute)
         slots = {field: _value(term, values) for field, term in side.slots if field.position is not None}
-        first = self.sampler.at(hold.range.first, sketch.times, values)
-        time = first - self.sampler.between(self.sampler.grain, self.sampler.scale(sketch.chronicle) // 4)
-        return self._setting(hold, side.source, slots, _value(hold.value, values), sketch.key, time)
+        time = self.sampler.shortly_before(
+            self.sampler.at(hold.range.first, sketch.times, values), sketch.chronicle
+        )
+        value = _value(hold.value, values)
+        if _is_initial(side.source, value):
+            return []
+        return self._setting(hold, side.source, slots, value, sketch.key, time)
 
     def _changing(
         self, node: Node, attribute: m.Attribute, slots: dict[m.Field, object], sketch: Sketch, time: int
     ) -> list[PlannedEvent]:
         old = slots.pop(m.Field("old"), FALSE if attribute.state else f"{OTHER}-{self.rng.randrange(10)}")
         new = slots.pop(m.Field("new"), TRUE if attribute.state else OTHER)
-        earlier = time - self.sampler.between(self.sampler.grain, self.sampler.scale(sketch.chronicle) // 4)
-        before = self._setting(node, attribute, slots, old, sketch.key, earlier)
-        return before + self._setting(node, attribute, slots, new, sketch.key, time, ending=True)
+        earlier = self.sampler.shortly_before(time, sketch.chronicle)
+        before = (
+            []
+            if _is_initial(attribute, old)
+            else self._setting(node, attribute, slots, old, sketch.key, earlier)
+        )
+        return before + self._setting(node, attribute, slots, new, sketch.key, time)
 
     def _setting(
         self,
@@ -158,14 +176,11 @@ class Planter:
         value: object,
         key: int,
         time: int,
-        ending: bool = False,
     ) -> list[PlannedEvent]:
-        """Events that give an attribute or a state this value. A state is false until something starts it."""
+        """Events that give an attribute or a state this value."""
         if not attribute.state:
             slots = dict(zip(attribute.identity or identity, identity.values(), strict=True))
             return [PlannedEvent(time, _fields(attribute.type, slots | {attribute.value: value}))]
-        if value == FALSE and not ending:
-            return []
         state = next(
             one for one in self.rules.ordered if isinstance(one, m.State) and one.name == attribute.type
         )
@@ -217,7 +232,7 @@ class Planter:
             if not true and (side.source.state or not conditions):
                 value = FALSE if side.source.state else OTHER
             identity = {field: one for field, one in slots.items() if field.position is not None}
-            events += self._setting(term, side.source, identity, value, key, time, ending=True)
+            events += self._setting(term, side.source, identity, value, key, time)
         return events
 
 
@@ -230,6 +245,11 @@ def conditions_of(chronicle: m.Chronicle) -> list[Node]:
 
 def negated(condition: Node) -> Node:
     return Operation(condition.place, "not", [condition])
+
+
+def _is_initial(attribute: m.Attribute, value: object) -> bool:
+    """Whether it has this value without any event: a state is false until something starts it."""
+    return bool(attribute.state) and value == FALSE
 
 
 def _given(head: list[Term], slots: dict[m.Field, object]) -> Values:

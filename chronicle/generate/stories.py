@@ -15,6 +15,8 @@ from chronicle.generate.planter import (
     Sketch,
     cannot_plant,
     conditions_of,
+    filler,
+    in_order,
     negated,
 )
 from chronicle.language.diagnostics import RuleError
@@ -22,6 +24,7 @@ from chronicle.language.syntax import Constant, Node, Operation
 from chronicle.runtime.ending import last_watermarks
 
 ATTEMPTS = 2000
+_FLAWS_TRIED = 50
 _OF_THE_CLOCK = ("hour", "minute", "weekday", "is_open")
 _HARDEST_FIRST = ("matches", "extract", "time", "haversine_km", "distance", "%", "*", "/", "+", "-")
 
@@ -42,13 +45,15 @@ class StoryMaker:
     def __init__(self, planter: Planter, dated: bool) -> None:
         self.planter, self.dated = planter, dated
         self.rules, self.rng, self.sampler = planter.rules, planter.rng, planter.sampler
+        # A chronicle with what it reads; and the same with the other chronicles of its name.
         self.alone = {chronicle: self.rules.only([chronicle]) for chronicle in self.rules.chronicles}
-        self.named = {
+        self.with_namesakes = {
             name: self.rules.only(one for one in self.rules.chronicles if one.name == name)
             for name in self.rules.names
         }
         self.warmup = max((one.warmup.duration for one in self.rules.chronicles if one.warmup), default=0)
-        self.by_calendar = {
+        # These depend on the time of day or the day of the week, so their stories start anywhere in a week.
+        self.on_the_clock = {
             chronicle
             for chronicle, rules in self.alone.items()
             for rule in rules.ordered
@@ -65,7 +70,7 @@ class StoryMaker:
     def recognitions(self, rules: Rules, events: Iterable[PlannedEvent]) -> list[Recognition]:
         documents: list[Event] = [
             Document(str(event.fields["type"]), event.time, seq, self.dated, self.record(event))
-            for seq, event in enumerate(sorted(events, key=lambda event: event.time))
+            for seq, event in enumerate(in_order(events))
         ]
         engine = Engine(rules)
         first, *later = last_watermarks(rules, max((one.time for one in documents), default=0), FOREVER)
@@ -86,11 +91,11 @@ class StoryMaker:
     def near_miss(self, chronicle: m.Chronicle, key: int, after: int) -> Story | None:
         """An instance with one flaw that prevents its recognition, or None if no flaw does."""
         flaws = [self._lacking, self._mistimed, self._altered, self._spoilt, self._unfit]
-        for _ in range(50):
+        for _ in range(_FLAWS_TRIED):
             sketch = self.planter.sketch(chronicle, key)
             if events := self.rng.choice(flaws)(sketch):
                 story = self._placed(replace(sketch, events=events), after)
-                if not self._found(self.named[chronicle.name], story):
+                if not self._found(self.with_namesakes[chronicle.name], story):
                     return story
         return None
 
@@ -102,14 +107,14 @@ class StoryMaker:
         pattern, lasts = self.rng.choice(lasting + [(watch.pattern, False) for watch in _counts(chronicle)])
         start = time - self.sampler.between(0, self.sampler.scale(chronicle)) if lasts else None
         events = self.planter.matching(replace(pattern, filters=[]), sketch, time, start)
-        event = self.rng.choice(events or [PlannedEvent(time, {"type": OTHER})])
+        event = self.rng.choice(events or [filler(time)])
         event, chance = event.moved(time - event.time), self.rng.random()
         if chance < 0.2:
             return replace(event, fields=event.fields | {"type": OTHER})
         return self._unlike(event, chronicle) if chance < 0.5 else event
 
     def _found(self, rules: Rules, story: Story) -> list[Recognition]:
-        opening = [PlannedEvent(story.first - self.warmup, {"type": OTHER})] if self.warmup else []
+        opening = [filler(story.first - self.warmup)] if self.warmup else []
         found = self.recognitions(rules, opening + story.events)
         return [one for one in found if one.name == story.chronicle.name]
 
@@ -118,7 +123,7 @@ class StoryMaker:
         ends = [end for watch in chronicle.watches() for end in (watch.range.first, watch.range.last)]
         times = [self.sampler.at(end, sketch.times, sketch.values) for end in ends]
         times += [*sketch.times.values(), *(event.time for event in sketch.events)]
-        if chronicle in self.by_calendar:
+        if chronicle in self.on_the_clock:
             after += self.sampler.between(0, 7 * DURATIONS["d"])
         shift = after - min(times)
         events = [event.moved(shift) for event in sketch.events]
@@ -130,10 +135,7 @@ class StoryMaker:
         return self.rng.sample(sketch.events, max(0, len(sketch.events) - 1))
 
     def _mistimed(self, sketch: Sketch) -> list[PlannedEvent]:
-        events, scale = (
-            sorted(sketch.events, key=lambda event: event.time),
-            self.sampler.scale(sketch.chronicle),
-        )
+        events, scale = in_order(sketch.events), self.sampler.scale(sketch.chronicle)
         if len(events) < 2:
             return []
         at, shift = self.rng.randrange(1, len(events)), self.sampler.between(-scale, 2 * scale)

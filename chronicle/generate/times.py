@@ -38,6 +38,9 @@ class TimeSampler:
         first, last = -(-low // self.grain), high // self.grain
         return self.rng.randint(first, last) * self.grain if first <= last else low
 
+    def shortly_before(self, time: int, chronicle: m.Chronicle) -> int:
+        return time - self.between(self.grain, self.scale(chronicle) // 4)
+
     def sample(self, chronicle: m.Chronicle, values: Values) -> Times:
         """Draw a time for each point in turn. In a minimal network, any choice within a point's window can be
         completed.
@@ -65,7 +68,7 @@ class TimeSampler:
         time = times[moment.point] if moment.point in times else extreme(times.values())
         amount = number(values.get(moment.variable or ""))
         extra = round(amount * self.unit) if isinstance(amount, (int, float)) else 0
-        # A wait in working hours is only guessed. The trial of the story shows when it really ends.
+        # A wait in working hours is only guessed. The engine's check of the story shows when it really ends.
         return time + moment.offset + min(max(moment.sign * extra, moment.least), moment.most)
 
 

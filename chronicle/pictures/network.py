@@ -15,9 +15,9 @@ _MARGIN = 24
 _STEP = 210
 # An arc rises by this much for each point that it passes.
 _RISE = 34
-_LETTER = 7.3
+_LETTER = 7.3  # the width of one
 _ALL_PAIRS = 5  # with more points than this, only the written pairs and the adjacent ones are drawn
-_KEY = "solid: as written · amber: tightened · dashed: implied by the rest"
+_LEGEND = "solid: as written · amber: tightened · dashed: implied by the rest"
 
 
 def diagram(rules: Sequence[m.Rule], unit: int) -> str:
@@ -34,7 +34,7 @@ def diagram(rules: Sequence[m.Rule], unit: int) -> str:
     for panel in panels:
         top += panel.draw(add(svg, "g", transform=f"translate(0 {top})"), width)
         add(svg, "line", css="divider", x1=_MARGIN, x2=width - _MARGIN, y1=top, y2=top)
-    add(svg, "text", _KEY if panels else "No rule here has time points.", "aside", x=_MARGIN, y=top + 22)
+    add(svg, "text", _LEGEND if panels else "No rule here has time points.", "aside", x=_MARGIN, y=top + 22)
     svg.attrib |= {"width": str(width), "height": str(top + 38), "viewBox": f"0 0 {width} {top + 38}"}
     return tostring(svg, encoding="unicode") + "\n"
 
@@ -95,12 +95,8 @@ class Panel:
         edge, interval = add(group, "g", css=f"edge {kind}"), self.network.interval(earlier, later, self.unit)
         add(edge, "title", f"{later} - {earlier} in {interval} ({kind})")
         inset = 14 * _RISE / rise
-        left, right, pull, crest = (
-            self.x[earlier] + inset,
-            self.x[later] - inset,
-            0.9 * rise,
-            y - rise * 4 / 3,
-        )
+        left, right = self.x[earlier] + inset, self.x[later] - inset
+        pull, crest = 0.9 * rise, y - rise * 4 / 3
         add(
             edge,
             "path",
@@ -127,17 +123,14 @@ class Panel:
         kind = (
             "hold" if isinstance(watch, m.Hold) else "absence" if getattr(watch, "most", 1) == 0 else "count"
         )
-        left, right = sorted((self._place(watch.range.first), self._place(watch.range.last)))
+        left, right = sorted((self._x_of(watch.range.first), self._x_of(watch.range.last)))
         bar, text = add(group, "g", css=f"range {kind}"), watch.place.one_line
         add(bar, "rect", x=left - 4, y=y + 6, width=right - left + 8, height=8, rx=4)
         start = max(_MARGIN, min(left - 4, width - _MARGIN - len(text) * _LETTER))
         label(bar, text, "", start, y, int((width - 2 * _MARGIN) / _LETTER))
 
-    def _place(self, moment: Moment) -> float:
-        """A moment off its point is drawn a fixed way to that side."""
+    def _x_of(self, moment: Moment) -> float:
+        """A moment that is off its point is drawn a fixed distance to that side."""
         point = {START: self.points[0], END: self.points[-1]}.get(moment.point, moment.point)
-        return self.x[point] + 0.42 * _STEP * self._beyond(moment)
-
-    def _beyond(self, moment: Moment) -> int:
         shift = moment.offset or (moment.sign if moment.variable else 0)
-        return (shift > 0) - (shift < 0)
+        return self.x[point] + 0.42 * _STEP * ((shift > 0) - (shift < 0))

@@ -9,9 +9,11 @@ from chronicle.pictures.axis import BINS
 from chronicle.pictures.markup import add, label
 from chronicle.pictures.tally import Bins, RunTally
 
+# In pixels: where the lanes start, the width of a bin, and where the lanes end.
 _LEFT = 200
 _BIN = 2
-_WIDTH = _LEFT + BINS * _BIN + 80
+_RIGHT = _LEFT + BINS * _BIN
+_WIDTH = _RIGHT + 80
 _LANE = 26
 _MOST_TYPES = 24
 
@@ -54,7 +56,7 @@ class Timeline:
         lane = add(self.svg, "g", css=kind, transform=f"translate(0 {self.y})")
         self.y += _LANE
         label(lane, name, "name", 0, 17, 26)
-        add(lane, "line", css="base", x1=_LEFT, x2=_LEFT + BINS * _BIN, y1=_LANE - 3, y2=_LANE - 3)
+        add(lane, "line", css="base", x1=_LEFT, x2=_RIGHT, y1=_LANE - 3, y2=_LANE - 3)
         add(lane, "text", f"{count:,}", "count", x=_WIDTH, y=17)
         return lane
 
@@ -78,15 +80,8 @@ class Timeline:
             assert isinstance(one, Recognition)
             link, x = add(lane, "a", href=f"#{anchor(one)}"), self._x(one.instant)
             add(link, "title", f"{caption(one)} at {one.time}")
-            add(
-                link,
-                "rect",
-                css="span",
-                x=self._x(one.began),
-                y=11,
-                width=max(0.0, x - self._x(one.began)),
-                height=4,
-            )
+            left = self._x(one.began)
+            add(link, "rect", css="span", x=left, y=11, width=max(0.0, x - left), height=4)
             add(link, "path", d=f"M{x:.1f} 6l7 7l-7 7l-7-7z")
 
     def _state(self, name: str) -> None:
@@ -101,7 +96,7 @@ class Timeline:
             lane = self._lane(f"{name}[{key}]" if key else name, "state", len(intervals))
             for one in intervals:
                 left = self._x(one.began)
-                right = _LEFT + BINS * _BIN if one.ended is None else self._x(one.ended)
+                right = _RIGHT if one.ended is None else self._x(one.ended)
                 bar = add(
                     lane, "rect", css="interval", x=left, y=5, width=max(2.0, right - left), height=16, rx=3
                 )

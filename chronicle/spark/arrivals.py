@@ -24,33 +24,31 @@ Opened = tuple[Events, pa.RecordBatch]
 
 
 class Arrivals(Stream):
-    """`shuffle_blocks` come in order of place. `turn` counts a stream's micro-batches."""
+    """`blocks` come in order of place. `turn` counts a stream's micro-batches."""
 
-    def __init__(
-        self, shuffle_blocks: Iterable[ShuffleBlock], decoder: Decoder, watermark: int, turn: int
-    ) -> None:
+    def __init__(self, blocks: Iterable[ShuffleBlock], decoder: Decoder, watermark: int, turn: int) -> None:
         super().__init__([], decoder)
-        self.bounds = StreamExtent()
+        self.extent = StreamExtent()
         self.remarks: list[Remarks] = []
         self.late: list[Event] = []
         self._watermark = watermark
         self.readers = []
         runs: list[tuple[InputReader, SortedRun]] = []
-        for (cells, dated, schema), alike in groupby(self._opened(shuffle_blocks), _form):
+        for (cells, dated, schema), alike in groupby(self._opened(blocks), _form):
             reader = _Unpacking(self, _payload(cells, schema, turn), dated, alike)
             self.readers.append(reader)
             runs += [(reader, run) for run in self._sorted(reader)]
         self._runs = runs
 
-    def _opened(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[Opened]:
-        for shuffle_block in shuffle_blocks:
-            label = shuffle_block.read_label()
+    def _opened(self, blocks: Iterable[ShuffleBlock]) -> Iterator[Opened]:
+        for block in blocks:
+            label = block.read_label()
             if isinstance(label, StreamExtent):
-                self.bounds.include(label)
+                self.extent.include(label)
             elif isinstance(label, Remarks):
                 self.remarks.append(label)
             else:
-                yield label, shuffle_block.read_body()
+                yield label, block.read_body()
 
     def _interleave(self, events: list[Event], next_seq: int) -> None:
         events.sort(key=attrgetter("seq"))

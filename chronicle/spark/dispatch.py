@@ -21,11 +21,11 @@ from chronicle.readers.stream.views import ColumnPayload
 from chronicle.readers.text_cells import TextCells
 from chronicle.spark.job import Job
 from chronicle.spark.routing import RowRouter
-from chronicle.spark.shuffle import ROW_BITS, Events, Remarks, ShuffleBlock, StreamExtent, shuffle_block
+from chronicle.spark.shuffle import ROW_BITS, Events, Remarks, ShuffleBlock, StreamExtent
 
 # Rows are gathered up to this size before they are sent to the shards.
 GATHERED_BYTES = 4 << 20
-# How many times of a block go into its sample.
+# About how many of the gathered rows' times go into their sample.
 _SAMPLED = 256
 
 
@@ -62,9 +62,10 @@ class Dispatcher:
         self._dialect = Dialect.of(job.format, self._decoder)
         self._stats = _ReadStats(job.skip_bad)
         self._reads_dates = _reads_dates(self._layout.rules)
-        self._home = partition % max(len(self._layout.shards), 1)
+        # The shard that passes on this partition's remarks.
+        self._reporter = partition % max(len(self._layout.shards), 1)
         self._place = partition << ROW_BITS
-        self._bounds = StreamExtent(now=now)
+        self._extent = StreamExtent(now=now)
 
     def table(self, batches: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
         for rows in _gathered(batches):
@@ -73,7 +74,7 @@ class Dispatcher:
             self._decoder.times = reader.times
             if rejected := self._stats.rejected:
                 self._stats.rejected = []
-                yield [shuffle_block(self._home, self._place, Remarks("rejected", rejected))]
+                yield [ShuffleBlock.of(self._reporter, self._place, Remarks("rejected", rejected))]
         yield from self._closing()
 
     def files(self, paths: list[str]) -> Iterator[list[ShuffleBlock]]:
@@ -81,27 +82,27 @@ class Dispatcher:
         for path in paths:
             # What a comma in a number means is known only at the end of a file, so its rows wait on disk.
             reader, spill = self._reader(FileInput(path)), SpillStore()
-            blocks = [spill.put(rows) for rows in reader.rows()]
-            yield from self._dealt(reader, map(spill.get, blocks))
+            spilled = [spill.put(rows) for rows in reader.rows()]
+            yield from self._dealt(reader, map(spill.get, spilled))
             self._dialect.notes.extend(reader.doubts(fields_read(self._layout.rules)))
         if notes := [*self._dialect.notes, *self._stats.notes(self._decoder)]:
-            yield [shuffle_block(self._home, self._place, Remarks("note", list(notes)))]
+            yield [ShuffleBlock.of(self._reporter, self._place, Remarks("note", list(notes)))]
         yield from self._closing()
 
     def _reader(self, source: Input) -> InputReader:
         return InputReader(source, self._decoder, self._dialect, self._stats, isinstance(source, FileInput))
 
-    def _dealt(self, reader: InputReader, blocks: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
-        for rows in _gathered(blocks):
+    def _dealt(self, reader: InputReader, batches: Iterable[pa.RecordBatch]) -> Iterator[list[ShuffleBlock]]:
+        for rows in _gathered(batches):
             times = rows.column(TIME).to_numpy()
             span = int(times.min()), int(times.max())
             orders = reader.date_orders() if self._reads_dates else reader.times.orders
-            self._bounds.include(StreamExtent(*span, _sample(times), None, reader.dated, orders))
-            if shuffle_blocks := list(self._shuffle_blocks(reader, rows)):
-                yield shuffle_blocks
+            self._extent.include(StreamExtent(*span, _sample(times), None, reader.dated, orders))
+            if blocks := list(self._blocks(reader, rows)):
+                yield blocks
             self._place += len(rows)
 
-    def _shuffle_blocks(self, reader: InputReader, rows: pa.RecordBatch) -> Iterator[ShuffleBlock]:
+    def _blocks(self, reader: InputReader, rows: pa.RecordBatch) -> Iterator[ShuffleBlock]:
         payload, types = reader.payload, list(self._stats.codes)
         assert payload is not None
         router, label = RowRouter(rows, payload, types), Events("json", reader.dated, types)
@@ -113,14 +114,14 @@ class Dispatcher:
         for team in self._layout.teams:
             for shard, indexes in router.deal(team):
                 some = rows.take(indexes).append_column("place", pa.array(indexes + self._place))
-                yield shuffle_block(
+                yield ShuffleBlock.of(
                     shard, self._place, label, some.append_column("home", pa.array(homeless[indexes]))
                 )
                 homeless[indexes] = False
 
     def _closing(self) -> Iterator[list[ShuffleBlock]]:
         if self._stats.counts and self._layout.shards:
-            one = shuffle_block(0, self._place, self._bounds)
+            one = ShuffleBlock.of(0, self._place, self._extent)
             yield [one._replace(shard=shard) for shard in range(len(self._layout.shards))]
 
 

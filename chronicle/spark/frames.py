@@ -11,14 +11,13 @@ from pyspark.sql import DataFrame, SparkSession, functions
 from pyspark.sql.pandas.types import from_arrow_schema
 from pyspark.sql.streaming.state import GroupState, GroupStateTimeout
 
-from chronicle.spark import rows
-from chronicle.spark import shuffle as shuffle_blocks
+from chronicle.spark import rows, shuffle
 from chronicle.spark.dispatch import Dispatcher
 from chronicle.spark.job import Job
 from chronicle.spark.shard import Shard
 from chronicle.spark.shuffle import ShuffleBlock
 
-_SHUFFLE_BLOCKS = from_arrow_schema(shuffle_blocks.SCHEMA)
+_SHUFFLE_BLOCKS = from_arrow_schema(shuffle.SCHEMA)
 _ROWS = from_arrow_schema(rows.SCHEMA)
 _NOW = "chronicle: now"
 
@@ -26,7 +25,7 @@ Batches = Iterable[pa.RecordBatch]
 
 
 def default_shards(events: DataFrame) -> int:
-    """A stream's cannot change later, so it does not follow the size of the cluster. Spark Connect hides that size."""
+    """The cluster's size; but a stream's shards can never change, and Spark Connect hides that size."""
     session = events.sparkSession
     if events.isStreaming or not hasattr(session, "sparkContext"):
         return int(session.conf.get("spark.sql.shuffle.partitions") or 1)
@@ -64,7 +63,7 @@ def _partition() -> int:
 
 
 def _dispatch_batch(job: Job, batches: Batches) -> Batches:
-    return map(shuffle_blocks.to_arrow, Dispatcher(job, _partition()).table(batches))
+    return map(shuffle.to_arrow, Dispatcher(job, _partition()).table(batches))
 
 
 def _dispatch_stream(job: Job, batches: Batches) -> Batches:
@@ -72,18 +71,16 @@ def _dispatch_stream(job: Job, batches: Batches) -> Batches:
     if (first := next(filled, None)) is not None:
         dispatcher = Dispatcher(job, _partition(), first.column(_NOW)[0].as_py() * 1000)
         events = (batch.drop_columns([_NOW]) for batch in chain([first], filled))
-        yield from map(shuffle_blocks.to_arrow, dispatcher.table(events))
+        yield from map(shuffle.to_arrow, dispatcher.table(events))
 
 
 def _dispatch_files(job: Job, lots: list[list[str]], batches: Batches) -> Batches:
     for number in [number for batch in batches for number in batch.column(0).to_pylist()]:
-        yield from map(shuffle_blocks.to_arrow, Dispatcher(job, number).files(lots[number]))
+        yield from map(shuffle.to_arrow, Dispatcher(job, number).files(lots[number]))
 
 
 def _run(job: Job, batches: Batches) -> Batches:
-    for number, share in groupby(
-        shuffle_blocks.from_arrow(batches), lambda shuffle_block: shuffle_block.shard
-    ):
+    for number, share in groupby(shuffle.from_arrow(batches), lambda block: block.shard):
         yield from rows.to_arrow(Shard(job, number).run(share))
 
 

@@ -1,6 +1,7 @@
 """Deals the rules and their keys, or their slices of time, to numbered shards."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.keys import Keys, Routes
@@ -47,8 +48,10 @@ class Team:
             value = result.args[position] if isinstance(position, int) else None
         return self.first + self.holder(value)
 
-    def __post_init__(self) -> None:
-        self._positions = {state.name: self.split.keys[state] for state in self.rules.states}
+    @cached_property
+    def _positions(self) -> dict[str, object]:
+        """Which of each state's arguments is its key."""
+        return {state.name: self.split.keys[state] for state in self.rules.states}
 
 
 class ShardLayout:

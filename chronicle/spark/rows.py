@@ -1,7 +1,7 @@
 """The rows that come out."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import batched
 from typing import NamedTuple
 
 import msgspec
@@ -53,6 +53,5 @@ def of_remark(kind: str, record: object) -> OutputRow:
 
 
 def to_arrow(rows: Iterable[OutputRow]) -> Iterator[pa.RecordBatch]:
-    left = iter(rows)
-    while some := list(islice(left, _ROWS_A_BATCH)):
+    for some in batched(rows, _ROWS_A_BATCH, strict=False):
         yield pa.record_batch([list(column) for column in zip(*some, strict=True)], SCHEMA)

@@ -25,7 +25,7 @@ _UNDECIDED = "the end of the events may leave results undecided; give a time wit
 
 
 class Shard:
-    """It goes on from `saved`, if that is what `save` gave."""
+    """In a stream, it goes on from `saved`, which `save` gave after the last micro-batch."""
 
     def __init__(self, job: Job, number: int, saved: bytes | None = None) -> None:
         state = json.loads(zlib.decompress(saved)) if saved else {}
@@ -42,50 +42,50 @@ class Shard:
         self._decoder = job.decoder()
         self._engine = Engine(self._team.rules, self._decoder, job.budget, None, state.get("snapshots", ()))
 
-    def run(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
+    def run(self, blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
         """Take all the events of a batch. A state's interval comes out once."""
-        arrivals = self._arrivals(shuffle_blocks)
+        arrivals = self._arrivals(blocks)
         yield from _passed_on(arrivals)
-        if arrivals.bounds.earliest <= arrivals.bounds.latest:
+        if arrivals.extent.earliest <= arrivals.extent.latest:
             prefilter = prefilter_for(self._team.rules, arrivals)
-            watermarks = last_watermarks(self._job.layout().rules, arrivals.bounds.latest, self._job.until)
+            watermarks = last_watermarks(self._job.layout().rules, arrivals.extent.latest, self._job.until)
             yield from self._owned(all_results(self._engine, self._pushes(arrivals, watermarks, prefilter)))
         if self._job.printed:
             if undecided(self._engine):
                 yield rows.of_remark("note", _UNDECIDED)
             yield rows.of_remark("report", self._report())
 
-    def step(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
+    def step(self, blocks: Iterable[ShuffleBlock]) -> Iterator[OutputRow]:
         """Take a stream's micro-batch."""
-        arrivals = self._arrivals(sorted(shuffle_blocks, key=lambda shuffle_block: shuffle_block.place))
+        arrivals = self._arrivals(sorted(blocks, key=lambda block: block.place))
         self._turn += 1
         yield from _passed_on(arrivals)
-        for push in self._pushes(arrivals, [self._watermark(arrivals.bounds)], None):
+        for push in self._pushes(arrivals, [self._watermark(arrivals.extent)], None):
             yield from self._owned(self._engine.push(*push))
 
-    def _watermark(self, bounds: StreamExtent) -> int:
+    def _watermark(self, extent: StreamExtent) -> int:
         """Every shard keeps a clock, and all agree because they hear of the same times."""
-        clock = Clock("events" if bounds.now is None else "auto", self._job.lateness, self._sources)
-        clock.observe("stream", _covering(bounds, -FOREVER), bounds.now or 0)
+        clock = Clock("events" if extent.now is None else "auto", self._job.lateness, self._sources)
+        clock.observe("stream", _covering(extent, -FOREVER), extent.now or 0)
         self._sources = clock.sources
-        return clock.watermark(bounds.now or 0)
+        return clock.watermark(extent.now or 0)
 
     def save(self) -> bytes:
         state = {"stamp": self._job.stamp(), "shards": self._job.shards, "turn": self._turn}
         state |= {"sources": msgspec.to_builtins(self._sources), "snapshots": [self._engine.snapshot()]}
         return zlib.compress(json.dumps(state, default=str).encode(), 1)
 
-    def _arrivals(self, shuffle_blocks: Iterable[ShuffleBlock]) -> Arrivals:
+    def _arrivals(self, blocks: Iterable[ShuffleBlock]) -> Arrivals:
         times = self._decoder.times
-        arrivals = Arrivals(shuffle_blocks, self._decoder, self._engine.watermark, self._turn)
-        self._decoder.times = times.narrowed(arrivals.bounds.orders)
+        arrivals = Arrivals(blocks, self._decoder, self._engine.watermark, self._turn)
+        self._decoder.times = times.narrowed(arrivals.extent.orders)
         return arrivals
 
     def _pushes(
         self, arrivals: Arrivals, watermarks: list[int], prefilter: Prefilter | None
     ) -> Iterator[Push]:
         engine = self._engine
-        yield _covering(arrivals.bounds, engine.watermark), engine.watermark
+        yield _covering(arrivals.extent, engine.watermark), engine.watermark
         yield from pushes(engine.rules, arrivals.batches(None, prefilter), watermarks)
         refuse_if_suspended(engine)
 
@@ -103,12 +103,12 @@ class Shard:
         return matched
 
 
-def _covering(bounds: StreamExtent, watermark: int) -> Batch:
+def _covering(extent: StreamExtent, watermark: int) -> Batch:
     """A batch with no events, which tells the engine when the whole stream starts and ends."""
     batch = Batch()
-    batch.count = len(bounds.times) if bounds.latest >= max(bounds.earliest, watermark) else 0
-    batch.earliest, batch.latest, batch.dated = max(bounds.earliest, watermark), bounds.latest, bounds.dated
-    batch.times = bounds.times
+    batch.count = len(extent.times) if extent.latest >= max(extent.earliest, watermark) else 0
+    batch.earliest, batch.latest, batch.dated = max(extent.earliest, watermark), extent.latest, extent.dated
+    batch.times = extent.times
     return batch
 
 

@@ -19,7 +19,7 @@ ROW_BITS = 40
 class Events(msgspec.Struct, tag=True):
     """The body is Arrow rows: a time, a type code, the fields, the event's place, and `home`.
 
-    Of the copies of an event, one is at home. That one is reported if the event is late.
+    An event may go to several shards. `home` marks one of its copies, so that a late event is reported once.
     """
 
     cells: Literal["typed", "text", "json"]
@@ -68,6 +68,16 @@ class ShuffleBlock(NamedTuple):
     label: bytes
     body: bytes
 
+    @staticmethod
+    def of(shard: int, place: int, label: Label, rows: pa.RecordBatch | None = None) -> ShuffleBlock:
+        body = pa.BufferOutputStream()
+        if rows is not None:
+            with pa.ipc.new_stream(body, rows.schema) as writer:
+                writer.write_batch(rows)
+        return ShuffleBlock(
+            shard, place, msgspec.json.encode(label, enc_hook=str), body.getvalue().to_pybytes()
+        )
+
     def read_label(self) -> Label:
         label: Label = _labels.decode(self.label)
         return label
@@ -76,16 +86,8 @@ class ShuffleBlock(NamedTuple):
         return pa.ipc.open_stream(self.body).read_next_batch()
 
 
-def shuffle_block(shard: int, place: int, label: Label, rows: pa.RecordBatch | None = None) -> ShuffleBlock:
-    body = pa.BufferOutputStream()
-    if rows is not None:
-        with pa.ipc.new_stream(body, rows.schema) as writer:
-            writer.write_batch(rows)
-    return ShuffleBlock(shard, place, msgspec.json.encode(label, enc_hook=str), body.getvalue().to_pybytes())
-
-
-def to_arrow(shuffle_blocks: list[ShuffleBlock]) -> pa.RecordBatch:
-    return pa.record_batch([list(column) for column in zip(*shuffle_blocks, strict=True)], SCHEMA)
+def to_arrow(blocks: list[ShuffleBlock]) -> pa.RecordBatch:
+    return pa.record_batch([list(column) for column in zip(*blocks, strict=True)], SCHEMA)
 
 
 def from_arrow(batches: Iterable[pa.RecordBatch]) -> Iterator[ShuffleBlock]:

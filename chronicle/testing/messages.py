@@ -24,7 +24,7 @@ class ExpectedDiagnostic:
 
 def differences(section: Section, found: list[Diagnostic], offset: int) -> list[str]:
     """What is missing and what is unexpected. The section counts lines from `offset`."""
-    expected = [_message(text, offset) for _, text in section.lines()]
+    expected = [_expected(text, offset) for _, text in section.lines()]
     missing, unexpected = pair_up(expected, found, ExpectedDiagnostic.fits)
     rows = [f"missing {section.keyword.removesuffix('s')}     {message.text}" for message in missing]
     for diagnostic in unexpected:
@@ -35,7 +35,7 @@ def differences(section: Section, found: list[Diagnostic], offset: int) -> list[
     return rows
 
 
-def _message(text: str, offset: int) -> ExpectedDiagnostic:
+def _expected(text: str, offset: int) -> ExpectedDiagnostic:
     if placed := _PLACED.fullmatch(text):
         return ExpectedDiagnostic(
             {int(line) + offset for line in placed[1].split(",")}, placed[2] or "", text

@@ -12,9 +12,10 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, cell
 from chronicle.readers.trace import parse_line
 from chronicle.testing.pairing import pair_up
-from chronicle.testing.script import Section
+from chronicle.testing.script import QUOTED, Section
 
-_WITH = re.compile(r"""((?:"(?:\\.|[^"\\])*"|[^"])+?)\s+with\s+([^\s\[=]+\s*=.*)""")
+_WITH = re.compile(rf"""((?:{QUOTED}|[^"])+?)\s+with\s+([^\s\[=]+\s*=.*)""")
+_DETAIL = re.compile(rf"([^\s,=]+)\s*=\s*({QUOTED}|[^,]*)|[^\s,]+")
 _BARE = re.compile(r"[^\W\d]\w*")
 _MOST_SHOWN = 50
 
@@ -38,7 +39,8 @@ class Found:
         """As it would be written under `expect`, with the details at `paths`."""
         record = self.record
         end = record.get("time", record["end"])
-        when = end if "time" in record and record["start"] == end else f"[{record['start']}, {_end(end)}]"
+        is_instant = "time" in record and record["start"] == end
+        when = end if is_instant else f"[{record['start']}, {'oo' if end is None else end}]"
         args = f"[{', '.join(map(_formatted, record['args']))}]" if record["args"] else ""
         value = "" if self.key.value == TRUE else f":{_formatted(record['value'])}"
         details = ", ".join(f"{path}={_formatted(_at(record, path))}" for path in paths)
@@ -98,9 +100,7 @@ def differences(expected: list[Expected], found: list[Found]) -> list[str]:
 
 
 def _unpaired(expected: list[Expected], found: list[Found]) -> tuple[list[Expected], list[Found]]:
-    """What is left after pairing the results of one key. An expectation with no details fits any, so is only
-    counted.
-    """
+    """What is left after pairing the results of one key. A vague expectation fits any, so those are only counted."""
     precise = [one for one in expected if one.start is not None or one.details]
     vague = [one for one in expected if one.start is None and not one.details]
     missing, left = pair_up(precise, found, Expected.fits)
@@ -122,7 +122,7 @@ def _expected(line: int, text: str, decoder: Decoder) -> Expected:
 
 def _details(text: str) -> dict[str, Any]:
     details = {}
-    for path, value in re.findall(r"""([^\s,=]+)\s*=\s*("(?:\\.|[^"\\])*"|[^,]*)|[^\s,]+""", text):
+    for path, value in _DETAIL.findall(text):
         if not path:
             raise EventError(f"`with` takes NAME=VALUE pairs, not {text!r}")
         details[path] = parse_line(f"0 result[field={value}]").get("field")
@@ -132,13 +132,9 @@ def _details(text: str) -> dict[str, Any]:
 def _at(value: Any, path: str) -> object:
     for step in path.split("."):
         if isinstance(value, list):
-            value = dict(zip(map(str, range(len(value))), value, strict=True))
+            value = {str(at): item for at, item in enumerate(value)}
         value = value.get(step) if isinstance(value, dict) else None
     return value
-
-
-def _end(time: object) -> object:
-    return "oo" if time is None else time
 
 
 def _formatted(value: object) -> str:

@@ -20,7 +20,8 @@ SETTINGS = ("until", "only", "time-unit", "sigma-pipeline", *FIELD_OPTIONS)
 CHECKS = ("expect", "errors", "warnings")
 KEYWORDS = ("test", "rules", "events", "table", *SETTINGS, *CHECKS)
 
-_ITEM = re.compile(r"""(?:"(?:\\.|[^"\\])*"|[^;])+""")
+QUOTED = r'"(?:\\.|[^"\\])*"'
+_ITEM = re.compile(rf"(?:{QUOTED}|[^;])+")
 
 
 class ScriptError(ValueError):
@@ -73,7 +74,8 @@ class Case:
     line: int
     name: str
     sections: dict[str, Section]  # by keyword; a table's is "table NAME"
-    compiled: dict[object, Rules] = field(default_factory=dict)  # the last rules; one for all cases of a file
+    # The rules that were compiled last. The cases of a file share this, since most have the same rules.
+    compiled: dict[object, Rules] = field(default_factory=dict)
 
 
 def find_scripts(paths: Iterable[Path]) -> list[Path]:
@@ -136,9 +138,7 @@ def _check_shape(section: Section) -> None:
     if keyword not in KEYWORDS:
         otherwise = f"indent the line, or start it with one of {', '.join(KEYWORDS)}"
         raise section.fault(f"unknown section {keyword[:40]!r}", did_you_mean(keyword, KEYWORDS, otherwise))
-    if keyword in ("test", "table", *SETTINGS) and not (
-        section.rest if keyword == "test" else section.word()
-    ):
+    if (keyword == "test" and not section.rest) or (keyword in ("table", *SETTINGS) and not section.word()):
         raise section.fault(f"`{keyword}` needs {'a value' if keyword in SETTINGS else 'a name'} on its line")
     if keyword in ("test", *SETTINGS) and body:
         fix = "put it under `rules`, `events` or `expect`, or move it to the margin"

@@ -8,12 +8,12 @@ from chronicle.spark.dispatch import Dispatcher
 from chronicle.spark.shard import Shard
 
 
-def shares(shuffle_blocks):
+def shares(blocks):
     ordered = sorted(
-        (shuffle_block for some in shuffle_blocks for shuffle_block in some),
-        key=lambda shuffle_block: shuffle_block[:2],
+        (block for some in blocks for block in some),
+        key=lambda block: block[:2],
     )
-    return groupby(ordered, lambda shuffle_block: shuffle_block.shard)
+    return groupby(ordered, lambda block: block.shard)
 
 
 def of_files(job, paths):
@@ -25,14 +25,14 @@ def of_tables(job, tables, now=None):
     return [some for lists in dispatched for some in lists]
 
 
-def run(job, shuffle_blocks):
-    return [row for number, share in shares(shuffle_blocks) for row in Shard(job, number).run(share)]
+def run(job, blocks):
+    return [row for number, share in shares(blocks) for row in Shard(job, number).run(share)]
 
 
-def step(job, shuffle_blocks, saved):
+def step(job, blocks, saved):
     """One micro-batch. `saved` has each shard's state."""
     rows = []
-    for number, share in shares(shuffle_blocks):
+    for number, share in shares(blocks):
         shard = Shard(job, number, saved.get(number))
         rows += shard.step(share)
         saved[number] = shard.save()

@@ -59,16 +59,14 @@ def test_a_shard_gets_only_its_share_and_may_spill_it(monkeypatch):
     dice = random.Random(1)
     events = table(*[(dice.randrange(3000), dice.choice("abc"), dice.randrange(60)) for _ in range(3000)])
     job = Job.of(PAIRS, 3)
-    shuffle_blocks = shuffling.of_tables(job, [pa.Table.from_batches(events.to_batches(100))])
+    blocks = shuffling.of_tables(job, [pa.Table.from_batches(events.to_batches(100))])
     shares = Counter()
-    for shuffle_block in (
-        shuffle_block for some in shuffle_blocks for shuffle_block in some if shuffle_block.body
-    ):
-        shares[shuffle_block.shard] += len(shuffle_block.read_body())
+    for block in (block for some in blocks for block in some if block.body):
+        shares[block.shard] += len(block.read_body())
     assert shares.total() == sum(type != "c" for type in events["type"].to_pylist())
     assert len(shares) == 3 and max(shares.values()) < shares.total() / 2
     alone = [one.record() for one in chronicle.recognize(PAIRS, events)]
-    assert tally(records(shuffling.run(job, shuffle_blocks))) == tally(alone)
+    assert tally(records(shuffling.run(job, blocks))) == tally(alone)
 
 
 def test_a_result_has_the_same_id_on_any_number_of_shards():

@@ -29,12 +29,16 @@ def condition(node: s.Node, evidence: Evidence, phrases: Phrases, name: str | No
     return ", ".join(told + unknown)
 
 
+def aggregates(node: s.Node) -> list[m.Aggregate]:
+    """Those of an expression, without any that stand inside another's `where`."""
+    return [leaf for leaf in _leaves(node) if isinstance(leaf, m.Aggregate)]
+
+
 def _abridged(text: str, condition: s.Node) -> str:
     """With each long aggregate cut to its name, unless that would make two alike."""
     short = {
         one.place.one_line: f"{one.function}({f'?{one.variable}, ' * bool(one.variable)}...)"
-        for one in _leaves(condition)
-        if isinstance(one, m.Aggregate)
+        for one in aggregates(condition)
     }
     for whole, name in short.items():
         if len(whole) > _LONGEST_AGGREGATE and [*short.values()].count(name) == 1:
@@ -81,7 +85,10 @@ def _figure(text: str, node: s.Node, evidence: Evidence, phrases: Phrases) -> st
 
 
 def _points(node: s.Node) -> int | None:
-    """1 for a time, 0 for a duration, None for a plain value."""
+    """How many time points it adds, less those that it subtracts: 1 for a time, and 0 for a duration.
+
+    None for a plain value.
+    """
     if isinstance(node, m.Instant):
         return 1
     if isinstance(node, m.Aggregate) and node.function == "duration":

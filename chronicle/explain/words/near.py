@@ -11,7 +11,7 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, number
 from chronicle.explain.answer import CitedEvent
 from chronicle.explain.words.conditions import condition
-from chronicle.explain.words.phrases import Phrases, listed, named, value
+from chronicle.explain.words.phrases import Phrases, backquoted, listed, value
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -43,13 +43,15 @@ class NearMatches:
         if len(types) < len(pattern.sides) or any(self.analysis.was_offered(side) for side in pattern.sides):
             return ""
         if lacking := self.analysis.lacking(pattern):
-            return listed(f"{count:,} {named(types[0])} lacked `{field}`" for field, count in lacking.items())
+            return listed(
+                f"{count:,} {backquoted(types[0])} lacked `{field}`" for field, count in lacking.items()
+            )
         if any(type in self.types for type in types):
             return ""
         hint = did_you_mean(types[0], [type for type in islice(self.types, 1000) if type.isprintable()])
         whole = (self.analysis.since, self.analysis.until) == (-FOREVER, FOREVER)
         which = "no event" if whole else "no event around then"
-        return f"{which} has the type {named(types[0])}" + (f" ({hint})" if hint else "")
+        return f"{which} has the type {backquoted(types[0])}" + (f" ({hint})" if hint else "")
 
     def within(
         self,

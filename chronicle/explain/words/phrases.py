@@ -1,4 +1,4 @@
-"""Times, durations, values and events, as they stand in a sentence."""
+"""Times, durations, values, events and patterns, as they stand in a sentence."""
 
 import json
 import re
@@ -7,7 +7,8 @@ from decimal import Decimal
 from typing import Literal
 
 from chronicle.compiler import model as m
-from chronicle.engine.inspect import Change, DerivedEvent
+from chronicle.compiler.rewriting.hidden import HIDDEN
+from chronicle.engine.inspect import Change, DerivedEvent, Values
 from chronicle.events.event import Event, types_of
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
 from chronicle.events.time import DURATIONS, SECOND, UNITS, format_bound, format_time
@@ -58,7 +59,7 @@ class Phrases:
         return "-" * (duration < 0) + " ".join(parts)
 
     def mention(self, event: Event) -> str:
-        return f"{named(event.type)} at {self.time(event.time)}"
+        return f"{backquoted(event.type)} at {self.time(event.time)}"
 
     def event(self, event: Event) -> str:
         """With its fields, and what it was made from."""
@@ -66,8 +67,8 @@ class Phrases:
             old = f"from {value(event.old)} " if event.old is not None else ""
             whose = f"{value(event.args)} " if event.args else ""
             return f"{self.mention(event)}: {whose}changed {old}to {value(event.new)}"
-        hidden = _NOT_SHOWN | ({"start"} if isinstance(event, DerivedEvent) else set())
-        fields = {name: one for name, one in event.record().items() if str(name).lower() not in hidden}
+        left_out = _NOT_SHOWN | ({"start"} if isinstance(event, DerivedEvent) else set())
+        fields = {name: one for name, one in event.record().items() if str(name).lower() not in left_out}
         if isinstance(event, DerivedEvent) and (len(fields) > 1 or not fields.get("args")):
             fields.pop("args", None)
         text = self.mention(event) + (f" ({self._fields(dict(_flattened(fields)))})" if fields else "")
@@ -78,11 +79,9 @@ class Phrases:
     def _fields(self, fields: Mapping[str, object]) -> str:
         """Those that the rules read, and the others too if the line stays short."""
         read = {name: one for name, one in fields.items() if name in self.read}
-        return (
-            pairs(fields)
-            if not read or len(read) == len(fields) or len(pairs(fields)) <= _LONGEST_FIELDS
-            else f"{pairs(read)}, ..."
-        )
+        if len(read) in (0, len(fields)) or len(pairs(fields)) <= _LONGEST_FIELDS:
+            return pairs(fields)
+        return f"{pairs(read)}, ..."
 
     def cite(
         self, role: Literal["taken", "counted", "spoiler", "near"], event: Event, why: str = ""
@@ -125,7 +124,7 @@ def with_values(values: Mapping[str, object], word: str = "with") -> str:
     return f" {word} {pairs(values)}" if values else ""
 
 
-def named(type: str) -> str:
+def backquoted(type: str) -> str:
     type = ", ".join(types_of(type))
     return f"`{type if type.isprintable() and len(type) <= _LONGEST_VALUE else value(type)}`"
 
@@ -135,10 +134,19 @@ def kinds(pattern: m.Pattern) -> str:
     names = [
         "event"
         if side.type is None
-        else "change of " * isinstance(side.source, m.Attribute) + named(side.type)
+        else "change of " * isinstance(side.source, m.Attribute) + backquoted(side.type)
         for side in pattern.sides
     ]
     return " or ".join(dict.fromkeys(names))
+
+
+def reads_hidden(pattern: m.Pattern) -> bool:
+    """Whether it reads a state that the compiler made for a part of a formula."""
+    return HIDDEN in (pattern.sides[0].type or "")
+
+
+def keys_of(pattern: m.Pattern, values: Values) -> Values:
+    return {name: values[name] for name in pattern.keys if name in values}
 
 
 def listed(items: Iterable[object], most: int = 5) -> str:
@@ -148,5 +156,5 @@ def listed(items: Iterable[object], most: int = 5) -> str:
     return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
 
 
-def times(count: int) -> str:
+def how_often(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")

@@ -1,13 +1,12 @@
 """What a range held: the words for `noevent`, `occurs`, `hold` and the events behind an aggregate."""
 
 from chronicle.compiler import model as m
-from chronicle.compiler.rewriting.hidden import HIDDEN
-from chronicle.engine.inspect import AttributeValue, Evidence, Values
+from chronicle.engine.inspect import AttributeValue, Evidence
 from chronicle.events.event import Event
 from chronicle.events.time import INFINITY
 from chronicle.explain.answer import Statement
 from chronicle.explain.words.near import NearMatches
-from chronicle.explain.words.phrases import Phrases, kinds, listed, value, with_values
+from chronicle.explain.words.phrases import Phrases, keys_of, kinds, listed, reads_hidden, value, with_values
 from chronicle.language.syntax import Constant, Variable
 
 _SHOWN = 5
@@ -82,8 +81,7 @@ class RangeWriter:
         attributes = self.evidence.attributes(test.pattern)
         shown = max(attributes, key=lambda one: _merit(one, wanted), default=_NEVER_SET)
         held = shown.value if shown.since else test.default
-        type = test.pattern.sides[0].type or ""
-        is_formula = HIDDEN in type
+        type, is_formula = test.pattern.sides[0].type or "", reads_hidden(test.pattern)
         whose = (
             test.pattern.place.one_line if is_formula else type + (value(shown.args) if shown.args else "")
         )
@@ -104,16 +102,11 @@ class RangeWriter:
             row.detail = f"`{whose}` was {value(held)}, but {became}"
             row.events += [] if is_formula else [phrases.cite("spoiler", shown.until)]
         else:
-            row.detail = f"`{whose}` was {value(held)} {since}" + ", which it does not accept" * (
-                row.status == "failed"
-            )
+            refused = ", which it does not accept" * (row.status == "failed")
+            row.detail = f"`{whose}` was {value(held)} {since}{refused}"
 
 
 def _merit(attribute: AttributeValue, wanted: object) -> tuple[bool, int]:
     """Of the attributes that a `hold` can mean, the one that had the right value longest is shown."""
     right = attribute.since is not None and wanted in (None, attribute.value)
     return right, attribute.until.time if attribute.until else INFINITY
-
-
-def keys_of(pattern: m.Pattern, values: Values) -> Values:
-    return {name: values[name] for name in pattern.keys if name in values}

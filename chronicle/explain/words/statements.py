@@ -6,6 +6,7 @@ from functools import partial
 from chronicle.compiler import model as m
 from chronicle.compiler.network import FINE, Constraint, coarse
 from chronicle.compiler.passes.schedule import may_share
+from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine.inspect import (
     Analysis,
     Attempt,
@@ -19,11 +20,10 @@ from chronicle.engine.inspect import (
 )
 from chronicle.events.time import FOREVER
 from chronicle.explain.answer import Statement
-from chronicle.explain.words.conditions import condition
+from chronicle.explain.words.conditions import aggregates, condition
 from chronicle.explain.words.near import NearMatches
-from chronicle.explain.words.phrases import Phrases, kinds, listed, named, value, with_values
+from chronicle.explain.words.phrases import Phrases, backquoted, kinds, listed, value, with_values
 from chronicle.explain.words.ranges import RangeWriter
-from chronicle.language.syntax import Node, Operation
 
 
 def statement(
@@ -153,7 +153,7 @@ class StatementWriter:
     def _end(self, end: Endpoint) -> str:
         entry = self.attempt.entries[end.index]
         assert entry is not None
-        return "the start of " * end.start + named(entry.event.type)
+        return "the start of " * end.start + backquoted(entry.event.type)
 
     def _distance(self, edge: Constraint) -> str:
         (first, earlier), (last, later) = sorted(
@@ -162,10 +162,12 @@ class StatementWriter:
         return f"{later} - {earlier} is {self.phrases.duration(last - first)}"
 
     def _condition(self, test: m.Condition | m.Let, row: Statement) -> None:
-        name = f"?{test.variable}" if isinstance(test, m.Let) else None
-        name = name and (name if "#" not in name else f"in plain time, {test.place.one_line}")
+        name = None
+        if isinstance(test, m.Let):
+            # The compiler's own `let`s turn working time into plain time.
+            name = f"in plain time, {test.place.one_line}" if HIDDEN in test.variable else f"?{test.variable}"
         row.detail = condition(test.expression, self.evidence, self.phrases, name)
-        for node in _outer_aggregates(test.expression):
+        for node in aggregates(test.expression):
             self.ranges.aggregate(node, row)
 
     def _limit(self, limit: PointLimit, row: Statement) -> None:
@@ -194,9 +196,3 @@ class StatementWriter:
 def statement_text(verdict: Verdict) -> str:
     subject = verdict.subject
     return "consume" if isinstance(subject, PolicyEffect) and subject.event else verdict.place.one_line
-
-
-def _outer_aggregates(node: Node) -> list[m.Aggregate]:
-    if isinstance(node, Operation):
-        return [inner for operand in node.operands for inner in _outer_aggregates(operand)]
-    return [node] if isinstance(node, m.Aggregate) else []
