@@ -119,6 +119,34 @@ def test_a_state_inherits_only_what_its_new_text_allows(tmp_path, old, new, foun
     assert [one["args"] for one in results if "chronicle" in one] == found
 
 
+HOT = "const HIGH = 90  state hot[?k] = "
+TOO_HOT = "temp[k=?k].c > HIGH"
+
+
+@pytest.mark.parametrize(
+    ("formula", "old", "new", "is_raised"),
+    [
+        (f"{TOO_HOT} for 5", "90", "100", False),
+        ("temp[k=?k].c > 100 for 5", "100", "80", True),
+        (f"{TOO_HOT} until temp[k=?k].c < HIGH - 10", "90", "110", False),
+        (f"lookup(known[k=?k]) and {TOO_HOT} + fan[k=?k].c", "90", "100", False),
+        ("fan[k=?k].c > 1 until fan[k=?k].c < 0", "< 0", "< 0 meta {}", True),
+    ],
+)
+def test_an_edited_alarm_is_judged_by_its_new_limits(tmp_path, formula, old, new, is_raised):
+    text, tables = HOT + formula, {"known": [{"k": 1}]}
+    with closing(Direct(tmp_path, SimpleNamespace(text=text, tables=tables, step=0))) as service:
+        service.ledger.settings = replace(service.settings, retention=100 * SECOND)
+        service.post(event("temp", 1, k=1, c=95), event("fan", 1, k=1, c=2), event("fan", 2, k=1, c=0))
+        for one in (event("tick", 400), event("tick", 600)):
+            service.post(one)
+            service.ledger.checkpoint()
+        service.purge()
+        change(service.ledger, {("rules", "rules.crs"): text.replace(old, new)})
+        ends = [one["end"] for one in map(json.loads, service.finish(800 * SECOND))]
+    assert (ends == [None]) == is_raised
+
+
 IDLE = """
 state silent[?k] = count(beat[k=?k], last 10) < 1
 state open[?k] {

@@ -10,7 +10,8 @@ older than the log. So the new rule, the *successor*, takes them from the old on
 
 from typing import Any
 
-from chronicle.compiler.model import Attribute, names
+from chronicle.compiler.meaning import meaning_of, meanings
+from chronicle.compiler.model import Attribute, Rule, names
 from chronicle.engine.engine import Engine
 from chronicle.engine.evaluation.holds import Timelines
 from chronicle.engine.evaluation.policies import Marks
@@ -30,6 +31,7 @@ MigratedState = dict[str, list[Any]]
 
 def migratable_state(engine: Engine) -> MigratedState:
     migrated: MigratedState = {name: list(feed.values.items()) for name, feed in _attributes(engine)}
+    parts = _part_names(engine)
     for stage in engine.stages:
         if stage.suspended:
             continue
@@ -37,8 +39,8 @@ def migratable_state(engine: Engine) -> MigratedState:
         if isinstance(stage, StateStage):
             if _initiating(stage):
                 latches = [latch.packed() for latch in stage.fluent.latches.values()]
-                migrated[f"latches {stage.name}"] = [_subjects(stage), latches]
-            for name, block in _levels(stage):
+                migrated[f"latches {parts[stage.rule]}"] = [_subjects(stage), latches]
+            for name, block in _levels(stage, parts[stage.rule]):
                 migrated[name] = [effect.packed() for effect in _supported(stage, block)]
     return migrated
 
@@ -78,14 +80,14 @@ def is_attribute(name: str) -> bool:
 
 def begin(successor: Engine, migrated: MigratedState, time: int) -> None:
     """Start an empty engine at `time`, in the middle of the stream whose activity it was given."""
-    stream = successor.context.activity
+    stream, parts = successor.context.activity, _part_names(successor)
     for stage in successor.stages:
         for ticks in stage.intake.feeds:
             if isinstance(ticks, TickFeed) and stream.earliest < time:
                 ticks.start_at(time)
         if isinstance(stage, StateStage):
-            effects = _latches(stage, migrated) or []
-            for name, block in _levels(stage):
+            effects = _latches(stage, parts[stage.rule], migrated) or []
+            for name, block in _levels(stage, parts[stage.rule]):
                 effects += _as_from(block, migrated.get(name, []))
             for effect in effects:
                 if effect.time < time:
@@ -101,6 +103,7 @@ def begin(successor: Engine, migrated: MigratedState, time: int) -> None:
 
 def take_over(successor: Engine, migrated: MigratedState) -> None:
     """The successor's watermark has come to the time of the migration."""
+    parts = _part_names(successor)
     for stage in successor.stages:
         for name, marks in _marks(stage):
             if name in migrated:
@@ -108,21 +111,21 @@ def take_over(successor: Engine, migrated: MigratedState) -> None:
                 for key, until in migrated[name]:
                     marks.mark(frozen(key), until)
         if isinstance(stage, StateStage):
-            _replace_values(stage, migrated, successor.watermark - stage.delay - 1)
+            _replace_values(stage, parts[stage.rule], migrated, successor.watermark - stage.delay - 1)
             stage.announce(successor.watermark - stage.delay, [])
         stage.intake.schedule()
     successor.push(Batch(), successor.watermark)
 
 
-def _replace_values(stage: StateStage, migrated: MigratedState, time: int) -> None:
+def _replace_values(stage: StateStage, part: str, migrated: MigratedState, time: int) -> None:
     fluent = stage.fluent
-    if (latches := _latches(stage, migrated)) is not None:
+    if (latches := _latches(stage, part, migrated)) is not None:
         for latch in list(fluent.latches.values()):
             fluent.terminate(latch, -1, True)
         for effect in latches:
             fluent.initiate(effect, stage.blocks[effect.origin].expires)
         fluent.expire(time)
-    for name, block in _levels(stage):
+    for name, block in _levels(stage, part):
         if name in migrated:
             for effect in _supported(stage, block):
                 fluent.support(effect, block.definition, 0, absolute=True)
@@ -168,9 +171,9 @@ def _subjects(stage: StateStage) -> list[list[str]]:
     return [sorted(known) for known in fields]
 
 
-def _latches(stage: StateStage, migrated: MigratedState) -> list[f.Effect] | None:
+def _latches(stage: StateStage, part: str, migrated: MigratedState) -> list[f.Effect] | None:
     """Those that a block could still initiate; or None, if the state is now about other things."""
-    old_subjects, packed = migrated.get(f"latches {stage.name}", [None, []])
+    old_subjects, packed = migrated.get(f"latches {part}", [None, []])
     subjects, blocks = _subjects(stage), _initiating(stage)
     if not blocks or old_subjects is None or len(old_subjects) != len(subjects):
         return None
@@ -189,16 +192,22 @@ def _could_give(block: RunningBlock, effect: f.Effect) -> bool:
     return all(term.value == value for term, value in pairs if isinstance(term, Constant))
 
 
-def _levels(stage: StateStage) -> list[tuple[str, RunningBlock]]:
+def _levels(stage: StateStage, part: str) -> list[tuple[str, RunningBlock]]:
     """A block for each comparison of aggregates. What another comparison found would say nothing of this one."""
     blocks = {block.definition: block for block in stage.blocks if block.kind == "level"}
-    return [(_level_name(stage, block), block) for block in blocks.values()]
+    return [(_level_name(stage, block, part), block) for block in blocks.values()]
 
 
-def _level_name(stage: StateStage, block: RunningBlock) -> str:
-    chronicle = block.matcher.chronicle
-    words = [node.place.one_line for node in (*chronicle.head, *chronicle.tests)]
-    return f"level {stage.name} {block.definition} {words}"
+def _level_name(stage: StateStage, block: RunningBlock, part: str) -> str:
+    return f"level {part} {block.definition} {meaning_of(block.matcher.chronicle, stage.context.tables)}"
+
+
+def _part_names(engine: Engine) -> dict[Rule, str]:
+    """A hidden state follows from those that it reads, so what it had says nothing once any of them has changed."""
+    return {
+        rule: rule.name if rule.name == rule.written_name else meaning
+        for rule, meaning in meanings(engine.rules).items()
+    }
 
 
 def _supported(stage: StateStage, block: RunningBlock) -> list[f.Effect]:
