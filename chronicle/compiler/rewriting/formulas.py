@@ -143,10 +143,14 @@ class Formulas:
                 return True
         lookups = [one for one in context if isinstance(one, s.Lookup) and name in traverse.variables(one)]
         if lookups and not is_optional:
-            condition.tests.insert(0, lookups[0])
-            for key in traverse.variables(lookups[0]):
+            fresh = [one for one in lookups if one not in condition.tests]
+            # As in a chronicle, the first that is written gives a variable to the others.
+            taken = condition.tests + fresh
+            condition.tests[:-1] = [one for one in dict.fromkeys(context) if one in taken]
+            counted = traverse.variables(traverse.find(s.Aggregate, condition.tests))
+            for key in traverse.variables(fresh):
                 if key not in traverse.variables(condition.readings):
-                    self._bind(key, condition, context, True)
+                    self._bind(key, condition, context, key in counted)
         return bool(lookups) or is_optional
 
     def _sides(self, node: s.Node) -> list[s.Side]:
