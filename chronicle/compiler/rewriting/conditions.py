@@ -104,13 +104,24 @@ class Condition:
             s.Hold(one.place, s.Pattern(one.place, [one]), now, False) for one in self.readings
         ]
         tests = [*holds, truth(place, self.guards + self.tests)]
-        blocks = window_blocks(self.tests[-1], keys, tests)
+        states = [side for side in self.readings if self._is_state(side)]
+        partial = [side for side in states if states[1:] and set(keys) - {*traverse.variables(side)}]
+        blocks = [*map(self._ending, partial), *window_blocks(self.tests[-1], keys, tests)]
         for side in self.readings:
             change = replace(side, values=(s.Anything(place), s.Anything(place)))
             blocks.append(
                 s.Block(place, "level", [s.Event(place, s.Pattern(side.place, [change]), now), *tests])
             )
         return blocks
+
+    def _ending(self, side: s.Side) -> s.Block:
+        """Another state may end at the same instant, and then only its value from before tells its keys."""
+        place, now, false = self.place, s.Name(self.place, NOW), s.Constant(self.place, FALSE)
+        end = s.Pattern(side.place, [replace(side, values=(s.Anything(place), false))])
+        others = [one for one in self.readings if one is not side]
+        holds = [s.Hold(one.place, s.Pattern(one.place, [one]), now, True) for one in others]
+        never = truth(place, [s.Operation(place, "!=", [false, false])])
+        return s.Block(place, "level", [s.Event(place, end, now), *holds, never])
 
 
 def _is_state(side: s.Side, states: Container[str]) -> bool:
