@@ -19,6 +19,7 @@ from mypy_extensions import mypyc_attr
 
 from chronicle.compiler import model as m
 from chronicle.compiler.planning.order import Planner
+from chronicle.compiler.planning.reach import Reach
 from chronicle.compiler.rules import Rules
 from chronicle.engine.budgets import ADVICE, SetAside
 from chronicle.engine.instances import Inspector, Report, report
@@ -84,6 +85,8 @@ class Engine:
         self.watermark = -FOREVER
         # Set while some types of event are complete beyond the watermark.
         self.ahead: Watermarks | None = None
+        # The rules that stay where their schedules stopped ticking, once nothing more can come.
+        self._stopped: dict[m.Rule, int] = {}
         self.suspensions = 0
         # The caller may set this, to learn what each rule costs.
         self.stopwatch: Stopwatch | None = None
@@ -132,6 +135,9 @@ class Engine:
             context.router.deliver(batch.events, self.stopwatch)
         if self._tracks_activity:
             context.activity.move(self.watermark, watermark)
+        if self.watermark < FOREVER <= watermark:
+            latest = context.activity.latest
+            self._stopped = dict.fromkeys(Reach(self.rules, latest).blind, max(self.watermark, latest + 1))
         self.watermark = max(self.watermark, watermark)
         self.ahead = ahead if ahead is not None and ahead.most > self.watermark else None
         # This also wakes rules whose own watermark is short of their deadline. They set their timers again.
@@ -166,6 +172,8 @@ class Engine:
         return results
 
     def watermark_of(self, rule: m.Rule) -> int:
+        if self._stopped and rule in self._stopped:
+            return self._stopped[rule]
         return self.watermark if self.ahead is None else self.ahead.of_all(self.rules.awaited[rule])
 
     def next_deadline(self) -> int:

@@ -2,11 +2,11 @@
 
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
+from chronicle.compiler.planning.reach import Reach, has_schedule, schedules_of
 from chronicle.engine import Engine, Recognition, Result, StateInterval, engine_for
 from chronicle.events.error import counted, quoted
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, format_bound
-from chronicle.runtime.reach import Reach, has_schedule, schedules_of
 
 _SHOWN = 5
 _UNTIL = "--until TIME (or oo)"

@@ -140,3 +140,14 @@ def test_a_calendar_that_goes_on_switching_a_state_is_named():
     rules = chronicle.compile(f"{OFFICE} state worked = job:open and office")
     with pytest.warns(chronicle.PendingWarning, match="a calendar could give results of 'worked' for ever"):
         chronicle.recognize(rules, FRIDAY, until="oo")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    ["job:open and office for 90h", "job:open and not office for 400h in total while job:open"],
+)
+def test_no_timer_runs_on_after_the_last_tick(formula):
+    rules = chronicle.compile(f"{OFFICE} state late = {formula}")
+    with pytest.warns(chronicle.PendingWarning, match="a calendar could give results of 'late' for ever"):
+        found = chronicle.recognize(rules, FRIDAY, until="oo")
+    assert found in ([], chronicle.recognize(rules, FRIDAY, until="2026-07-01T00:00:00Z"))

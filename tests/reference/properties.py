@@ -7,8 +7,8 @@ from dataclasses import replace
 from decimal import Decimal
 
 from chronicle import Recognizer
+from chronicle.compiler.planning.reach import Reach
 from chronicle.events.time import INFINITY, SECOND
-from chronicle.runtime.reach import Reach
 from chronicle.runtime.spilling import SpillingEngine
 
 from .choices import Crowded, free_points

@@ -8,11 +8,10 @@ needs the tick at 17:00 and no other. So each rule gets a bound on the time of i
 an input event, in the order of the hierarchy. A rule that ticks alone can satisfy is *endless*.
 """
 
-from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.network import Moment
+from chronicle.compiler.rules import Rules
 from chronicle.events.time import FOREVER, LIMIT
-from chronicle.language.syntax import Duration, Timer
 
 Anchors = list[tuple[Moment, int]]  # each moment is at or before its time
 
@@ -23,22 +22,11 @@ class Reach:
         self.latest = latest
         self.last_tick = latest  # ticks after this settle no result that holds an input event
         self.endless: set[m.Rule] = set()
+        # Of those, the ones that would take the end of the ticks for a time in which nothing changes.
+        self.blind: set[m.Rule] = set()
         self.last_result: dict[m.Rule, int] = {}  # -FOREVER if no result holds an input event
         for rule in rules.ordered if has_schedule(rules) else ():
             self.last_result[rule] = self._state(rule) if isinstance(rule, m.State) else self._body(rule)
-            if isinstance(rule, m.State) and rule.timer and rule.timer.kind == "total":
-                self._total(rule, rule.timer, rules)
-
-    def _total(self, state: m.State, timer: Timer, rules: Rules) -> None:
-        """A total in working hours needs ticks until it runs out, which it does once in a stretch."""
-        assert isinstance(timer.duration, Duration)
-        calendars = [one.calendar for one in schedules_of(rules.only([state])) if one.calendar]
-        dues = [calendar.after(self.latest, timer.duration.nanoseconds + 1) for calendar in calendars]
-        self.last_tick = max([self.last_tick, *dues])
-        stretch = next(read for read in state.reads if [read.name] == timer.operands[1].path)
-        if dues and stretch not in self.endless:
-            self.endless.discard(state)
-            self.last_result[state] = max(self.last_result[state], *dues)
 
     def _state(self, state: m.State) -> int:
         patterns = [literal.enter for literal in state.literals()]
@@ -79,6 +67,8 @@ class Reach:
         needs = [bound(moment) + pattern.lag for moment, pattern in reads if self._ticks(pattern, rule)]
         if not sure or any(need >= LIMIT for need in needs):
             self.endless.add(rule)
+            if any(self._ticks(watch.pattern, rule) for watch in body.watches()):
+                self.blind.add(rule)
         self.last_tick = max([self.last_tick, *(need for need in needs if need < LIMIT)])
         return max(bound(moment) for moment in [*body.time, *(emit.moment for emit in body.emits)])
 
@@ -108,7 +98,7 @@ class Reach:
 
 
 def has_schedule(rules: Rules) -> bool:
-    return bool(schedules_of(rules))
+    return any(_schedules(pattern) for rule in rules.ordered for pattern in rule.patterns())
 
 
 def schedules_of(rules: Rules) -> list[m.Schedule]:
