@@ -81,6 +81,18 @@ CASES = [
         "runs as one task: in 'r', `consume` makes different values of ?k compete for an event",
     ),
     (
+        "chronicle r { event(a, T) sum(?x, c[k=?x], (last 3 events, through T)) > 2 }",
+        "runs as one task: 'r' has no variable to split by, and the last events that 'r' reads",
+    ),
+    (
+        "chronicle r { event(a, T) occurs(3, oo, a, (T - 4, through T)) consume counted }",
+        "runs as one task: 'r' has no variable to split by, and `consume counted`",
+    ),
+    (
+        "chronicle r[?k] { event(a[k=?k], T) occurs(2, oo, b, (T - 9, T)) consume counted }",
+        "runs as one task: in 'r', `consume counted` makes different values of ?k compete",
+    ),
+    (
         "chronicle r[?k] { event(a.k:(*, ?k), T) }",
         "runs as one task: the patterns share no key, and the value of 'a' can date from any time",
     ),

@@ -76,6 +76,8 @@ def obstacle(body: m.Chronicle, name: str) -> str | None:
     )
     if body.consume and (shared or any(field is None for _, field in taken)):
         return f"`consume` makes different values of ?{name} compete for an event"
+    if body.consume_counted and any(m.counts(one) and name not in one.pattern.keys for one in body.watches()):
+        return f"`consume counted` makes different values of ?{name} compete for an event"
     if shared and body.ambiguous and name not in m.names(body.head):
         return f"different values of ?{name} can take the same events, which is one recognition"
     return None

@@ -83,9 +83,11 @@ def _memories(group: list[m.Rule]) -> Iterator[str]:
         if not isinstance(rule, m.Chronicle):
             yield f"the state '{_shown(rule)}' can date from any time"
             continue
-        for word in ("consume", "cooldown", "merge"):
-            if getattr(rule, word):
+        for word in ("consume", "consume counted", "cooldown", "merge"):
+            if getattr(rule, word.replace(" ", "_")):
                 yield f"`{word}` makes each recognition of '{rule.name}' depend on the last"
+        if any(watch.range.count for watch in rule.watches()):
+            yield f"the last events that '{rule.name}' reads can date from any time"
         for side in (side for pattern in rule.patterns() for side in pattern.sides):
             if isinstance(side.source, m.Attribute):
                 yield f"the value of '{side.type}' can date from any time"
