@@ -59,3 +59,11 @@ def test_incomplete_results_are_never_returned():
     events = [{"time": 1, "type": type, "key": "x"} for type in ["ask", "reply"] * 300]
     with pytest.raises(Suspended, match="answered"):
         chronicle.recognize(RULES, events, budget=Budget(output=1))
+
+
+@pytest.mark.parametrize("body", ["{ initiated { event(a, T) } }", "= a[n=*].v > 0", "= a[n=?n].v > 0"])
+def test_the_events_of_an_alarm_do_not_depend_on_their_arrival(body):
+    rules = chronicle.compile(f"state s {body} meta {{}}")
+    events = [{"time": 0, "type": "a", "n": n, "v": 1} for n in (1, 2)]
+    for order in (events, events[::-1]):
+        assert [one["events"] for one in chronicle.recognize(rules, order)] == [events[:1]]

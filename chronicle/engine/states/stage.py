@@ -68,7 +68,7 @@ class RunningBlock:
         gives_value = kind == f.INITIATE or kind == f.SUPPORT or kind == f.LEVEL_ON
         if gives_value:
             effect.shown = one.args
-        if self.traced or (self.contested and gives_value):
+        if self.contested and gives_value:
             effect.rank = frozen(precedence(one.entries))
         # An event that leaves a window is not news.
         if self.traced and (self.truth < 0 or one.entries[0].time == time):
@@ -169,6 +169,8 @@ class StateStage(Stage):
         while self.effects.has_before(time + 1):
             effects.append(self.effects.pop())
         if len(effects) > 1:
+            if self.traced:
+                effects = _by_content(effects)
             effects.sort(key=_turn)
         self.fluent.expire(time)
         for effect in effects:
@@ -297,6 +299,22 @@ class StateStage(Stage):
 
 def _time(effect: Effect) -> int:
     return effect.time
+
+
+def _by_content(effects: list[Effect]) -> list[Effect]:
+    """Of several that would make one change, only one shows its events. Arrival must not say which."""
+    alike: dict[object, list[Effect]] = {}
+    for effect in effects:
+        alike.setdefault((effect.kind, effect.origin, effect.head), []).append(effect)
+    ordered: list[Effect] = []
+    for key in sorted(alike, key=repr):
+        group = alike[key]
+        ordered += sorted(group, key=_records) if len(group) > 1 else group
+    return ordered
+
+
+def _records(effect: Effect) -> str:
+    return repr(effect.causes())
 
 
 def _turn(effect: Effect) -> tuple[int, int, Any]:
