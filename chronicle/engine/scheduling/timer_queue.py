@@ -1,6 +1,6 @@
 """Things to do at a time."""
 
-from heapq import heapify, heappop, heappush
+from heapq import heappop, heappush
 
 
 class TimerQueue[T]:
@@ -52,9 +52,11 @@ class TimerQueue[T]:
         doomed = {id(item) for item in items}
         kept = [at for at in range(self._head, len(self._items)) if id(self._items[at]) not in doomed]
         self._times, self._items = [self._times[at] for at in kept], [self._items[at] for at in kept]
-        self._strays = [stray for stray in self._strays if id(stray[2]) not in doomed]
-        heapify(self._strays)
-        self._head, self.size = 0, len(kept) + len(self._strays)
+        strays, self._strays = [stray for stray in self._strays if id(stray[2]) not in doomed], []
+        self._head, self.size = 0, len(kept)
+        # A stray that is now last must join the queue, or a later item of its time would get ahead of it.
+        for time, _, item in sorted(strays):
+            self.add(time, item)
 
     def pairs(self) -> list[tuple[int, T]]:
         """Everything in it, in the order in which it will come out."""
