@@ -41,7 +41,9 @@ def to_frame(results: Iterable[Result]) -> Any:
 
 def _row(result: Result) -> dict[str, Any]:
     if not isinstance(result, Recognition):
-        return result.record()
+        row = result.record()
+        meta = row.pop("meta", {})
+        return row | {f"meta.{name}": value for name, value in meta.items()}
     row = {name: getattr(result, name) for name in ("chronicle", *_TIMES, "args")}
     row |= {"merged": result.merged} if result.merged else {}
     row |= {} if result.probability is None else {"probability": result.probability}
