@@ -1,4 +1,4 @@
-"""Turns a store that kept snapshots of one whole engine, as formats 2 and 3 did, into one that keeps keys.
+"""Turns a store that kept snapshots of one whole engine, as format 2 did, into one that keeps keys.
 
 It runs in the transaction that starts the service. So a kill leaves none of it done, and the next start does it.
 
@@ -36,7 +36,6 @@ class _PendingRevision(Struct):
 
 class _OldProgress(Struct):
     watermark: int = -FOREVER
-    provisional_until: int = -FOREVER
     debt: _PendingRevision | None = None
 
 
@@ -47,7 +46,7 @@ def upgrade(ledger: Ledger) -> None:
     logs.info("upgrading the store, which reads its whole log")
     old = store.fact("progress", _OldProgress) or _OldProgress()
     progress.spaces, progress.settled = 0, old.watermark
-    progress.watermarks, progress.doubted = Watermarks.at(old.watermark), Watermarks.at(old.provisional_until)
+    progress.watermarks = Watermarks.at(old.watermark)
     restore_activity(ledger.activity, store.checkpoints.old_snapshots(ledger.checkpoints[0]))
     rewinding.recount_activity(ledger)
 

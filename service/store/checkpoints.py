@@ -60,7 +60,7 @@ class Checkpoints:
         self._db.execute("DELETE FROM checkpoints WHERE position < ?", (position,))
 
     def old_snapshots(self, checkpoint: Checkpoint) -> list[Any]:
-        """The state of the whole engine, as stores before format 4 kept it."""
+        """The state of the whole engine, as stores of format 2 kept it."""
         query = "SELECT snapshot FROM checkpoints WHERE position = ?"
         [blob] = self._db.execute(query, (checkpoint.position,)).fetchone() or [b""]
         snapshots: list[Any] = json.decode(unsealed(blob)) if blob else []

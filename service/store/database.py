@@ -15,7 +15,7 @@ FORMAT: Final = 4
 _APPLICATION: Final = int.from_bytes(b"CHRN")
 _CHECKED_AT_START: Final = 128 << 20  # reading all of a larger file would make recovery follow its size
 
-_SINCE_FORMAT_3: Final = """
+_SINCE_FORMAT_2: Final = """
 CREATE INDEX output_by_time ON output (kind, instant) WHERE record IS NOT NULL;
 CREATE INDEX output_deleted ON output (instant) WHERE record IS NULL;
 CREATE TABLE undelivered (
@@ -25,8 +25,6 @@ CREATE TABLE refused (
     webhook TEXT NOT NULL, made INTEGER NOT NULL, reason TEXT NOT NULL, retrying INTEGER NOT NULL,
     seq INTEGER NOT NULL, kind TEXT NOT NULL, name TEXT NOT NULL, instant INTEGER NOT NULL,
     record BLOB NOT NULL, UNIQUE (webhook, seq));
-"""
-_SINCE_FORMAT_4: Final = """
 ALTER TABLE checkpoints ADD COLUMN ahead BLOB;
 ALTER TABLE output ADD COLUMN space INTEGER;
 ALTER TABLE output ADD COLUMN key TEXT;
@@ -91,14 +89,13 @@ CREATE TABLE ids (id TEXT PRIMARY KEY, time INTEGER NOT NULL) WITHOUT ROWID;
 CREATE TABLE new_ids (row INTEGER PRIMARY KEY, time INTEGER NOT NULL, ids BLOB NOT NULL);
 CREATE TABLE answers (key TEXT UNIQUE, made INTEGER, request BLOB, status INTEGER, body BLOB);
 CREATE TABLE rejected (seq INTEGER PRIMARY KEY, made INTEGER, reason TEXT, event TEXT);
-{_SINCE_FORMAT_3}
-{_SINCE_FORMAT_4}
+{_SINCE_FORMAT_2}
 COMMIT;
 PRAGMA journal_mode = WAL;
 """
-# What takes a store from each older format to the next. Blobs stay as they were written.
+# What takes a store from each older format to this one. Blobs stay as they were written.
 # `core/upgrade.py` then fills the tables of format 4.
-_UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_3}", 3: _SINCE_FORMAT_4}
+_UPGRADES: Final = {2: f"DROP INDEX output_by_time; {_SINCE_FORMAT_2}"}
 _FOR_WRITING: Final = """
 PRAGMA synchronous = FULL;
 PRAGMA fullfsync = ON;  -- on macOS, a plain sync does not survive a power cut
@@ -171,8 +168,8 @@ def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
 
 
 def upgrade(db: sqlite3.Connection) -> None:
-    for older in range(_format_of(db), FORMAT):
-        db.executescript(f"BEGIN IMMEDIATE; {_UPGRADES[older]} PRAGMA user_version = {older + 1}; COMMIT")
+    if (found := _format_of(db)) != FORMAT:
+        db.executescript(f"BEGIN IMMEDIATE; {_UPGRADES[found]} PRAGMA user_version = {FORMAT}; COMMIT")
 
 
 def _format_of(db: sqlite3.Connection) -> int:

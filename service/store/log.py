@@ -135,7 +135,7 @@ class InputLog:
         return [position for [position] in rows]
 
     def old_changes(self) -> list[tuple[int, Any]]:
-        """The changes of rules, by position, as stores before format 4 logged them."""
+        """The changes of rules, by position, as stores of format 2 logged them."""
         rows = self._db.execute("SELECT position, change FROM log WHERE change IS NOT NULL ORDER BY 1")
         return [(position, json.decode(unsealed(change))) for position, change in rows]
 

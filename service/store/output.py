@@ -181,7 +181,7 @@ class Output:
         return [key for [key] in self._db.execute(query, (space, after, to_column(since)))]
 
     def unowned(self, name: str, after: int, through: int) -> list[int]:
-        """The seqs of the results of a store before format 4 that no keyspace has found again."""
+        """The seqs of the results of a store of format 2 that no keyspace has found again."""
         terms = "name = ? AND position > ? AND position <= ? AND space IS NULL AND stands"
         rows = self._db.execute(f"SELECT seq FROM output WHERE {terms}", (name, after, through))
         return [seq for [seq] in rows]

@@ -81,7 +81,7 @@ class Revision(Replay):
 
     def found(self, results: list[Result], after: int, position: int) -> None:
         for result in results:
-            # In a base that was made from a snapshot of format 3, one choice can span the keys of a list.
+            # In a base that was made from a whole engine's snapshot, one choice can span the keys of a list.
             key = self.texts.get(self.runner.key_of(result))
             if key is not None and (position > self._final or key in self._unannounced):
                 self._difference.add(self.host.finding(result, position, self.plan.id, key), after)

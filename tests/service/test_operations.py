@@ -158,7 +158,7 @@ def stored(tmp_path):
     return unpacked(FIXTURE, tmp_path)
 
 
-@pytest.mark.parametrize("format", range(2, database.FORMAT + 1))
+@pytest.mark.parametrize("format", [2, database.FORMAT])
 def test_a_store_of_each_format_goes_on(serve, tmp_path, format):
     unpacked(FIXTURE.with_name(f"format-{format}.db.gz"), tmp_path)
     server, events = serve("--id-field", "n"), stream(100)
