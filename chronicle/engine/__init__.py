@@ -17,7 +17,7 @@ from chronicle.engine.persistence import migration
 from chronicle.engine.persistence.keyed import KeyedState, KeyState
 from chronicle.engine.persistence.snapshot import frozen
 from chronicle.engine.results.identity import format_2_identities
-from chronicle.engine.results.intervals import StateInterval
+from chronicle.engine.results.intervals import StateInterval, open_interval
 from chronicle.engine.results.recognition import Recognition, Result, precedence
 from chronicle.engine.routing.activity import LONGEST_GAP, Activity
 from chronicle.engine.routing.keys import KeyReader, add_by_key, merged, partition_of
@@ -55,6 +55,7 @@ __all__ = [
     "frozen",
     "merged",
     "migration",
+    "open_interval",
     "partition_of",
     "precedence",
     "refuse_inexact",

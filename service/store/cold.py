@@ -12,7 +12,7 @@ class Holding(NamedTuple):
     key: str
     name: str
     began: int
-    # JSON: its arguments, its value, and whether its times are dates; with `meta`, also that and its events.
+    # JSON: `StateInterval.packed`, without the start.
     state: bytes
 
 

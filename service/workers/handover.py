@@ -2,7 +2,7 @@
 
 from msgspec import json
 
-from chronicle.engine import Engine, Result, StateInterval
+from chronicle.engine import Engine, Result, StateInterval, open_interval
 from chronicle.events.values import canonical
 
 from ..store.cold import Holding
@@ -10,16 +10,14 @@ from ..store.spaces import SpacePlan
 
 
 def holding_of(state: StateInterval, key: str) -> Holding:
-    alarm = [] if state.meta is None else [state.meta, state.events]
-    return Holding(key, state.name, state.began, json.encode([state.args, state.value, state.dated, *alarm]))
+    """The start has a column of its own."""
+    args, value, began, *rest = state.packed()
+    return Holding(key, state.name, began, json.encode([args, value, *rest]))
 
 
 def interval_of(holding: Holding, unit: int) -> StateInterval:
-    args, value, dated, *alarm = json.decode(holding.state)
-    interval = StateInterval(holding.name, args, value, holding.began, None, unit, dated)
-    if alarm:
-        interval.meta, interval.events = alarm
-    return interval
+    args, value, *rest = json.decode(holding.state)
+    return open_interval(holding.name, unit, [args, value, holding.began, *rest])
 
 
 def hand_over(
