@@ -35,6 +35,15 @@ def to_number(time: int, unit: int) -> int | float:
     return time // unit if time % unit == 0 else float(Decimal(time) / unit)
 
 
+def to_column(time: int) -> int:
+    """A time as SQLite's 64 bits can hold it."""
+    return -LIMIT if time <= -LIMIT else LIMIT - 1 if time >= LIMIT else time
+
+
+def from_column(time: int) -> int:
+    return -FOREVER if time == -LIMIT else time
+
+
 def from_datetime(moment: datetime) -> int:
     """Nanoseconds since the epoch of a datetime that has an offset."""
     since = moment - EPOCH

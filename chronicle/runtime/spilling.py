@@ -23,7 +23,7 @@ from chronicle.engine import (
     engine_for,
 )
 from chronicle.events.event import Batch, Record
-from chronicle.events.time import FOREVER, LIMIT
+from chronicle.events.time import FOREVER, to_column
 from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.memory import MEGABYTE, Scales, relieve, room_for_state, size_in_bytes
 
@@ -117,8 +117,8 @@ class SpillingEngine(Engine):
         # A far watermark can wake more keys than fit, so it moves in stages.
         while True:
             query = f"SELECT due FROM cold WHERE due <= ? ORDER BY due LIMIT 1 OFFSET {_KEYS_AT_ONCE}"
-            [reached] = db.execute(query, (_column(watermark),)).fetchone() or [watermark]
-            due = db.execute("SELECT space, key FROM cold WHERE due <= ?", (_column(reached),)).fetchall()
+            [reached] = db.execute(query, (to_column(watermark),)).fetchone() or [watermark]
+            due = db.execute("SELECT space, key FROM cold WHERE due <= ?", (to_column(reached),)).fetchall()
             for space in self._spaces:
                 self._move_in(db, space, [key for number, key in due if number == space.number])
             results += super().push(batch, reached)
@@ -149,7 +149,7 @@ class SpillingEngine(Engine):
             relieve(self, space.state, self._scales, self._room)
             dues: dict[object, int] = {}
             for key, due in (pair for some in space.state.dues().values() for pair in some.items()):
-                dues[key] = _column(min(due, dues.get(key, due)))
+                dues[key] = to_column(min(due, dues.get(key, due)))
             for keys in space.state.pages():
                 extents = space.state.extents(keys)
                 rows = [
@@ -157,14 +157,14 @@ class SpillingEngine(Engine):
                         space.number,
                         ascii(key),
                         dues.get(key),
-                        _column(extents[key].lasts),
+                        to_column(extents[key].lasts),
                         pickle.dumps(state),
                     )
                     for key, state in space.state.save(keys).items()
                 ]
                 self._db.executemany("INSERT INTO cold VALUES (?, ?, ?, ?, ?)", rows)
             space.state.clear()
-        self._db.execute("DELETE FROM cold WHERE lasts < ? AND due IS NULL", (_column(self.watermark),))
+        self._db.execute("DELETE FROM cold WHERE lasts < ? AND due IS NULL", (to_column(self.watermark),))
         self._db.commit()
 
     def _of_all_keys[T](self, look: Callable[[Engine], list[T]]) -> Iterator[list[T]]:
@@ -203,7 +203,3 @@ class SpillingEngine(Engine):
             rows = self._db.execute("SELECT key FROM cold WHERE space = ?", (space.number,)).fetchall()
             self._move_in(self._db, space, [key for [key] in rows])
         return super().snapshot()
-
-
-def _column(time: int) -> int:
-    return max(-LIMIT, min(time, LIMIT - 1))

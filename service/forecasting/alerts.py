@@ -9,6 +9,7 @@ from typing import Final
 from msgspec import json
 
 from chronicle.events.event import Record
+from chronicle.events.time import to_column
 from chronicle.forecast import Model
 
 from .. import logs
@@ -16,7 +17,6 @@ from ..core.ledger import Ledger
 from ..core.writer import LedgerWriter
 from ..settings import ServiceSettings
 from ..store import Store
-from ..store.database import to_column
 from ..store.output import Finding
 from .follower import ForecastFollower, Setup
 

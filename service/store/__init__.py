@@ -19,7 +19,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from queue import Empty, SimpleQueue
 
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, to_column
 
 from . import database, facts
 from .aside import AsideKeys
@@ -152,5 +152,5 @@ class Folder:
             for [value] in db.execute("SELECT value FROM facts"):
                 unsealed(value)
             for [newest] in db.execute("SELECT position FROM checkpoints ORDER BY 1 DESC LIMIT 1").fetchall():
-                store.definitions.at(database.to_column(FOREVER))
-                deque(store.log.entries(newest, database.to_column(FOREVER), -FOREVER), 0)
+                store.definitions.at(to_column(FOREVER))
+                deque(store.log.entries(newest, to_column(FOREVER), -FOREVER), 0)

@@ -6,10 +6,10 @@ from typing import Any
 from msgspec import Struct, json
 
 from chronicle.events.event import Event
+from chronicle.events.time import from_column, to_column
 from chronicle.events.watermarks import Watermarks
 
 from .blobs import unsealed
-from .database import from_column, to_column
 
 
 class Checkpoint(Struct, frozen=True, array_like=True):

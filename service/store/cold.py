@@ -3,7 +3,9 @@
 import sqlite3
 from typing import NamedTuple
 
-from .database import as_parameter, to_column
+from chronicle.events.time import to_column
+
+from .database import as_parameter
 
 
 class Holding(NamedTuple):

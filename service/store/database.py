@@ -8,8 +8,6 @@ from typing import Final
 
 from msgspec import json
 
-from chronicle.events.time import FOREVER, LIMIT
-
 FILE: Final = "chronicle.db"
 FORMAT: Final = 4
 _APPLICATION: Final = int.from_bytes(b"CHRN")
@@ -107,15 +105,6 @@ PRAGMA cache_size = -32768;  -- in KiB; looking up a random id reads a page
 
 class StoreError(Exception):
     """The store cannot be used. The message names it and says why."""
-
-
-def to_column(time: int) -> int:
-    """A time as SQLite's 64 bits can hold it."""
-    return -LIMIT if time <= -LIMIT else LIMIT - 1 if time >= LIMIT else time
-
-
-def from_column(time: int) -> int:
-    return -FOREVER if time == -LIMIT else time
 
 
 def as_parameter(value: object) -> str:

@@ -12,7 +12,8 @@ from typing import Final, Literal
 
 from msgspec import json
 
-from .database import to_column
+from chronicle.events.time import to_column
+
 from .deliveries import Deliveries
 
 ResultKind = Literal["recognition", "state", "forecast"]

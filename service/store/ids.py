@@ -10,9 +10,11 @@ from typing import Final
 
 from msgspec import json
 
+from chronicle.events.time import to_column
+
 from . import facts
 from .blobs import sealed, unsealed
-from .database import as_parameter, to_column
+from .database import as_parameter
 
 MOST_UNFILED = 24 << 20  # bytes of memory; as many again are held while they are being filed
 _FILING: Final = "ids being filed"  # their last row, and the last of them that is in the index

@@ -7,7 +7,9 @@ which pages have a key. All keyspaces that find their keys in the same field sha
 import sqlite3
 from typing import NamedTuple
 
-from .database import as_parameter, to_column
+from chronicle.events.time import to_column
+
+from .database import as_parameter
 
 
 class Page(NamedTuple):

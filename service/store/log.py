@@ -8,10 +8,9 @@ from typing import Any, Final, NamedTuple
 from msgspec import Raw, json
 
 from chronicle.events.event import Batch, Document, Event, Row
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, from_column, to_column
 
 from .blobs import sealed, unsealed
-from .database import from_column, to_column
 from .packing import sheet_of, texts, unpack
 
 LateRow = tuple[int, int, bytes]

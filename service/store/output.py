@@ -8,10 +8,10 @@ from zlib import crc32
 
 from msgspec import Struct, json
 
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, from_column, to_column
 from chronicle.events.values import canonical
 
-from .database import as_parameter, from_column, to_column
+from .database import as_parameter
 
 OutputKind = Literal["recognized", "started", "ended", "retracted", "forecast"]
 

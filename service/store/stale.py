@@ -3,7 +3,9 @@
 import sqlite3
 from typing import Final
 
-from .database import as_parameter, to_column
+from chronicle.events.time import to_column
+
+from .database import as_parameter
 
 # Every key that a keyspace may have: one with events from a time on, or with a base, or with a state handed to it.
 _ALL_KEYS: Final = """

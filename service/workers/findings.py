@@ -5,8 +5,8 @@ from typing import Any
 from msgspec import json
 
 from chronicle.engine import Result, StateInterval
+from chronicle.events.time import to_column
 
-from ..store.database import to_column
 from ..store.output import Finding, searchable
 
 

@@ -12,7 +12,7 @@ from chronicle.compiler import model as m
 from chronicle.compiler.planning.keyspaces import assign_keys
 from chronicle.engine import KeyedState, Recognition, Result, StateInterval
 from chronicle.events.event import Batch, Event
-from chronicle.events.time import FOREVER
+from chronicle.events.time import FOREVER, to_column
 from chronicle.events.values import canonical
 from chronicle.events.watermarks import Watermarks
 from chronicle.runtime.memory import Scales, relieve
@@ -21,7 +21,7 @@ from ..store.aside import Aside
 from ..store.bases import Base
 from ..store.blobs import packed, unpacked
 from ..store.checkpoints import Checkpoint
-from ..store.database import as_parameter, to_column
+from ..store.database import as_parameter
 from ..store.spaces import SpacePlan
 from .handover import holding_of
 from .host import Host
