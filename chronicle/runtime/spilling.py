@@ -68,6 +68,10 @@ class _Space:
 class SpillingEngine(Engine):
     def __init__(self, room: int, rules: Rules, *options: Any) -> None:
         super().__init__(rules, *options)
+        self._keyspaces = keyspaces(rules.ordered)
+        stateful = {rule for one in self._keyspaces if one.kind != "stateless" for rule in one.rules}
+        # The stages that can hold anything.
+        self._holding = [stage for stage in self.stages if stage.rule in stateful]
         self._room = room
         self._scales = Scales()
         self._db: sqlite3.Connection | None = None
@@ -76,16 +80,8 @@ class SpillingEngine(Engine):
 
     @cached_property
     def _spaces(self) -> list[_Space]:
-        keyed = [one for one in keyspaces(self.rules.ordered) if one.kind == "keyed"]
+        keyed = [one for one in self._keyspaces if one.kind == "keyed"]
         return [_Space(number, self, one) for number, one in enumerate(keyed)]
-
-    @cached_property
-    def _holding(self) -> list[Any]:
-        """The stages that can hold anything."""
-        rules = {
-            rule for one in keyspaces(self.rules.ordered) if one.kind != "stateless" for rule in one.rules
-        }
-        return [stage for stage in self.stages if stage.rule in rules]
 
     def push(self, batch: Batch, watermark: int, ahead: Watermarks | None = None) -> list[Result]:
         self._scales.note(batch.events)
