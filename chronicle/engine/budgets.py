@@ -25,7 +25,7 @@ class SetAside:
     @property
     def name(self) -> str:
         """A state that the compiler made goes by the name of the one that it serves."""
-        return self.rule.name.partition("#")[0]
+        return self.rule.written_name
 
     @property
     def reason(self) -> str:

@@ -3,12 +3,9 @@
 import sqlite3
 from typing import Final
 
-from msgspec import json
-
 from chronicle.runtime.source import Source
 
 from . import facts
-from .blobs import unsealed
 
 _PREFIX: Final = "source "
 
@@ -18,12 +15,11 @@ class Clocks:
         self._db = db
 
     def all(self) -> dict[str, Source]:
-        rows = self._db.execute("SELECT name, value FROM facts WHERE name GLOB ?", (f"{_PREFIX}*",))
-        return {name.removeprefix(_PREFIX): json.decode(unsealed(value), type=Source) for name, value in rows}
+        return facts.read_all(self._db, _PREFIX, Source)
 
     def save(self, name: str, source: Source | None) -> None:
         """None forgets it."""
         if source is None:
-            self._db.execute("DELETE FROM facts WHERE name = ?", (_PREFIX + name,))
+            facts.remove(self._db, _PREFIX + name)
         else:
             facts.write(self._db, _PREFIX + name, source)

@@ -1,6 +1,6 @@
 """Turns the engine's results into what is stored and announced."""
 
-from typing import Any
+from typing import Any, Final
 
 from msgspec import json
 
@@ -20,17 +20,12 @@ def record_of(result: Result, id: str | None = None) -> dict[str, Any]:
 
 def finding_of(result: Result, position: int, id: str, space: int, key: str) -> Finding:
     record, instant = record_of(result, id), to_column(result.instant)
-    if isinstance(result, StateInterval):
-        began = to_column(result.began)
-        if result.ended is None:
-            return Finding(
-                "started", result.name, instant, began, position, id, None, json.encode(record), space, key
-            )
-        return Finding(
-            "ended", result.name, instant, began, position, id, None, json.encode(record), space, key
-        )
-    bindings, arrival = searchable(record["bindings"]), max(record["event_seqs"], default=0)
     text = json.encode(record)
+    if isinstance(result, StateInterval):
+        kind: Final = "started" if result.ended is None else "ended"
+        began = to_column(result.began)
+        return Finding(kind, result.name, instant, began, position, id, None, text, space, key)
+    bindings, arrival = searchable(record["bindings"]), max(record["event_seqs"], default=0)
     return Finding(
         "recognized", result.name, instant, None, position, id, bindings, text, space, key, arrival
     )

@@ -48,7 +48,8 @@ class Condition:
         return isinstance(node, s.Side) and node.place.text.isidentifier() and not self._is_state(node)
 
     def _is_state(self, side: s.Node) -> bool:
-        return isinstance(side, s.Side) and _is_state(side, self.states)
+        name = ".".join(side.path or ()) if isinstance(side, s.Side) else ""
+        return name in self.states or "#" in name
 
     def _refuse_false(self, left: s.Node, right: s.Node) -> None:
         if self._is_state(left) and isinstance(right, s.Constant) and right.value == FALSE:
@@ -122,11 +123,6 @@ class Condition:
         holds = [s.Hold(one.place, s.Pattern(one.place, [one]), now, True) for one in others]
         never = truth(place, [s.Operation(place, "!=", [false, false])])
         return s.Block(place, "level", [s.Event(place, end, now), *holds, never])
-
-
-def _is_state(side: s.Side, states: Container[str]) -> bool:
-    name = ".".join(side.path or ())
-    return name in states or "#" in name
 
 
 def _is_text(side: s.Side) -> bool:

@@ -6,6 +6,7 @@ A calendar is a function of time wherever that will do. As a state, it would tie
 """
 
 from chronicle.compiler.passes.declare import declared_once
+from chronicle.compiler.passes.joins import MIRRORED
 from chronicle.compiler.resolution.linear import conjuncts, linear
 from chronicle.compiler.resolution.survey import duration_limits
 from chronicle.compiler.rewriting.windows import NOW, truth
@@ -15,7 +16,7 @@ from chronicle.language import syntax as s
 from chronicle.language import traverse
 from chronicle.language.diagnostics import Findings, Place, did_you_mean, fault
 
-_MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "=": "=", "!=": "!="}
+_MIRRORED = MIRRORED | {"=": "="}
 
 
 class Calendars:

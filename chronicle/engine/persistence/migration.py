@@ -74,10 +74,6 @@ def _held_changes(engine: Engine) -> list[tuple[str, Change]]:
     return sorted(changes, key=lambda named: named[1].time)
 
 
-def is_attribute(name: str) -> bool:
-    return name.startswith("attribute ")
-
-
 def begin(successor: Engine, migrated: MigratedState, time: int) -> None:
     """Start an empty engine at `time`, in the middle of the stream whose activity it was given."""
     stream, parts = successor.context.activity, _part_names(successor)

@@ -1,6 +1,7 @@
 """Conditions and `let`s over aggregates: the statement is tried on each value that they can have."""
 
 from chronicle.compiler import model as m
+from chronicle.compiler.resolution.expressions import COMPARISONS
 from chronicle.engine.evaluation.accumulators import usable
 from chronicle.engine.evaluation.expressions import MISSING, Expression, truth
 from chronicle.engine.evaluation.watch import Watch
@@ -12,8 +13,6 @@ from chronicle.engine.uncertain.lineage import Lineage
 from chronicle.events.time import INFINITY
 from chronicle.language import syntax as s
 from chronicle.language.traverse import rewritten
-
-_COMPARISONS = ("=", "!=", "<", "<=", ">", ">=")
 
 
 class UncertainAggregate(UncertainCheck):
@@ -117,7 +116,7 @@ def _name(node: m.Aggregate) -> str:
 def _enough(test: m.Test, aggregate: m.Aggregate) -> int:
     """Where a count is compared with a constant, all counts above that are as good as one."""
     for node in m.walk(test):
-        if isinstance(node, s.Operation) and node.operator in _COMPARISONS and aggregate in node.operands:
+        if isinstance(node, s.Operation) and node.operator in COMPARISONS and aggregate in node.operands:
             for other in node.operands:
                 if isinstance(other, s.Constant) and isinstance(other.value, (int, float)):
                     return int(max(0, min(other.value, INFINITY))) + 1
