@@ -146,7 +146,7 @@ def _retire(ledger: Ledger, rulebook: Rulebook, successors: list[SpacePlan], che
             by_heir.setdefault(heirs[state.name].id if state.name in heirs else None, []).append(state)
         ledger.store.stale.mark(plan.id, {state.key: checkpoint.position for state in by_heir.pop(None, [])})
         for heir in [one for one in successors if one.id in by_heir]:
-            revision.hand_over(
+            revision.store_handed(
                 ledger, heir, plan.id, [state.key for state in by_heir[heir.id]], by_heir[heir.id]
             )
         for name in names.values():

@@ -75,7 +75,7 @@ def _apply(ledger: Ledger, done: list[tuple[Running, Outcome]]) -> None:
             retract_result(ledger, one.seq, one.name)
         for successor, keys, states in outcome.handed:
             if (plan := ledger.spaces.plans.get(successor)) is not None:
-                changed = hand_over(ledger, plan, task.space, keys, states)
+                changed = store_handed(ledger, plan, task.space, keys, states)
                 store.stale.mark(successor, dict.fromkeys(changed, plan.since.position))
         new += withholding.without_premature(
             ledger, task, [one for one in outcome.new if not ledger.confirm(one)]
@@ -96,7 +96,7 @@ def retract_result(ledger: Ledger, seq: int, name: str) -> None:
     ledger.tally["retracted", name] += 1
 
 
-def hand_over(
+def store_handed(
     ledger: Ledger, successor: SpacePlan, space: int, keys: list[str], states: list[Holding]
 ) -> set[str]:
     """Store what some keys held when their rule was replaced. Returns the successor's keys that this changes."""

@@ -12,10 +12,8 @@ DefinitionKind = Literal["rules", "table", "serials", "sigma", "pipelines", "off
 # By kind and name: a rule file's text, a table's rows as JSON, or the mark of a rule that is switched off.
 # A Sigma file is there twice: as it was written, under `sigma`, and translated, under `rules`.
 Definitions = dict[tuple[DefinitionKind, str], str]
-Edits = dict[
-    tuple[DefinitionKind, str], str | None
-    # The same, where None removes the definition.
-]
+# The same, where None removes the definition.
+Edits = dict[tuple[DefinitionKind, str], str | None]
 PIPELINES: Final[tuple[DefinitionKind, str]] = ("pipelines", "")  # those of Sigma, as JSON
 
 

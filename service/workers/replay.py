@@ -88,15 +88,15 @@ class Replay:
         first = min(self.starts.values())
         if first > self._position:
             at = min(timeline.at(first), timeline.last) - 1
-        pool = _Pool(self, timeline, at)
+        backlog = _Backlog(self, timeline, at)
         while True:
             goal = min(stop for stop in stops if stop > at)
             if self.exact:
                 goal = min(goal, max(at + 1, timeline.reaching(self.runner.engine.next_deadline())))
-            at = pool.next_step(goal, self.exact)
+            at = backlog.next_step(goal, self.exact)
             before = timeline.points[at - 1].position if at else ORIGIN
             self._step(
-                timeline.points[at], before, pool.take(at), at >= timeline.oldest and at < timeline.last
+                timeline.points[at], before, backlog.take(at), at >= timeline.oldest and at < timeline.last
             )
             if at == timeline.last or time.monotonic() > deadline:
                 return at == timeline.last
@@ -186,7 +186,7 @@ class Replay:
                 self.unsaved[key] = -2 * size
 
 
-class _Pool:
+class _Backlog:
     """The events of a replay's keys that have been read, by the first point that includes them."""
 
     def __init__(self, replay: Replay, timeline: Timeline, at: int) -> None:

@@ -57,7 +57,7 @@ class Timelines(Buffer):
         return len(self.log)
 
 
-class Stopwatches(Timelines):
+class HeldTimes(Timelines):
     """The changes of a state that is true or false. Each entry's `start` is for how long it had held by then."""
 
     def add(self, entries: list[Entry]) -> None:

@@ -15,7 +15,7 @@ from chronicle.engine.evaluation.aggregates import (
 from chronicle.engine.evaluation.checks import Check, Condition, Count, Early, Let, Neighbour
 from chronicle.engine.evaluation.expressions import Expression, Literal, Slot, Time
 from chronicle.engine.evaluation.functions import operation
-from chronicle.engine.evaluation.holds import Duration, Hold, Stopwatches, Timelines
+from chronicle.engine.evaluation.holds import Duration, HeldTimes, Hold, Timelines
 from chronicle.engine.evaluation.movable import FAR, CountLimit, HoldLimit, Limit, Solver
 from chronicle.engine.evaluation.partial_sums import SUMMED
 from chronicle.engine.evaluation.tables import Lookup
@@ -66,7 +66,7 @@ class Assembly:
             self.scope.values.append(None)
         return self.slots[name]
 
-    def _matcher(self, pattern: m.Pattern, inbox: Inbox) -> Subscription:
+    def _unconnected(self, pattern: m.Pattern, inbox: Inbox) -> Subscription:
         subscription = Subscription(
             pattern, [self.slot(name) for name in pattern.variables], self.scope, inbox
         )
@@ -77,7 +77,7 @@ class Assembly:
     def subscription(
         self, pattern: m.Pattern, demands: list[s.Node] | None = None, shares: bool = False
     ) -> Subscription:
-        subscription = self._matcher(pattern, self.intake)
+        subscription = self._unconnected(pattern, self.intake)
         subscription.shares = shares
         subscription.demands = pattern.filters + (demands or [])
         self.intake.connect(subscription)
@@ -97,7 +97,7 @@ class Assembly:
         if isinstance(node, s.Constant):
             return Literal(node.value)
         if isinstance(node, m.Lookup):
-            subscription = self._matcher(node.pattern, Inbox(0, []))
+            subscription = self._unconnected(node.pattern, Inbox(0, []))
             return Lookup(
                 subscription, self.where(node.pattern, node.pattern.conditions), context.tables[node.table]
             )
@@ -194,7 +194,7 @@ class Parts(Assembly):
         if shape not in self._leaders:
             self._leaders[shape] = self.subscription(event.pattern, shares=True)
             return self._leaders[shape]
-        subscription = self._matcher(event.pattern, self.intake)
+        subscription = self._unconnected(event.pattern, self.intake)
         subscription.twin = self._leaders[shape]
         subscription.twin.followers.append(subscription)
         self.subscriptions.append(subscription)
@@ -229,7 +229,7 @@ class Parts(Assembly):
             return super().expression(node)
         pattern = node.pattern
         if node.function == "duration":
-            timelines = Stopwatches(pattern.keep, len(pattern.variables), pattern.key_positions(), True)
+            timelines = HeldTimes(pattern.keep, len(pattern.variables), pattern.key_positions(), True)
             return Duration(self._watch(node, timelines), timelines)
         keep, positions, count = pattern.keep, pattern.key_positions(), node.range.count
         buffer = LastEvents(keep, positions, count) if count else TalliedBuffer(keep, positions)
