@@ -26,7 +26,6 @@ class Rules:
     warnings: list[Diagnostic]
     files: Mapping[str, str]  # the texts that they were compiled from, by name
     serials: Mapping[str, int] = field(default_factory=dict)  # see `alternatives.number`
-    fresh: set[str] = field(default_factory=set)  # see `changed_since`
 
     def __repr__(self) -> str:
         return f"<Rules: {', '.join(self.names)}>"
@@ -114,12 +113,6 @@ class Rules:
             if rule in kept:
                 kept.update(rule.reads)
         return replace(self, ordered=[rule for rule in self.ordered if rule in kept])
-
-    def changed_since(self, old: Rules) -> Rules:
-        """The rules that cannot go on from the state of `old` (their names are `fresh`), and those that they read."""
-        known = {rule.fingerprint for rule in old.ordered}
-        changed = [rule for rule in self.ordered if rule.fingerprint not in known]
-        return replace(self.only(changed), fresh={rule.name for rule in changed})
 
 
 def fingerprint(rules: Rules) -> None:

@@ -67,7 +67,7 @@ def change(
     (indexing if indexing and indexing.covers(needed) else needed).read(ledger)
     migrating = [plan for plan in plans if plan.remembers and progress.known_from > -FOREVER]
     is_migrated = bool(migrating) and not ledger.settings.uncertainty
-    migration = Migration(ledger, after.changed_since(before)) if is_migrated else None
+    migration = Migration(ledger, after.rules.only(after.changed_since(before))) if is_migrated else None
     ledger.ask("abandon_revisions")
     ledger.revisions.running.clear()
 
@@ -108,15 +108,10 @@ def read_ahead(ledger: Ledger, compiled: Rulebook, backfill: bool | None) -> Ind
 
 def _planned(ledger: Ledger, rulebook: Rulebook, backfill: bool | None) -> list[SpacePlan]:
     """Keyspaces for the rules that are not installed, each with the time from which it announces."""
-    installed, plans = ledger.spaces.rulebook, []
-    known = {rule.fingerprint for rule in installed.switched_on}
-    states = {state.name for state in rulebook.changed_since(installed).states}
+    changed, plans = rulebook.changed_since(ledger.spaces.rulebook), []
+    states = {rule.name for rule in changed if isinstance(rule, State)}
     suspended = {one.name for one in ledger.aside}
-    for plan in draft_plans(
-        rulebook.rules,
-        [rule for rule in rulebook.switched_on if rule.fingerprint not in known],
-        ledger.settings,
-    ):
+    for plan in draft_plans(rulebook.rules, changed, ledger.settings):
         starts = {name: _first_instant(ledger, name, backfill) for name in plan.public.values()}
         running = sorted(starts.keys() & states - suspended)
         continued = [name for name in running if ledger.store.output.latest(name) > -FOREVER]

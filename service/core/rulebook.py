@@ -1,7 +1,6 @@
 """The rule files and tables that are installed at one position of the log."""
 
 import hashlib
-from dataclasses import replace
 from functools import cached_property
 from typing import Any, Final
 
@@ -69,10 +68,10 @@ class Rulebook:
         """The rules that announce their results. One that is off still runs for those that read it."""
         return [rule for rule in self.rules.ordered if rule.name not in self.off]
 
-    def changed_since(self, old: Rulebook) -> Rules:
-        """The rules that are on, and that `old` has not been running; and those that they read."""
-        off = [rule for rule in self.rules.ordered if rule.name in self.off]
-        return self.rules.changed_since(replace(old.rules, ordered=[*old.switched_on, *off]))
+    def changed_since(self, old: Rulebook) -> list[Rule]:
+        """The rules that are on, and that `old` has not been running."""
+        known = {rule.fingerprint for rule in old.switched_on}
+        return [rule for rule in self.switched_on if rule.fingerprint not in known]
 
     @cached_property
     def fields(self) -> list[str]:
