@@ -110,7 +110,7 @@ $(DEV)/tools: pyproject.toml $(LOCK) | $(UV)
 
 # The wheel is built from the source archive, so a file that the archive lacks fails the tests.
 $(INSTALLED)/package: $(SOURCES) pyproject.toml setup.py MANIFEST.in $(LOCK) | $(UV)
-	@echo "Compiling the engine, which takes a minute or two."
+	@echo "Compiling the engine, which takes a few minutes."
 	$(UV) build --quiet --clear --python $(DEV) --build-constraints $(LOCK) --out-dir build/dist
 	$(UV) venv --quiet --allow-existing --python $(DEV) $(INSTALLED)
 	$(INSTALL) --python $(INSTALLED) --reinstall-package chronicle-recognition build/dist/*.whl

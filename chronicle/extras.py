@@ -16,4 +16,6 @@ def need(extra: str, *libraries: str) -> None:
             del sys.modules[name]
     for library in libraries:
         if find_spec(library) is None:
-            raise MissingExtra(f"this needs {library}: pip install 'chronicle-recognition[{extra}]'")
+            raise MissingExtra(
+                f"this needs {library}: in Chronicle's source folder, pip install '.[{extra}]'"
+            )

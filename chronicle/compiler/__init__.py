@@ -5,6 +5,7 @@ stay the same for the same text.
 """
 
 import gc
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
@@ -25,7 +26,7 @@ from chronicle.compiler.rewriting import rewrite
 from chronicle.compiler.rules import Rules, Tables, fingerprint
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
-from chronicle.language.diagnostics import Findings, in_order
+from chronicle.language.diagnostics import Findings, Place, in_order
 from chronicle.language.parser import parse
 
 __all__ = ["Rules", "Tables", "compile_files", "without_collection"]
@@ -77,10 +78,19 @@ def compile_files(
         for body in rule.bodies():
             lint.lint_horizon(body, findings)
     compiled = Rules(rules, declared.unit, tables or {}, in_order(findings.warnings), dict(files), serials)
+    compiled.constants = _constants(written, declarations)
     fingerprint(compiled)
     if fitted:
         fit_tables(compiled)
     return compiled
+
+
+def _constants(written: list[s.Node], declarations: list[s.Node]) -> dict[str, set[str]]:
+    users: defaultdict[Place, set[str]] = defaultdict(set)
+    for node in declarations:
+        for place in node.uses if isinstance(node, (s.Chronicle, s.State)) else ():
+            users[place].add(node.place.file)
+    return {node.name: users[node.place] for node in written if isinstance(node, s.Const)}
 
 
 def _chronicles(declarations: list[s.Node], declared: Declared, findings: Findings) -> list[m.Chronicle]:

@@ -26,6 +26,7 @@ class Rules:
     warnings: list[Diagnostic]
     files: Mapping[str, str]  # the texts that they were compiled from, by name
     serials: Mapping[str, int] = field(default_factory=dict)  # see `alternatives.number`
+    constants: Mapping[str, set[str]] = field(default_factory=dict)  # each with the files whose rules use it
 
     def __repr__(self) -> str:
         return f"<Rules: {', '.join(self.names)}>"

@@ -189,7 +189,7 @@ class Engine:
 
     def rewind(self) -> None:
         """Go back to before the first push, which is cheaper than a new engine. All keys must be forgotten first."""
-        self.watermark, self.ahead, self.set_aside = -FOREVER, None, []
+        self.watermark, self.ahead, self.set_aside, self._stopped = -FOREVER, None, [], {}
         fire(self.context.deadlines, 2 * FOREVER)
         fire(self.context.tidyings, 2 * FOREVER)
         for stage in self.stages:

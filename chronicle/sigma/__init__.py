@@ -7,7 +7,7 @@ A file's translation says in comments which of its rules were skipped, so whoeve
 """
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from dataclasses import replace
 from typing import Final, NamedTuple
@@ -29,6 +29,7 @@ __all__ = [
     "read_pipelines",
     "refuse_if_all_skipped",
     "resembles_sigma",
+    "rule_names",
     "skipped",
     "translate",
 ]
@@ -57,8 +58,13 @@ def resembles_sigma(text: str) -> bool:
     return bool(_SECTION.search(text) and _DETAIL.search(text)) or "\0" in text
 
 
-def translate(files: Mapping[str, str], pipelines: tuple[Pipeline, ...] = ()) -> dict[str, str]:
-    """The translation of each Sigma file among `files`. Raises MissingExtra, or RuleError for a bad pipeline."""
+def translate(
+    files: Mapping[str, str], pipelines: tuple[Pipeline, ...] = (), taken: Iterable[str] = ()
+) -> dict[str, str]:
+    """The translation of each Sigma file among `files`. No rule gets one of the names that are `taken`.
+
+    Raises MissingExtra, or RuleError for a bad pipeline.
+    """
     sources = {name: text for name, text in sorted(files.items()) if is_sigma(name)}
     if not (sources or pipelines):
         return {}
@@ -67,16 +73,21 @@ def translate(files: Mapping[str, str], pipelines: tuple[Pipeline, ...] = ()) ->
         cache.get(_check, str, pipelines)
         documents = {name: cache.get(_read, list[Document], text) for name, text in sources.items()}
         everything = [one for own in documents.values() for one in own]
-        collection = Collection(everything, declared_names(files))
+        collection = Collection(everything, {*declared_names(files), *taken})
         written = {one: _document(one, collection, cache, pipelines) for one in everything}
     private = collection.private(one for one in everything if not written[one].fault)
     return {name: _file(own, written, private) for name, own in documents.items()}
 
 
 def declared_names(files: Mapping[str, str]) -> set[str]:
-    """Those of the chronicles and states in the files that are not Sigma."""
+    """Those of the chronicles, states and calendars in the files that are not Sigma."""
     nodes = [node for name in files if not is_sigma(name) for node in parse(files[name], name, Findings())]
-    return {node.head.name for node in nodes if isinstance(node, (syntax.Chronicle, syntax.State))}
+    calendars = {node.name for node in nodes if isinstance(node, syntax.Calendar)}
+    return calendars.union(rule_names(nodes))
+
+
+def rule_names(nodes: list[syntax.Node]) -> list[str]:
+    return [node.head.name for node in nodes if isinstance(node, (syntax.Chronicle, syntax.State))]
 
 
 def skipped(file: str, source: str, translation: str) -> list[Diagnostic]:

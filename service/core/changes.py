@@ -1,5 +1,6 @@
 """Changes the rules and tables of a running service."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from msgspec import structs
@@ -206,10 +207,17 @@ def _first_instant(ledger: Ledger, name: str, backfill: bool | None) -> int:
 
 
 def refuse_if_in_use(before: Rulebook, after: Rulebook, edits: Edits) -> None:
-    """Refuse to remove a file or table that other rules need.
+    """Refuse to remove a file, table or constant that other rules need.
 
-    Otherwise a rule's name would silently become the type of an input event that never comes.
+    Otherwise a rule's name would silently become the type of an input event that never comes, and a constant's the
+    name of an attribute.
     """
+    # `runnable` reports what does not compile.
+    with suppress(RuleError):
+        for name, files in before.rules.constants.items():
+            users = sorted(file for file in files if ("rules", file) not in edits)
+            if users and name not in after.rules.constants:
+                raise Refusal(409, f"{users[0]} uses the constant {name}")
     orphaned: set[str] | None = None
     for (kind, name), text in edits.items():
         if text is not None:

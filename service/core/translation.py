@@ -4,6 +4,8 @@ from msgspec import json
 
 from chronicle import RuleError, sigma
 from chronicle.extras import MissingExtra
+from chronicle.language.diagnostics import Findings
+from chronicle.language.parser import parse
 
 from ..refusal import Refusal
 from ..store.definitions import PIPELINES, Edits
@@ -23,7 +25,9 @@ def with_translations(rulebook: Rulebook, edits: Edits) -> Edits:
     } | rulebook.sigma
     files = {name: text for name, text in (written | given).items() if text is not None}
     try:
-        texts = sigma.translate(files, json.decode(pipelines or "[]", type=tuple[sigma.Pipeline, ...]))
+        texts = sigma.translate(
+            files, json.decode(pipelines or "[]", type=tuple[sigma.Pipeline, ...]), _types_read(rulebook)
+        )
     except MissingExtra as error:
         raise Refusal(501, str(error)) from None
     except RuleError as error:
@@ -35,7 +39,28 @@ def with_translations(rulebook: Rulebook, edits: Edits) -> Edits:
     for name, text in texts.items():
         if name in sources or text != rulebook.files.get(name):
             stored["rules", name] = text
+            if rulebook.off and ("sigma", name) not in stored:
+                stored |= _switches_moved(rulebook, name, text)
     return stored
+
+
+def _types_read(rulebook: Rulebook) -> set[str]:
+    """A rule whose title gave it such a name would stand in for those events, and silence their readers."""
+    rules = rulebook.rules
+    sides = (side for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides)
+    return {side.type for side in sides if side.type and side.hears_input} - set(rules.names)
+
+
+def _switches_moved(rulebook: Rulebook, file: str, translation: str) -> Edits:
+    """A namesake in another file renames a rule. If it was off, it stays so."""
+    old, new = (
+        sigma.rule_names(parse(text, file, Findings())) for text in (rulebook.files[file], translation)
+    )
+    edits: Edits = {}
+    for before, after in zip(old, new, strict=True) if len(old) == len(new) else ():
+        if before in rulebook.off and before != after:
+            edits |= {("off", before): None, ("off", after): rulebook.definitions["off", before]}
+    return edits
 
 
 def as_uploaded(rulebook: Rulebook, edits: Edits) -> Edits:

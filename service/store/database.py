@@ -146,9 +146,10 @@ def check(db: sqlite3.Connection, path: Path, *, wholly: bool = False) -> None:
         raise StoreError(f"{path} is damaged, or is not a Chronicle store; it was left untouched")
     if (found := _format_of(db)) != FORMAT and found not in _UPGRADES:
         age = "a newer" if found > FORMAT else "an older"
+        advice = "" if found > FORMAT else "; CHANGELOG.md says how to upgrade it"
         raise StoreError(
             f"{path} has format {found}, from {age} Chronicle; this one reads format {FORMAT}. "
-            "It was left untouched"
+            f"It was left untouched{advice}"
         )
     if wholly or path.stat().st_size <= _CHECKED_AT_START:
         [verdict] = db.execute("PRAGMA quick_check(1)").fetchone()

@@ -98,7 +98,7 @@ def test_a_wrong_call_exits_with_2(options):
 )
 def test_a_missing_extra_is_named(monkeypatch, library, options):
     monkeypatch.setitem(sys.modules, library, None)
-    assert f"needs {library}: pip install 'chronicle-recognition[forecast]'" in str(
+    assert f"needs {library}: in Chronicle's source folder, pip install '.[forecast]'" in str(
         run(*TRAINED, *options).exception
     )
 

@@ -100,3 +100,18 @@ def test_a_folder_starts_again_without_the_extra(serve, tmp_path):
     server.send_events(event("log", 2, step="a", user="ann"))
     server.clock(100)
     assert (names(server), server.found()) == (["pair", "twice"], [("twice", "ann", 2)])
+
+
+def test_an_upload_neither_silences_a_rule_nor_wakes_one(serve, tmp_path):
+    server = serve("--workers", "0", rules=PAIR, env={"XDG_CACHE_HOME": str(tmp_path)})
+    server.upload("const HIGH = 90", "limits.crs")
+    server.upload("state hot = temp.c > HIGH", "hot.crs")
+    assert server.delete("/chronicles/limits.crs").status_code == 409
+    assert server.put("/chronicles/limits.crs", content="const TOP = 90").status_code == 409
+    server.upload("const HIGH = 95", "limits.crs")
+
+    server.upload(text(rule("noisy"), rule("up")), "a.yml")
+    server.ok("POST", "/rules/noisy/off")
+    server.upload(text(rule("noisy", {"step": "other"})), "b.yml")
+    found = server.send_events(event("up", 1), event("down", 2), event("log", 3, step="noisy"))
+    assert [one["chronicle"] for one in found["recognitions"]] == ["pair"]
