@@ -56,7 +56,9 @@ def recognize(
     stream.only = stream.only if stream is events else rules.types
     last = until_in(stream, until)
     uncertainty = Uncertainty.of(probability_field, threshold)
-    return Results(Run(rules, stream, last, None, budget, uncertainty, memory).complete())
+    return Results(
+        Run(rules, stream, last, None, budget, uncertainty, memory).complete(), rules, stream.dated
+    )
 
 
 def until_time(decoder: Decoder, until: object) -> int:

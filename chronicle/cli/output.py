@@ -13,8 +13,9 @@ from typing import Annotated, Any
 import msgspec
 from typer import BadParameter, Option
 
+from chronicle.batch.frames import Columns
 from chronicle.compiler import Rules
-from chronicle.engine import Recognition, Result
+from chronicle.engine import Result
 from chronicle.language.diagnostics import did_you_mean
 
 _AT_ONCE = 2000
@@ -114,37 +115,12 @@ class CsvWriter(ResultWriter):
     """Writes a column for each variable and each `meta` key. Text that looks like a spreadsheet formula is escaped."""
 
     def _open(self) -> None:
-        rules, names = self.rules, self.names
-        chronicles = [rule for rule in rules.chronicles if rule.name in names]
-        self._arguments = {state.name: state.fields for state in rules.states if state.name in names}
-        self._fixed = ["chronicle", "time", "start", "end", "args"] + ["probability"] * self.uncertain
-        self._fixed += ["state", "value"] * bool(self._arguments) + ["merged"] * any(
-            c.merge for c in chronicles
-        )
-        variables = [name for rule in chronicles for name in rule.variables]
-        variables += [name for fields in self._arguments.values() for name in fields if name]
-        self._variables = [name for name in dict.fromkeys(variables) if name.isidentifier()]
-        metas = [one.meta or {} for state in rules.states if state.name in names for one in state.definitions]
-        self._meta = list(
-            dict.fromkeys(key for meta in (*(rule.meta for rule in chronicles), *metas) for key in meta)
-        )
+        self._columns = Columns(self.rules, self.names, self.uncertain)
         self._rows = csv.writer(sys.stdout, lineterminator="\n")
-        named = [f"?{name}" if name in self._fixed else name for name in self._variables]
-        self._rows.writerow([*self._fixed, *named, *[f"meta.{key}" for key in self._meta]])
+        self._rows.writerow(self._columns.names)
 
     def _write(self, results: Sequence[Result]) -> None:
-        self._rows.writerows(map(harmless, self._row(_summary(result))) for result in results)
-
-    def _row(self, record: dict[str, Any]) -> list[object]:
-        bindings = record.get("bindings", {})
-        if "state" in record:
-            bindings = dict(zip(self._arguments[record["state"]], record["args"], strict=True))
-        meta = record.get("meta") or {}
-        return [
-            *map(record.get, self._fixed),
-            *map(bindings.get, self._variables),
-            *map(meta.get, self._meta),
-        ]
+        self._rows.writerows(map(harmless, self._columns.row(result)) for result in results)
 
 
 class TableWriter(ResultWriter):
@@ -165,23 +141,6 @@ class TableWriter(ResultWriter):
     def close(self) -> None:
         if self._heading:
             print("nothing was recognized", file=sys.stderr)
-
-
-def _summary(result: Result) -> dict[str, Any]:
-    """What a row needs of the record: not the events, which take longest to make."""
-    if not isinstance(result, Recognition):
-        return result.record()
-    return {
-        "chronicle": result.name,
-        "args": result.args,
-        "bindings": result.bindings,
-        "time": result.time,
-        "start": result.start,
-        "end": result.end,
-        "meta": result.meta,
-        "merged": result.merged or None,
-        "probability": result.probability,
-    }
 
 
 def _shown(record: dict[str, Any]) -> list[object]:

@@ -32,5 +32,27 @@ def test_numbers_stay_numbers():
     assert frame_at(7)["start"].tolist() == [7, 7]
 
 
-def test_no_results_still_have_columns():
-    assert list(chronicle.to_frame([]).columns) == ["chronicle", "time", "start", "end", "args"]
+def test_a_state_has_its_variables_and_meta_as_columns():
+    rules = chronicle.compile("state late[?id] = ticket[id=?id].age > 3 meta { severity = high }")
+    tickets = pd.DataFrame({"time": [1], "type": "ticket", "id": [BADGE], "age": [4], "owner": "ann"})
+    joined = chronicle.recognize(rules, tickets, "oo").to_frame().merge(tickets, on="id")
+    assert joined[["state", "id", "meta.severity", "owner"]].values.tolist() == [
+        ["late", BADGE, "high", "ann"]
+    ]
+
+
+def test_no_results_have_the_same_columns():
+    time = "2026-03-14T10:00:00Z"
+    nothing, some = chronicle.recognize(RULES, [{"type": "shut", "time": time}]).to_frame(), frame_at(time)
+    assert (len(nothing), list(nothing), nothing["time"].dtype) == (0, list(some), some["time"].dtype)
+    assert set(chronicle.to_frame([], RULES)) >= {*some, "probability", "latest"}
+
+
+def test_forecasts_make_a_frame_too():
+    now, soon = "2026-03-14T10:00:00Z", "2026-03-14T11:00:00Z"
+    likely = {"chronicle": "ajar", "args": ["d"], "time": now, "probability": 0.5, "interval": [now, soon]}
+    frame = chronicle.to_frame([likely, likely | {"args": ["e"], "probability": 0, "interval": None}], RULES)
+    assert frame[["door", "probability", "latest"]].values.tolist() == [
+        ["d", 0.5, pd.Timestamp(soon)],
+        ["e", 0, pd.NaT],
+    ]
