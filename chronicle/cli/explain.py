@@ -9,6 +9,7 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.batch import until_in
+from chronicle.cli.inputs import stream_of
 from chronicle.cli.options import (
     BudgetFactor,
     EventOptions,
@@ -55,7 +56,7 @@ def explain(
     gc.disable()
     uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = compiling.load(rules)
-    stream = reading.stream(events, compiled.unit)
+    stream = stream_of(events, reading, compiled.unit, compiled)
     try:
         question = ask(compiled, chronicle, _values(where or []), None, limit)
     except QuestionError as error:

@@ -11,6 +11,7 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
+from chronicle.cli.inputs import stream_of
 from chronicle.cli.options import EventOptions, TimeUnit
 from chronicle.cli.output import visible
 from chronicle.events.error import EventError, counted, quoted
@@ -36,7 +37,7 @@ def peek(
 ) -> None:
     """Show how a file is read: its format, time and type, its first events, and its types and fields."""
     for number, path in enumerate(events):
-        stream = replace(reading, skip_bad=True).stream([path], UNITS[time_unit.value])
+        stream = stream_of([path], replace(reading, skip_bad=True), UNITS[time_unit.value])
         for line in chain([""] * bool(number), _report(stream, first)):
             sys.stdout.buffer.write(f"{visible(line)}\n".encode())
             sys.stdout.flush()
@@ -51,7 +52,7 @@ def _report(stream: Stream, shown: int) -> Iterator[str]:
     except EventError:
         # What the file holds helps to choose the option that the error asks for.
         with suppress(EventError, StopIteration):
-            block = next(one for one in source.blocks(stream.dialect) if one.places)
+            block = next(one for one in source.blocks(stream.readers[0].dialect) if one.places)
             yield f"{source.name}: {', '.join(stream.dialect.steps)}"
             yield from _listed("first records", block.records()[:shown])
         raise
@@ -71,7 +72,7 @@ def _report(stream: Stream, shown: int) -> Iterator[str]:
 
 def _origins(stream: Stream, event: Event) -> Iterator[str]:
     """The fields that gave the `event` its time and its type."""
-    decoder, record = stream.decoder, event.record()
+    decoder, record = stream.readers[0].decoder, event.record()
     layout = decoder.layout(record)
     names = [".".join(path) for path in layout.time]
     if layout.has_choice:

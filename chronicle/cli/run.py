@@ -28,6 +28,7 @@ from chronicle.cli.options import (
     default_workers,
     duration,
     memory_in_bytes,
+    own_options,
 )
 from chronicle.cli.output import OutputOptions, ResultWriter
 from chronicle.cli.progress import NoteOptions
@@ -97,6 +98,8 @@ def run(
     reading.until(until, compiled.unit)
     if profile and (follow or spark):
         raise BadParameter("it cannot be combined with --follow or --spark", param_hint="--profile")
+    if (follow or spark) and any(own_options(one)[1] for one in events):
+        raise BadParameter("with --follow or --spark, a file has no options of its own", param_hint="EVENTS")
     if spark is not None:
         from chronicle.cli.spark import run_on_spark
 
@@ -123,7 +126,9 @@ def run(
             compiled, engine, events, reading, clock, until, printing.writer(compiled, bool(uncertainty))
         )
     else:
-        stream = reading.stream(events, compiled.unit)
+        from chronicle.cli.inputs import stream_of
+
+        stream = stream_of(events, reading, compiled.unit, compiled)
         stream.only = None if report else compiled.types
         last = until_in(stream, until)
         # Read the input first, so that an error in it comes before any output, even a header.

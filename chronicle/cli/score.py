@@ -38,13 +38,14 @@ def score(
     """Print the precision, recall and F1 of rules against labelled episodes."""
     from chronicle import learn
     from chronicle.batch import Suspended
+    from chronicle.cli.inputs import stream_of
 
     if not labelling.given:
         raise BadParameter("give --labels FILE or --label-field FIELD")
     compiled = compiling.load(rules)
     # Refuse a bad --until before the events are read.
     reading.until(until, compiled.unit)
-    stream = reading.stream(events, compiled.unit)
+    stream = stream_of(events, reading, compiled.unit, compiled)
     try:
         scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=noting.note)
     except Suspended as error:

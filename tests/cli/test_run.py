@@ -230,3 +230,28 @@ def test_the_other_commands_that_print_notes_can_be_quiet(command, folder):
     plain, quiet = (CliRunner().invoke(app, [command, *arguments, *more]) for more in ([], ["--quiet"]))
     assert plain.stderr
     assert (quiet.exit_code, quiet.stdout, quiet.stderr) == (0, plain.stdout, "")
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "At,start,key\n2026-03-14 10:00:00,2026-03-14 09:59:00,x\n"),
+        ("a.jsonl", '{"At": "2026-03-14 10:00:00", "start": "2026-03-14 09:59:00", "key": "x"}\n'),
+    ],
+)
+def test_a_file_can_have_options_of_its_own(folder, name, text):
+    (folder / "events.csv").write_text("time,type,key\n2026-03-14 09:00:05,reply,x\n")
+    (folder / name).write_text(text)
+    assert f"write it as '{name}#time_field=" in str(run(name).exception)
+    [found] = map(json.loads, run(f"{name}#type=ask&time-field=At&timezone=Europe/Paris").stdout.splitlines())
+    assert (found["chronicle"], found["time"]) == ("answered", "2026-03-14T09:00:05Z")
+    assert found["events"][0]["start"] == "2026-03-14T08:59:00Z"
+
+
+def test_options_of_a_file_are_checked(folder):
+    (folder / "run#type=1.csv").write_text(EVENTS)
+    assert run("run#type=1.csv").exit_code == 0
+    assert "no option 'typ'" in run("events.csv#typ=ask").stderr
+    assert "with --follow" in run("events.csv#type=ask", "--follow").stderr
+    (folder / "rules.crs").write_text("chronicle late { event(ask[due=?d], T) time(?d) < T }")
+    assert "with time(...)" in run("events.csv#timezone=Europe/Paris").stderr
