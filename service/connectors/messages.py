@@ -12,6 +12,7 @@ from operator import itemgetter
 from typing import Any, Final
 
 from chronicle.events.error import EventError
+from chronicle.events.time import DURATIONS
 from chronicle.readers.text import preview
 
 from ..core import intake, rejections
@@ -28,8 +29,15 @@ _FIRST_BYTE: Final = itemgetter(slice(1))
 def take(ledger: Ledger, reading: Reading, delivered: Sequence[Messages]) -> None:
     """The watermark waits for the last of them, so that one partition does not make another late."""
     runs = [run for messages in delivered for run in _runs(messages, reading)]
+    rejected = ledger.tally["rejected", ""]
     for run in runs:
         _take(ledger, reading, run, has_more=run is not runs[-1])
+    # Unlike a request's sender, a producer gets no answer that would tell it.
+    if ledger.tally["rejected", ""] > rejected:
+        text = (
+            f"events from {reading.source!r} were rejected in the last minute; GET /rejected has the reasons"
+        )
+        ledger.give_notice(f"rejected from {reading.source}", text, DURATIONS["min"])
 
 
 def _runs(messages: Messages, reading: Reading) -> Iterator[Messages]:

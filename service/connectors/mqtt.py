@@ -25,7 +25,7 @@ from .inbox import Inbox
 _KEEPALIVE: Final = 15  # seconds
 _SESSION_LASTS: Final = 30 * 86_400  # seconds
 _MOST_UNACKNOWLEDGED: Final = 10_000
-_NAMED_LEVEL: Final = re.compile(r"\{(\w+)\}")
+_NAMED_LEVEL: Final = re.compile(r"\{(\w+)(?:=([^#+{}]+))?\}")
 _BARE_VALUE: Final = re.compile(rb"\s*([\w.+-]{1,100})\s*")
 
 
@@ -119,12 +119,16 @@ class Source(Connector[Options]):
         super().__init__(options, context)
         _check(options)
         levels = options.target.split("/")
-        named = {at: found[1] for at, level in enumerate(levels) if (found := _NAMED_LEVEL.fullmatch(level))}
-        levels = ["+" if at in named else level for at, level in enumerate(levels)]
+        named = {}
+        for at, level in enumerate(levels):
+            if found := _NAMED_LEVEL.fullmatch(level):
+                named[at], levels[at] = found[1], found[2] or "+"
         if "#" in levels[:-1] or any(
             re.search("[#+{}]", level) for level in levels if level not in ("#", "+")
         ):
-            raise ConfigurationError("in a topic, + or {name} is a whole level, and # is the last")
+            raise ConfigurationError(
+                "in a topic, +, {name} or {name=value} is a whole level, and # is the last"
+            )
         self._filter = "/".join(levels)
         # The messages of $share/GROUP/FILTER come under topics that fit FILTER.
         skipped = 2 if levels[0] == "$share" else 0

@@ -127,6 +127,9 @@ def test_mqtt_topics_bare_values_and_a_wrong_password(configured, tmp_path):
 url = "mqtt://127.0.0.1:{broker.port}/plant/{{room}}/#"
 type = "reading"
 version = "3.1.1"
+[sources.own]
+url = "mqtt://127.0.0.1:{broker.port}/hall/{{room=r9}}"
+type = "reading"
 [sources.locked]
 {broker.source}
 [sources.posted]
@@ -136,14 +139,19 @@ time_field = "at"
         server = configured(text, ANY, env={"PASSWORD": "wrong-s3cret"})
         eventually(lambda: stored(server) == 1)
         assert "Not authorized" in eventually(lambda: connector(server, "locked")["problem"])
+        eventually(lambda: connector(server, "own")["connected"])
+        broker.publish([b"8"], "hall/r8")
+        broker.publish([b"9", b"{junk"], "hall/r9")
+        eventually(lambda: "events from 'own' were rejected" in str(server.ok("GET", "/health")["problems"]))
         assert server.stop() == 0
         broker.publish([b"ON", b'[{"a": 1}, {"a": 2, "room": "own"}]'], "plant/r2/door")
         server.start()
-        eventually(lambda: stored(server) >= 4)
+        eventually(lambda: stored(server) >= 5)
         server.send_events({"at": time.time()}, source="posted")
         fields = [one["events"][0] for one in server.recognitions(after=0)]
         assert [{k: v for k, v in one.items() if k not in ("time", "type", "at")} for one in fields] == [
             {"topic": "plant/r1/co2", "room": "r1", "value": 21.5},
+            {"topic": "hall/r9", "room": "r9", "value": 9},
             {"topic": "plant/r2/door", "room": "r2", "value": "ON"},
             {"topic": "plant/r2/door", "room": "r2", "a": 1},
             {"topic": "plant/r2/door", "room": "own", "a": 2},
@@ -250,12 +258,14 @@ def test_a_file_is_followed_through_rotations_and_kills(configured, tmp_path):
     server.start()
     eventually(lambda: stored(server) >= 900)
     server.clock(10**6)
-    assert (stored(server), old.exists(), server.ok("GET", "/health")["problems"]) == (900, True, [])
+    # The one bad line is named for a minute.
+    others = [one for one in server.ok("GET", "/health")["problems"] if "were rejected" not in one]
+    assert (stored(server), old.exists(), others) == (900, True, [])
     assert server.standing() == undisturbed(tmp_path, MIXED, events, 10**6)
     assert len(server.ok("GET", "/rejected")["rejected"]) == 1
 
     log.write_text("type,time\n")
-    assert "emptied" in eventually(lambda: server.ok("GET", "/health")["problems"])[0]
+    eventually(lambda: "emptied" in str(server.ok("GET", "/health")["problems"]))
 
 
 def test_a_commit_that_took_effect_but_failed_is_not_repeated(configured, tmp_path):
