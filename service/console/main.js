@@ -5,7 +5,7 @@ import { get, plainly, session } from "./api.js";
 import { currentView } from "./parts/address.js";
 import { fill, h } from "./parts/dom.js";
 import { troubles } from "./parts/troubles.js";
-import { counted, moment } from "./parts/words.js";
+import { counted, moment, readTimesAs, sentence } from "./parts/words.js";
 import { editorView } from "./views/editor.js";
 import { eventsView } from "./views/events.js";
 import { explainView } from "./views/explain.js";
@@ -30,7 +30,7 @@ const views = new Map([
   ["Events", eventsView()],
 ].map(([title, view]) => [title.toLowerCase(), { ...view, link: h("a", { href: `#${title.toLowerCase()}` }, title) }]));
 
-const service = { health: {}, files: [], rules: [], rejected: [] };
+const service = { health: {}, files: [], rules: [], rejected: [], unseen: [] };
 const [login, logout] = ["#login", "#logout"].map((id) => document.querySelector(id));
 let current;
 let wake = () => {};
@@ -58,6 +58,8 @@ async function update() {
   if (health.rules_version !== service.health.rules_version) await loadRules();
   Object.assign(service, { health, rejected: [...service.rejected, ...rejected].slice(-REJECTED_KEPT) });
   if (current === views.get("events")) sessionStorage.setItem("seen", service.rejected.at(-1)?.seq ?? 0);
+  service.unseen = service.rejected.filter(({ seq }) => seq > Number(sessionStorage.getItem("seen")));
+  readTimesAs(health);
   logout.hidden = !session.token;
   if (session.readOnly !== (session.readOnly = health.read_only)) {
     for (const button of document.querySelectorAll("[data-writes]")) button.disabled = session.readOnly;
@@ -78,7 +80,7 @@ async function loadRules() {
 
 function showStatus(failure) {
   const { watermark, events } = service.health;
-  const unseen = service.rejected.filter(({ seq }) => seq > Number(sessionStorage.getItem("seen")));
+  const { unseen } = service;
   const figures = [counted(events ?? 0, "event"), watermark != null && `watermark ${moment(watermark)}`, session.readOnly && "read only"];
   const problems = current === views.get("overview") ? [] : troubles(service.health);
   if (failure) current.fail?.();
@@ -90,7 +92,7 @@ function showStatus(failure) {
     problems.length > TROUBLES_SHOWN && h("p", { class: "mild" }, h("a", { href: "#overview" }, `All ${problems.length} problems`)),
     unseen.length > 0 && h("p", { class: "mild" },
       h("b", {}, `${counted(unseen.length, "event")}${unseen.length < REJECTED_KEPT ? "" : " or more"} rejected: `),
-      plainly(unseen.at(-1).reason), ". ", h("a", { href: "#events" }, "Show")));
+      sentence(plainly(unseen.at(-1).reason)), ". ", h("a", { href: "#events" }, "Show")));
 }
 
 function askForToken(problem) {

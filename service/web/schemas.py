@@ -272,6 +272,7 @@ class Health(BaseModel):
     watermark: Time | None = None
     clock: Literal["auto", "events", "wall"] | None = None
     history: bool | None = None
+    time_unit: str | None = Field(None, description="What a time counts, if it is a number.")
     events: int | None = None
     announced: int | None = None
     revising: bool | None = None

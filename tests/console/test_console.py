@@ -180,7 +180,9 @@ def test_sources_routes_and_their_troubles(serve, receiver, page):
     server.send_events(event("a", time.time() - 90, k=1), source=MARKUP)
     server.send_events(event("a", time.time(), k=1), source="punctual")
     page.goto(str(server.base_url))
-    expect(page.get_by_role("row").filter(has_text=MARKUP)).to_contain_text("all rules, by 1 min")
+    expect(
+        page.get_by_role("row").filter(has_text=MARKUP).locator("[data-heading='Holds up']")
+    ).to_contain_text("1 min")
     expect(page.get_by_label("Summary")).to_contain_text("s behind the wall clock")
     assert page.locator("img").count() == 1
     expect(page.get_by_label("Routes")).to_contain_text("off")

@@ -32,6 +32,35 @@ def test_the_first_screen_says_whether_all_is_well(shared, page):
     expect(page.locator(".verdict")).to_contain_text(re.compile(f"a, b=c.* held at {shared.now}"))
 
 
+def test_all_is_not_well_while_anything_holds_or_was_just_recognized(shared, page):
+    shared.upload("""
+        state ajar[?k] = door[k=?k].angle > 0
+        chronicle probed[?k] { event(probe[k=?k], T) meta { level = low } }
+        chronicle breached[?k] { event(breach[k=?k], T) meta { level = critical, title = "Broken into" } }
+    """)
+    now, summary = shared.now, page.get_by_label("Summary")
+    shared.send_events(event("door", now, k="d", angle=9), event("probe", now, k="d"), event("x", now + 9))
+    page.goto(str(shared.base_url))
+    expect(summary).to_contain_text(
+        "No alarm is raised, but 1 other state holds and something was recognized"
+    )
+    shared.send_events(event("breach", now + 10, k="d"), {"type": "x", "time": "never"})
+    page.reload()
+    expect(summary).to_contain_text("1 serious recognition in the last hour · Events were rejected")
+    expect(page.get_by_label("Alarms")).to_contain_text("Broken into")
+    page.get_by_role("link", name="breached[d]").click()
+    expect(page.get_by_label("Evidence")).to_contain_text("breached[d]")
+
+
+def test_seconds_since_1970_are_shown_as_dates_among_dates(serve, page):
+    server = serve("--workers=0")
+    server.upload(HOT)
+    server.send_events(event("heat", 1773482400, k="a", c=95))
+    server.send_events(event("x", "2026-03-14T10:01:00Z"))
+    page.goto(str(server.base_url))
+    expect(page.get_by_label("Alarms")).to_contain_text("2026-03-14 10:00:00")
+
+
 def test_a_recognition_that_is_withdrawn_says_why_and_keeps_its_address(shared, page):
     shared.upload(UNANSWERED)
     now = shared.now

@@ -11,7 +11,21 @@ export const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${
 // A time is a number of time units, or ISO 8601 in UTC.
 export const isDated = (time) => typeof time === "string";
 export const position = (time) => (isDated(time) ? Date.parse(time) / 1000 : Number(time));
-export const moment = (time) => (isDated(time) ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : String(time));
+export const moment = (time) => (isDated(time = dated(time)) ? time.replace("T", " ").replace(/(\.\d+)?Z$/, "") : String(time));
+
+const MILLISECONDS = { s: 1e3, ms: 1, us: 1e-3, ns: 1e-6 };
+let millisecondsPerUnit = null;
+
+// On a live stream numbers count from 1970, as they do wherever they are mixed with dates.
+export function readTimesAs({ history, clock, watermark, time_unit: unit }) {
+  millisecondsPerUnit = isDated(watermark) || (!history && clock !== "events") ? MILLISECONDS[unit] : null;
+}
+
+// The time as a date, if it stands for one. Made-up times such as 10 do not.
+export function dated(time) {
+  const date = new Date(Number(time) * millisecondsPerUnit);
+  return !isDated(time) && date.getUTCFullYear() >= 2000 ? date.toISOString() : time;
+}
 
 export function duration(amount, dated) {
   if (dated && amount > 0 && amount < 1) return `${Number((1000 * amount).toPrecision(2))}\u00a0ms`;

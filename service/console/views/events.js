@@ -70,7 +70,7 @@ export function eventsView() {
   };
 }
 
-function outcome({ accepted, late, duplicates, rejected = [], watermark, recognized, recognitions }) {
+function outcome({ accepted, late, duplicates, rejected = [], notes = [], watermark, recognized, recognitions }) {
   const figures = [
     accepted === undefined ? `The watermark is ${moment(watermark)}` : `${counted(accepted, "event")} accepted`,
     late && `${late} late`,
@@ -80,6 +80,7 @@ function outcome({ accepted, late, duplicates, rejected = [], watermark, recogni
   ];
   return [
     h("p", { class: "fine" }, `✓ ${figures.filter(Boolean).join(", ")}`),
+    notes.map((note) => h("p", { class: "faint" }, `Note: ${plainly(note)}`)),
     recognitions.slice(0, 10).map((one) => h("p", {}, head(one.chronicle, one.args), ` at ${moment(one.time)}`)),
   ];
 }

@@ -4,12 +4,15 @@ import { call, get, latest } from "../api.js";
 import { address } from "../parts/address.js";
 import { card, changed, empty, fill, h, onChange, problem, table, writing } from "../parts/dom.js";
 import { troubles } from "../parts/troubles.js";
-import { counted, duration, head, isDated, moment, position, severity, stateLink, text } from "../parts/words.js";
+import { counted, dated, duration, head, isDated, moment, position, severity, stateLink, text } from "../parts/words.js";
 import { sourceList } from "./sources.js";
 
 const ALARMS_ASKED = 1000;
 const ALARMS_SHOWN = 50;
 const OTHERS_SHOWN = 10;
+const RECENT_SHOWN = 10;
+const RECENT = "1h";
+const LATELY = "in the last hour";
 const SEVERITIES = ["informational", "info", "low", "medium", "warning", "high", "error", "critical"];
 
 export function overviewView() {
@@ -17,16 +20,17 @@ export function overviewView() {
   const [alarms, routes, costs] = ["Alarms", "Routes", "Costliest rules"].map((name) => card({ "aria-label": name }));
   const sources = sourceList();
   const refusal = h("div");
-  let [service, raised] = [null, null];
+  let [service, found] = [null, null];
 
   const loadAlarms = onChange(latest(
-    () => Promise.all([get("states", { alarms: true, limit: ALARMS_ASKED }), get("states", { limit: OTHERS_SHOWN })]),
-    ([found, all]) => {
-      raised = found;
-      fill(alarms, alarmList(found), otherStates(all));
+    askForAlarms,
+    (answers) => {
+      const { raised, holding, severe, minor } = (found = answers);
+      const isQuiet = !raised.states.length && !severe.recognitions.length;
+      fill(alarms, alarmList(raised), isQuiet && empty("No alarm is raised."), recentList(severe, minor), otherStates(holding));
     },
     (error) => {
-      raised = null;
+      found = null;
       fill(alarms, problem(error));
     }));
   const loadRoutes = latest(() => get("webhooks"), showRoutes, (error) => fill(routes, problem(error)));
@@ -48,16 +52,27 @@ export function overviewView() {
     .then(() => fill(refusal), (error) => fill(refusal, problem(error))).then(changed);
 
   function showVerdict() {
-    const [problems, count] = [troubles(service.health), raised?.states.length];
-    const findings = [
-      !raised && "The alarms cannot be read",
-      count > 0 && `${raised.more ? "Over " : ""}${counted(count, "alarm")} ${count === 1 ? "is" : "are"} raised`,
-      problems.length > 0 && `${counted(problems.length, "problem")} ${problems.length === 1 ? "needs" : "need"} attention`,
+    const problems = troubles(service.health);
+    const { raised, holding, severe, minor } = found ?? {};
+    const urgent = !found ? [] : [
+      raised.states.length > 0 && `${amount(raised.states, raised.more, "alarm")} ${raised.states.length === 1 ? "is" : "are"} raised`,
+      severe.recognitions.length > 0 && `${amount(severe.recognitions, severe.next, "serious recognition")} ${LATELY}`,
     ].filter(Boolean);
+    const faults = [
+      !found && "The alarms cannot be read",
+      problems.length > 0 && `${counted(problems.length, "problem")} ${problems.length === 1 ? "needs" : "need"} attention`,
+      service.unseen.length > 0 && "Events were rejected",
+    ].filter(Boolean);
+    // A state without `meta` may say that a door is shut, or that it is on fire. Only the operator knows.
+    const others = !found ? [] : [
+      holding.states.length > 0 && `${amount(holding.states, holding.more, "other state").toLowerCase()} ${holding.states.length === 1 ? "holds" : "hold"}`,
+      minor.recognitions.length > 0 && `something was recognized ${LATELY}`,
+    ].filter(Boolean);
+    const calm = others.length ? `No alarm is raised, but ${others.join(" and ")}` : "All is well";
     const off = service.rules.filter((rule) => rule.off).length;
-    verdict.dataset.tone = count ? "raised" : findings.length ? "degraded" : "well";
+    verdict.dataset.tone = urgent.length ? "raised" : faults.length ? "degraded" : others.length ? "neutral" : "well";
     fill(verdict,
-      h("h2", {}, findings.join(" · ") || (service.rules.length ? "All is well" : "There are no rules yet")),
+      h("h2", {}, [...urgent, ...faults].join(" · ") || (service.rules.length ? calm : "There are no rules yet")),
       h("p", { class: "faint" },
         service.rules.length ? h("a", { href: "#rules" }, counted(service.rules.length, "rule")) : h("a", { href: "#editor" }, "Write one"),
         off > 0 && [", ", h("a", { href: address("rules", { meta: "off=true" }) }, `${off.toLocaleString("en")} switched off`)]),
@@ -80,24 +95,50 @@ export function overviewView() {
   };
 }
 
+// What holds now and what was recognized lately, each split into the alarms and the rest.
+async function askForAlarms() {
+  const recent = (alarms, limit) => get("recognitions", { alarms, since: RECENT, order: "newest", limit });
+  const [raised, holding, severe, minor] = await Promise.all([
+    get("states", { alarms: true, limit: ALARMS_ASKED }),
+    get("states", { alarms: false, limit: OTHERS_SHOWN }),
+    recent(true, RECENT_SHOWN),
+    recent(false, 1),
+  ]);
+  return { raised, holding, severe, minor };
+}
+
+const amount = (items, more, noun) => `${more ? "Over " : ""}${counted(items.length, noun)}`;
+const said = ({ meta }) => (meta?.text ?? meta?.title) != null && h("p", {}, String(meta.text ?? meta.title));
+
 function alarmList({ states, more, watermark }) {
   const rank = ({ meta }) => SEVERITIES.indexOf(String(meta?.severity ?? meta?.level).toLowerCase());
-  const worst = states.toSorted((one, other) => rank(other) - rank(one) || position(other.start) - position(one.start));
+  const began = ({ start }) => position(dated(start));
+  const worst = states.toSorted((one, other) => rank(other) - rank(one) || began(other) - began(one));
   const rows = worst.slice(0, ALARMS_SHOWN).map((one) => [
-    [h("a", { href: stateLink(one) }, head(one.state, one.args)), " ", severity(one), one.meta?.text && h("p", {}, String(one.meta.text))],
-    h("time", { title: `for ${duration(position(watermark) - position(one.start), isDated(one.start))}` }, moment(one.start)),
+    [h("a", { href: stateLink(one) }, head(one.state, one.args)), " ", severity(one), said(one)],
+    h("time", { title: `for ${duration(position(dated(watermark)) - began(one), isDated(dated(one.start)))}` }, moment(one.start)),
   ]);
   const cut = states.length > rows.length && `the ${rows.length} most severe${more ? ` of the oldest ${states.length.toLocaleString("en")}` : ""}`;
   return [
     h("h2", {}, "Alarms ", cut && h("small", {}, cut, "; ", h("a", { href: address("states", { from: "now" }) }, "see all"))),
-    rows.length ? table(["Alarm", "Since"], rows) : empty("No alarm is raised."),
+    rows.length > 0 && table(["Alarm", "Since"], rows),
   ];
 }
 
-// Without `meta`, a state may as well say that a door is shut. So it is listed, but does not count against "all is well".
+function recentList({ recognitions, next }, minor) {
+  const rows = recognitions.map((one) => [
+    [h("a", { href: address("recognitions", { seq: one.seq }) }, head(one.chronicle, one.args)), " ", severity(one), said(one)],
+    h("time", {}, moment(one.time)),
+  ]);
+  return [
+    rows.length > 0 && table([`Recognized ${LATELY}`, "At"], rows),
+    (next !== null || minor.recognitions.length > 0)
+      && h("p", { class: "foot" }, h("a", { href: address("recognitions", { from: RECENT }) }, `All recognitions ${LATELY}`)),
+  ];
+}
+
 function otherStates({ states, more }) {
-  const others = states.filter((one) => !one.meta);
-  const rows = others.map((one) => [
+  const rows = states.map((one) => [
     [h("a", { href: stateLink(one) }, head(one.state, one.args)), one.value !== true && ` is ${text(one.value)}`],
     h("time", {}, moment(one.start)),
   ]);

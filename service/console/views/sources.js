@@ -18,7 +18,7 @@ export function sourceList() {
       last == null ? "" : h("time", {}, moment(last)),
       offset == null ? "" : `${span(Math.abs(offset))} ${offset < 0 ? "ahead" : "behind"}`,
       delay == null ? "" : span(Math.max(delay - Math.min(offset, 0), 0)),
-      holds ? `all rules, by ${span(holds)}` : "",
+      holds ? span(holds) : "",
     ]);
     const links = connectors.map(({ name, protocol, connected, problem: cause, lag, lag_unit: unit }) => [
       [h("b", {}, name), " ", h("span", { class: "faint" }, protocol)],

@@ -40,6 +40,7 @@ async def health(request: Request, service: Running) -> Response:
         "watermark": service.format_time(status.watermark),
         "clock": service.settings.clock,
         "history": status.history,
+        "time_unit": service.settings.time_unit,
         "events": status.events,
         "announced": status.announced,
         "revising": status.revising,

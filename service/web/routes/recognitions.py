@@ -13,6 +13,7 @@ from chronicle import Rules
 from chronicle.events.time import FOREVER, LIMIT
 from chronicle.language.diagnostics import did_you_mean
 
+from ...alarming import narrowed
 from ...delivery.feed import OutputFeed
 from ...refusal import Refusal
 from ...settings import MAX_STREAMS
@@ -36,6 +37,7 @@ class RecognitionQuery(schemas.Parameters):
     order: Literal["oldest", "newest"] = "oldest"
     limit: schemas.Limit = 1000
     retracted: bool = Field(False, description="Also list those that were retracted, marked as such.")
+    alarms: bool | None = Field(None, description="Only those of a severity above low; or only the others.")
 
 
 @router.get("/recognitions", response_model=schemas.Recognitions)
@@ -43,8 +45,10 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
     """Recognitions by time, oldest first. By default, retracted ones are left out."""
     instant, seq = _cursor(query.after)
     by_seq = seq is not None and instant is None
+    rules = service.writer.status.rulebook.rules
+    names = narrowed(query.chronicle, rules.chronicles, query.alarms)
     output_query = OutputQuery(
-        query.chronicle,
+        names or [],
         service.query_time("since", query.since, -FOREVER),
         service.query_time("until", query.until),
         conditions(query.where),
@@ -58,7 +62,7 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
         await service.writer.completed()
 
     def look(store: Store) -> tuple[list[Announcement], set[int]]:
-        found = store.output.recognitions(output_query)
+        found = [] if names is None else store.output.recognitions(output_query)
         return found, store.output.retracted_among([one.seq for one in found if query.retracted])
 
     found, retracted = await service.query(look)
@@ -68,7 +72,7 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
     records = [
         Raw(one.record[:-1] + b',"retracted":true}' if one.seq in retracted else one.record) for one in page
     ]
-    notes = {} if found else misspellings(service.writer.status.rulebook.rules, query.chronicle, query.where)
+    notes = {} if found else misspellings(rules, query.chronicle, query.where)
     return answer({"recognitions": records, "next": cursor} | notes)
 
 

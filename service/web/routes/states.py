@@ -8,8 +8,8 @@ from pydantic import Field
 
 from chronicle.events.time import FOREVER, LIMIT
 
+from ...alarming import narrowed
 from ...core.ledger import Ledger
-from ...core.rulebook import meta_of
 from ...refusal import Refusal
 from ...store.output import OutputQuery
 from .. import schemas
@@ -25,7 +25,7 @@ class StateQuery(schemas.Parameters):
     until: str | None = Field(None, description="Those that held at this time or earlier.")
     limit: schemas.Limit = 1000
     arg: str | None = Field(None, description="Those that have this value among their arguments.")
-    alarms: bool = Field(False, description="Only the states that are written with `meta`.")
+    alarms: bool | None = Field(None, description="Only the states that have `meta`; or only the others.")
     order: Literal["oldest", "newest"] = Field(
         "oldest", description="The first to begin, or the last to end."
     )
@@ -40,14 +40,13 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
         "at" if query.at else "since", query.at or query.since, -FOREVER if query.until else FOREVER
     )
     until = since if query.at else service.query_time("until", query.until)
-    names = query.state
-    if query.alarms:
-        alarms = [one.name for one in service.writer.status.rulebook.rules.states if meta_of(one) is not None]
-        names = [name for name in alarms if name in query.state or not query.state]
-    output_query = OutputQuery(names, since, until, order=query.order, limit=query.limit + 1, arg=query.arg)
+    names = narrowed(query.state, service.writer.status.rulebook.rules.states, query.alarms)
+    output_query = OutputQuery(
+        names or [], since, until, order=query.order, limit=query.limit + 1, arg=query.arg
+    )
 
     def look(ledger: Ledger) -> tuple[list[object], int]:
-        if query.alarms and not names:
+        if names is None:
             return [], ledger.progress.watermark
         found = _lasting(ledger, output_query)
         found += [(began, Raw(record)) for began, record in ledger.store.output.intervals(output_query)]
