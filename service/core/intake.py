@@ -43,6 +43,16 @@ class Content(NamedTuple):
     decoder: Decoder | None = None
 
 
+class Counts(NamedTuple):
+    """Of one request's events, under the names that its answer has."""
+
+    accepted: int
+    duplicates: int = 0
+    late: int = 0
+    too_old: int = 0
+    ahead: int = 0
+
+
 type Read = Callable[[Rulebook], Content]
 
 
@@ -78,7 +88,7 @@ def take(ledger: Ledger, post: Post) -> Answer:
         return earlier[1]
     try:
         content = post.read(ledger.spaces.rulebook)
-        batch, packed = _admitted(ledger, content, post)
+        batch, packed = admitted(ledger, content, post)
     except EventError as error:
         # `run` would refuse the whole file for this error.
         reason = rejections.in_parameters(str(error))
@@ -91,51 +101,64 @@ def take(ledger: Ledger, post: Post) -> Answer:
 
 
 def _answer(ledger: Ledger, content: Content, post: Post, batch: Batch, packed: bytes) -> Answer:
-    records, first_seq = content.records, ledger.progress.next_seq
-    accepted, rejected = batch.count, batch.rejected
-    ahead = late = too_old = 0
+    records, rejected, first_seq = content.records, batch.rejected, ledger.progress.next_seq
     ledger.news = News()
-    if accepted:
-        ledger.progress.dated, marks = batch.dated, ledger.revisions.span
-        # Stamped events are on time by definition, and so say nothing of their sender's clock.
-        source = f"{post.source} (stamped)" if batch.stamped else post.source
-        ahead = ledger.observe(source, batch)
-        if ahead and ledger.clock.mode == "auto" and ledger.clock.sources[source].live:
-            text = f"events from {source!r} are far ahead of its clock, and are judged only when their time comes"
-            ledger.give_notice(f"fast producer of {source}", text, DURATIONS["min"])
-        if any(event.time < ledger.progress.watermarks.of(event.type) for event in batch.events):
-            rewinding.wait_for_slowest(ledger)
-        late, too_old, last_late = ledger.take(batch, packed, post.columns, post.has_more)
-        untangling.untangle(ledger)
-        if late > too_old:
-            withholding.note_late(ledger, post.source, late - too_old, last_late)
-        if ledger.revisions.span != marks:
-            revision.revise_in_request(ledger)
-    if too_old:
-        limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
-        text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
-        ledger.give_notice("too old", text, _DEGRADED_FOR)
-    duplicates = len(records) - accepted - len(rejected)
-    counts = {"accepted": accepted, "duplicates": duplicates, "late": late, "too_old": too_old}
-    for name, count in counts.items():
-        if count:
-            ledger.tally[name, ""] += count
-    body = {
-        **counts,
-        "ahead": ahead,
-        "stamped": accepted if batch.stamped else 0,
-        "first_seq": first_seq if accepted else None,
-        "rejected": _keep_rejected(ledger, content, post, rejected) if rejected else [],
-        **recognitions_in(ledger.news),
-    }
-    if notes := [*batch.notes, *content.notes]:
-        body["notes"] = list(map(rejections.in_parameters, notes))
+    counts = accept(ledger, post, batch, packed) if batch.count else Counts(0)
+    if duplicates := len(records) - batch.count - len(rejected):
+        ledger.tally["duplicates", ""] += duplicates
+    batch.notes += content.notes
+    body = receipt(counts._replace(duplicates=duplicates), first_seq, batch, ledger.news)
+    if rejected:
+        body["rejected"] = _keep_rejected(ledger, content, post, rejected)
     if post.brief:
         body |= {"rejected": body["rejected"][:1], "recognitions": []}
     if rejected and len(rejected) == len(records):
         detail = f"no event was accepted; the first: {body['rejected'][0]['reason']}"
         return Answer(422, json.encode(Refusal(422, detail, **body).document()))
     return Answer(200, json.encode(body))
+
+
+def accept(ledger: Ledger, post: Post, batch: Batch, packed: bytes) -> Counts:
+    """Log what `admitted` gave, and recognize."""
+    ledger.progress.dated, marks = batch.dated, ledger.revisions.span
+    # Stamped events are on time by definition, and so say nothing of their sender's clock.
+    source = f"{post.source} (stamped)" if batch.stamped else post.source
+    ahead = ledger.observe(source, batch)
+    if ahead and ledger.clock.mode == "auto" and ledger.clock.sources[source].live:
+        minutes = round((batch.latest - ledger.clock.sources[source].newest) / DURATIONS["min"])
+        text = (
+            f"events from {source!r} are far ahead of its clock, by {minutes:,} min, and are judged only when"
+            " their time comes; if they are in local time, give them a `source` and a `timezone` of their own"
+        )
+        ledger.give_notice(f"fast producer of {source}", text, DURATIONS["min"])
+    if any(event.time < ledger.progress.watermarks.of(event.type) for event in batch.events):
+        rewinding.wait_for_slowest(ledger)
+    late, too_old, last_late = ledger.take(batch, packed, post.columns, post.has_more)
+    untangling.untangle(ledger)
+    if late > too_old:
+        withholding.note_late(ledger, post.source, late - too_old, last_late)
+    if ledger.revisions.span != marks:
+        revision.revise_in_request(ledger)
+    if too_old:
+        limit = format_time(ledger.progress.revisable, ledger.settings.unit, ledger.progress.dated)
+        text = f"events from {post.source!r} were stored but not judged: --retention has purged all before {limit}"
+        ledger.give_notice("too old", text, _DEGRADED_FOR)
+    for name, count in {"accepted": batch.count, "late": late, "too_old": too_old}.items():
+        if count:
+            ledger.tally[name, ""] += count
+    return Counts(batch.count, 0, late, too_old, ahead)
+
+
+def receipt(counts: Counts, first_seq: int, batch: Batch, news: News) -> dict[str, Any]:
+    """The answer to a request whose events were in `batch`, if none was rejected."""
+    body = {
+        **counts._asdict(),
+        "stamped": counts.accepted if batch.stamped else 0,
+        "first_seq": first_seq if counts.accepted else None,
+        "rejected": [],
+        **recognitions_in(news),
+    }
+    return body | {"notes": list(map(rejections.in_parameters, batch.notes))} if batch.notes else body
 
 
 def counts_only(answer: Answer) -> Answer:
@@ -153,7 +176,7 @@ def recognitions_in(news: News) -> dict[str, Any]:
     }
 
 
-def _admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
+def admitted(ledger: Ledger, content: Content, post: Post) -> tuple[Batch, bytes]:
     """The events to accept, and their form in the log. Most batches need no look at each event.
 
     The workers read the events from that form, so the batch may leave out those that cannot be late.

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from itertools import batched
 from typing import Final, NamedTuple
 
 from ..store import Store
@@ -13,6 +12,8 @@ from ..workers.worker import Task
 _KEYS_A_TURN: Final = 1000
 # The keys of stateless rules are whole requests.
 _REQUESTS_A_TASK: Final = 10
+# Busy keys get smaller tasks, so that a step of the replay takes about this many events and holds up no request.
+_EVENTS_A_STEP: Final = 3000
 # More tasks than this start only for the marks of the request at hand.
 _MOST_RUNNING: Final = 16
 # While requests keep coming, revisions get this share of the time, and may run ahead of it by some seconds.
@@ -34,6 +35,8 @@ class RevisionQueue:
         self.span: tuple[int, int] | None = None
         self.withholding = False
         self._tasks = 0
+        # By keyspace.
+        self._keys_a_task: dict[int, int] = {}
         # The id of the last mark that has had its chance to go first.
         self._newest = 0
         self._credit, self._credited = _ADVANCE, time.monotonic()
@@ -73,11 +76,17 @@ class RevisionQueue:
                 shares[space, owner_of(plans[space], key_of(key), workers)].append(key)
             for (space, worker), keys in shares.items():
                 is_stateless = plans[space].kind == "stateless"
-                [some, *_] = batched(keys, _REQUESTS_A_TASK if is_stateless else len(keys), strict=False)
+                some = keys[: _REQUESTS_A_TASK if is_stateless else self._keys_a_task.get(space)]
                 taken.update((space, key) for key in some)
                 # A worker serves its last task first.
-                tasks[worker].insert(0, self._start(space, list(some)))
+                tasks[worker].insert(0, self._start(space, some))
         return tasks
+
+    def end(self, id: int, largest_step: int) -> Running:
+        ended = self.running.pop(id)
+        space, keys = ended.task.space, len(ended.task.stale)
+        self._keys_a_task[space] = max(1, keys * _EVENTS_A_STEP // max(1, largest_step))
+        return ended
 
     def _start(self, space: int, keys: list[str]) -> Task:
         marks, stale = self._stale.marks(space, keys), dict[str, int]()

@@ -236,15 +236,18 @@ class Worker:
             space.mark_stale(events)
 
     def revise(self, tasks: list[Task], seconds: float, doubted: Watermarks) -> dict[int, Outcome]:
-        """Start these revisions, and work on all for some `seconds`, newest first. Returns those that are done."""
+        """Start these revisions, and work for some `seconds`, newest first. Returns those that are done."""
         deadline, done = time.monotonic() + seconds, {}
         for id, space, stale in tasks:
             if space in self.stateless:
                 done[id] = self.stateless[space].revise(list(stale))
             else:
                 self._revisions[id] = self.spaces[space].revision(stale)
-        for id, revision in reversed(list(self._revisions.items())):
-            if revision.advance(self.host.now, deadline):
+        waiting = list(reversed(self._revisions.items()))
+        for at, (id, revision) in enumerate(waiting):
+            # However short the time, the newest takes a step, and so does the oldest.
+            has_turn = at in (0, len(waiting) - 1) or time.monotonic() < deadline
+            if has_turn and revision.advance(self.host.now, deadline):
                 done[id] = self.spaces[revision.plan.id].finish(self._revisions.pop(id), doubted)
         self._tell_of_tangles()
         return done

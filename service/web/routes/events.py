@@ -25,6 +25,7 @@ from ...store import Store
 from .. import posts, schemas
 from ..answers import PROBLEM, Running, answer, body_of, described_as
 from ..bodies import Body, media_type_of
+from ..gatherer import LARGEST_GATHERED, Gatherer
 from .recognitions import conditions
 
 router = APIRouter(tags=["events"])
@@ -81,7 +82,10 @@ async def take_events(request: Request, service: Service) -> Response:
         post.key, post.digest = key, digest
         # Fluent Bit reads 4 KB of an answer, and sends the batch again if there is more.
         post.brief = headers.get(b"user-agent", b"").startswith(b"Fluent-Bit")
-        taken = await service.writer.write(lambda ledger: intake.take(ledger, post))
+        if len(data) > LARGEST_GATHERED or key or post.brief or post.columns:
+            taken = await service.writer.write(lambda ledger: intake.take(ledger, post))
+        else:
+            taken = await _gatherer(query, service).take(post)
     status, body = intake.counts_only(taken) if request.scope.get("anonymous") else taken
     return Response(body, status, media_type="application/json" if status == 200 else PROBLEM)
 
@@ -89,6 +93,11 @@ async def take_events(request: Request, service: Service) -> Response:
 @lru_cache(maxsize=64)
 def _reading(query: bytes, service: Service) -> posts.Reading:
     return posts.Reading(parse_qs(query.decode(errors="replace")), service.settings)
+
+
+@lru_cache(maxsize=1024)
+def _gatherer(query: bytes, service: Service) -> Gatherer:
+    return Gatherer(service.writer)
 
 
 class EventQuery(schemas.Parameters):
