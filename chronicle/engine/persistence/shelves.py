@@ -299,6 +299,9 @@ class Debts(Shelf):
     def items(self) -> list[Any]:
         return self.meter.packed()
 
+    def size(self) -> int:
+        return len(self.meter.debts) + len(self.meter.aside)
+
     def key(self, item: Any) -> object:
         return item[0]
 
