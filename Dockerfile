@@ -7,10 +7,11 @@ FROM ${BASE_IMAGE} AS build
 RUN apt-get update \
  && apt-get install -y --no-install-recommends gcc libc6-dev \
  && rm -rf /var/lib/apt/lists/*
+ARG EXTRAS=apprise,connectors,hidden,sigma
 WORKDIR /source
 COPY . .
 RUN python3 -m venv /opt/chronicle \
- && /opt/chronicle/bin/pip install --no-cache-dir --constraint requirements.lock ".[apprise,connectors]" \
+ && /opt/chronicle/bin/pip install --no-cache-dir --constraint requirements.lock ".[${EXTRAS}]" \
  && version="$(/opt/chronicle/bin/chronicle --version)" \
  && case "$version" in *"(compiled)") ;; *) echo "$version: the base image lacks Python's headers"; exit 1 ;; esac
 
