@@ -34,10 +34,19 @@ def read(chunks: Iterable[bytes], dialect: Dialect) -> Iterator[Columns]:
 
 
 def _columns(texts: pa.Array, dialect: Dialect) -> dict[str, pa.Array]:
-    head, request, numbers, referrer, _, agent, rest = _cut_at_quotes(texts)
+    head, request, numbers, referrer, between, agent, rest = _cut_at_quotes(texts, 7)
     who, bracketed = cut(head, " [", 2, from_end=True)
     time = pc.binary_slice(bracketed.cast(pa.binary()), 0, -2)
     _, status, size, after = cut(numbers, " ", 4)
+    # After a word that is not quoted, a quoted one is no referrer or agent.
+    if (is_extra := _has_word(between)).true_count:
+        agent, rest = (
+            pc.if_else(is_extra, "", agent),
+            pc.if_else(is_extra, _cut_at_quotes(texts, 5)[-1], rest),
+        )
+    if (is_extra := _has_word(after)).true_count:
+        referrer, agent = (pc.if_else(is_extra, "", one) for one in (referrer, agent))
+        rest = pc.if_else(is_extra, cut(_cut_at_quotes(texts, 3)[-1], " ", 4)[-1], rest)
     return {
         "time": time.view(pa.string()) if dialect.has_time_format else _as_iso(time),
         "type": pa.repeat("request", len(texts)),
@@ -48,18 +57,22 @@ def _columns(texts: pa.Array, dialect: Dialect) -> dict[str, pa.Array]:
         "bytes": unless(pc.replace_substring(size, ".0", ""), "-").cast(pa.int64()).fill_null(0),
         "referrer": unless(referrer, "-"),
         "agent": unless(agent, "-"),
-        "extra": unless(pc.ascii_trim_whitespace(pc.binary_join_element_wise(after, rest, ""))),
+        "extra": unless(pc.ascii_trim_whitespace(rest)),
     }
 
 
-def _cut_at_quotes(texts: pa.Array) -> list[pa.Array]:
+def _has_word(texts: pa.Array) -> pa.Array:
+    return pc.not_equal(pc.ascii_ltrim(texts, " "), "")
+
+
+def _cut_at_quotes(texts: pa.Array, count: int) -> list[pa.Array]:
     whole = text_of(texts)
     if b' "" [' in whole:
         texts = pc.replace_substring_regex(texts, r'^([^"]*) "" \[', r"\1 - [")
     escapes = _ESCAPES if b"\\" in whole else []
     for written, hidden, _ in escapes:
         texts = pc.replace_substring(texts, written, hidden)
-    parts = cut(texts, '"', 7)
+    parts = cut(texts, '"', count)
     for _, hidden, meant in escapes:
         parts = [pc.replace_substring(part, hidden, meant) for part in parts]
     return parts

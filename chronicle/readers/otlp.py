@@ -1,6 +1,7 @@
 """OpenTelemetry's logs and metrics (OTLP), in JSON or protobuf. Each log record and data point is an event."""
 
 import math
+import re
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
@@ -19,9 +20,16 @@ from chronicle.readers.lines import LONGEST_RECORD, TooLong, numbered_lines
 from chronicle.readers.nesting import TOO_DEEP, is_shallow
 from chronicle.readers.wrappers import opened, with_attributes
 
-_SEVERITIES = dict(
-    enumerate((name for name in ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL") for _ in "1234"), 1)
-)
+_LEVELS = [
+    (name, step) for name in ("TRACE", "DEBUG", "INFO", "WARN", "ERROR", "FATAL") for step in ("", 2, 3, 4)
+]
+# JSON may also give a severity's number as text, or by its name in protobuf.
+_SEVERITIES = {
+    key: name
+    for number, (name, step) in enumerate(_LEVELS, 1)
+    for key in (number, str(number), f"SEVERITY_NUMBER_{name}{step}")
+}
+_TIME_KEY = re.compile(rb'time_?unix_?nano"\s*:', re.IGNORECASE)
 _KINDS_OF_METRIC = ("gauge", "sum", "histogram", "exponential_histogram", "summary")
 _NO_RECORDED_VALUE = 1
 # The bytes that an event takes besides those of its resource.
@@ -42,9 +50,15 @@ def events_in(text: bytes, dialect: Dialect) -> list[Record]:
     """Those of one request in JSON. Raises EventError."""
     dialect.check_unpacked(_OWN_BYTES * text.count(b"{"))
     try:
-        return _Request(dialect).events(*_parsed(text))
+        events = _Request(dialect).events(*_parsed(text))
     except (msgspec.DecodeError, UnicodeError) as error:
         raise EventError(f"not valid OTLP: {error}") from None
+    # OTLP has readers pass over unknown names, which would lose all of an outdated or misspelt request.
+    if not events and _TIME_KEY.search(text):
+        raise EventError(
+            "not valid OTLP: its records are in no 'scopeLogs.logRecords' or 'scopeMetrics.metrics'"
+        )
+    return events
 
 
 def _parsed(text: bytes) -> tuple[Sequence[Any], Sequence[Any]]:
@@ -103,10 +117,10 @@ class _Request:
 
     def events(self, logs: Iterable[Any], metrics: Iterable[Any]) -> list[Record]:
         for resource in logs:
-            for scope, shared in _scopes(resource, resource.scope_logs, self):
+            for scope, shared in self._scopes(resource, resource.scope_logs):
                 self._add_logs(scope.log_records, shared)
         for resource in metrics:
-            for scope, shared in _scopes(resource, resource.scope_metrics, self):
+            for scope, shared in self._scopes(resource, resource.scope_metrics):
                 for metric in scope.metrics:
                     for kind in filter(metric.HasField, _KINDS_OF_METRIC):
                         self._add_points(metric, kind, shared)
@@ -117,13 +131,22 @@ class _Request:
             event["time"] = time
         return self._events
 
-    def count(self, shared: Record, copies: int) -> None:
+    def _scopes(self, resource: Any, scopes: Iterable[Any]) -> Iterator[tuple[Any, Record]]:
+        """Each with the fields that all its records share."""
+        shared = _with_pairs({}, resource.resource.attributes)
+        for scope in scopes:
+            self._count(shared, 1)
+            name = scope.scope.name
+            named = shared | {"scope": name} if name and "scope" not in shared else shared
+            yield scope, _with_pairs(named, scope.scope.attributes)
+
+    def _count(self, shared: Record, copies: int) -> None:
         """Each event gets a copy of its resource's attributes, so a small request could fill the memory."""
         self._size += (len(msgspec.json.encode(shared)) + _OWN_BYTES) * copies
         self._dialect.check_unpacked(self._size)
 
     def _add_logs(self, records: Sequence[Any], shared: Record) -> None:
-        self.count(shared, len(records) + 1)
+        self._count(shared, len(records) + 1)
         add = self._events.append
         # A slice of protobuf's list is much quicker to go through than the list.
         for record in records[:]:
@@ -139,14 +162,16 @@ class _Request:
             if severity := record.severity_text or _SEVERITIES.get(record.severity_number):
                 own["severity"] = severity
             if record.trace_id:
-                own["trace_id"], own["span_id"] = _hex(record.trace_id), _hex(record.span_id)
+                own["trace_id"] = _hex(record.trace_id)
+            if record.span_id:
+                own["span_id"] = _hex(record.span_id)
             add(event := _event(own, shared, record.attributes))
             if "event.name" in event and not record.event_name:
                 event["type"] = event["event.name"] or "log"
 
     def _add_points(self, metric: Any, kind: str, shared: Record) -> None:
         points, name, unit = getattr(metric, kind).data_points, metric.name, metric.unit
-        self.count(shared | {name: unit}, len(points) + 1)
+        self._count(shared | {name: unit}, len(points) + 1)
         for point in points[:]:
             own = {"time": point.time_unix_nano, "type": name}
             if unit:
@@ -169,15 +194,6 @@ def _event(own: Record, shared: Record, pairs: Sequence[Any]) -> Record:
     if len(event) == len(own) + len(shared) + len(pairs):
         return event
     return with_attributes(own, _with_pairs(shared, pairs))
-
-
-def _scopes(resource: Any, scopes: Iterable[Any], request: _Request) -> Iterator[tuple[Any, Record]]:
-    """Each with the fields that all its records share."""
-    shared = _with_pairs({}, resource.resource.attributes)
-    for scope in scopes:
-        request.count(shared, 1)
-        named = shared | {"scope": scope.scope.name} if scope.scope.name and "scope" not in shared else shared
-        yield scope, _with_pairs(named, scope.scope.attributes)
 
 
 def _distribution(point: Any, kind: str) -> Record:

@@ -147,14 +147,16 @@ def _priority(written: str) -> tuple[str | None, str]:
 def _structured(written: pa.Array) -> pa.Array:
     """`[origin ip="10.0.0.1"]` as nested fields."""
     encoded = written.dictionary_encode()
-    values = [list(map(_element, re.findall(_ELEMENT, text))) for text in encoded.dictionary.to_pylist()]
+    values = list(map(_elements, encoded.dictionary.to_pylist()))
     return pa.array(values, _DATA).take(encoded.indices) if values else pa.nulls(len(written), _DATA)
 
 
-def _element(text: str) -> tuple[str, list[tuple[str, str]]]:
+def _elements(text: str) -> dict[str, dict[str, str]]:
     """A parameter that is repeated has all its values, between commas."""
-    parameters: dict[str, str] = {}
-    for name, escaped in _PARAMETER.findall(text):
-        value = re.sub(r'\\([\\"\]])', r"\1", escaped)
-        parameters[name] = f"{parameters[name]},{value}" if name in parameters else value
-    return text[1:-1].partition(" ")[0], list(parameters.items())
+    elements: dict[str, dict[str, str]] = {}
+    for element in re.findall(_ELEMENT, text):
+        parameters = elements.setdefault(element[1:-1].partition(" ")[0], {})
+        for name, escaped in _PARAMETER.findall(element):
+            value = re.sub(r'\\([\\"\]])', r"\1", escaped)
+            parameters[name] = f"{parameters[name]},{value}" if name in parameters else value
+    return elements

@@ -66,6 +66,8 @@ def _unpack(file: IO[bytes], copy: Path, dialect: Dialect) -> None:
         }
         if "xl/workbook.xml" not in parts or len(parts) > _MOST_PARTS:
             raise BadFile("this is a zip archive, but no xlsx workbook; unpack it, or save it as xlsx or CSV")
+        if {part.compress_type for part in parts.values()} - {zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED}:
+            raise BadFile("cannot read it as a workbook: it is compressed in a way that xlsx does not allow")
         dialect.check_unpacked(sum(part.file_size for part in parts.values()))
         strings = [name for name in parts if name.lower().endswith("sharedstrings.xml")]
         shared = b"".join(_content(packed, parts[name]) for name in strings)
@@ -133,6 +135,10 @@ def _has_time(sheet: CalamineSheet, dialect: Dialect) -> bool:
 
 def _as_csv(rows: Iterable[Sequence[Any]], has_decimal_comma: bool) -> Iterator[bytes]:
     for some in batched(rows, 5000, strict=False):
+        # One stray cell may stand below a million empty rows.
+        if some.count([""] * len(some[0])) == len(some):
+            yield b"\n" * len(some)
+            continue
         columns = [_written(column, has_decimal_comma) for column in zip(*some, strict=True)]
         table = pa.record_batch(columns, [""] * len(columns))
         pyarrow.csv.write_csv(table, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))

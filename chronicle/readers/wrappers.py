@@ -154,13 +154,16 @@ def _list_at(path: str, record: Record) -> list[Any]:
 
 def _events_at(path: str, dialect: Dialect, decoder: Decoder, wrapper: Record) -> list[Any]:
     items = _list_at(path, wrapper)
-    if set(map(type, items)) != {dict}:
-        return [_opened_items([item], wrapper, decoder)[0] if type(item) is dict else item for item in items]
-    events = _opened_items(items, wrapper, decoder)
+    objects = [item for item in items if type(item) is dict]
+    events = _opened_items(objects, wrapper, decoder) if objects else []
     if kept := {name: wrapper[name] for name in dialect.keep if name in wrapper}:
         dialect.check_unpacked(len(msgspec.json.encode(kept)) * len(events))
-        return [kept | event for event in events]
-    return events
+        events = [kept | event for event in events]
+    if len(events) == len(items):
+        return events
+    # The other items become bad rows in their places.
+    each = iter(events)
+    return [next(each) if type(item) is dict else item for item in items]
 
 
 def _opened_items(items: list[Record], wrapper: Record, decoder: Decoder) -> list[Record]:

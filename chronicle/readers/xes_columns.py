@@ -26,7 +26,7 @@ _LITERALS = {
     "float": r"^(?:-?(?:0|[1-9]\d{0,14})(?:\.\d{1,20})?(?:[eE][-+]?\d\d?)?|nan|NaN)$",
     "boolean": r"^(?:true|false)$",
 }
-_ODD_BYTES = bytes([*range(32), *b"<&\\"])
+_ODD_BYTES = bytes([*range(32), *b"<&\\\xef"])
 _MOST_MARKUPS = 200
 _MOST_COPIED = 32 << 20
 # What a piece of markup opens.
@@ -118,7 +118,9 @@ def _escaped(texts: pa.Array) -> pa.Array:
     whole = run_together(texts)
     if len(whole.translate(None, _ODD_BYTES)) == len(whole):
         return texts
-    if pc.match_substring_regex(texts, rf"^(?:[^\x00-\x1f<&]|{'|'.join(_ENTITIES)})*$").false_count:
+    if pc.match_substring_regex(
+        texts, rf"^(?:[^\x00-\x1f\x{{fffe}}\x{{ffff}}<&]|{'|'.join(_ENTITIES)})*$"
+    ).false_count:
         raise ValueError
     for written, meant in {"\\": "\\\\", **_ENTITIES}.items():
         texts = pc.replace_substring(texts, written, meant) if written.encode() in whole else texts

@@ -51,6 +51,8 @@ def _rows(lines: LogLines, header: dict[str, list[str]], dialect: Dialect) -> Do
         raise BadFile(
             f"Zeek's rows need a line #fields above them, with up to {MOST_COLUMNS:,} names", lines.places[0]
         )
+    if not all(re.fullmatch(r'[^"\\]+', header[name][0]) for name in ("separator", "set_separator")):
+        raise BadFile("Zeek's separators may not be empty, or hold a quote or a backslash", lines.places[0])
     fits = pc.equal(pc.count_substring(lines.texts, separator), len(names) - 1)
     lines.keep(fits, f"does not have the {len(names)} cells of #fields")
     texts = pc.ascii_rtrim(lines.texts, " ")
@@ -76,7 +78,8 @@ def _values(column: pa.Array, kind: str, header: dict[str, list[str]]) -> pa.Arr
     is_empty = pc.equal(column, header["empty_field"][0])
     if kind.endswith("]"):
         items = pc.split_pattern(column, header["set_separator"][0])
-        values = _values(items.values, kind[:-1].rpartition("[")[2], header)
+        values = _values(items.values, kind.rstrip("]").rpartition("[")[2], header)
+        values = pc.if_else(pc.equal(items.values, header["unset_field"][0]), "null", values)
         joined = pc.binary_join(pa.ListArray.from_arrays(items.offsets, values), ",")
         return pc.if_else(is_empty, "[]", pc.binary_join_element_wise("[", joined, "]", ""))
     column = pc.if_else(is_empty, "", column) if is_empty.true_count else column

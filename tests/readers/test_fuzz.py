@@ -12,14 +12,22 @@ import re
 import msgspec
 import pyarrow as pa
 import pytest
+from google.protobuf.json_format import ParseDict
+from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 from pyarrow import parquet
 
 from chronicle.events.decoder import Decoder, EventError
+from chronicle.events.time import SECOND
 from chronicle.readers import Stream, delimited, inputs
 from chronicle.readers.block import Dialect, Documents
+from chronicle.readers.body import read_body
 from chronicle.readers.live import LiveStream
+from chronicle.readers.options import FormatOptions
 from chronicle.runtime.clock import Clock
 from chronicle.runtime.source import Lateness
+
+from .test_logs import zeek
+from .test_workbooks import workbook
 
 TRIES = int(os.environ.get("CHRONICLE_SCENARIOS", 300)) // 10
 RECORDS = [{"time": n * 7 % 20, "type": "ab"[n % 2], "of": {"key": f"é{n}"}, "n": [n / 4]} for n in range(12)]
@@ -55,6 +63,28 @@ FILES = {
     "gzip": gzip.compress("\n".join(LINES).encode(), mtime=0),
     "parquet": as_parquet(),
 }
+# Logs, wrappers and wide tables, each with its options. Those of a log name its format.
+POINTS = {
+    "dataPoints": [{"timeUnixNano": "1000", "asInt": "3", "attributes": [{"key": "k", "value": {}}]}] * 2
+}
+METRICS = {"resourceMetrics": [{"scopeMetrics": [{"metrics": [{"name": "m", "gauge": POINTS}]}]}]}
+LOGS = {
+    "syslog": '<38>Mar  4 09:00:00 gate sshd[41]: a\n<9>1 2026-03-04T09:00:00Z h a 1 - [b c="\\"d"] e\n' * 4,
+    "access": '::1 - ann [04/Mar/2026:09:00:00 -0700] "GET / HTTP/1.1" 200 5 "-" "a \\"b\\"" 0.2\n' * 6,
+    "logfmt": 'time=1 type=a msg="x=\\"y\\"" n=-3 dir=C:\\new flag\n' * 6,
+    "zeek": zeek("conn", "ts ok tags", "time bool set[count]", *["1772614800.25 T 1,2"] * 6),
+}
+SHAPED = {
+    **{name: (text, {"input_format": name, "year": 2026}) for name, text in LOGS.items()},
+    "otlp": (json.dumps(METRICS), {}),
+    "protobuf": (ParseDict(METRICS, MetricsData()).SerializeToString(), {"input_format": "otlp-metrics"}),
+    "wrapper": (
+        f'{{"device": "d", "rows": [{LINES[0]}, {LINES[1]}]}}\n' * 4,
+        {"records": "rows", "keep": "device"},
+    ),
+    "wide": (FILES["csv"], {"unpivot": "sensor,value"}),
+    "xlsx": (workbook(log={"A1": ["time", "type"], "A2": [1, "a"]}), {}),
+}
 SPLINTERS = [
     *(bytes([byte]) for byte in b"\0\t\n\r \"',;|:.-+[]{}<>&\\/#%0159eExTZ\xff\xc3\x0b\x1c"),
     *map(
@@ -84,14 +114,18 @@ SPLINTERS = [
 
 
 def damaged(name, seed):
-    rng, data = random.Random(f"{name} {seed}"), FILES[name]
+    rng, data = random.Random(f"{name} {seed}"), FILES[name] if name in FILES else SHAPED[name][0]
     data = data if isinstance(data, bytes) else data.encode()
     for _ in range(rng.choice([1, 1, 2, 5])):
         edges = [found.end() for found in re.finditer(rb"[\n{,;] ?", data)]
         at = rng.choice(edges) if edges and rng.random() < 0.4 else rng.randint(0, len(data))
         copied = data[rng.randint(0, len(data)) :][: rng.randrange(40)]
         put = rng.choice([b"", copied, *rng.choices(SPLINTERS, k=4)])
-        cut = len(put) if name == "parquet" else rng.choice([0, 0, 0, 1, 2, 9, rng.randint(0, len(data))])
+        cut = (
+            len(put)
+            if name in ("parquet", "protobuf", "xlsx")
+            else rng.choice([0, 0, 0, 1, 2, 9, rng.randint(0, len(data))])
+        )
         data = data[:at] + put + data[at + cut :]
     return data, rng.choice([1 << 20, 40, 150])
 
@@ -172,3 +206,25 @@ def test_a_damaged_pipe_accounts_for_every_row(name, tmp_path, monkeypatch):
             seed,
             data,
         )
+
+
+@pytest.mark.parametrize("name", SHAPED)
+def test_a_damaged_log_or_wrapper_reads_the_same_as_a_file_and_as_a_body(name, tmp_path):
+    path, options, read = tmp_path / "events", SHAPED[name][1], 0
+    format, fields = FormatOptions.split(options)
+    for seed in range(TRIES // 3):
+        path.write_bytes(data := damaged(name, seed)[0])
+        try:
+            stream = Stream.of(path, SECOND, True, **options)
+            stored = [event.record() for event in stream.events()]
+        except EventError:
+            continue
+        decoder = Decoder(**fields).stateless()
+        batch = decoder.decode(read_body(data, "", (), decoder, format).records)
+        posted = [event.record() for event in sorted(batch.events, key=lambda event: event.time)]
+        assert (stored, stream.stats.skipped) == (posted, len(batch.rejected)), (seed, data)
+        if name in LOGS:
+            rows = [line for line in data.splitlines() if re.match(rb"[\w<:]", line)]
+            assert len(posted) + len(batch.rejected) >= len(rows), (seed, data)
+        read += 1
+    assert read or name == "xlsx"

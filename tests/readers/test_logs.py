@@ -43,7 +43,7 @@ NINE = "2026-03-04T09:00:00"
             },
         ),
         (
-            rf'<165>1 {NINE}Z gate sshd 41 ID7 [a@1 ip="1" ip="2" q="\"\]"][b] {"\ufeff"}[x] y',
+            rf'<165>1 {NINE}Z gate sshd 41 ID7 [a@1 ip="1" ip="2"][b][a@1 q="\"\]"] {"\ufeff"}[x] y',
             {**SSHD, "time": f"{NINE}Z", "message": "[x] y", "facility": "local4", "severity": "notice"}
             | {"msgid": "ID7", "data": {"a@1": {"ip": "1,2", "q": '"]'}, "b": {}}},
         ),
@@ -127,6 +127,8 @@ GET = {**REQUEST, "method": "GET", "path": "/", "protocol": "HTTP/1.1"}
             GET | {"referrer": "\\", "agent": 'a "b"'},
         ),
         (f'::1 - - {WHEN} "GET / HTTP/1.1" 200 0 "-" "-" "10.0.0.1" 0.2', GET | {"extra": '"10.0.0.1" 0.2'}),
+        (f'::1 - - {WHEN} "GET / HTTP/1.1" 200 0 "r" 0.2 "x"', GET | {"referrer": "r", "extra": '0.2 "x"'}),
+        (f'::1 - - {WHEN} "GET / HTTP/1.1" 200 0 rt="1" ct="2" x', GET | {"extra": 'rt="1" ct="2" x'}),
         (f'shop.example:443 ::1 - - {WHEN} "GET / HTTP/1.1" 200 0', GET | {"host": "shop.example:443"}),
         (f'::1, 10.0.0.1 - - {WHEN} "GET / HTTP/1.1" 200 0', GET),
         (rf'::1 - - {WHEN} "\x16\x03 x" 200 0 "-" "-"', REQUEST | {"request": r"\x16\x03 x"}),
@@ -175,15 +177,22 @@ def test_zeek_logs_that_were_joined(events_of):
         "conn",
         "ts id.orig_p duration local tags sizes",
         "time port interval bool set[string] vector[count]",
-        '1772614800.000100 22 0.250000 T a,"b\\x09 1,2',
+        '1772614800.000100 22 0.250000 T a,"b\\x09 1,-,2',
         "1772614801.000000 - - F (empty) -",
     )
     assert events_of(conn + zeek("intel", "ts type query", "time string string", "1772614802.5 007 -")) == [
         {"type": "conn", "ts": f"{NINE}.0001Z", "id.orig_p": 22, "duration": 0.25, "local": True}
-        | {"tags": ["a", '"b\\x09'], "sizes": [1, 2]},
+        | {"tags": ["a", '"b\\x09'], "sizes": [1, None, 2]},
         {"type": "conn", "ts": "2026-03-04T09:00:01Z", "local": False, "tags": []},
         {"type": "intel", "ts": "2026-03-04T09:00:02.5Z", "type_2": "007"},
     ]
+
+
+def test_odd_headers_of_zeek(events_of):
+    assert events_of(zeek("a", "ts x", f"count set{']' * 2000}", "1 b,c"))[0]["x"] == ["b", "c"]
+    for mark in ("\t", "\\", '"'):
+        with pytest.raises(EventError, match="separators may not"):
+            events_of(zeek("a", "ts x", "count set[string]", "1 b").replace("\t,", f"\t{mark}\t,"))
 
 
 @pytest.mark.parametrize("title", ["site=a unit=b", "Mar  4 09:00:00 export of plant 4"])

@@ -80,9 +80,23 @@ def test_an_event_keeps_its_lists(events_of, stream_of, tmp_path):
     assert read_records(tmp_path / "table") == [{"team": "a", "history": EVENTS}]
 
 
-def test_a_field_of_the_wrapper_can_be_kept(events_of):
+def test_a_field_of_the_wrapper_can_be_kept(events_of, stream_of):
     text = json.dumps({"device": "d1", "readings": EVENTS})
     assert events_of(text, records="readings", keep="device") == [{"device": "d1", **one} for one in EVENTS]
+    text = json.dumps({"device": "d1", "readings": [EVENTS[0], None, EVENTS[1]]})
+    stream = stream_of(text, skip_bad=True, records="readings", keep="device")
+    assert ([one.record()["device"] for one in stream.events()], stream.stats.skipped) == (["d1", "d1"], 1)
+
+
+def test_otlp_in_other_spellings(events_of):
+    def request(scopes="scopeLogs", **record):
+        return json.dumps({"resourceLogs": [{scopes: [{"logRecords": [{"timeUnixNano": "1", **record}]}]}]})
+
+    for number in (14, "14", "SEVERITY_NUMBER_WARN2"):
+        [record] = events_of(request(severityNumber=number, traceId="AB"))
+        assert (record["severity"], record["trace_id"], "span_id" in record) == ("WARN", "ab", False)
+    with pytest.raises(EventError, match="its records are in no 'scopeLogs"):
+        events_of(request("instrumentationLibraryLogs"))
 
 
 WIDE = {"unpivot": "sensor,value", "keep": "line", "type": "reading"}

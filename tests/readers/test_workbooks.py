@@ -53,8 +53,8 @@ def test_sheets(stream_of, read):
     assert read(data) == [{"time": 1, "type": "a", "value": 1}]
 
 
-def archive(parts):
-    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as packed:
+def archive(parts, compression=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", compression) as packed:
         for name, content in parts.items():
             packed.writestr(name, content)
     return file.getvalue()
@@ -70,6 +70,13 @@ def test_a_far_cell_is_refused(read):
         read(workbook(log={"A1": HEADER, "XFD1048576": [1]}))
     with pytest.raises(EventError, match="zip archive, but no xlsx"):
         read(archive({"events.csv": "time,type\n"}))
+    with pytest.raises(EventError, match="compressed in a way"):
+        read(archive({"xl/workbook.xml": "<workbook/>"}, zipfile.ZIP_LZMA))
+
+
+def test_a_cell_far_below_keeps_its_row(read):
+    with pytest.raises(EventError, match="events, row 12000: cannot read 'x'"):
+        read(workbook(log={"A1": HEADER, "A2": [1, "a", 0], "A12000": ["x", "a", 0]}))
 
 
 @pytest.mark.parametrize(
