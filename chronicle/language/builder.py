@@ -374,6 +374,9 @@ class Builder:
         signs = ["=" if sign == "==" else str(sign) for sign in parts[1::2]]
         if len(parts) == 3 and signs[0] in ("<", "<=") and (gap := _absolute_gap(parts[0])):
             return self.chain(at, s.Operation(at, "negate", [parts[2]]), signs[0], gap, signs[0], parts[2])
+        # An operand between two signs is in two links, so each chain inside it doubles its size.
+        if len(parts) > 3 and len(traverse.find(s.Node, parts)) > 4 * len(at.text):
+            raise fault(at, "too many comparisons are nested here", "name its parts with let")
         links = [
             s.Operation(at, sign, list(pair)) for sign, pair in zip(signs, pairwise(parts[::2]), strict=True)
         ]

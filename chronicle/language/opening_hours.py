@@ -37,12 +37,12 @@ def calendar(place: Place, settings: list[tuple[Place, list[Place]]]) -> Calenda
         next((zone(unquoted(one.text), one) for one in values["zone"]), ZoneInfo("UTC")),
         [_merged(shifts) for shifts in week],
         [_region(one) for one in values["holidays"]],
-        frozenset(day for one in values["except"] for day in _dates(one)),
+        frozenset(map(date.fromordinal, set[int]().union(*map(_dates, values["except"])))),
     )
 
 
 def _shifts(place: Place) -> list[tuple[int, Shift]]:
-    text = unquoted(place.text)
+    text = " ".join(unquoted(place.text).split())
     first = _TIMES.search(text)
     if not first or _TIMES.sub("", text[first.start() :]).strip(" ,"):
         raise fault(place, "these hours cannot be read", _HOURS)
@@ -80,13 +80,17 @@ def _region(place: Place) -> tuple[str, str | None]:
     country, _, region = unquoted(place.text).upper().partition("-")
     try:
         country_holidays(country, subdiv=region or None)
-    except NotImplementedError:
+    except (
+        NotImplementedError,
+        TypeError,
+    ):  # the package takes any of its own names, such as MON, for a country
         fix = 'name a country or a region by its ISO code, as in "BE" or "US-CA"'
         raise fault(place, f"the holidays of {place.text} are not known", fix) from None
     return country, region or None
 
 
-def _dates(place: Place) -> list[date]:
+def _dates(place: Place) -> range:
+    """As ordinals."""
     first, _, last = unquoted(place.text).partition("..")
     try:
         start, end = date.fromisoformat(first.strip()), date.fromisoformat((last or first).strip())
@@ -95,4 +99,4 @@ def _dates(place: Place) -> list[date]:
         raise fault(place, f"{place.text} is not a date", fix) from None
     if not (0 <= (end - start).days < _MOST_CLOSED and start.year >= 1900 and end.year <= 2200):
         raise fault(place, "these dates must be in order, under 10,000 days apart, and from 1900 to 2200")
-    return [start + timedelta(at) for at in range((end - start).days + 1)]
+    return range(start.toordinal(), end.toordinal() + 1)

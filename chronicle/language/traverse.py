@@ -37,6 +37,12 @@ def variables(*roots: object) -> list[str]:
     return list(dict.fromkeys(variable.name for variable in find(Variable, *roots)))
 
 
+def depth(tree: Any) -> int:
+    if isinstance(tree, Node):
+        return 1 + depth(list(vars(tree).values()))
+    return max(map(depth, tree), default=0) if isinstance(tree, (list, tuple)) else 0
+
+
 def rewritten(tree: Any, replacement: Callable[[Node], Node]) -> Any:
     """A copy of the tree in which each node, innermost first, has gone through `replacement`."""
     if isinstance(tree, (list, tuple)):

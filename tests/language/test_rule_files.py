@@ -8,7 +8,8 @@ import pytest
 import chronicle
 
 RULE = "// Été\nchronicle c[?k] {\n  event(a[k=?k], T0)  event(b[k=?k], T1)\n  T1 - T0 in [0, 5]\n}\n"
-SAMPLES = sorted((Path(__file__).parents[2] / "samples").rglob("*.crs"))
+ROOT = Path(__file__).parents[2]
+SAMPLES = sorted([*ROOT.glob("samples/*/*.crs"), *ROOT.glob("docs/hidden/*.crs")])
 
 
 def fingerprints(text, **options):
@@ -60,6 +61,21 @@ def test_a_damaged_rule_compiles_or_gets_a_message(sample):
             assert all(found.line >= 1 and "^" in str(found) for found in error.diagnostics)
         else:
             assert chronicle.Recognizer(rules).finish() == []
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"state s = {'(1 < ' * 40}a.v{' < 2)' * 40}",
+        f"chronicle c {{ event(a[v=?v], T) {'(' * 40}?v{' in [1, 2])' * 40} }}",
+        f"chronicle c {{ event(a, A) event(b, B) {'(abs(A - B) < ' * 40}1{')' * 40} }}",
+        "".join(f"const C{n} = C{n + 1}\n" for n in range(500)) + "state s = a.v < C0",
+    ],
+    ids=["chains", "intervals", "distances", "constants"],
+)
+def test_what_grows_when_it_is_written_out_is_refused(text):
+    with pytest.raises(chronicle.RuleError, match="nested"):
+        chronicle.compile(text)
 
 
 def test_a_large_rule_set_is_compiled_once(tmp_path, monkeypatch):

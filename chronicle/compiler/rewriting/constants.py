@@ -7,6 +7,7 @@ from chronicle.compiler.passes.declare import declared_once
 from chronicle.events.values import canonical
 from chronicle.language import syntax as s
 from chronicle.language import traverse
+from chronicle.language.builder import DEEPEST
 from chronicle.language.diagnostics import Findings, Place, fault
 from chronicle.language.literals import constant
 
@@ -31,7 +32,7 @@ class _Substitution:
     def __init__(self, known: dict[str, s.Const]) -> None:
         self.known = known
         self.used: list[Place] = []
-        self.within: list[str] = []
+        self.within: dict[str, int] = {}  # the constants that are being put in, each with its depth
 
     def declaration(self, node: s.Node) -> s.Node:
         rewritten: s.Node = traverse.rewritten(node, self._replaced)
@@ -62,9 +63,13 @@ class _Substitution:
         if const.name in self.within or len(self.used) > 10_000:
             raise fault(const.place, f"the constant {const.name} is defined by itself, or by too many others")
         self.used.append(const.place)
-        self.within.append(const.name)
+        self.within[const.name] = traverse.depth(const.value)
+        if sum(self.within.values()) > DEEPEST:
+            raise fault(
+                const.place, f"with the constants written out, this is nested more than {DEEPEST} deep"
+            )
         value: s.Node = traverse.rewritten(const.value, self._replaced)
-        self.within.pop()
+        del self.within[const.name]
         return s.Constant(value.place, canonical(value.text)) if isinstance(value, s.Name) else copy(value)
 
 
