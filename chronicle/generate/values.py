@@ -11,6 +11,7 @@ from typing import Any
 from chronicle.compiler import model as m
 from chronicle.compiler.rules import Tables
 from chronicle.events.values import FALSE, TRUE, canonical, number
+from chronicle.language.functions import OF_TEXT
 from chronicle.language.syntax import Constant, Node, Operation, Variable
 
 Values = dict[str, Any]
@@ -18,8 +19,7 @@ Values = dict[str, Any]
 _OPPOSITE = {"=": "!=", "!=": "=", "<": ">=", "<=": ">", ">": "<=", ">=": "<"}
 _MIRRORED = {"<": ">", "<=": ">=", ">": "<", ">=": "<=", "in_list": "holds"}
 _TEXTUAL = {"startswith": "{1}{0}", "endswith": "{0}{1}", "contains": "{0} {1} {0}"}
-_NOT_NUMERIC = {"=", "!=", "and", "or", "not", "holds", "in_set", "in_list", "cidr", "lower", *_TEXTUAL}
-_NOT_NUMERIC |= {"matches", "extract", "like", "exists", "length"}
+_NOT_NUMERIC = {"=", "!=", "and", "or", "not", "holds", "in_set", "in_list", "exists", *OF_TEXT}
 
 
 @dataclass

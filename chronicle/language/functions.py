@@ -46,7 +46,8 @@ def _network(text: str, place: Place) -> object:
         raise fault(place, f"'{text}' is not a network", 'write it like "10.0.0.0/8"') from None
 
 
-def _regex(text: str, place: Place) -> Any:
+def compiled_regex(text: str) -> Any:
+    """Raises ValueError, where RE2 itself would print the cause."""
     import re2
 
     options = re2.Options()
@@ -54,8 +55,15 @@ def _regex(text: str, place: Place) -> Any:
     try:
         return re2.compile(text, options)
     except re2.error as error:
+        raise ValueError(error.args[0].decode(errors="replace")) from None
+
+
+def _regex(text: str, place: Place) -> Any:
+    try:
+        return compiled_regex(text)
+    except ValueError as error:
         fix = "the syntax is RE2's, which has no look-around and no back-references"
-        raise fault(place, f"bad regular expression: {error.args[0].decode()}", fix) from None
+        raise fault(place, f"bad regular expression: {error}", fix) from None
 
 
 def _regex_with_group(text: str, place: Place) -> object:
@@ -105,6 +113,13 @@ def addresses(text: str) -> tuple[Any, ...]:
     address = ipaddress.ip_address(text)
     mapped = getattr(address, "ipv4_mapped", None)
     return (address, mapped) if mapped else (address,)
+
+
+def _is_address(text: str) -> bool:
+    try:
+        return bool(addresses(text))
+    except ValueError:
+        return False
 
 
 def _in_networks(networks: list[Any], text: str) -> bool:
@@ -179,6 +194,7 @@ FUNCTIONS: Final = {
     "empty": Function("t", "truth", None),
     "exists": Function("v", "truth", None),
     "cidr": Function("tc+", "truth", _in_networks, _network),
+    "is_address": Function("t", "truth", _is_address),
     "matches": Function("tc+", "truth", _matches, _regex),
     "extract": Function("tc", "text", _extract, _regex_with_group),
     "time": Function("t", "time", None),

@@ -5,7 +5,8 @@ fields that the correlation needs and, last, the number of the rule. So no trans
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from math import comb
 from typing import Any, Final
@@ -22,7 +23,7 @@ from sigma.correlations import (
 from sigma.processing.pipeline import ProcessingPipeline
 
 from chronicle.sigma.conditions import Condition, joined, negated, text_of
-from chronicle.sigma.detections import detection
+from chronicle.sigma.detections import Detections
 from chronicle.sigma.faults import as_untranslatable
 from chronicle.sigma.model import Rule, Untranslatable, listed
 from chronicle.sigma.spelling import Variables, applied, chronicle
@@ -65,9 +66,7 @@ class Correlation:
         self.cooldown = f"cooldown {self._span}"
         if self.arguments != self._key and self._key:
             self.cooldown += f" per {', '.join(self._key)}"
-        self.helpers = [
-            text for number, reference in enumerate(rule.reads, 1) for text in self._hits(number, reference)
-        ]
+        self.helpers = list(self._hits())
         self.statements = self._ordered() if self._type == "temporal_ordered" else self._counted()
 
     def _parse_limits(self) -> list[SigmaCorrelationCondition]:
@@ -82,27 +81,35 @@ class Correlation:
             SigmaCorrelationCondition.from_dict(rest | {key: given[key]}) for key in given if key in OPERATORS
         ]
 
-    def _hits(self, number: int, reference: str) -> list[str]:
-        read = self._rule.reads[reference]
-        fields = [self._field_in(read, one) for one in (*self._groups, *self._carried, *self._measured)]
-        try:
-            with as_untranslatable():
-                if "correlation" in read.body:
+    def _hits(self) -> Iterator[str]:
+        """Only a temporal correlation tells its rules apart."""
+        is_temporal = self._type.startswith("temporal")
+        detections: dict[int, Detections] = defaultdict(lambda: Detections(self._pipeline))
+        for number, (reference, read) in enumerate(self._rule.reads.items(), 1):
+            fields = [self._field_in(read, one) for one in (*self._groups, *self._carried, *self._measured)]
+            try:
+                with as_untranslatable():
+                    if "correlation" not in read.body:
+                        detections[number if is_temporal else 0].add(read, fields)
+                        continue
                     inner = Correlation(read, f"{self._name}.rule{number}", self._pipeline, fields)
-                    # A resting correlation still holds, and a temporal one must see that.
-                    rest = [] if self._type.startswith("temporal") else [inner.cooldown]
-                    helpers, statements, arguments = inner.helpers, inner.statements + rest, inner.arguments
-                else:
-                    statement, arguments = detection(read, self._pipeline, fields)
-                    helpers, statements = [], [statement]
-        except Untranslatable as error:
-            raise Untranslatable(f"it reads '{reference}': {error}") from None
+            except Untranslatable as error:
+                raise Untranslatable(f"it reads '{reference}': {error}") from None
+            yield from inner.helpers
+            # A resting correlation still holds, and a temporal one must see that.
+            rest = [] if is_temporal else [inner.cooldown]
+            yield self._alternative(number, inner.statements + rest, inner.arguments)
+        for number, own in detections.items():
+            for statement, arguments in own.statements():
+                yield self._alternative(number, [statement], arguments)
+
+    def _alternative(self, number: int, statements: list[str], arguments: list[str]) -> str:
         if self._type == "value_count":
-            for index in range(len(fields) - len(self._measured), len(fields)):
+            for index in range(len(arguments) - len(self._measured), len(arguments)):
                 statements.append(f"let ?_{index} = lower({arguments[index]})")
                 arguments[index] = f"?_{index}"
         head = applied(f"{self._name}.hit", [*arguments, str(number)])
-        return [*helpers, f"private {chronicle(f'{head}(T)', statements)}"]
+        return f"private {chronicle(f'{head}(T)', statements)}"
 
     def _field_in(self, read: Rule, field: str) -> str:
         """What the field, which may be an alias, is called in the events of one rule."""

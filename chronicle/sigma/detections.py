@@ -1,4 +1,4 @@
-"""Translates a detection into one `event` with a condition."""
+"""Translates detections into `event` statements with a condition."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
@@ -16,30 +16,46 @@ from chronicle.sigma.parsing import parse_filter, parse_rule
 from chronicle.sigma.spelling import Variables, path
 
 
-def detection(rule: Rule, pipeline: ProcessingPipeline, fields: Sequence[str] = ()) -> tuple[str, list[str]]:
-    """The statement, and its variables for `fields`, which the event must have."""
-    parsed = parse_rule(rule.body)
-    for body in rule.filters:
-        parse_filter(body).apply_on_rule(parsed)
-    # The pipeline renames the fields in these searches, which no condition uses.
-    searches = parsed.detection.detections
-    probes = {f"|{field}": SigmaDetection([SigmaDetectionItem(field, [], [SigmaNull()])]) for field in fields}
-    searches |= probes
-    before = set(searches)
-    pipeline.apply(parsed)
-    variables = Variables()
-    wanted = [variables[_renamed(field, searches[f"|{field}"])] for field in fields]
-    for probe in probes:
-        del searches[probe]
+class Detections:
+    """Those that read the same type and fields share a statement, so an event that matches several is one hit."""
 
-    condition = _Translator(parsed.detection, variables).condition()
-    slots = [
-        f"*={variable}" if field is None else f"{path(field)}={'' if variable in wanted else '?'}{variable}"
-        for field, variable in variables.of_field.items()
-    ]
-    # A pipeline that adds a condition says by that which events are the log source's.
-    kind = "*" if searches.keys() - before else path(event_type(parsed.logsource.to_dict()))
-    return f"event( {kind}[{', '.join(slots)}]\n    where {text_of(condition, '\n    ')}, T )", wanted
+    def __init__(self, pipeline: ProcessingPipeline) -> None:
+        self._pipeline = pipeline
+        self._patterns: dict[tuple[str, tuple[str, ...]], tuple[Variables, list[Condition]]] = {}
+
+    def add(self, rule: Rule, fields: Sequence[str] = ()) -> None:
+        """Its events must have the `fields`."""
+        parsed = parse_rule(rule.body)
+        for body in rule.filters:
+            parse_filter(body).apply_on_rule(parsed)
+        # The pipeline renames the fields in these searches, which no condition uses.
+        searches = parsed.detection.detections
+        probes = {
+            f"|{field}": SigmaDetection([SigmaDetectionItem(field, [], [SigmaNull()])]) for field in fields
+        }
+        searches |= probes
+        before = set(searches)
+        self._pipeline.apply(parsed)
+        renamed = tuple(_renamed(field, searches[f"|{field}"]) for field in fields)
+        for probe in probes:
+            del searches[probe]
+        # A pipeline that adds a condition says by that which events are the log source's.
+        kind = "*" if searches.keys() - before else path(event_type(parsed.logsource.to_dict()))
+        variables, conditions = self._patterns.setdefault((kind, renamed), (Variables(), []))
+        conditions.append(_Translator(parsed.detection, variables).condition())
+
+    def statements(self) -> Iterator[tuple[str, list[str]]]:
+        """Each with its variables for the fields."""
+        for (kind, fields), (variables, conditions) in self._patterns.items():
+            wanted = [variables[field] for field in fields]
+            slots = [
+                f"*={variable}"
+                if field is None
+                else f"{path(field)}={'' if field in fields else '?'}{variable}"
+                for field, variable in variables.of_field.items()
+            ]
+            where = text_of(joined("or", conditions), "\n    ")
+            yield f"event( {kind}[{', '.join(slots)}]\n    where {where}, T )", wanted
 
 
 def check_filter(body: Body) -> None:

@@ -3,7 +3,6 @@
 import re
 from typing import Any, Final
 
-import re2
 from sigma.filters import SigmaFilter
 from sigma.modifiers import SigmaWindowsDashModifier, modifier_mapping
 from sigma.policy import SigmaPolicy
@@ -11,6 +10,7 @@ from sigma.policy.regex_engine import RegexEngine
 from sigma.rule import SigmaDetections, SigmaLogSource, SigmaRule
 from sigma.types import SigmaCasedString, SigmaExpansion, SigmaRegularExpression, SigmaString
 
+from chronicle.language.functions import compiled_regex
 from chronicle.sigma.model import Body, Untranslatable
 from chronicle.sigma.values import regex_of
 
@@ -27,14 +27,10 @@ class _QuietRE2(RegexEngine):
         return re.error
 
     def compile(self, pattern: str, flags: int = 0) -> Any:
-        options = re2.Options()
-        options.log_errors = False
         try:
-            return re2.compile(pattern, options)
-        except re2.error as error:
-            raise Untranslatable(
-                f"RE2 cannot read the regular expression: {error.args[0].decode()}"
-            ) from None
+            return compiled_regex(pattern)
+        except ValueError as error:
+            raise Untranslatable(f"RE2 cannot read the regular expression: {error}") from None
 
 
 class _Windash(SigmaWindowsDashModifier):

@@ -1,13 +1,12 @@
 """The test that a field has one of Sigma's values."""
 
 import re
-from contextlib import suppress
 from decimal import Decimal
 from typing import Final
 
-import re2
 from sigma import types as t
 
+from chronicle.language.functions import compiled_regex
 from chronicle.sigma.conditions import Call, Condition, Not, joined
 from chronicle.sigma.model import Untranslatable
 from chronicle.sigma.spelling import UNWRITABLE, Variables, quoted
@@ -28,10 +27,7 @@ _TIME_PARTS: Final = {
 _REGEX_TOKEN: Final = re.compile(
     r"\\Q.*?(?:\\E|\Z)|\\.|\[\^?+\]?+(?:\[:\w+:\]|\\.|[^]])*+(?:\]|\Z)|\$", re.DOTALL
 )
-_NUMBER: Final = r'"^[-+]?\d*\.?\d+([eE][-+]?\d+)?$"'
-_ADDRESS: Final = (
-    r'"^(((25[0-5]|(2[0-4]|1\d|[1-9]?)\d)(\.|$)){4}\b|[\da-fA-F]*:[\da-fA-F]*:[\da-fA-F:.]*(%\w+)?)$"'
-)
+_NUMBER: Final = r'"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"'
 
 
 def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
@@ -47,14 +43,14 @@ def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
         case t.SigmaNumber() | t.SigmaBool():
             return Call("like", subject, (quoted(str(value).lower()),))
         case t.SigmaNull():
-            return Not(f"exists({subject})")
+            return Not(exists(subject))
         case t.SigmaExists():
             return exists(subject) if value else Not(exists(subject))
         case t.SigmaRegularExpression():
             _refuse_placeholders(value.regexp)
             flags = "".join(sorted(value.sigma_to_re_flag[flag] for flag in value.flags))
             found = _matches(subject, flags, regex := _as_in_pcre(value.regexp.to_plain_regex()))
-            return joined("or", [found, _empty(subject)]) if _matches_empty(regex) else found
+            return joined("or", [found, _empty(subject)]) if compiled_regex(regex).search("") else found
         case t.SigmaCIDRExpression():
             return Call("cidr", subject, (quoted(str(value.network)),))
         case t.SigmaFieldReference():
@@ -73,18 +69,10 @@ def _empty(subject: str) -> str:
     return f"empty({subject})"
 
 
-def _matches_empty(regex: str) -> bool:
-    options = re2.Options()
-    options.log_errors = False
-    with suppress(re2.error):  # the compiler reports it
-        return bool(re2.search(regex, "", options))
-    return False
-
-
 def guard(subject: str, values: list[t.SigmaType]) -> list[Condition]:
     """What must hold for the tests to have an answer. Without one, `not` would not make them true."""
     if all(isinstance(one, t.SigmaCIDRExpression) for one in values):
-        return [Call("matches", subject, (_ADDRESS,))]
+        return [f"is_address({subject})"]
     if all(isinstance(one, t.SigmaCompareExpression) and type(one.number) is t.SigmaNumber for one in values):
         return [Call("matches", subject, (_NUMBER,))]
     return []

@@ -5,7 +5,7 @@ from typing import Final
 
 from chronicle.compiler import compile_files
 from chronicle.sigma.correlations import Correlation
-from chronicle.sigma.detections import detection
+from chronicle.sigma.detections import Detections
 from chronicle.sigma.faults import as_untranslatable
 from chronicle.sigma.model import Pipeline, Rule
 from chronicle.sigma.pipelines import combined
@@ -23,6 +23,8 @@ def write(rule: Rule, name: str, pipelines: tuple[Pipeline, ...]) -> str:
             statements = [*one.statements, one.cooldown, meta(rule.body)]
             text = "".join([*one.helpers, chronicle(applied(name, one.arguments) + "(T)", statements)])
         else:
-            text = chronicle(applied(name, []), [detection(rule, pipeline)[0], meta(rule.body)])
+            (detections := Detections(pipeline)).add(rule)
+            [(statement, _)] = detections.statements()
+            text = chronicle(applied(name, []), [statement, meta(rule.body)])
         compile_files({name: text})
     return text

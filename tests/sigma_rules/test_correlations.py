@@ -53,6 +53,19 @@ def test_values(tmp_path, type, condition, time):
     assert found(rules, *events) == [("r", "ann", time)]
 
 
+def test_an_event_that_matches_two_rules_counts_once(tmp_path):
+    rules = load(
+        tmp_path,
+        rule("a"),
+        rule("b", {"n|gt": 0}),
+        correlation("count", "event_count", ["a", "b"], condition={"gte": 2}),
+        correlation("sum", "value_sum", ["a", "b"], condition={"field": "n", "gte": 10}),
+        correlation("both", "temporal", ["a", "b"]),
+    )
+    events = [{"step": step, "user": "u", "n": 5} for step in "ax"]
+    assert found(rules, *events) == [("both", "u", 0), ("count", "u", 1), ("sum", "u", 1)]
+
+
 def test_values_are_counted_without_case(tmp_path):
     rules = load(
         tmp_path, rule("a"), correlation("r", "value_count", "a", condition={"field": "n", "gte": 2})

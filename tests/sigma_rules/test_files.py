@@ -1,6 +1,8 @@
 """Folders, names, faults and the cache."""
 
 import json
+import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -104,3 +106,30 @@ def test_the_sample_and_its_page():
     printed = command("import", DOCS / "sigma").stdout
     assert chronicle.compile(printed).public_names == ["password_guessing", "encoded_powershell"]
     assert printed[printed.index("chronicle encoded_powershell") :] in (DOCS / "sigma.md").read_text()
+
+
+def test_a_damaged_rule_runs_or_is_skipped_and_costs_no_other(tmp_path):
+    rng, words = random.Random(1), re.split(r"(\w+)", (DOCS / "sigma" / "logins.yml").read_text())
+    splinters = [
+        *words,
+        "",
+        "~",
+        "[]",
+        "{}",
+        "0",
+        "1.5",
+        "'*'",
+        "x|re",
+        "'\"'",
+        "&a",
+        "*a",
+        "!!set",
+        "9" * 30,
+    ]
+    (tmp_path / "good.yml").write_text(text(rule("good")))
+    for _ in range(15):
+        damaged = list(words)
+        for at in rng.sample(range(1, len(words), 2), 2):
+            damaged[at] = rng.choice(splinters)
+        (tmp_path / "damaged.yml").write_text("".join(damaged))
+        assert found(chronicle.load(tmp_path), {"step": "good"}) == [("good", 0)], "".join(damaged)
