@@ -14,11 +14,13 @@ _KEYS_A_TURN: Final = 1000
 _REQUESTS_A_TASK: Final = 10
 # Busy keys get smaller tasks, so that a step of the replay takes about this many events and holds up no request.
 _EVENTS_A_STEP: Final = 3000
-# More tasks than this start only for the marks of the request at hand.
-_MOST_RUNNING: Final = 16
+# More tasks than this start only for the marks of the request at hand, and never more than twice as many.
+# Marks that wait share a task later, which is cheaper.
+_MOST_RUNNING: Final = 5
 # While requests keep coming, revisions get this share of the time, and may run ahead of it by some seconds.
 _SHARE: Final = 0.2
 _ADVANCE: Final = 0.25
+_MOST_OWED: Final = 1.0
 
 
 class Running(NamedTuple):
@@ -57,16 +59,16 @@ class RevisionQueue:
         return self._credit
 
     def charge(self, seconds: float) -> None:
-        self._credit = max(-_ADVANCE, self.credit() - seconds)
+        self._credit = max(-_MOST_OWED, self.credit() - seconds)
 
     def next_tasks(self, plans: dict[int, SpacePlan], workers: int) -> list[list[Task]]:
         """For each worker. The newest marks do not wait behind a long revision, and the oldest are not starved."""
         tasks: list[list[Task]] = [[] for _ in range(workers)]
-        if self.span is None:
+        if self.span is None or len(self.running) >= 2 * _MOST_RUNNING * workers:
             return tasks
         newest, self._newest = max(self._newest, self.span[1] - _KEYS_A_TURN), self.span[1]
         turns = [self._stale.waiting(newest, _KEYS_A_TURN)]
-        if len(self.running) < _MOST_RUNNING and newest >= self.span[0]:
+        if len(self.running) < _MOST_RUNNING * workers and newest >= self.span[0]:
             busy = sum(len(one.marks) for one in self.running.values())
             turns.append(self._stale.waiting(0, busy + _KEYS_A_TURN)[: None if busy < _KEYS_A_TURN else 0])
         taken = {(one.task.space, key) for one in self.running.values() for key in one.task.stale}

@@ -245,8 +245,8 @@ class Worker:
                 self._revisions[id] = self.spaces[space].revision(stale)
         waiting = list(reversed(self._revisions.items()))
         for at, (id, revision) in enumerate(waiting):
-            # However short the time, the newest takes a step, and so does the oldest.
-            has_turn = at in (0, len(waiting) - 1) or time.monotonic() < deadline
+            # However short the time, the oldest takes a step.
+            has_turn = at == len(waiting) - 1 or time.monotonic() < deadline
             if has_turn and revision.advance(self.host.now, deadline):
                 done[id] = self.spaces[revision.plan.id].finish(self._revisions.pop(id), doubted)
         self._tell_of_tangles()
