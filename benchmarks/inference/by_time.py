@@ -6,6 +6,7 @@ python -m benchmarks.inference.by_time DATA [TASK...]     (docs/forecasts.md say
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,8 +45,8 @@ def incidents(data: Path) -> Any:
     return process_log(rows, [*fields, "organization involved", "impact", "product", "lifecycle:transition"])
 
 
-def helpdesk(data: Path) -> Any:
-    rows = pd.DataFrame(read_records(data / "helpdesk.xes.gz"))
+def whole_log(name: str, data: Path) -> Any:
+    rows = pd.DataFrame(read_records(data / name))
     # A case's variant is known only afterwards, and some columns only repeat the case and the activity.
     unfit = "(?i)variant|concept:name|time|^activity$|case.?id"
     return process_log(rows, rows.columns[~rows.columns.str.contains(unfit)].tolist())
@@ -85,14 +86,22 @@ TASKS = {
         "1h",
     ),
     "pump": Task(pump, "state starved[?k] = reading[key=?k].flow < 31.5 for 10s", "60s"),
-    # This one was chosen after the last change to the model.
     "helpdesk": Task(
-        helpdesk,
+        partial(whole_log, "helpdesk.xes.gz"),
         """chronicle resolved[?k] {
           event( "Assign seriousness"[key=?k], T0 )  event( "Resolve ticket"[key=?k], T1 )
           T1 - T0 in [0, 7d]  consume
         }""",
         "7d",
+    ),
+    # This one was chosen after the last change to the model.
+    "fines": Task(
+        partial(whole_log, "roadtraffic_10000.xes.gz"),
+        """chronicle paid[?k] {
+          event( "Create Fine"[key=?k], T0 )  event( Payment[key=?k], T1 )
+          T1 - T0 in [0, 60d]  consume
+        }""",
+        "60d",
     ),
 }
 TASKS["incidents at random"] = replace(TASKS["incidents"], at_random=True)

@@ -13,7 +13,8 @@ the same way, and a saved model stays readable. The fields in `model.py` and the
 `events` and `history` are whatever `chronicle.recognize` takes, and so are `until` and the field options.
 """
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -93,12 +94,9 @@ def open_keys(
 ) -> list[Record]:
     """A forecast with its `drivers` for each key that is open after the events, or `now`; the most probable first."""
     stream = Stream.of(events, rules.unit, **field_options)
-    forecaster = Forecaster(rules, model, confidence=confidence, decoder=stream.decoder)
-    records = forecaster.open_keys(
-        stream.batches(), None if now is None else stream.decoder.given_time(now), limit
-    )
-    _check(forecaster)
-    return records
+    time = None if now is None else stream.decoder.given_time(now)
+    with _forecaster(rules, model, stream, confidence) as forecaster:
+        return forecaster.open_keys(stream.batches(), time, limit)
 
 
 def recognize_plans(rules: Rules, events: Any, model: Model, **field_options: Any) -> list[Record]:
@@ -125,12 +123,13 @@ def evaluate(
 def _complete(
     rules: Rules, model: Model, stream: Stream, confidence: float = 0.9, plans: bool = False
 ) -> list[Record]:
-    forecaster = Forecaster(rules, model, confidence=confidence, decoder=stream.decoder)
-    records = [record for some in forecaster.run(stream.batches(), plans) for record in some]
-    _check(forecaster)
-    return records
+    with _forecaster(rules, model, stream, confidence) as forecaster:
+        return [record for some in forecaster.run(stream.batches(), plans) for record in some]
 
 
-def _check(forecaster: Forecaster) -> None:
+@contextmanager
+def _forecaster(rules: Rules, model: Model, stream: Stream, confidence: float) -> Iterator[Forecaster]:
+    """For a whole stream. Afterwards it raises if the forecasts of some name stopped on the way."""
+    yield (forecaster := Forecaster(rules, model, confidence=confidence, decoder=stream.decoder))
     for name, reason in forecaster.trackers.failures().items():
         raise Suspended(f"the forecasts of {name!r} stopped: {reason}")

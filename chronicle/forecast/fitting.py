@@ -8,10 +8,12 @@ from msgspec.structs import asdict, replace
 from chronicle.compiler import Rules
 from chronicle.engine.inspect import Outline
 from chronicle.events.time_reader import zone_named
-from chronicle.forecast.boosting import Boosting, changes_with_time
+from chronicle.forecast.boosting import Boosting
+from chronicle.forecast.eras import eras
 from chronicle.forecast.history import Dataset
 from chronicle.forecast.model import BoostedModel, Settings
 from chronicle.forecast.rates import ANY_STAGE, rate_of
+from chronicle.forecast.situation import DATE
 from chronicle.forecast.table import Table
 from chronicle.forecast.timing import covering_shares, timings
 from chronicle.forecast.training import fingerprint
@@ -20,8 +22,8 @@ from chronicle.forecast.training import fingerprint
 def fitted(rules: Rules, history: Dataset, name: str, settings: Settings, trials: int) -> BoostedModel:
     outline = history.outlines[name] or Outline()
     table = Table(history.examples[name], outline, history.within, zone_named(history.zone), settings.order)
-    dated = changes_with_time(table, settings)
-    settings = _tuned(table, settings, dated, trials) if trials else settings
+    table.divide(eras(table))
+    settings = _tuned(table, settings, trials) if trials else settings
     stages = defaultdict(list)
     for one in history.examples[name]:
         for stage in () if one.silent else (ANY_STAGE, one.stage):
@@ -35,10 +37,13 @@ def fitted(rules: Rules, history: Dataset, name: str, settings: Settings, trials
         states={state: fingerprint(rules, state) for state in outline.states},
         zone=history.zone,
         features=table.features,
-        trees=Boosting(table, settings, table.folds(dated), dated).trees(),
+        trees=Boosting(table, settings).trees(),
         timings=timings(table, np.arange(len(table.rows))),
         shares=covering_shares(table),
     )
+    for split in model.splits():  # from an era's number to its end
+        if table.features[split.feature].name == DATE and isinstance(split.test, float):
+            split.test = float(table.eras[int(split.test)])
     _drop_unused(model)
     return model
 
@@ -54,14 +59,14 @@ def _drop_unused(model: BoostedModel) -> None:
     model.states = {state: model.states[state] for state in model.outline.states}
 
 
-def _tuned(table: Table, given: Settings, dated: bool, trials: int) -> Settings:
+def _tuned(table: Table, given: Settings, trials: int) -> Settings:
     import optuna
 
     def loss(trial: optuna.Trial) -> float:
         trial.suggest_int("least", 5, 500, log=True)
         trial.suggest_int("leaves", 2, 64, log=True)
         trial.suggest_float("smoothing", 0.1, 300, log=True)
-        return Boosting(table, replace(given, **trial.params), table.folds(dated), dated).loss
+        return Boosting(table, replace(given, **trial.params)).loss
 
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))

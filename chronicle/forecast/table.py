@@ -12,7 +12,7 @@ from chronicle.engine.inspect import Outline, Situation
 from chronicle.events.time import DURATIONS
 from chronicle.forecast.model import Feature
 from chronicle.forecast.predictor import Column
-from chronicle.forecast.situation import DAYS, EVENTS, HOURS, feature_names, feature_values
+from chronicle.forecast.situation import DATE, DAYS, EVENTS, HOURS, feature_names, feature_values
 
 Array = NDArray[Any]
 # One thread leaves the other cores to a service, and makes training repeatable.
@@ -57,6 +57,13 @@ class Table:
                 number = Column(self.features[-1], place).number
                 numbers.append(np.fromiter(map(number, columns[place]), float))
         self.rows = np.column_stack(numbers or [np.zeros(len(examples))])
+        self.divide([])
+
+    def divide(self, eras: list[int]) -> None:
+        """Of the date, trees see only the era, so none can fit the chance of the history's last few days."""
+        self.eras = eras
+        dates = [at for at, one in enumerate(self.features) if one.name == DATE]
+        self.rows[:, dates] = np.searchsorted(eras, self.times, "right")[:, None]
         categorical: list[Any] = [at for at, one in enumerate(self.features) if one.categories is not None]
         self._binned = lightgbm.Dataset(
             self.rows, self.outcomes, categorical_feature=categorical, params=COMMON
@@ -66,17 +73,17 @@ class Table:
         """`rows` are in order."""
         return self._binned.subset(rows.tolist()).construct().set_label(labels)
 
-    def folds(self, dated: bool) -> list[tuple[Array, Array]]:
+    def folds(self, mixed: bool) -> list[tuple[Array, Array]]:
         """The rows to train on, and the rows to test on: each third of the keys in turn.
 
-        The thirds are in the order of the keys' coming, unless the model is `dated`, and so must see every date.
+        The thirds are in the order of the keys' coming, unless they are `mixed`, so that each has every era.
         Where keys are few, thirds of the time are held out, and the examples whose outcomes overlap them are left out.
         """
         ranks: dict[object, int] = {}
         keys = np.array([ranks.setdefault(one.key, len(ranks)) for one in self.examples])
         by_key = len(ranks) >= FEWEST_KEYS
         thirds = (
-            (keys % 3 if dated else keys * 3 // len(ranks))
+            (keys % 3 if mixed else keys * 3 // len(ranks))
             if by_key
             else np.arange(len(keys)) * 3 // len(keys)
         )

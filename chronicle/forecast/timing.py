@@ -10,7 +10,7 @@ from typing import Final
 import numpy as np
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.boosting import sorting_tree
+from chronicle.forecast.trees import sorting_tree
 from chronicle.forecast.model import PARTS, Timing, Waits
 from chronicle.forecast.predictor import Node, interval_in
 from chronicle.forecast.rates import ANY_STAGE, rate_of, stage_name
@@ -73,7 +73,7 @@ def covering_shares(table: Table) -> list[float]:
     """For each confidence, the share of a forecast whose interval covers that many of the held-out waits."""
     needed = sorted(
         share
-        for rest, held in table.folds(dated=False)
+        for rest, held in table.folds(mixed=False)
         for share in _needed(table, timings(table, rest), held)
     )
     return [needed[ceil(len(needed) * step / _STEPS) - 1] for step in range(1, _STEPS + 1)] if needed else []

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 
 import chronicle
-from chronicle.forecast import Forecaster, Model, boosting, forecast, open_keys, train
+from chronicle.forecast import Forecaster, Model, forecast, open_keys, train
 from chronicle.forecast.predictor import Node
+from chronicle.forecast.trees import plain, roots
 
 LATE = "chronicle late[?k] { event(ask[k=?k], T) noevent(reply[k=?k], (T, T + 60)) }"
 VIP = "private state vip[?who] { initiated { event(upgrade[k=?who], T) } terminated { event(downgrade[k=?who], T) } }"
@@ -94,14 +95,16 @@ def test_an_ignored_field_is_not_used_and_a_misspelt_one_is_refused():
         train(rules, requests(by_number), 60, ignore=["amont"])
 
 
-def test_after_a_lasting_change_the_newest_rate_is_forecast():
+@pytest.mark.parametrize(("before", "after", "change"), [(0.9, 0.1, 700), (0.9, 0.1, 900), (0.6, 0.35, 700)])
+def test_after_a_lasting_change_the_newest_rate_is_forecast(before, after, change):
     rules, dice = chronicle.compile(LATE), random.Random(0)
+    answered = [key for key in range(1000) if dice.random() < 1 - (before, after)[key > change]]
     events = [event("ask", 100 * key, key) for key in range(1000)]
-    events += [
-        event("reply", 100 * key + 50, key) for key in range(1000) if dice.random() < (0.1, 0.9)[key > 700]
-    ]
-    (record,) = forecast(rules, [event("ask", 10**6, "x")], train(rules, events, 60))
-    assert record["probability"] < 0.35  # it is 0.1 now, 0.9 before, and 0.66 over the whole history
+    model = train(rules, events + [event("reply", 100 * key + 50, key) for key in answered], 60)
+    then, now = forecast(rules, [event("ask", 100 * (change - 50), "x"), event("ask", 10**6, "y")], model)
+    since = 1 - sum(key > change for key in answered) / (999 - change)
+    assert [then["probability"], now["probability"]] == pytest.approx([before, since], abs=0.05)
+    assert abs(now["probability"] - after) < 0.1
 
 
 def test_an_alarm_is_forecast_from_its_reading_and_timed_by_its_delay():
@@ -143,7 +146,6 @@ def test_saved_trees_give_what_lightgbm_gives():
     data = lightgbm.Dataset(rows, labels, categorical_feature=[2])
     booster = lightgbm.train({"num_threads": 1, "verbosity": -1, "min_data_per_group": 5}, data, 5)
     rows[::3, 1] = np.nan  # a column that had no gaps in training
-    dumped = booster.dump_model()["tree_info"]
-    trees = [Node(boosting._plain(one["tree_structure"], boosting._value)) for one in dumped]
+    trees = [Node(plain(root)) for root in roots(booster)]
     ours = [sum(tree.leaf(row) for tree in trees) for row in rows.tolist()]
     assert ours == pytest.approx(booster.predict(rows, num_threads=1), abs=1e-5)

@@ -34,7 +34,7 @@ def model(rules):
 
 @pytest.mark.parametrize("order", range(4))
 def test_forecasts_of_a_markov_source_are_near_the_truth(order):
-    assert markov.mean_error(order, seed=order, length=15_000) < 0.03
+    assert markov.mean_error(order, seed=order, length=15_000) < 0.025
 
 
 def test_the_wait_is_1_with_probability_a_quarter_and_2_with_three_sixteenths():
