@@ -4,8 +4,9 @@ It is a table of log weights with an axis for the situation, and one for each gr
 *histograms*: how many of the group's members have each interface. Each cell is the weight of all such worlds.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import combinations_with_replacement
 from math import comb, lgamma, prod
 
@@ -16,22 +17,23 @@ from chronicle.hidden.logarithms import NEVER, Array, Matrix, dot, scaled, total
 from chronicle.hidden.network import Network
 
 MOST_HISTOGRAMS = 256  # of one group
-MOST_CELLS = 16_384
+MOST_CELLS = 220_000  # counted once for each group, since a step goes along each axis
 
 
 def fits(network: Network, sizes: Sequence[int]) -> bool:
     if network.interfaces == 1 or len(sizes) > MOST_CELLS.bit_length():
         return False
     lengths = [comb(size + network.interfaces - 1, size) for size in sizes]
-    return max(lengths, default=1) <= MOST_HISTOGRAMS and network.situations * prod(lengths) <= MOST_CELLS
+    cells = network.situations * prod(lengths) * max(1, len(sizes))
+    return max(lengths, default=1) <= MOST_HISTOGRAMS and cells <= MOST_CELLS
 
 
 class _Histograms:
     """All those of so many individuals. In the first, all have the first interface."""
 
     def __init__(self, size: int, width: int) -> None:
-        members = np.array(list(combinations_with_replacement(range(width), size)), int)
-        self.counts = (members[:, :, None] == np.arange(width)).sum(axis=1)
+        cuts = np.array(list(combinations_with_replacement(range(size + 1), width - 1)), int)
+        self.counts = np.diff(cuts[::-1], prepend=0, append=size)
         self.positions = {tuple(row): at for at, row in enumerate(self.counts.tolist())}
         # The logarithm of how many worlds each stands for.
         self.ways = np.array([lgamma(size + 1) - sum(lgamma(n + 1) for n in row) for row in self.positions])
@@ -53,14 +55,25 @@ def _without_one(size: int, width: int) -> Array:
     )
 
 
-@lru_cache(128)
-def _lifted_from(data: bytes, size: int, width: int) -> tuple[Matrix, Matrix]:
+@lru_cache(32)
+def _lifted_core(data: bytes, size: int, width: int) -> Array:
     matrix, lifted = np.frombuffer(data).reshape(width, width), np.zeros((1, 1))
     for members in range(1, size + 1):
         rest = _without_one(members, width)
         taken = (rest >= 0).argmax(axis=1)
         others = np.column_stack([lifted, np.full(len(lifted), NEVER)])[rest[np.arange(len(rest)), taken]]
         lifted = total(others[:, rest] + matrix[taken, None])
+    return lifted
+
+
+@lru_cache(128)
+def _lifted_from(data: bytes, size: int, width: int) -> tuple[Matrix, Matrix]:
+    """Most evidence only scales rows and columns. That is taken out, so that one costly core serves many matrices."""
+    matrix, counts = np.frombuffer(data).reshape(width, width), _histograms(size, width).counts
+    columns = np.nan_to_num(matrix[0], neginf=0)
+    rows = np.nan_to_num(matrix[:, :1] - columns[0], neginf=0)
+    core = (matrix - rows - columns).round(13) + 0.0
+    lifted = _lifted_core(core.tobytes(), size, width) + counts @ rows + counts @ columns
     return Matrix(lifted), Matrix(lifted.T)
 
 
@@ -121,27 +134,34 @@ class Step:
             if table is None or table[before].max() > NEVER:
                 yield before, now
 
+    def _alike(self, table: Array | None = None) -> list[tuple[list[int], int]]:
+        """The moves to each situation that do the same to the groups, which most do. They are carried as one."""
+        found = defaultdict(list)
+        for before, now in self._moves(table):
+            found[now, self.matrices[:, before, now].tobytes()].append(before)
+        return [(befores, now) for (now, _), befores in found.items()]
+
     def _carried(
         self, cells: Array, move: tuple[int, int], sizes: Sequence[int], back: bool = False
     ) -> Array:
         """The groups' axes come first, and any others are left in front."""
         for matrix, size in zip(self.matrices[:, *move], sizes, strict=True):
             cells = _lifted(matrix, size, back).after(np.moveaxis(cells, 0, -1))
-        carried: Array = cells + self.shared[move]
-        return carried
+        return cells
 
     def forward(self, table: Array) -> Array:
         moved = np.full(table.shape, NEVER)
-        for move in self._moves(table):
-            moved[move[1]] = np.logaddexp(moved[move[1]], self._carried(table[move[0]], move, self.sizes))
+        for befores, now in self._alike(table):
+            cells = reduce(np.logaddexp, (table[one] + self.shared[one, now] for one in befores))
+            moved[now] = np.logaddexp(moved[now], self._carried(cells, (befores[0], now), self.sizes))
         return moved
 
     def backward(self, later: Array) -> Array:
         moved = np.full(later.shape, NEVER)
-        for move in self._moves():
-            moved[move[0]] = np.logaddexp(
-                moved[move[0]], self._carried(later[move[1]], move, self.sizes, True)
-            )
+        for befores, now in self._alike():
+            cells = self._carried(later[now], (befores[0], now), self.sizes, back=True)
+            for one in befores:
+                moved[one] = np.logaddexp(moved[one], cells + self.shared[one, now])
         return moved
 
     def filtered(self, table: Array) -> Marginals:
@@ -162,12 +182,26 @@ class Step:
             )
         return Marginals(chances.reshape(*self.shared.shape, -1).sum(axis=(0, 2))[None], conditions[None])
 
+    def shares(self, table: Array) -> tuple[Array, Array]:
+        """In a table of counts: the probability of each situation, and of each interface for a group's member."""
+        chances, width = np.exp(table - table.max()), self.network.interfaces
+        chances /= chances.sum()
+        axes = [
+            np.moveaxis(chances, at, 0).reshape(length, -1).sum(axis=1)
+            for at, length in enumerate(table.shape)
+        ]
+        own = [
+            axis @ _histograms(size, width).counts / size
+            for axis, size in zip(axes[1:], self.sizes, strict=True)
+        ]
+        return axes[0], np.reshape(own, (-1, width))
+
     def pairs(self, table: Array, later: Array) -> tuple[Array, Array]:
         """The log weights of the cells of the shared table and of each group's, given what came before and after."""
         network, width = self.network, self.network.interfaces
         shared, own = np.full(self.shared.shape, NEVER), np.full(self.tables.shape, NEVER)
         for move in self._moves(table):
-            earlier, after = table[move[0]], later[move[1]]
+            earlier, after = table[move[0]] + self.shared[move], later[move[1]]
             for group, size in enumerate(self.sizes):  # one member is taken out, and stands for all
                 rest = [one - (at == group) for at, one in enumerate(self.sizes)]
                 carried = self._carried(
@@ -177,5 +211,5 @@ class Step:
                 around = dot(carried.reshape(width, -1), ahead.reshape(width, -1).T)
                 own[group, *move] = network.backward(around) + self.tables[group, *move]
             # Any group's cells add up to the weight of the move.
-            shared[move] = total(own[0, *move] if self.sizes else earlier + self.shared[move] + after, None)
+            shared[move] = total(own[0, *move] if self.sizes else earlier + after, None)
         return shared, own

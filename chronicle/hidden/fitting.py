@@ -79,7 +79,7 @@ def _labelled(free: Unrolled, labels: Labels) -> Unrolled:
 
 def _counts(unrolled: Unrolled, formulas: list[int]) -> tuple[float, Array]:
     """The log weight of all worlds, and how often each formula is expected to be true."""
-    network, found = unrolled.network, posterior(unrolled)
+    network, found = unrolled.network, posterior(unrolled, with_uses=True)
     own = [(seen, found.uses[row]) for (seen, _), row in network.evidence.items() if seen != ABSENT]
     own = [(seen, uses) for seen, uses in own if uses.any()]
     shared = [(0, uses[:, :, None, None]) for uses in found.shared_uses.values()]

@@ -56,9 +56,10 @@ def courses_of(unrolled: Unrolled) -> tuple[Array, Courses] | None:
     return unrolled.courses(only_exact=counts.fits(network, unrolled.sizes.tolist()))
 
 
-def posterior(unrolled: Unrolled) -> Posterior:
+def posterior(unrolled: Unrolled, with_uses: bool = False) -> Posterior:
+    """Only learning needs the `uses`, which can cost more than all the rest."""
     found = courses_of(unrolled)
-    return _by_counts(unrolled) if found is None else _by_courses(unrolled, *found)
+    return _by_counts(unrolled, with_uses) if found is None else _by_courses(unrolled, *found)
 
 
 def chance_of(clamped: Unrolled, unrolled: Unrolled) -> Array:
@@ -83,7 +84,7 @@ def _counting(unrolled: Unrolled, step: int) -> counts.Step:
 
 
 def _count(unrolled: Unrolled) -> tuple[list[Array], float]:
-    """The table of counts before each step, and the log weight of all worlds."""
+    """The table of counts before each step and after all, and the log weight of all worlds."""
     network, sizes = unrolled.network, unrolled.sizes.tolist()
     table, tables, log_total = counts.start(network), [], 0.0
     if network.interfaces > 1:
@@ -94,21 +95,25 @@ def _count(unrolled: Unrolled) -> tuple[list[Array], float]:
         if (weight := float(total(table, None))) == NEVER:
             raise Impossible(unrolled.first + step)
         table, log_total = table - weight, log_total + weight
-    return tables, log_total
+    return [*tables, table], log_total
 
 
-def _by_counts(unrolled: Unrolled) -> Posterior:
+def _by_counts(unrolled: Unrolled, with_uses: bool) -> Posterior:
     found, sizes = Posterior(unrolled), unrolled.sizes.reshape(-1, 1, 1, 1, 1)
     tables, found.log_total = _count(unrolled)
-    later = np.zeros(tables[0].shape)
+    later, network = np.zeros(tables[0].shape), unrolled.network
     for step in reversed(range(len(unrolled))):
         counting = _counting(unrolled, step)
-        shared, own = counting.pairs(tables[step], later)
-        shared, own = np.exp(shared - (weight := total(shared, None))), np.exp(own - weight)
-        found.situations[0, step], found.conditions[0, step] = shared.sum(axis=0), own.sum(axis=(1, 2, 3))
-        found.shared_uses[unrolled.shared[step]] += shared
-        np.add.at(found.uses, unrolled.rows[step], own * sizes)
-        later = counting.backward(later) - weight
+        if not with_uses and network.conditions == network.interfaces > 1:
+            found.situations[0, step], found.conditions[0, step] = counting.shares(tables[step + 1] + later)
+        else:
+            shared, own = counting.pairs(tables[step], later)
+            shared, own = np.exp(shared - (weight := total(shared, None))), np.exp(own - weight)
+            found.situations[0, step], found.conditions[0, step] = shared.sum(axis=0), own.sum(axis=(1, 2, 3))
+            found.shared_uses[unrolled.shared[step]] += shared
+            np.add.at(found.uses, unrolled.rows[step], own * sizes)
+        later = counting.backward(later)
+        later -= later.max()
     return found
 
 

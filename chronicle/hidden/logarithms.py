@@ -56,7 +56,9 @@ class Matrix:
         sums = np.exp(lifted - tops) @ self._plain
         product: Array = np.log(np.maximum(sums, _SAFE)) + tops
         if sums.min(initial=1) <= _SAFE:
-            row, column = np.nonzero(sums <= _SAFE)
+            possible = rows.max(axis=1) > NEVER
+            product[~possible] = NEVER
+            row, column = np.nonzero((sums <= _SAFE) & possible[:, None])
             product[row, column] = total(rows[row] + self.weights.T[column])
         return product.reshape(*vectors.shape[:-1], self.weights.shape[1])
 
