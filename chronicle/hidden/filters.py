@@ -59,14 +59,9 @@ class Filter:
         raise NotImplementedError
 
 
-class Member:
-    """What a filter keeps of one independent individual."""
+class IndependentFilter[M](Filter):
+    """Keeps an `M` for each individual, and knows who is due first."""
 
-    __slots__ = ("due",)
-    due: int | None
-
-
-class IndependentFilter[M: Member](Filter):
     def __init__(self) -> None:
         self.members: dict[Individual, M] = {}
         self._agenda: list[tuple[int, int, Individual]] = []  # a heap, in which some are out of date
@@ -76,7 +71,7 @@ class IndependentFilter[M: Member](Filter):
         if (due := self.due_of(individual)) is not None:
             heappush(self._agenda, (due, next(self._serials), individual))
         if len(self._agenda) > 2 * len(self.members) + 100:
-            dues = [(member.due, one) for one, member in self.members.items()]
+            dues = [(self.due_of(one), one) for one in self.members]
             self._agenda = [(due, next(self._serials), one) for due, one in dues if due is not None]
             heapify(self._agenda)
 
@@ -91,10 +86,6 @@ class IndependentFilter[M: Member](Filter):
         while agenda and self.due_of(agenda[0][2]) != agenda[0][0]:
             heappop(agenda)
         return agenda[0][0] if agenda else None
-
-    def due_of(self, individual: Individual) -> int | None:
-        member = self.members.get(individual)
-        return None if member is None else member.due
 
     def individuals(self) -> list[Individual]:
         return list(self.members)

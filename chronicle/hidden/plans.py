@@ -13,7 +13,7 @@ from operator import itemgetter
 from typing import Any, NamedTuple
 
 from chronicle.compiler.beliefs import Individual, Plan
-from chronicle.hidden.filters import TIE, IndependentFilter, Member, Observation, Verdict, changes
+from chronicle.hidden.filters import TIE, IndependentFilter, Observation, Verdict, changes
 
 DEEPEST = 50  # how many subplans may start before one event
 MOST_STACKS = 1000
@@ -46,8 +46,8 @@ def _pruned[K](readings: dict[K, Reading]) -> tuple[dict[K, Reading], float]:
     return kept, sum(one.chance for key, one in readings.items() if key not in kept)
 
 
-class Attempt(Member):
-    __slots__ = ("exact", "held", "readings")
+class Attempt:
+    __slots__ = ("due", "exact", "held", "readings")
 
     def __init__(self, plan: Plan, start: int) -> None:
         self.readings: dict[tuple[str, Stack], Reading] = {
@@ -79,6 +79,10 @@ class Attempts(IndependentFilter[Attempt]):
 
     def timing(self, block: int) -> Callable[[int], int]:
         return lambda time: time
+
+    def due_of(self, individual: Individual) -> int | None:
+        attempt = self.members.get(individual)
+        return None if attempt is None else attempt.due
 
     def _expanded(self, symbol: str | int) -> tuple[dict[Stack, Reading], float]:
         """The stacks that a symbol becomes once a pattern is on top, and the probability of those that are left out."""

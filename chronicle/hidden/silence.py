@@ -46,7 +46,17 @@ class Silence:
             bit = stride.bit_length() - 1
             steps.append(steps[-1] + (1 << bit))
             powers.append(_levelled(dot(power, self._square(bit))))
-        return np.array(steps), np.array([dot(power, self._table) for power in powers])
+        tables = np.array([dot(power, self._table) for power in powers])
+        needed = self._unsettled(tables) + 1
+        return np.array(steps[:needed]), tables[:needed]
+
+    def _unsettled(self, tables: Array) -> int:
+        """After so many tables the same holds from every interface, and so from every belief, which is a mixture."""
+        conditions, sums = scaled(tables)
+        chances = np.exp(conditions) @ self.network.own_outcomes
+        holding = np.array([self.network.holding(chances, on_tie) for on_tie in (False, True)])
+        differs = (holding != holding[0, -1, 0]).any(axis=(0, 2, 3)) | (sums == NEVER).any(axis=1)
+        return int(np.flatnonzero(differs).max(initial=-1)) + 1
 
     def _differs(self, weights: Array, held: Array, on_tie: Array) -> Array:
         conditions, sums = scaled(weights)
