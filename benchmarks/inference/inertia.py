@@ -1,9 +1,10 @@
 """Meeting and moving together in CAVIAR: weighted states with each kind of inertia, cross-validated by video.
 
-python -m benchmarks.inference.inertia DATA [ACTIVITY]    (docs/accuracy.md says what the folder holds)
+python -m benchmarks.inference.inertia DATA [--noisy] [ACTIVITY]    (docs/accuracy.md says what the folder holds)
 """
 
 import math
+import random
 import sys
 from itertools import combinations
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 import chronicle
-from benchmarks.accuracy import rows
+from benchmarks.accuracy import Record, rows
 from benchmarks.inference.caviar import observations
 from chronicle.compiler.beliefs import Individual, Model
 from chronicle.events.time import SECOND
@@ -26,6 +27,7 @@ from chronicle.readers import Stream
 
 STEP = 10  # frames
 FOLDS = 5
+NOISE = 0.2
 PAIR = """{{ event( *[video=?video, id=?a, x=?ax, y=?ay, type=?am], T )
   event( *[video=?video, id=?b, x=?bx, y=?by, type=?bm], T )  ?a < ?b and {} }}"""
 GAP = "distance(?ax, ?ay, ?bx, ?by)"
@@ -64,10 +66,20 @@ def rules(activity: str, kind: str) -> chronicle.Rules:
     return chronicle.compile(f"state {activity}[?video, ?a, ?b] {{ forget {STEP}\n" + "\n".join(lines) + "}")
 
 
-def main(folder: Path, activities: list[str]) -> None:
+def confused(events: list[Record]) -> list[Record]:
+    """As from a tracker that gives a share of the sightings the movement of another, drawn at random."""
+    dice, movements = random.Random(0), [one["type"] for one in events if one["type"] != "disappears"]
+    return [
+        one | {"type": dice.choice(movements)} if one["type"] != "disappears" and dice.random() < NOISE else one
+        for one in events
+    ]
+
+
+def main(folder: Path, activities: list[str], noisy: bool) -> None:
     """Prints F1 by filtering and with hindsight, and the weights of the last fold."""
     # One frame in each step is enough to see by. All frames are scored.
     events = [one for one in observations(folder) if one["time"] % STEP == 0 or one["type"] == "disappears"]
+    events = confused(events) if noisy else events
     videos = sorted({one["video"] for one in events})
     for activity in activities or ACTIVITIES:
         labels: dict[Individual | None, list[tuple[int, int, int, int]]] = {}
@@ -101,4 +113,5 @@ def main(folder: Path, activities: list[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]) / "caviar", sys.argv[2:]) if len(sys.argv) > 1 else sys.exit(__doc__)
+    data, *names = [word for word in sys.argv[1:] if word != "--noisy"] or sys.exit(__doc__)
+    main(Path(data) / "caviar", names, "--noisy" in sys.argv)
