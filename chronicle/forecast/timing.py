@@ -10,11 +10,11 @@ from typing import Final
 import numpy as np
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.trees import sorting_tree
 from chronicle.forecast.model import PARTS, Timing, Waits
 from chronicle.forecast.predictor import Node, interval_in
 from chronicle.forecast.rates import ANY_STAGE, rate_of, stage_name
 from chronicle.forecast.table import FEWEST_KEYS, Array, Table
+from chronicle.forecast.trees import sorting_tree
 
 _FEWEST_FOR_A_STAGE: Final = 5
 _FEWEST_IN_A_LEAF: Final = 30

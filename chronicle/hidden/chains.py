@@ -6,7 +6,7 @@ The chains are rows of one array. They move in rounds, in which each takes its o
 from collections.abc import Callable, Iterator, Sequence
 from itertools import repeat
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -70,9 +70,8 @@ class Chains(IndependentFilter[int]):
     def _turns(self, observations: list[Observation]) -> tuple[Array, Array, Array]:
         """The row, the step and the bits of each mark, in that order. The last is nobody's."""
         rows, steps, bits = list[int](), list[int](), list[tuple[int, ...]]()
-        marks: dict[Any, Mark]
         for step, marks in marks_of(self.model, observations, self.members).items():
-            rows += map(self._row, marks)
+            rows += map(self._row, cast("dict[Individual, Mark]", marks))  # no atom is shared
             steps += repeat(step, len(marks))
             bits += map(attrgetter(*_BITS), marks.values())
         owners = np.array([*rows, len(self._rows)])

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import isfinite
+from statistics import fmean
 from typing import Any
 from zlib import crc32
 
@@ -20,6 +21,7 @@ from chronicle.learn.labels import key_fields
 from chronicle.readers import Stream
 
 _HELD_OUT = 4  # one individual in so many
+_GOOD = 0.95  # an F1 for which no second way of fitting is tried
 
 type Labels = dict[Individual | None, list[tuple[int, int, int, int]]]
 
@@ -116,8 +118,15 @@ def _learn(model: Model, observer: Observer, labels: Labels, learnt: Weights) ->
         own = [one for one in observations if one[3] in members or one[3] not in named]
         return own, [one for one in population if one in members], observer.last_step, labels
 
+    def f1(weights: list[float]) -> float:
+        return fmean([one["f1"] for one in scores(model, weights, *rest)] or [1])
+
+    rest, by_step = part(everyone - held), False
     if held:
-        written, trained = [one.weight for one in model.formulas], fit(model, *part(everyone - held))
+        written, trained = [one.weight for one in model.formulas], fit(model, *rest)
+        if (first := f1(trained)) < _GOOD and not any(atom.shared for atom in model.atoms):
+            by_step = f1(other := fit(model, *rest, by_step=True)) > first
+            trained = other if by_step else trained
         for before, after in zip(
             *(scores(model, one, *part(held)) for one in (written, trained)), strict=True
         ):
@@ -128,4 +137,4 @@ def _learn(model: Model, observer: Observer, labels: Labels, learnt: Weights) ->
             )
     else:
         learnt.notes.append(f"'{model.name}' has too few keys to hold any out")
-    return fit(model, *part(everyone))
+    return fit(model, *part(everyone), by_step=by_step)

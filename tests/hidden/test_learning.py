@@ -48,6 +48,25 @@ def test_the_weights_maximise_the_likelihood_that_enumeration_gives(seed):
     )
 
 
+def test_weights_that_count_on_hindsight_give_way_to_those_that_fit_filtering():
+    text = """model m {{ step 1  hidden bad[?k]  seen strong[?k] = strong[k=?k]  seen weak[?k] = weak[k=?k]
+      weight {} : bad[?k]  weight {} : bad[?k] <-> previous bad[?k]
+      weight {} : strong[?k] -> bad[?k]  weight {} : weak[?k] -> bad[?k] }}"""
+    events = [{"type": "weak", "k": key, "time": 0} for key in range(40)] + [{"type": "other", "time": 15}]
+    events += [{"type": "strong", "k": key, "time": 0} for key in range(0, 40, 2)]
+    labels = [{"state": "bad", "k": key, "start": 0, "end": 5} for key in range(0, 40, 2)]
+    learnt = learn_weights(chronicle.compile(text.format(-0.5, 4, 3, 2)), events, labels)
+    weights = np.array([float(one) for one in re.findall(r"weight (\S+)", learnt.text)])
+
+    def objective(tried):
+        records = chronicle.infer(chronicle.compile(text.format(*tried.round(4))), events)
+        wrong = [abs((one["args"][0] % 2 == 0 and one["time"] < 5) - one["probability"]) for one in records]
+        return np.log1p(-np.array(wrong)).sum() - tried @ tried / 18
+
+    assert learnt.scores[0]["f1"] == 1
+    assert objective(weights) > max(objective(weights + move) for move in [*np.eye(4) / 20, *np.eye(4) / -20])
+
+
 def test_the_command_learns_which_block_to_trust(tmp_path):
     dice, events, labels = random.Random(1), [], []
     for key in range(16):
