@@ -25,8 +25,8 @@ _LARGE_LEAF: Final = 200
 _LEAST_GAIN: Final = 1e-4
 # A later shape of the first tree must bring the loss below the one share, and boosting below the other.
 _BETTER, _WORTH = 0.998, 0.997
-# For pruning. Examples that are alike make chance larger, and need a higher one.
-_PENALTIES: Final = (3, 15, 50)
+# Penalties for pruning. Chance is larger where examples are alike, and where durations offer many cuts.
+_LIGHT, _HEAVY = 3, (15, 50)
 
 
 def _log_loss(table: Table, rows: Array, log_odds: Array) -> float:
@@ -117,10 +117,11 @@ class Boosting:
     def _best_shape(self, silent: int) -> Shape:
         """After an event the last few may tell all, and a tree that asks about more then only fits noise."""
         orders = range(1, 1 if silent else self._settings.order + 1)
-        choices = [*(("stage", *EVENTS[:order], DATE) for order in orders), (*STRUCTURE, DATE)]
+        shapes = [Shape(("stage", *EVENTS[:at], DATE), one) for at in orders for one in (_LIGHT, *_HEAVY)]
+        shapes += [Shape((*STRUCTURE, DATE), one) for one in (2 * _LIGHT, *_HEAVY)]
         trials = list(zip(self._firsts, self._folds, strict=True))
         best, least = Shape(), inf
-        for shape in [best, *(Shape(names, penalty) for names in choices for penalty in _PENALTIES)]:
+        for shape in [best, *shapes]:
             if (
                 loss := sum(first.loss(held, silent, shape) for first, (_, held) in trials)
             ) < _BETTER * least:
