@@ -94,7 +94,7 @@ TASKS = {
         }""",
         "7d",
     ),
-    # This one was chosen after the last change to the model.
+    # Nothing is tuned on this one, or on the help desk.
     "fines": Task(
         partial(whole_log, "roadtraffic_10000.xes.gz"),
         """chronicle paid[?k] {
