@@ -70,7 +70,9 @@ def confused(events: list[Record]) -> list[Record]:
     """As from a tracker that gives a share of the sightings the movement of another, drawn at random."""
     dice, movements = random.Random(0), [one["type"] for one in events if one["type"] != "disappears"]
     return [
-        one | {"type": dice.choice(movements)} if one["type"] != "disappears" and dice.random() < NOISE else one
+        one | {"type": dice.choice(movements)}
+        if one["type"] != "disappears" and dice.random() < NOISE
+        else one
         for one in events
     ]
 
