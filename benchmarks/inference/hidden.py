@@ -26,7 +26,7 @@ from chronicle.hidden.observing import Observer, source_of
 from chronicle.hidden.questions import Inquiry
 from chronicle.readers import Stream
 
-OUTBREAK = Path(__file__).parents[2] / "samples" / "hidden" / "outbreak.crs"
+OUTBREAK = Path(__file__).parents[2] / "docs" / "hidden" / "outbreak.crs"
 DAY = 86_400
 PATIENCE = 60  # seconds
 Seen = dict[tuple[int, int], tuple[bool, bool]]  # by day and person: a cough, and a trip

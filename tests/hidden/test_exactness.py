@@ -11,7 +11,7 @@ from chronicle.hidden import InferenceError, counts, courses
 
 from .worlds import STEP, Case, by_key, key
 
-SAMPLES = Path(__file__).parents[2] / "samples" / "hidden"
+SAMPLES = Path(__file__).parents[2] / "docs" / "hidden"
 
 
 @pytest.fixture(params=["courses", "counts"])

@@ -20,7 +20,7 @@ from tests.service.direct import beside_a_calm_one, deployment
 
 from .worlds import STEP, Case
 
-SAMPLES = Path(__file__).parents[2] / "samples" / "hidden"
+SAMPLES = Path(__file__).parents[2] / "docs" / "hidden"
 FADING = """state on[?k] { step 1  threshold 0.4
   initiated weight 9 { event(up[k=?k], T) }  terminated weight 2 { event(down[k=?k], T) }  inertia on 5, off hard }"""
 
