@@ -25,7 +25,7 @@ FADING = """state on[?k] { step 1  threshold 0.4
   initiated weight 9 { event(up[k=?k], T) }  terminated weight 2 { event(down[k=?k], T) }  inertia on 5, off hard }"""
 
 
-@pytest.mark.parametrize("case", cases_in(Path(__file__).parent))
+@pytest.mark.parametrize("case", cases_in(Path(__file__).parent) + cases_in(SAMPLES))
 def test_case(case):
     check(case)
 
