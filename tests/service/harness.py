@@ -13,6 +13,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
 
+from .forking import Forked
+
 THOROUGH = int(os.environ.get("CHRONICLE_TEST_SCALE", "1"))  # multiplies the seeds and the disturbances
 COMMAND = [sys.executable, "-m", "chronicle.cli"]
 # The retention counts from arrival too, so tests that wait for it count time in milliseconds.
@@ -74,18 +76,21 @@ def eventually(condition):
 
 
 class Server(httpx.Client):
-    def __init__(self, data, *options, program=COMMAND, env=None):
+    def __init__(self, data, *options, program=None, env=None):
+        """With a `program`, such as COMMAND, it starts in a new interpreter."""
         super().__init__(timeout=60, trust_env=False, verify=False)
         self.data, self.options, self.program, self.env = data, list(options), program, env or {}
         self.port, self.process = 0, None
         self.log = data.with_suffix(".log")
 
     def start(self):
-        words = [*self.program, "serve", "--data", self.data, "--port", self.port, *self.options]
+        words = list(map(str, ["serve", "--data", self.data, "--port", self.port, *self.options]))
+        env = {**os.environ, "NO_PROXY": "127.0.0.1", **self.env}
         with self.log.open("a") as log:
-            env = {**os.environ, "NO_PROXY": "127.0.0.1", **self.env}
-            self.process = subprocess.Popen(
-                list(map(str, words)), stdout=subprocess.PIPE, stderr=log, env=env
+            self.process = (
+                subprocess.Popen([*self.program, *words], stdout=subprocess.PIPE, stderr=log, env=env)
+                if self.program
+                else Forked(words, env, self.log)
             )
         self.printed = ""
         for line in self.process.stdout:
