@@ -40,6 +40,21 @@ def test_a_fingerprint_follows_meaning_and_not_layout():
     assert not set(fingerprints(RULE + parent, time_unit="ms")) & set(before)
 
 
+def test_alternatives_that_could_take_the_same_events_get_different_numbers():
+    bodies = ["a b", "b a", "a c", "* b", "a", "a b", "c c"]
+    events = (" ".join(f"event({type}, T{at})" for at, type in enumerate(one.split())) for one in bodies)
+    rules = chronicle.compile("".join(f"chronicle r {{ {one} }}" for one in events))
+    numbers = [(one.twin, one.serial) for one in sorted(rules.chronicles, key=lambda one: one.alternative)]
+    assert numbers == [(0, 0), (0, 1), (0, 0), (1, 2), (0, 0), (2, 3), (0, 0)]
+
+
+def test_tests_follow_what_they_need_and_those_that_wait_come_last():
+    written = ["?n > ?m", "let ?n = count(b, (T, T + 9))", "?m > 1", "let ?m = ?k + 1", "?k > 0"]
+    [rule] = chronicle.compile(f"chronicle c {{ event(a[k=?k], T); {'; '.join(written)} }}").chronicles
+    order = [(written.index(test.place.text), test.waits) for test in rule.tests]
+    assert order == [(3, False), (2, False), (4, False), (1, True), (0, True)]
+
+
 def test_errors_of_several_rules_come_at_once():
     text = "chronicle a { event(x T) }\nchronicle b { event(y, T) ?z > 1 }\nchronicle c { evnt(z, T) }\nchronicle d {}"
     with pytest.raises(chronicle.RuleError) as raised:

@@ -5,6 +5,8 @@
 It fills in each test's `needs`, `points` and `waits`, and the chronicle's `ambiguous`.
 """
 
+from collections import defaultdict
+from heapq import heappop, heappush
 from itertools import combinations
 
 from chronicle.compiler import model as m
@@ -57,22 +59,34 @@ def _spelling_points(test: m.Test, chronicle: m.Chronicle) -> set[str]:
 
 
 def _order(chronicle: m.Chronicle) -> None:
+    """Of the tests whose variables are known, the next is the first written that need not wait, if there is one."""
     known = {name for event in chronicle.events for name in event.pattern.variables}
     late: set[str] = set()
-    remaining, ordered = sorted(chronicle.tests, key=lambda test: test.place.start), []
-    while remaining:
-        ready = [test for test in remaining if test.needs <= known]
-        if not ready:
-            circle = [test for test in remaining if test.binds]
-            names = ", ".join(f"?{name}" for test in circle for name in sorted(test.binds))
-            problem = f"the values of {names} are defined in a circle"
-            raise fault(circle[0].place, problem, related=[test.place for test in circle])
-        test = min(ready, key=lambda test: test.waits or bool(test.needs & late))
+    tests = sorted(chronicle.tests, key=lambda test: test.place.start)
+    missing = [len(test.needs - known) for test in tests]
+    readers = defaultdict(list)
+    for index, test in enumerate(tests):
+        for name in test.needs - known:
+            readers[name].append(index)
+    ready, ordered = [(False, index) for index, count in enumerate(missing) if not count], []
+    while ready:
+        is_put_off, index = heappop(ready)
+        test = tests[index]
         test.waits |= bool(test.needs & late)
-        known |= test.binds
-        late |= test.binds if test.waits else set()
-        remaining.remove(test)
+        if test.waits and not is_put_off:
+            heappush(ready, (True, index))
+            continue
         ordered.append(test)
+        late |= test.binds if test.waits else set()
+        for reader in (reader for name in test.binds for reader in readers.pop(name, ())):
+            missing[reader] -= 1
+            if not missing[reader]:
+                heappush(ready, (False, reader))
+    if any(missing):
+        circle = [test for test, count in zip(tests, missing, strict=True) if count and test.binds]
+        names = ", ".join(f"?{name}" for test in circle for name in sorted(test.binds))
+        problem = f"the values of {names} are defined in a circle"
+        raise fault(circle[0].place, problem, related=[test.place for test in circle])
     chronicle.tests = ordered
 
 
