@@ -13,6 +13,7 @@ from chronicle.language.diagnostics import did_you_mean
 type Table = dict[str, Any]
 
 _MAX_SIZE: Final = 1 << 20
+_DEEPEST: Final = 20
 _VARIABLE: Final = re.compile(r"\$(\$(?=\{))|\$\{(?:(\w+)(?::-([^}]*))?\})?")
 _NAME: Final = re.compile(r"[^\W\d][\w.-]{0,99}")
 
@@ -38,15 +39,18 @@ def read(path: Path) -> Configuration:
     try:
         with path.open("rb") as file:
             data = file.read(_MAX_SIZE + 1)
-        if len(data) > _MAX_SIZE:
-            raise ConfigurationError(f"{path} has over 1 MB, which is too large for a configuration")
-        document = tomllib.loads(data.decode("utf-8-sig"))
     except OSError as error:
         raise ConfigurationError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _MAX_SIZE:
+        raise ConfigurationError(f"{path} has over 1 MB, which is too large for a configuration")
+    try:
+        document = tomllib.loads(data.decode("utf-8-sig"))
     except UnicodeDecodeError:
         raise ConfigurationError(f"{path} must be saved as UTF-8") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         raise ConfigurationError(f"{path} is not valid TOML: {error}") from None
+    except ValueError:  # Python reads no integer of thousands of digits
+        raise ConfigurationError(f"{path} is not valid TOML: an integer has over 64 bits") from None
     options = _underscored({name: _expanded(value, name) for name, value in document.items()})
     sources, routes = (_named_tables(options.pop(kind, {}), kind) for kind in ("sources", "routes"))
     return Configuration(path.absolute(), options, sources, routes)
@@ -75,8 +79,12 @@ def _underscored(table: Table) -> Table:
     return {name.replace("-", "_"): value for name, value in table.items()}
 
 
-def _expanded(value: Any, place: str) -> Any:
+def _expanded(value: Any, place: str, depth: int = 0) -> Any:
     """Variables are filled in after parsing, so that a quote in one stays text."""
+    if depth > _DEEPEST:
+        raise ConfigurationError(f"{place} is nested more than {_DEEPEST} deep")
+    if isinstance(value, int) and not -(1 << 63) <= value < 1 << 63:
+        raise ConfigurationError(f"{place}: an integer may have up to 64 bits")
 
     def filling(found: re.Match[str]) -> str:
         dollar, name, default = found.groups()
@@ -93,7 +101,7 @@ def _expanded(value: Any, place: str) -> Any:
         return os.environ[name]
 
     if isinstance(value, dict):
-        return {name: _expanded(one, f"{place}.{name}") for name, one in value.items()}
+        return {name: _expanded(one, f"{place}.{name}", depth + 1) for name, one in value.items()}
     if isinstance(value, list):
-        return [_expanded(one, place) for one in value]
+        return [_expanded(one, place, depth + 1) for one in value]
     return _VARIABLE.sub(filling, value) if isinstance(value, str) else value

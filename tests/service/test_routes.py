@@ -143,6 +143,9 @@ format = "apprise"
         ('[routes.a]\nurl = "http://h"\nformat = "alertmanager"\nrenew = "0s"', "renew is a duration"),
         ('[routes.a]\nurl = "http://h"\nformat = "alertmanager"\nlabels = { a-b = "c" }', "label"),
         ('[routes.a]\nurl = "nothing://s3cret"\nformat = "apprise"', "Apprise cannot read"),
+        pytest.param(f"port = {'9' * 5000}", "64 bits", id="long integer"),
+        pytest.param(f"port = 0x{'f' * 5000}", "port: an integer", id="long hexadecimal"),
+        pytest.param(f"{'a.' * 500}a = 1", "nested", id="deep table"),
     ],
 )
 def test_a_mistake_is_named_and_no_secret_is_quoted(tmp_path, text, said):
