@@ -100,8 +100,8 @@ class Correlation:
             rest = [] if is_temporal else [inner.cooldown]
             yield self._alternative(number, inner.statements + rest, inner.arguments)
         for number, own in detections.items():
-            for statement, arguments in own.statements():
-                yield self._alternative(number, [statement], arguments)
+            for statements, arguments in own.alternatives():
+                yield self._alternative(number, statements, arguments)
 
     def _alternative(self, number: int, statements: list[str], arguments: list[str]) -> str:
         if self._type == "value_count":

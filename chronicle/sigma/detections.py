@@ -1,27 +1,45 @@
 """Translates detections into `event` statements with a condition."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, Final, NamedTuple
 
 from sigma.conditions import ConditionAND, ConditionIdentifier, ConditionNOT, ConditionSelector
 from sigma.modifiers import SigmaEndswithModifier, SigmaStartswithModifier
 from sigma.processing.pipeline import ProcessingPipeline
 from sigma.rule import SigmaDetection, SigmaDetectionItem, SigmaDetections
-from sigma.types import SigmaExpansion, SigmaNull, SigmaNumber, SigmaString, SigmaType, SpecialChars
+from sigma.types import SigmaExpansion, SigmaNull, SigmaNumber, SigmaString, SigmaType
 
 from chronicle.sigma import values
 from chronicle.sigma.conditions import Condition, joined, negated, text_of
-from chronicle.sigma.model import Body, Rule, Untranslatable, event_type
+from chronicle.sigma.model import Body, Rule, Untranslatable
 from chronicle.sigma.parsing import parse_filter, parse_rule
-from chronicle.sigma.spelling import Variables, path
+from chronicle.sigma.sources import View, views
+from chronicle.sigma.spelling import Variables, path, quoted
+from chronicle.sigma.subjects import Subjects
+
+_MOST_OVERLAPS: Final = 20
+
+
+class _Form(NamedTuple):
+    """Where the events of some detections are, and the fields that they must have."""
+
+    view: View
+    fields: tuple[str, ...]
+
+    def overlaps(self, other: _Form) -> bool:
+        one, two = self.view, other.view
+        if one.mark and negated(one.mark) == two.mark:
+            return False
+        return not (one.types and two.types and set(one.types).isdisjoint(two.types))
 
 
 class Detections:
-    """Those that read the same type and fields share a statement, so an event that matches several is one hit."""
+    """An event that matches several of them is one hit, unless they take different values from it."""
 
     def __init__(self, pipeline: ProcessingPipeline) -> None:
         self._pipeline = pipeline
-        self._patterns: dict[tuple[str, tuple[str, ...]], tuple[Variables, list[Condition]]] = {}
+        self._forms: dict[_Form, list[SigmaDetections]] = defaultdict(list)
 
     def add(self, rule: Rule, fields: Sequence[str] = ()) -> None:
         """Its events must have the `fields`."""
@@ -39,23 +57,59 @@ class Detections:
         renamed = tuple(_renamed(field, searches[f"|{field}"]) for field in fields)
         for probe in probes:
             del searches[probe]
+        used = Variables()
+        _Translator(parsed.detection, Subjects(View(()), used)).condition()
         # A pipeline that adds a condition says by that which events are the log source's.
-        kind = "*" if searches.keys() - before else path(event_type(parsed.logsource.to_dict()))
-        variables, conditions = self._patterns.setdefault((kind, renamed), (Variables(), []))
-        conditions.append(_Translator(parsed.detection, variables).condition())
+        found = [View(())] if searches.keys() - before else views(parsed.logsource.to_dict())
+        # A reader's view is of use only if it brings other types, or fields that the rule needs.
+        if found[0].types == found[-1].types and found[-1].fields.keys().isdisjoint(
+            [*used.of_field, *renamed]
+        ):
+            found = [View(found[0].types)]
+        for view in found:
+            self._forms[_Form(view, renamed)].append(parsed.detection)
 
-    def statements(self) -> Iterator[tuple[str, list[str]]]:
-        """Each with its variables for the fields."""
-        for (kind, fields), (variables, conditions) in self._patterns.items():
-            wanted = [variables[field] for field in fields]
-            slots = [
-                f"*={variable}"
-                if field is None
-                else f"{path(field)}={'' if field in fields else '?'}{variable}"
-                for field, variable in variables.of_field.items()
-            ]
-            where = text_of(joined("or", conditions), "\n    ")
-            yield f"event( {kind}[{', '.join(slots)}]\n    where {where}, T )", wanted
+    def alternatives(self) -> Iterator[tuple[list[str], list[str]]]:
+        """The statements of each, and its variables for the fields."""
+        # Those of all types go first, so that the others can leave their hits out without asking for the type.
+        forms = sorted(self._forms, key=lambda form: bool(form.view.types))
+        for place, form in enumerate(forms):
+            earlier = [other for other in forms[:place] if other.overlaps(form)]
+            if len(earlier) >= _MOST_OVERLAPS:
+                raise Untranslatable(f"its rules read the same events in more than {_MOST_OVERLAPS} ways")
+            yield self._alternative(form, earlier)
+
+    def _alternative(self, form: _Form, earlier: list[_Form]) -> tuple[list[str], list[str]]:
+        variables = Variables()
+        condition, wanted = self._test(form, variables)
+        repeats = []
+        for other in earlier:
+            hit, theirs = self._test(other, variables)
+            same = [f"{a} = {b}" for a, b in zip(wanted, theirs, strict=True) if a != b]
+            if other.view.types and not set(form.view.types) <= set(other.view.types):
+                hit = joined(
+                    "and", [f"{variables['type']} in {{{', '.join(map(quoted, other.view.types))}}}", hit]
+                )
+            repeats.append(negated(joined("and", [hit, *same])))
+        slots = ", ".join(
+            f"*={variable}"
+            if field is None
+            else f"{path(field)}={'' if variable in wanted else '?'}{variable}"
+            for field, variable in variables.of_field.items()
+        )
+        sides = "\n    or ".join(f"{type}[{slots}]" for type in list(map(path, form.view.types)) or ["*"])
+        where = text_of(joined("and", [condition, *repeats]), "\n    ")
+        computed = {one: variables.fresh("part") for one in wanted if one not in variables.of_field.values()}
+        lets = [f"let {variable} = {one}" for one, variable in computed.items()]
+        return [f"event( {sides}\n    where {where}, T )", *lets], [computed.get(one, one) for one in wanted]
+
+    def _test(self, form: _Form, variables: Variables) -> tuple[Condition, list[str]]:
+        """What makes an event a hit, and the expressions for its fields."""
+        subjects = Subjects(form.view, variables)
+        found = joined("or", (_Translator(one, subjects).condition() for one in self._forms[form]))
+        wanted = [subjects[field] for field in form.fields]
+        needs = [need for one in wanted for need in one.needs]
+        return joined("and", [*subjects.marks(), found, *needs]), [one.text for one in wanted]
 
 
 def check_filter(body: Body) -> None:
@@ -77,9 +131,9 @@ def _renamed(field: str, probe: SigmaDetection) -> str:
 class _Translator:
     """Its methods give None for a part that a pipeline has dropped. `is_negated` counts each `not` above."""
 
-    def __init__(self, detections: SigmaDetections, variables: Variables) -> None:
+    def __init__(self, detections: SigmaDetections, subjects: Subjects) -> None:
         self._detections = detections
-        self._variables = variables
+        self._subjects = subjects
 
     def condition(self) -> Condition:
         trees = []
@@ -117,17 +171,17 @@ class _Translator:
         return _linked(linking, [self._node(one, is_negated) for one in operands])
 
     def _item(self, item: SigmaDetectionItem, is_negated: bool) -> Condition:
-        subject = self._variables[item.field]
+        subjects = self._subjects.of(item.field)
         wanted = item.value or [SigmaNull()]
         if item.field is None:
             wanted = [SigmaExpansion(list(_keywords(one, item))) for one in wanted]
-        tests = [values.test(subject, one, self._variables) for one in wanted]
+        tests = [joined("or", (subject.test(one) for subject in subjects)) for one in wanted]
         found = joined("and" if item.value_linking is ConditionAND else "or", tests)
         if is_negated != item.negated:
-            found = joined("and", [*values.guard(subject, wanted), found])
+            found = joined("and", [*subjects[0].guard(wanted), found])
         if not item.negated:
             return found
-        return joined("and", [values.exists(subject), negated(found)]) if item.field else negated(found)
+        return joined("and", [subjects[0].exists(), negated(found)]) if item.field else negated(found)
 
 
 def _keywords(value: SigmaType, item: SigmaDetectionItem) -> Iterator[SigmaType]:
@@ -138,12 +192,9 @@ def _keywords(value: SigmaType, item: SigmaDetectionItem) -> Iterator[SigmaType]
         raise Untranslatable("a search is empty, or has null as a keyword")
     elif isinstance(value, (SigmaString, SigmaNumber)):
         text = value if isinstance(value, SigmaString) else SigmaString(str(value))
-        anything = SpecialChars.WILDCARD_MULTI
-        if SigmaStartswithModifier not in item.modifiers and not text.startswith(anything):
-            text = anything + text
-        if SigmaEndswithModifier not in item.modifiers and not text.endswith(anything):
-            text += anything
-        yield text
+        yield values.widened(
+            text, SigmaStartswithModifier not in item.modifiers, SigmaEndswithModifier not in item.modifiers
+        )
     else:
         yield value
 

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Final
 
-from chronicle.sigma.model import Document, Rule, Untranslatable, event_type, listed
+from chronicle.sigma.model import Document, Rule, Untranslatable, listed
+from chronicle.sigma.sources import views
 from chronicle.sigma.spelling import identifier, unused
 
 _MOST_READ: Final = 500  # by one correlation, directly or through others
@@ -97,7 +98,9 @@ def _names(rules: list[Document], taken: set[str]) -> dict[Document, str]:
 
     A chronicle with the name of an event type would stand in for those events.
     """
-    taken = taken | {event_type(rule.body.get("logsource")) for rule in rules}
+    taken = taken | {
+        type for rule in rules for view in views(rule.body.get("logsource")) for type in view.types
+    }
     wished = {rule: identifier(str(rule.body.get("name") or rule.title.lower()), "rule") for rule in rules}
     wishes = Counter(wished.values())
     names = {rule: name for rule, name in wished.items() if wishes[name] == 1 and name not in taken}

@@ -48,12 +48,6 @@ def read_pipelines(names: Iterable[str | os.PathLike[str]]) -> tuple[Pipeline, .
     )
 
 
-def event_type(logsource: object) -> str:
-    """The type of the events that a log source stands for."""
-    parts = logsource if isinstance(logsource, dict) else {}
-    return str(parts.get("category") or parts.get("service") or parts.get("product") or "")
-
-
 def listed(value: object) -> list[Any]:
     """Sigma lets one item stand for a list of it."""
     return value if isinstance(value, list) else [] if value is None else [value]

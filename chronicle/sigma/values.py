@@ -1,6 +1,7 @@
 """The test that a field has one of Sigma's values."""
 
 import re
+from collections.abc import Sequence
 from decimal import Decimal
 from typing import Final
 
@@ -9,7 +10,7 @@ from sigma import types as t
 from chronicle.language.functions import compiled_regex
 from chronicle.sigma.conditions import Call, Condition, Not, joined
 from chronicle.sigma.model import Untranslatable
-from chronicle.sigma.spelling import UNWRITABLE, Variables, quoted
+from chronicle.sigma.spelling import UNWRITABLE, quoted
 
 OPERATORS: Final = {"lt": "<", "lte": "<=", "gt": ">", "gte": ">=", "eq": "=", "neq": "!="}
 
@@ -30,10 +31,10 @@ _REGEX_TOKEN: Final = re.compile(
 _NUMBER: Final = r'"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"'
 
 
-def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
+def test(subject: str, value: t.SigmaType) -> Condition:
     match value:
         case t.SigmaExpansion():
-            return joined("or", (test(subject, one, variables) for one in value.values))
+            return joined("or", (test(subject, one) for one in value.values))
         case t.SigmaString():
             return _text(subject, value)
         case t.SigmaTimestampPart():
@@ -53,11 +54,20 @@ def test(subject: str, value: t.SigmaType, variables: Variables) -> Condition:
             return joined("or", [found, _empty(subject)]) if compiled_regex(regex).search("") else found
         case t.SigmaCIDRExpression():
             return Call("cidr", subject, (quoted(str(value.network)),))
-        case t.SigmaFieldReference():
-            sides = [one if value.cased else f"lower({one})" for one in (subject, variables[value.field])]
-            search = _SEARCHES.get((value.ends_with, value.starts_with))
-            return f"{search}({', '.join(sides)})" if search else " = ".join(sides)
     raise Untranslatable("a pipeline gave it a value that is written for another back end")
+
+
+def compared(subject: str, other: str, reference: t.SigmaFieldReference) -> Condition:
+    sides = [one if reference.cased else f"lower({one})" for one in (subject, other)]
+    search = _SEARCHES.get((reference.ends_with, reference.starts_with))
+    return f"{search}({', '.join(sides)})" if search else " = ".join(sides)
+
+
+def widened(text: t.SigmaString, before: bool = True, after: bool = True) -> t.SigmaString:
+    """With a wildcard at those ends."""
+    if before and not text.startswith(_ANY):
+        text = _ANY + text
+    return text + _ANY if after and not text.endswith(_ANY) else text
 
 
 def exists(subject: str) -> Condition:
@@ -69,7 +79,7 @@ def _empty(subject: str) -> str:
     return f"empty({subject})"
 
 
-def guard(subject: str, values: list[t.SigmaType]) -> list[Condition]:
+def guard(subject: str, values: Sequence[t.SigmaType]) -> list[Condition]:
     """What must hold for the tests to have an answer. Without one, `not` would not make them true."""
     if all(isinstance(one, t.SigmaCIDRExpression) for one in values):
         return [f"is_address({subject})"]

@@ -24,7 +24,9 @@ def write(rule: Rule, name: str, pipelines: tuple[Pipeline, ...]) -> str:
             text = "".join([*one.helpers, chronicle(applied(name, one.arguments) + "(T)", statements)])
         else:
             (detections := Detections(pipeline)).add(rule)
-            [(statement, _)] = detections.statements()
-            text = chronicle(applied(name, []), [statement, meta(rule.body)])
+            text = "".join(
+                chronicle(applied(name, []), [*statements, meta(rule.body)])
+                for statements, _ in detections.alternatives()
+            )
         compile_files({name: text})
     return text

@@ -73,6 +73,29 @@ def test_values_are_counted_without_case(tmp_path):
     assert found(rules, *[{"step": "a", "user": "u", "n": n} for n in "xXy"]) == [("r", "u", 2)]
 
 
+def test_an_event_counts_once_in_each_group_that_aliases_put_it_in(tmp_path):
+    aliases = {"user": {"a": "from", "b": "to"}}
+    counting = correlation("r", "event_count", [*"ab"], condition={"eq": 2}, aliases=aliases)
+    rules = load(tmp_path, rule("a"), rule("b", {"step": [*"ab"]}), counting)
+    events = [
+        {"step": "a", "from": "x", "to": "x"},
+        {"step": "a", "from": "x", "to": "y"},
+        {"step": "a", "to": "y"},
+        {"step": "b", "from": "z", "to": "z"},
+        {"step": "a", "from": "z"},
+    ]
+    assert found(rules, *events) == [("r", "x", 1), ("r", "y", 2), ("r", "z", 4)]
+
+
+def test_too_many_aliases_of_one_type_are_refused(tmp_path):
+    names = [f"a{number}" for number in range(21)]
+    counting = correlation(
+        "r", "event_count", names, condition={"gt": 1}, aliases={"user": dict(zip(names, names, strict=True))}
+    )
+    [reason] = reasons(load(tmp_path, *map(rule, names), counting))
+    assert "more than 20 ways" in reason
+
+
 def test_aliases_no_groups_and_generate(tmp_path):
     aliased = correlation("r", "temporal", ["a", "ID-B"], aliases={"user": {"a": "from", "b": "to"}})
     whole = correlation("all", "event_count", "b", condition={"gte": 2}, **{"group-by": None})
