@@ -71,10 +71,10 @@ class Detections:
 
     def alternatives(self) -> Iterator[tuple[list[str], list[str]]]:
         """The statements of each, and its variables for the fields."""
-        # Those of all types go first, so that the others can leave their hits out without asking for the type.
+        # Those of all types take precedence, so that the others can leave their hits out without asking for the type.
         forms = sorted(self._forms, key=lambda form: bool(form.view.types))
-        for place, form in enumerate(forms):
-            earlier = [other for other in forms[:place] if other.overlaps(form)]
+        for form in self._forms:
+            earlier = [other for other in forms[: forms.index(form)] if other.overlaps(form)]
             if len(earlier) >= _MOST_OVERLAPS:
                 raise Untranslatable(f"its rules read the same events in more than {_MOST_OVERLAPS} ways")
             yield self._alternative(form, earlier)
