@@ -25,6 +25,7 @@ from chronicle.generate.planter import Planter
 from chronicle.generate.stories import StoryMaker
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.labels import label_of
+from chronicle.sigma import is_sigma
 
 __all__ = ["CannotGenerate", "Generated", "generate"]
 
@@ -99,7 +100,9 @@ def _chosen(rules: Rules, only: Sequence[str]) -> list[m.Chronicle]:
         if name not in names:
             fix = did_you_mean(name, names, f"there are {', '.join(names)}")
             raise CannotGenerate(f"there is no chronicle {name!r}; {fix}")
-    return [chronicle for chronicle in rules.chronicles if chronicle.name in (only or names)]
+    chosen = [chronicle for chronicle in rules.chronicles if chronicle.name in (only or names)]
+    # A Sigma detection's first chronicle has Sigma's own fields. A second one reads the same from a reader's.
+    return [one for one in chosen if not (one.alternative and not one.private and is_sigma(one.file))]
 
 
 def _labels(recognitions: list[Recognition]) -> list[Record]:

@@ -275,4 +275,4 @@ def _fields(type: str, slots: dict[m.Field, object]) -> Record:
             fields[slot.name] = printed(value)
         else:
             fields.setdefault("args", [OTHER] * slot.arity)[slot.position] = printed(value)
-    return fields
+    return fields if type == OTHER else fields | {"type": type}

@@ -107,6 +107,8 @@ class Guesser:
         return None
 
     def _value(self, name: str, asked: list[tuple[str, list[Any]]], plain: Any) -> Any:
+        if ("not exists", []) in asked and ("empty", []) not in asked:
+            return None
         banned = [one for operator, ones in asked if operator in ("!=", "not in_set") for one in ones]
         if sets := [ones for operator, ones in asked if operator in ("=", "in_set")]:
             allowed = [one for one in sets[0] if all(one in other for other in sets) and one not in banned]

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import chronicle
+from chronicle.generate import generate
 from tests.service.harness import command
 
 from .pack import correlation, found, load, reasons, rule, text
@@ -99,6 +100,12 @@ def test_a_detection_can_be_planted(tmp_path):
     rules = load(tmp_path, rule("a", {"x|endswith": ".e?e", "x|contains|all": ["[1]", "b"], "y": 4625}))
     events = [json.loads(line) for line in command("generate", tmp_path).stdout.splitlines()]
     assert found(rules, *events)
+
+
+def test_a_detection_that_also_reads_a_readers_events_can_be_planted(tmp_path):
+    web = rule("a", {"cs-uri-stem|endswith": ".jsp"}, logsource={"category": "webserver"})
+    rules = load(tmp_path, web, rule("b", {"answer": "x"}, logsource={"category": "dns"}))
+    assert {name for name, _ in found(rules, *generate(rules, 2).events)} == {"a", "b"}
 
 
 def test_the_sample_and_its_page():
