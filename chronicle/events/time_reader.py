@@ -216,18 +216,17 @@ class TimeReader:
         return self._in_zone(moment, int(nanoseconds[0].ljust(3, "0")) if nanoseconds else 0, zone, text)
 
     def _in_its_year(self, moment: datetime, text: str) -> datetime:
-        step, self._month = (moment.month - self._month) * self.counts_years, moment.month
-        if step <= -10:
-            self._year += 1
-        elif step >= 10 and self._year > (self.year or YEAR_IF_NONE):
+        step = (moment.month - self._month) * self.counts_years
+        if step >= 10 and self._year > (self.year or YEAR_IF_NONE):
             # This is a row out of order, or another file of the same weeks.
-            self._year -= 1
+            year = self._year - 1
+        else:
+            self._month = moment.month
+            year = self._year = self._year + (step <= -10)
         try:
-            return moment.replace(year=self._year)
+            return moment.replace(year=year)
         except ValueError:
-            raise EventError(
-                f"{quoted(text)} is no day of {self._year}; give the first date's --year"
-            ) from None
+            raise EventError(f"{quoted(text)} is no day of {year}; give the first date's --year") from None
 
     def _free_form(self, text: str) -> int:
         region = _REGION.search(text)

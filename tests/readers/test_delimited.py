@@ -2,9 +2,9 @@ import gzip
 
 import pytest
 
-from chronicle.events.decoder import EventError
-from chronicle.events.time import format_time
-from chronicle.readers import delimited, lines, read_records
+from chronicle.events.decoder import Decoder, EventError
+from chronicle.events.time import format_time, to_datetime
+from chronicle.readers import Stream, delimited, lines, read_records
 
 CLEAN = "time,type,user,level\n1.5,start,007,1234.5\n2,end,NA,\n3,end,12345678901234567890,3\n"
 RECORDS = [
@@ -204,6 +204,27 @@ def test_a_log_without_years_crosses_new_year(stream_of):
         "2001-01-01T00:00:01Z",
         "2001-03-01T00:00:00Z",
     ]
+
+
+@pytest.mark.parametrize(
+    ("days", "years"),
+    [
+        (["Dec 31", "Jan 01", "Mar 01", "Feb 30"], [2025, 2026, 2026]),
+        (["Dec 31", "Jan 01", "Dec 31", "Mar 01"], [2025, 2025, 2026, 2026]),
+        (["Jan 01", "Dec 31", "Jan 01"], [2025, 2025, 2026]),
+    ],
+)
+def test_years_are_counted_alike_in_a_file_and_in_a_request(tmp_path, days, years):
+    records = [{"time": f"{day} 00:00:00", "type": "a"} for day in days]
+    options = {"time_format": "%b %d %H:%M:%S", "year": 2025}
+    (file := tmp_path / "log.csv").write_text(
+        "time,type\n" + "".join(f"{one['time']},a\n" for one in records)
+    )
+    for events in (
+        Stream.of(file, 1, skip_bad=True, **options).events(),
+        Decoder(1, **options).stateless().decode(records).events,
+    ):
+        assert sorted(to_datetime(event.time).year for event in events) == years
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,8 @@ def _in_arrow(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool] | N
     for way, dated in _ways(column.type, reader):
         try:
             # Try one value first, since Arrow is slow to fail on a whole column.
-            way(probe, reader)
+            # Reading a date with no year moves the count of years, so a copy tries them all first.
+            way(*((column, reader.copy()) if reader.lacks_year else (probe, reader)))
             times = way(column, reader)
             # The least integer is NumPy's NaT, which is no time.
             return None if pc.min(times).as_py() == -LIMIT else (times, dated)
@@ -148,7 +149,8 @@ def _by_the_hour(column: pa.Array, reader: TimeReader) -> pa.Array:
     if parts.null_count > column.null_count:
         raise pa.ArrowInvalid
     hour, minutes, colon, seconds, mark, fraction, rest = parts.flatten()
-    hours = pc.binary_join_element_wise(hour, colon, mark, rest, "\n").dictionary_encode()
+    hours = pc.binary_join_element_wise(hour, colon, mark, rest, "\n")
+    hours = _encoded(hours, reader)
     # A date without a year depends on the dates before it, so it must not be cached.
     start_of = _start_of.__wrapped__ if reader.lacks_year else _start_of
     times = pa.array([start_of(one, reader) for one in hours.dictionary.to_pylist()], pa.int64())
@@ -170,8 +172,20 @@ def _start_of(parts: str, reader: TimeReader) -> int:
     return first
 
 
+def _encoded(column: pa.Array, reader: TimeReader) -> pa.DictionaryArray:
+    """Each value once. A date with no year may be another when it comes again, so then each run of one."""
+    if not reader.lacks_year:
+        return column.dictionary_encode()
+    runs = pc.run_end_encode(column)
+    numbers = pc.if_else(
+        runs.values.is_valid(), pc.cumulative_sum(runs.values.is_valid().cast(pa.int32()), -1), None
+    )
+    indices = pc.run_end_decode(pa.RunEndEncodedArray.from_arrays(runs.run_ends, numbers))
+    return pa.DictionaryArray.from_arrays(indices, runs.values.drop_null())
+
+
 def _one_by_one(column: pa.Array, reader: TimeReader) -> tuple[pa.Array, bool]:
-    encoded = column.dictionary_encode()
+    encoded = _encoded(column, reader)
     read = [_read(value, reader) for value in encoded.dictionary.to_pylist()]
     times = pa.array([time for time, _ in read], pa.int64())
     return times.take(encoded.indices), any(dated for _, dated in read)
