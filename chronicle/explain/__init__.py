@@ -1,9 +1,10 @@
 """Why a chronicle was, or was not, recognized.
 
 This package owns the question, the choice of what to show, and the words. `rerun.py` runs the rules over the events
-again, with a `Recorder` from `chronicle.engine.inspect`. That finds the choices of events that failed least, and gives
-a verdict for each statement. `chronicles.py`, `states.py`, `alarms.py` and `beliefs.py` choose what to show for each
-kind of rule, and `words/` writes it.
+again, with a `Recorder` from `chronicle.engine.inspect`; for one key, over those that `selection.py` picks.
+The recorder finds the choices of events that failed least, and gives a verdict for each statement.
+`chronicles.py`, `states.py`, `alarms.py` and `beliefs.py` choose what to show for each kind of rule,
+and `words/` writes it.
 
 What must stay true: an explanation never disagrees with a run. So nothing here decides whether a statement holds.
 """

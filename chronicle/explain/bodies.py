@@ -46,9 +46,9 @@ class BodyExplainer:
         return in_doubt(rows) if self.rerun.history.uncertainty else rows
 
     def rows(self, attempt: Attempt) -> list[Statement]:
-        rows = []
+        rows, types, with_all_keys = [], self.rerun.history.types, self.rerun.with_all_keys
         for verdict in self.analysis.verdicts(attempt):
-            rows.append(statement(self.analysis, attempt, verdict, self.phrases, self.rerun.history.types))
+            rows.append(statement(self.analysis, attempt, verdict, self.phrases, types, with_all_keys))
             subject = verdict.subject
             if verdict.status == "failed" and isinstance(subject, (m.Occurrence, m.Hold)):
                 values = self.analysis.where | attempt.values

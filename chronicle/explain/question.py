@@ -1,6 +1,6 @@
 """What is asked, and the history that it is asked of."""
 
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from chronicle.compiler import Rules
@@ -8,9 +8,9 @@ from chronicle.compiler import model as m
 from chronicle.engine import LONGEST_GAP, Budget, Snapshot, Uncertainty
 from chronicle.engine.inspect import Values
 from chronicle.events.decoder import Decoder
-from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
+from chronicle.explain.selection import Selection, Steps
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Variable
 
@@ -38,7 +38,7 @@ class History:
 
     rules: Rules
     decoder: Decoder
-    steps: Callable[[frozenset[str] | None], Iterator[tuple[Batch, int]]]
+    steps: Steps
     # The types of event to suggest for a misspelt one. `steps` may fill this as it runs.
     types: Collection[str]
     budget: Budget = field(default_factory=Budget)
@@ -51,6 +51,17 @@ class History:
     # The engine's state before the first of the `steps`.
     snapshots: Sequence[Snapshot] = ()
     longest_gap: int = LONGEST_GAP
+    _selections: list[Selection] = field(default_factory=list, init=False)
+
+    def selection(self, question: Question) -> Selection | None:
+        """The events of the key that is asked about, if one is. Uncertain events tie all keys together."""
+        if self.uncertainty or not question.where:
+            return None
+        asked = named(self.rules, question.name)
+        wanted = Selection.of(self.steps, self.rules.only(asked), asked, question.where)
+        if wanted and not any(one.covers(wanted) for one in self._selections):
+            self._selections.append(wanted)
+        return wanted and next(one for one in self._selections if one.covers(wanted))
 
 
 def ask(rules: Rules, name: str | None, where: Mapping[str, object], at: int | None, limit: int) -> Question:

@@ -1,33 +1,58 @@
 """Runs the rules over the history again, and keeps the part that bears on a question, within a bound on memory."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from chronicle.batch.hints import fields_read
+from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.compiler.rewriting.hidden import HIDDEN
 from chronicle.engine import Recognition, Result, StateInterval
-from chronicle.engine.inspect import Recorder, StateProbability, Values, has_values, observe_probabilities
+from chronicle.engine.inspect import (
+    Analysis,
+    Recorder,
+    StateProbability,
+    Values,
+    has_values,
+    observe_probabilities,
+)
 from chronicle.events.time import FOREVER, INFINITY
 from chronicle.events.values import canonical
 from chronicle.explain.question import History, Question, named
+from chronicle.explain.selection import Tangled
 from chronicle.explain.uncertain import is_improbable
-from chronicle.explain.words.phrases import Phrases
+from chronicle.explain.words.phrases import Phrases, reads_hidden
 from chronicle.language.syntax import Constant, Term, Variable
+from chronicle.runtime.pushing import Push
 
 # How many events are held at once. Past that, those nearest the time asked about stay.
 MOST_EVENTS = 2_000_000
 
 
 class Rerun:
-    def __init__(self, history: History, question: Question) -> None:
+    def __init__(self, history: History, question: Question, running: Rules | None = None) -> None:
+        """Only the events of the key asked about are run. With `running` all are, but only through those rules."""
         self.history = history
         self.question = question
         self.rules = named(history.rules, question.name)
-        needed = history.rules.only(self.rules)
+        self.needed = history.rules.only(self.rules)
+        self._selection = None if running else history.selection(question)
+        self._listeners: dict[frozenset[m.Rule], Rerun] = {}
+        try:
+            self._record(running)
+        except Tangled:
+            self._selection = None
+            self._record(running)
+        self.analyses = self.recorder.finish(self.since, self.until)
+        doubted = [history.uncertainty.field] if history.uncertainty else []
+        self.phrases = Phrases(history.rules.unit, self.recorder.dated, fields_read(self.needed) + doubted)
+
+    def _record(self, running: Rules | None) -> None:
+        history = self.history
         self.recorder = Recorder(
-            needed,
-            question.name,
+            self.needed,
+            self.question.name,
             self.where_in,
             decoder=history.decoder,
             budget=history.budget,
@@ -37,6 +62,9 @@ class Rerun:
             longest_gap=history.longest_gap,
         )
         self.engine = self.recorder.engine
+        if running:
+            wanted = {rule.fingerprint for rule in running.ordered}
+            self.engine.stop({rule.fingerprint for rule in self.engine.rules.ordered} - wanted)
         # The recording is complete between these times.
         self.since, self.until = history.since, FOREVER
         # The results that the question is about. `count` includes those outside the recording.
@@ -45,10 +73,22 @@ class Rerun:
         # The probability of each value of an uncertain state: at the time asked about, or else its highest.
         self.chances: dict[str, float] = {}
         observe_probabilities(self.engine, self._observe)
-        self._run(needed.types)
-        self.analyses = self.recorder.finish(self.since, self.until)
-        doubted = [history.uncertainty.field] if history.uncertainty else []
-        self.phrases = Phrases(history.rules.unit, self.recorder.dated, fields_read(needed) + doubted)
+        self._run(self._selection.steps() if self._selection else history.steps(self.needed.types))
+
+    def with_all_keys(self, analysis: Analysis, pattern: m.Pattern) -> tuple[Analysis, m.Pattern]:
+        """The same two, of a recording in which the pattern was also offered the events of other keys.
+
+        Only near matches need that. So it is made when they are sought, with just the rules that the pattern reads.
+        """
+        sides = [side for side in pattern.sides if not isinstance(side.source, m.Schedule)]
+        if not (self._selection and sides) or reads_hidden(pattern):
+            return analysis, pattern
+        makers = frozenset(rule for rule in self.needed.ordered for side in sides if _makes(rule, side.type))
+        if makers not in self._listeners:
+            history = replace(self.history, enough=max(self.history.enough, self.engine.watermark))
+            self._listeners[makers] = Rerun(history, self.question, self.needed.only(makers))
+        other = self._listeners[makers].analyses[self.analyses.index(analysis)]
+        return other, dict(zip(analysis.body.patterns(), other.body.patterns(), strict=True))[pattern]
 
     def where_in(self, head: list[Term]) -> Values:
         """The question's values, under the names that one definition of a state gives its arguments."""
@@ -68,9 +108,9 @@ class Rerun:
             where[name] == term.value for name, term in pairs if isinstance(term, Constant) and name in where
         )
 
-    def _run(self, types: frozenset[str] | None) -> None:
+    def _run(self, steps: Iterable[Push]) -> None:
         engine, recording = self.engine, True
-        for batch, watermark in self.history.steps(types):
+        for batch, watermark in steps:
             results = self.recorder.push(batch, watermark, recording)
             # An interval counts when it ends, or else after the last push.
             asked = [one for one in self._asked(results) if not _is_open(one)]
@@ -149,6 +189,10 @@ class Rerun:
             span = self.phrases.span(self.since, self.until)
             notes.append(f"only the events {span} were examined; ask about another time to see others")
         return notes
+
+
+def _makes(rule: m.Rule, type: str | None) -> bool:
+    return rule.name == type or any(emit.type == type for body in rule.bodies() for emit in body.emits)
 
 
 def _is_open(result: Result) -> bool:

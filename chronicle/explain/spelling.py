@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from functools import cache
 
 from chronicle.batch.hints import fields_read
-from chronicle.events.event import Event, is_wanted
+from chronicle.events.event import Event, Row, is_wanted
 from chronicle.events.fields import TIME_FIELDS, TYPE_FIELDS
 from chronicle.events.time import FOREVER
 from chronicle.events.values import canonical
@@ -29,8 +29,7 @@ def misspelling(rerun: Rerun) -> str | None:
 
 class _Slips:
     def __init__(self, rerun: Rerun) -> None:
-        rules = rerun.history.rules
-        needed = rules.only(rerun.rules)
+        rules, needed = rerun.history.rules, rerun.needed
         self._history = rerun.history
         self._types = needed.types
         self._fields = fields_read(needed)
@@ -44,11 +43,12 @@ class _Slips:
     def found(self) -> Iterator[tuple[Event, str]]:
         strangers: list[tuple[Event, str, object, object]] = []
         for event in self._events():
-            record = event.record()
+            # A row's record would load every column.
+            names = event.sheet.names if isinstance(event, Row) else event.record()
             slips = {
                 name: meant
-                for name in record
-                if (meant := self._field_meant(name)) and event.get(meant) is None
+                for name in names
+                if (meant := self._field_meant(name)) and event.get(meant) is None and name in event.record()
             }
             values = {name: canonical(event.get(name)) for name in [*self._fields, *slips]}
             if not any(one in self._keys for one in values.values()):

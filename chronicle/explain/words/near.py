@@ -1,6 +1,6 @@
 """Events that nearly matched a pattern, and what was wrong with each."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from itertools import islice
 
 from chronicle.compiler import model as m
@@ -24,25 +24,36 @@ _OTHER_KEY = 2.5
 
 # What is wrong with an event: how much it weighs, and in words.
 Objection = tuple[float, str]
+# For a pattern of an analysis: the same two, as recorded with the events of all keys.
+WithAllKeys = Callable[[Analysis, m.Pattern], tuple[Analysis, m.Pattern]]
 
 
 class NearMatches:
     def __init__(
-        self, analysis: Analysis, evidence: Evidence, phrases: Phrases, types: Collection[str]
+        self,
+        analysis: Analysis,
+        evidence: Evidence,
+        phrases: Phrases,
+        types: Collection[str],
+        with_all_keys: WithAllKeys,
     ) -> None:
         self.analysis = analysis
         self.evidence = evidence
         self.phrases = phrases
         self.types = types
+        self.with_all_keys = with_all_keys
 
     def unheard_of(self, pattern: m.Pattern) -> str:
         """Empty unless no event at all has the pattern's type, or none that has it sets the attribute."""
         types = [
             side.type for side in pattern.sides if side.type and (side.input or _is_input_attribute(side))
         ]
-        if len(types) < len(pattern.sides) or any(self.analysis.was_offered(side) for side in pattern.sides):
+        if len(types) < len(pattern.sides) or any(map(self.analysis.was_offered, pattern.sides)):
             return ""
-        if lacking := self.analysis.lacking(pattern):
+        analysis, pattern = self.with_all_keys(self.analysis, pattern)
+        if any(map(analysis.was_offered, pattern.sides)):
+            return ""
+        if lacking := analysis.lacking(pattern):
             return listed(
                 f"{count:,} {backquoted(types[0])} lacked `{field}`" for field, count in lacking.items()
             )
@@ -66,8 +77,9 @@ class NearMatches:
         Otherwise the attempt's own events are left out, and one of another key is shown if there is nothing closer.
         """
         found: dict[object, tuple[float, int, Event, list[Objection]]] = {}
+        analysis, _ = self.with_all_keys(self.analysis, pattern)
         for side in pattern.sides:
-            for entry in self._candidates(side, known, window, focus):
+            for entry in self._candidates(side, known, analysis.offered(side, window, focus)):
                 objections = self._objections(pattern, side, entry.event, known)
                 if counted or not self.evidence.attempt.takes(entry):
                     rank = sum(weight for weight, _ in objections), abs(entry.time - focus)
@@ -82,8 +94,8 @@ class NearMatches:
             for _, _, event, objections in best
         ]
 
-    def _candidates(self, side: m.Selector, known: Values, window: Window, focus: int) -> list[Entry]:
-        entries = list(islice(self.analysis.offered(side, window, focus), _SCANNED))
+    def _candidates(self, side: m.Selector, known: Values, offered: Iterator[Entry]) -> list[Entry]:
+        entries = list(islice(offered, _SCANNED))
         alike = entries
         for field, term in side.slots if len(entries) > _TRIED else ():
             if isinstance(term, Variable) and term.name in known:

@@ -21,19 +21,24 @@ from chronicle.engine.inspect import (
 from chronicle.events.time import FOREVER
 from chronicle.explain.answer import Statement
 from chronicle.explain.words.conditions import aggregates, condition
-from chronicle.explain.words.near import NearMatches
+from chronicle.explain.words.near import NearMatches, WithAllKeys
 from chronicle.explain.words.phrases import Phrases, backquoted, kinds, listed, value, with_values
 from chronicle.explain.words.ranges import RangeWriter
 
 
 def statement(
-    analysis: Analysis, attempt: Attempt, verdict: Verdict, phrases: Phrases, types: Collection[str]
+    analysis: Analysis,
+    attempt: Attempt,
+    verdict: Verdict,
+    phrases: Phrases,
+    types: Collection[str],
+    with_all_keys: WithAllKeys,
 ) -> Statement:
     """`types` are the types of event to suggest for a misspelt one."""
     row = Statement(verdict.place.line, statement_text(verdict), verdict.status)
     if verdict.status != "untried":
         with analysis.evidence(attempt, verdict) as evidence:
-            near = NearMatches(analysis, evidence, phrases, types)
+            near = NearMatches(analysis, evidence, phrases, types, with_all_keys)
             StatementWriter(analysis, attempt, evidence, phrases, near).write(verdict.subject, row)
     if verdict.until is not None:
         until = phrases.formatted(verdict.until)
