@@ -172,7 +172,7 @@ class Metrics(Collector):
         yield each(
             gauge, "backlog", "Announcements to go through.", lambda hook: status.announced - hook.position
         )
-        yield each(gauge, "refused", "Alerts that are set aside.", lambda hook: hook.set_aside)
+        yield each(gauge, "refused", "Refused alerts that are kept.", lambda hook: hook.refused)
         yield each(gauge, "stuck", "1 while alerts do not get through.", lambda hook: bool(hook.stuck))
         yield each(gauge, "off", "1 while turned off by a 410.", lambda hook: bool(hook.off))
 

@@ -1,6 +1,6 @@
 """Delivers one route's alerts, in order and at least once.
 
-The route's position passes an alert only when the receiver has taken it, or when it has been set aside in the
+The route's position passes an alert only when the receiver has taken it, or when it is kept as refused in the
 store. Whatever else happens, the alert and those behind it wait in the output, and nothing is lost.
 """
 
@@ -70,7 +70,7 @@ class Courier:
         self._woken.set()
 
     def skip(self) -> None:
-        """Set aside the message that holds up the others."""
+        """Count the message that holds up the others as refused."""
         if self._failing is None or self.route.off:
             raise Refusal(409, "this webhook is not trying any alert again, so there is none to skip")
         self._skipping = True
@@ -83,7 +83,7 @@ class Courier:
 
     async def discard(self, seqs: Sequence[int]) -> int:
         count = await self._write(lambda store: store.discard(self.route.key, seqs))
-        self.route.set_aside -= count
+        self.route.refused -= count
         return count
 
     async def run(self) -> None:
@@ -131,7 +131,7 @@ class Courier:
         for alerts in self._messages([one for one in page if self._alarms.picks(one, channel.note)]):
             route.position = alerts[0].seq - 1
             if reason := await self._deliver(alerts):
-                await self._set_aside(alerts, reason)
+                await self._keep_refused(alerts, reason)
             route.position = alerts[-1].seq
             if time.monotonic() - self._saved_at >= _SAVE_EVERY:
                 await self._save()
@@ -223,17 +223,17 @@ class Courier:
         self.route.off = reason
         self.route.log_if_off()
 
-    async def _set_aside(self, alerts: list[Announcement], reason: str) -> None:
+    async def _keep_refused(self, alerts: list[Announcement], reason: str) -> None:
         route = self.route
 
         dropped = await self._store_position(
-            alerts[-1].seq, lambda store: store.set_aside(route.key, alerts, reason)
+            alerts[-1].seq, lambda store: store.keep_refused(route.key, alerts, reason)
         )
-        route.set_aside += len(alerts) - len(dropped)
+        route.refused += len(alerts) - len(dropped)
         route.dropped += len(dropped)
-        logs.warning("alert set aside", webhook=route.label, seqs=[one.seq for one in alerts], cause=reason)
+        logs.warning("alert refused", webhook=route.label, seqs=[one.seq for one in alerts], cause=reason)
         if dropped:
-            logs.error("too many alerts are set aside; dropped the oldest", webhook=route.label, seqs=dropped)
+            logs.error("too many alerts are refused; dropped the oldest", webhook=route.label, seqs=dropped)
 
     async def _save(self) -> None:
         self._saved_at = time.monotonic()

@@ -71,7 +71,7 @@ class Route:
     position: int = 0  # the seq of the last announcement that it is done with
     off: str = ""  # why it is turned off, if it is
     stuck: str = ""  # why its alerts do not get through, if they do not
-    set_aside: int = 0  # alerts in the store now
+    refused: int = 0  # alerts in the store now
     # These count from the start of the service.
     delivered: int = 0
     failures: int = 0
@@ -110,7 +110,7 @@ class Route:
             store.set_position(self.key, position)
         self.position = position
         self.off = store.off(self.key)
-        self.set_aside = store.count_refused(self.key)
+        self.refused = store.count_refused(self.key)
         self.log_if_off()
 
 

@@ -76,7 +76,7 @@ class Deliveries:
             else:
                 facts.remove(self._db, f"{key} alarm {id}")
 
-    def set_aside(self, key: str, alerts: Sequence[Announcement], reason: str) -> list[int]:
+    def keep_refused(self, key: str, alerts: Sequence[Announcement], reason: str) -> list[int]:
         """Returns the seqs of the oldest ones, which were dropped to make room."""
         rows = [(key, time.time_ns(), reason, *alert) for alert in alerts]
         self._db.executemany("REPLACE INTO refused VALUES (?, ?, ?, 0, ?, ?, ?, ?, ?)", rows)

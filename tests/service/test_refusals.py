@@ -43,7 +43,7 @@ def metric(server, name, receiver):
     ]
 
 
-def test_a_refused_alert_is_set_aside_and_can_be_sent_again(serve, receiver):
+def test_a_refused_alert_is_kept_and_can_be_sent_again(serve, receiver):
     def picky(path, body):
         [k] = json.loads(body)["args"]
         return (k, f"Cannot POST\n{path}", {}) if isinstance(k, int) else TAKEN
@@ -53,7 +53,7 @@ def test_a_refused_alert_is_set_aside_and_can_be_sent_again(serve, receiver):
     shout(server, "first", 400, 409, 413, 422, "last")
     eventually(lambda: len(receiver.taken) == 2)
     assert keys(receiver, "/s3cret-path") == ["first", "last"]
-    assert server.logged("alert set aside")["cause"] == "status 400: Cannot POST ***"
+    assert server.logged("alert refused")["cause"] == "status 400: Cannot POST ***"
     server.ok("DELETE", "/recognitions", params={"until": 9})
     assert server.stop() == 0
     server.start()
@@ -187,19 +187,19 @@ def test_a_refused_summary_counts_as_all_its_alerts(serve, receiver):
     assert webhook(server)["reason"] == "33 refusals in a row; status 400: no_text"
 
 
-def test_what_is_set_aside_is_bounded(tmp_path, monkeypatch):
+def test_what_is_kept_is_bounded(tmp_path, monkeypatch):
     monkeypatch.setattr(deliveries, "MAX_REFUSED", 3)
     monkeypatch.setattr(deliveries, "MAX_REFUSED_BYTES", 100)
     with closing(Folder(tmp_path)) as folder:
         store = folder.writing.deliveries
 
-        def set_aside(key, seqs, size):
-            return store.set_aside(
+        def keep(key, seqs, size):
+            return store.keep_refused(
                 key, [Announcement(n, "recognized", "a", 0, b"x" * size) for n in seqs], ""
             )
 
-        assert set_aside("other", [1], 1) == []
-        assert set_aside("hook", range(1, 6), 10) == [1, 2]
-        assert set_aside("hook", [6], 85) == [3, 4]
+        assert keep("other", [1], 1) == []
+        assert keep("hook", range(1, 6), 10) == [1, 2]
+        assert keep("hook", [6], 85) == [3, 4]
         assert [one.alert.seq for one in store.refused("hook", 0, 10)] == [5, 6]
         assert store.count_refused("other") == 1

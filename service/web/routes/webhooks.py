@@ -29,7 +29,7 @@ class WebhookStatus(BaseModel):
     reason: str | None
     position: int = Field(description="The seq of the last announcement that it is done with.")
     backlog: int
-    refused: int = Field(description="How many alerts are set aside.")
+    refused: int = Field(description="How many refused alerts are kept.")
 
 
 class Webhooks(BaseModel):
@@ -92,7 +92,7 @@ def _status(route: Route, announced: int) -> dict[str, object]:
         "reason": route.off or route.stuck or None,
         "position": route.position,
         "backlog": max(announced - route.position, 0),
-        "refused": route.set_aside,
+        "refused": route.refused,
     }
 
 
@@ -108,7 +108,7 @@ async def resume_webhook(_: NoParameters, courier: Named) -> None:
     responses=_UNKNOWN | described_as(CONFLICT="No alert is being tried again."),
 )
 async def skip_alert(_: NoParameters, courier: Named) -> None:
-    """Set aside the alert that is being tried again, so that those behind it go out."""
+    """Count the alert that is being tried again as refused, so that those behind it go out."""
     courier.skip()
 
 
@@ -116,7 +116,7 @@ async def skip_alert(_: NoParameters, courier: Named) -> None:
 async def list_refused(
     query: Annotated[RefusedPageQuery, Query()], courier: Named, service: Running
 ) -> Response:
-    """The alerts that are set aside, by seq."""
+    """The refused alerts, by seq."""
     key = courier.route.key
     found = await service.query(lambda store: store.deliveries.refused(key, query.after, query.limit + 1))
     page = [
@@ -135,11 +135,11 @@ async def list_refused(
 
 @router.post("/webhooks/{name}/refused/retry", status_code=202, response_model=Retrying, responses=_UNKNOWN)
 async def retry_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Named) -> Response:
-    """Send alerts that were set aside again. Each stays listed until the receiver takes it."""
+    """Send refused alerts again. Each stays listed until the receiver takes it."""
     return answer({"retrying": await courier.retry(query.seq)}, 202)
 
 
 @router.delete("/webhooks/{name}/refused", response_model=schemas.Forgotten, responses=_UNKNOWN)
 async def discard_refused(query: Annotated[RefusedSeqsQuery, Query()], courier: Named) -> Response:
-    """Give up alerts that were set aside."""
+    """Give up refused alerts."""
     return answer({"deleted": await courier.discard(query.seq)})
