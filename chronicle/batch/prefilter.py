@@ -41,10 +41,10 @@ def prefilter_for(rules: Rules, stream: Stream) -> Prefilter | None:
 
 class Prefilter:
     def __init__(self, rules: Rules, codes: dict[str, int]) -> None:
-        self.sides = sum(len(pattern.sides) for rule in rules.ordered for pattern in rule.patterns())
+        self.sides = len(list(rules.sides()))
         self._rules = rules
         self._codes = codes
-        emitted = [emit.type for rule in rules.ordered for body in rule.bodies() for emit in body.emits]
+        emitted = [emit.type for body in rules.bodies() for emit in body.emits]
         self._made = {*rules.names, *emitted}
 
     def __call__(self, slices: Iterator[TimeSlice]) -> Iterator[TimeSlice]:

@@ -5,7 +5,7 @@ FINE to the nanosecond, and a strict bound is one fine unit less. So strictness 
 path, and A < B <= A is a negative cycle like any other.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -82,6 +82,16 @@ class Network:
     def precedes(self, earlier: str, later: str) -> bool:
         """Whether earlier <= later in every recognition."""
         return self.window(earlier, later)[0] >= 0
+
+    def ranks(self, points: Sequence[str]) -> list[int]:
+        """For each of the points, how many of them come no later than it."""
+        return [sum(self.precedes(other, point) for other in points) for point in points]
+
+    def in_order(self) -> list[str]:
+        """Its points, each after those that must come before it."""
+        return sorted(
+            self.points, key=dict(zip(self.points, self.ranks(self.points), strict=True)).__getitem__
+        )
 
     def extremes(self, which: str) -> list[str]:
         """The points that START or END can be. Of points that coincide, the first named stands for all."""

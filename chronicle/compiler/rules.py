@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -49,6 +49,14 @@ class Rules:
         """The states that run models, weighted states and plans."""
         return [rule for rule in self.ordered if isinstance(rule, m.State) and rule.model]
 
+    def bodies(self) -> Iterator[m.Chronicle]:
+        """Every chronicle, and every block of a state."""
+        return (body for rule in self.ordered for body in rule.bodies())
+
+    def sides(self) -> Iterator[m.Selector]:
+        """Those of every pattern."""
+        return (side for rule in self.ordered for pattern in rule.patterns() for side in pattern.sides)
+
     @cached_property
     def names(self) -> list[str]:
         """In the order written."""
@@ -64,8 +72,7 @@ class Rules:
     @cached_property
     def types(self) -> frozenset[str] | None:
         """The types of the input events that the engine wants to see, or None for all."""
-        sides = [side for rule in self.ordered for pattern in rule.patterns() for side in pattern.sides]
-        types = [side.type for side in sides if not isinstance(side.source, m.Schedule)]
+        types = [side.type for side in self.sides() if not isinstance(side.source, m.Schedule)]
         return None if None in types else frozenset([*filter(None, types), *self.names])
 
     @cached_property
@@ -100,12 +107,9 @@ class Rules:
     @cached_property
     def remembers(self) -> bool:
         """Whether results also depend on events older than `history`."""
-        sides = [side for rule in self.ordered for pattern in rule.patterns() for side in pattern.sides]
         stateful = any(not isinstance(rule, m.Chronicle) or rule.thinned for rule in self.ordered)
-        counts = [
-            one.range.count for rule in self.ordered for body in rule.bodies() for one in body.watches()
-        ]
-        return stateful or any(counts) or any(side.source for side in sides)
+        counts = [one.range.count for body in self.bodies() for one in body.watches()]
+        return stateful or any(counts) or any(side.source for side in self.sides())
 
     def only(self, wanted: Iterable[m.Rule]) -> Rules:
         """The wanted rules, and those that they read."""

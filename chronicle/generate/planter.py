@@ -56,7 +56,7 @@ class Planter:
     def __init__(self, rules: Rules, rng: Random) -> None:
         self.rules, self.rng = rules, rng
         self.sampler = TimeSampler(rules, rng)
-        bodies = [body for rule in rules.ordered for body in rule.bodies()]
+        bodies = list(rules.bodies())
         self.guessers = {body: self._guesser(body.nodes()) for body in bodies}
 
     def _guesser(self, nodes: list[Node]) -> Guesser:

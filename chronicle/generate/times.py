@@ -25,7 +25,7 @@ class TimeSampler:
 
     def __init__(self, rules: Rules, rng: Random) -> None:
         self.unit, self.rng = rules.unit, rng
-        lengths = [length for rule in rules.ordered for body in rule.bodies() for length in durations(body)]
+        lengths = [length for body in rules.bodies() for length in durations(body)]
         self.grain = min(10 ** int(math.log10(max(1, min(lengths, default=self.unit) // 100))), 10**9)
         while any(length % self.grain for length in lengths):
             self.grain //= 10
@@ -46,7 +46,7 @@ class TimeSampler:
         completed.
         """
         network, scale = chronicle.network, self.scale(chronicle)
-        order = sorted(network.points, key=lambda one: sum(network.precedes(p, one) for p in network.points))
+        order = network.in_order()
         times: Times = {}
         for point in order:
             windows = [(time, *network.window(known, point)) for known, time in times.items()]

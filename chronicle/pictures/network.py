@@ -44,10 +44,8 @@ class Panel:
         self.rule = rule
         self.body = body
         self.unit = unit
-        self.network = network = body.network
-        self.points = sorted(
-            network.points, key=lambda point: sum(network.precedes(other, point) for other in network.points)
-        )
+        self.network = body.network
+        self.points = self.network.in_order()
         self.x = {point: _MARGIN + _STEP * (at + 0.5) for at, point in enumerate(self.points)}
         self.width = 2 * _MARGIN + _STEP * len(self.points)
 

@@ -127,7 +127,7 @@ class Dispatcher:
 
 def _reads_dates(rules: Rules) -> bool:
     """Whether the shards need the order of day and month: for an event's `start`, or for `time(...)`."""
-    bodies = [body for rule in rules.ordered for body in rule.bodies()]
+    bodies = list(rules.bodies())
     return any(event.start for body in bodies for event in body.events) or any(
         isinstance(node, Operation) and node.operator == "time" for body in bodies for node in body.nodes()
     )

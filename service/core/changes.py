@@ -272,7 +272,7 @@ def _files_of(rule: Rule) -> list[str]:
 
 def _orphaned(removed: list[Rule], rules: Rules) -> set[str]:
     """The types that only the removed rules made, and that `rules` read."""
-    read = {side.type for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides}
+    read = {side.type for side in rules.sides()}
     return (_made(removed) - _made(rules.ordered)) & read
 
 

@@ -81,7 +81,7 @@ class Rulebook:
     def time_fields(self) -> set[str]:
         """The fields that rules read as times, beside an event's own."""
         fields = set(START_FIELDS)
-        for body in (body for rule in self.rules.ordered for body in rule.bodies()):
+        for body in self.rules.bodies():
             nodes = body.nodes()
             calls = [node for node in nodes if isinstance(node, syntax.Operation) and node.operator == "time"]
             read = {one.name for call in calls for one in walk(call) if isinstance(one, syntax.Variable)}

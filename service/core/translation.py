@@ -47,8 +47,7 @@ def with_translations(rulebook: Rulebook, edits: Edits) -> Edits:
 def _types_read(rulebook: Rulebook) -> set[str]:
     """A rule whose title gave it such a name would stand in for those events, and silence their readers."""
     rules = rulebook.rules
-    sides = (side for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides)
-    return {side.type for side in sides if side.type and side.hears_input} - set(rules.names)
+    return {side.type for side in rules.sides() if side.type and side.hears_input} - set(rules.names)
 
 
 def _switches_moved(rulebook: Rulebook, file: str, translation: str) -> Edits:

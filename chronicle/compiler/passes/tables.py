@@ -13,7 +13,7 @@ def fit_tables(rules: Rules) -> None:
     """Raises RuleError. A table with no rows fits any rule."""
     findings = Findings()
     columns = {name: list({key: None for row in rows for key in row}) for name, rows in rules.tables.items()}
-    for lookup in (one for rule in rules.ordered for body in rule.bodies() for one in body.lookups()):
+    for lookup in (one for body in rules.bodies() for one in body.lookups()):
         for name in _needed(lookup):
             with findings:
                 if (known := columns.get(lookup.table)) and path_of(name, known) is None:

@@ -55,8 +55,7 @@ def _cheapest_first(chronicle: Chronicle, start: list[int], cost: Callable[[list
 
 def _earlier(chronicle: Chronicle) -> list[int]:
     """For each event, how many others come no later than it."""
-    points = [event.point for event in chronicle.events]
-    return [sum(chronicle.network.precedes(other, point) for other in points) for point in points]
+    return chronicle.network.ranks([event.point for event in chronicle.events])
 
 
 def time_order(chronicle: Chronicle, orders: Iterable[Order] = ()) -> Order:
