@@ -18,6 +18,7 @@ from chronicle.events.values import canonical, printed
 from chronicle.language.diagnostics import closest
 from chronicle.language.syntax import Anything, Constant, Term
 from chronicle.runtime.ending import warnings_of
+from chronicle.sigma import is_sigma
 
 if TYPE_CHECKING:
     from chronicle.readers import Stream
@@ -89,16 +90,23 @@ def _folded(text: str) -> str:
 
 def fields_read(rules: Rules) -> list[str]:
     """The names of the fields that patterns read from input events."""
-    sides = [side for rule in rules.ordered for pattern in rule.patterns() for side in pattern.sides]
-    return list(dict.fromkeys(field.name for side in sides for field, _ in input_slots(side) if field.name))
+    return list(
+        dict.fromkeys(field.name for side in rules.sides() for field, _ in input_slots(side) if field.name)
+    )
 
 
-def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], list[str]]:
+def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], ...]:
     """Notes on the patterns that matched nothing, and on the events that they could not read. One for each cause."""
     unmatched: defaultdict[str, list[m.Pattern]] = defaultdict(list)
     unread: defaultdict[tuple[object, str], list[m.Pattern]] = defaultdict(list)
+    # A pack of Sigma rules reads many logs that the input is not. By type, the files that do.
+    unfed: defaultdict[str, set[str]] = defaultdict(set)
     for pattern, matched, lacking in (one for report in reports for one in report.patterns):
         causes = [] if matched else [reasons.of(side, pattern) for side in pattern.sides]
+        for at, side in enumerate(pattern.sides if causes and is_sigma(pattern.place.file) else ()):
+            if side.type and causes[at] and side.type not in reasons.types and _SUGGESTION not in causes[at]:
+                unfed[side.type].add(pattern.place.file)
+                causes[at] = ""
         if any(causes):
             unmatched["; ".join(dict.fromkeys(filter(None, causes)))].append(pattern)
         if not any("has the field" in cause or "`args`" in cause for cause in causes):
@@ -110,12 +118,29 @@ def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], l
     likeliest_typos = sorted(unmatched, key=lambda cause: _SUGGESTION not in cause)
     return (
         [f"{_named(unmatched[cause])} matched no event: {cause}" for cause in likeliest_typos],
+        [_of_unfed(unfed, reasons.types)] if unfed else [],
         [f"{_named(patterns)}: {flaw}" for (_, flaw), patterns in unread.items()],
     )
 
 
+def _of_unfed(files: dict[str, set[str]], seen: Counter[str]) -> str:
+    wanted = Counter({type: len(some) for type, some in files.items()})
+    whose = _files(sorted(set().union(*files.values())))
+    return f"{whose}: no event has the type {_commonest(wanted, ' or ')}; the types are {_commonest(seen)}"
+
+
+def _files(names: list[str]) -> str:
+    return names[0] + f" and {counted(len(names) - 1, 'other file')}" * (len(names) > 1)
+
+
 def _named(patterns: list[m.Pattern]) -> str:
-    """The first, and how many others were written. The compiler copies some."""
+    """The first, and how many others were written. The compiler copies some.
+
+    Nobody wrote the text or the lines of a Sigma rule's patterns, so those go by their files.
+    """
+    patterns = sorted(patterns, key=lambda pattern: is_sigma(pattern.place.file))
+    if is_sigma(patterns[0].place.file):
+        return _files(list(dict.fromkeys(pattern.place.file for pattern in patterns)))
     place, others = patterns[0].place, len({repr(pattern.place) for pattern in patterns}) - 1
     text = (
         place.one_line if len(place.one_line) <= _WIDEST_PATTERN else f"{place.one_line[:_WIDEST_PATTERN]}..."
@@ -138,13 +163,14 @@ def _flaw(field: str, pattern: m.Pattern) -> str | None:
 
 def _of_values(reports: list[Report]) -> Iterator[str]:
     for report in reports:
+        name = report.rule.file if is_sigma(report.rule.file) else report.name
         if report.unknown:
             yield (
-                f"{report.name}: a condition could not be computed {counted(report.unknown, 'time')}, and so "
+                f"{name}: a condition could not be computed {counted(report.unknown, 'time')}, and so "
                 "failed (text or nothing where a number is needed, or a division by zero)"
             )
         if report.skipped:
-            yield f"{report.name}: aggregates skipped {counted(report.skipped, 'value')} where a number is needed"
+            yield f"{name}: aggregates skipped {counted(report.skipped, 'value')} where a number is needed"
 
 
 class _Reasons:
@@ -153,6 +179,7 @@ class _Reasons:
     def __init__(self, rules: Rules, seen: Seen) -> None:
         self.types = seen.types
         self.names = set(rules.names)
+        self.private = self.names.difference(rules.public_names)
         self.emitted = {emit.type for chronicle in rules.chronicles for emit in chronicle.emits}
         # The engine may keep from these the events that fail their chronicle's conditions.
         self.judged = {
@@ -163,8 +190,11 @@ class _Reasons:
         self.fields = cache(self._fields)
 
     def of(self, side: m.Selector, pattern: m.Pattern) -> str:
-        """The likeliest reason why `side` matched nothing; empty if the user never wrote it."""
+        """The likeliest reason why `side` matched nothing; empty if the user never wrote it, or need not know."""
         if "#" in (side.type or "") and not side.input:
+            return ""
+        is_translated = is_sigma(pattern.place.file)
+        if is_translated and side.type in self.private:
             return ""
         if isinstance(side.source, m.Schedule):
             return "no tick passed its `where`" if pattern.filters else "the schedule never came due"
@@ -180,6 +210,9 @@ class _Reasons:
             if problem := self._problem(side, field, term):
                 sampled = f" of the first {SAMPLE:,}" if len(self.sample(side.type)) >= SAMPLE else ""
                 return f"no {side.type or 'input'} event{sampled} {problem}"
+        # A detection that finds nothing in the right log is no news.
+        if is_translated:
+            return ""
         if side.source:
             return "the attribute never changed that way"
         if pattern.filters:
@@ -252,4 +285,9 @@ def _offer(word: str, known: Counter[str], otherwise: str) -> str:
     nested = [name for name in common if name.endswith(f".{word}")]
     if close := (nested[0] if nested else closest(word, common)):
         return f"{_SUGGESTION} {quoted(close)}?"
-    return f"{otherwise} {', '.join(map(quoted, common[:8]))}{', ...' if len(known) > 8 else ''}"
+    return f"{otherwise} {_commonest(known)}"
+
+
+def _commonest(words: Counter[str], last: str = ", ") -> str:
+    shown = [quoted(word) for word, _ in words.most_common(8)] + ["..."] * (len(words) > 8)
+    return last.join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -126,3 +126,23 @@ def test_many_rules_get_few_notes_and_a_typo_comes_first():
 def test_one_cause_gets_one_note():
     [said] = notes_on("\n".join(f"chronicle c{n} {{ event(alarm, T) }}" for n in range(3)), EVENTS)
     assert said.startswith("<rules>:1: alarm and 2 other patterns matched no event: no event has the type")
+
+
+def test_sigma_rules_get_few_notes_and_go_by_their_files(tmp_path):
+    def detection(name, service):
+        selection = "detection: {one: {user|contains: root}, condition: one}"
+        return f"title: {name}\nname: {name}\nlogsource: {{service: {service}}}\n{selection}\n"
+
+    correlation = "{type: event_count, rules: [a], group-by: [user], timespan: 30s, condition: {gte: 5}}"
+    (tmp_path / "a.yml").write_text(
+        f"{detection('a', 'login')}---\ntitle: many\ncorrelation: {correlation}\n"
+    )
+    for name, service in [("b", "clamav"), ("c", "vsftpd"), ("d", "vsftpd"), ("e", "loginn")]:
+        (tmp_path / f"{name}.yml").write_text(detection(name, service))
+    rules, stream = chronicle.load(tmp_path), Stream([EVENTS[0], EVENTS[2]], Decoder())
+    list(run := Run(rules, stream))
+    said = hints(rules, Summary.of(run.engine, rules), Seen.of(stream))
+    assert [note.removeprefix(str(tmp_path))[1:] for note in said] == [
+        "e.yml matched no event: no event has the type 'loginn'; did you mean 'login'?",
+        "b.yml and 2 other files: no event has the type 'vsftpd' or 'clamav'; the types are 'login', 'move'",
+    ]
