@@ -150,6 +150,25 @@ def essence(account):
     return account.summary, *((row.status, *(one.text for one in row.events)) for row in account.statements)
 
 
+def check_one_key(seed):
+    """The answer from the events of one key is that from all events."""
+    scenario, random = generate(seed), Random(seed)
+    rules = compiled(scenario)
+    selecting = history_of(scenario, rules, len(scenario.events), forever=random.random() < 0.5)
+    whole = replace(selecting)
+    whole.selection = lambda question: None
+    results = run(whole)
+    times = [result.instant for result in results] + [None, None, random.randrange(20) * SECOND]
+    for name in rules.names:
+        rule = named(rules, name)[0]
+        key = rule.fields[rule.key] if isinstance(rule.key, int) else rule.key
+        values = [one for result in results for one in result.args] + [1, "1", "a"]
+        if key:
+            question = ask(rules, name, {key: random.choice(values)}, random.choice(times), 3)
+            told, again = (answer_question(lambda _, one=one: one, question) for one in (whole, selecting))
+            assert again.to_dict() == told.to_dict()
+
+
 def check_uncertain(seed):
     scenario = generate(seed)
     rules, events = compiled(scenario), with_doubts(scenario.events, seed, 4)
@@ -172,6 +191,7 @@ def check_uncertain(seed):
     [
         *((check, range(quarter, COUNT, 4)) for quarter in range(4)),
         (check_resumed, range(COUNT // 4)),
+        (check_one_key, range(COUNT // 4)),
         (check_uncertain, range(COUNT // 4)),
     ],
 )
