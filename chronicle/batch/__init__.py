@@ -17,6 +17,7 @@ from chronicle.batch.profile import Profile
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
 from chronicle.engine import Budget, Recognition, Result, Uncertainty, precedence
+from chronicle.events.advice import advising_keywords
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER
@@ -52,13 +53,12 @@ def recognize(
     """
     from chronicle.readers import Stream
 
-    stream = Stream.of(events, rules.unit, **options)
+    stream = Stream.of(events, rules.unit, rules=rules, **options)
     stream.only = stream.only if stream is events else rules.types
-    last = until_in(stream, until)
     uncertainty = Uncertainty.of(probability_field, threshold)
-    return Results(
-        Run(rules, stream, last, None, budget, uncertainty, memory).complete(), rules, stream.dated
-    )
+    with advising_keywords():
+        run = Run(rules, stream, until_in(stream, until), None, budget, uncertainty, memory)
+        return Results(run.complete(), rules, stream.dated)
 
 
 def until_time(decoder: Decoder, until: object) -> int:

@@ -15,7 +15,7 @@ def state_probabilities(
     rules: Rules, events: Any, probability_field: str, until: object = None, **field_options: Any
 ) -> list[Record]:
     """A record of `state`, `args`, `value`, `time` and `probability` whenever that changes, in order of time."""
-    stream = Stream.of(events, rules.unit, **field_options)
+    stream = Stream.of(events, rules.unit, rules=rules, **field_options)
     last = until_in(stream, until)
     run = Run(rules, stream, last, uncertainty=Uncertainty(probability_field))
     latest: dict[str, float] = {}

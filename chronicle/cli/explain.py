@@ -9,7 +9,6 @@ from typing import Annotated
 from typer import BadParameter, Option
 
 from chronicle.batch import until_in
-from chronicle.cli.inputs import stream_of
 from chronicle.cli.options import (
     BudgetFactor,
     EventOptions,
@@ -56,7 +55,7 @@ def explain(
     gc.disable()
     uncertainty = doubting.uncertainty(reading.skip_bad)
     compiled = compiling.load(rules)
-    stream = stream_of(events, reading, compiled.unit, compiled)
+    stream = reading.stream_for(events, compiled)
     try:
         question = ask(compiled, chronicle, _values(where or []), None, limit)
     except QuestionError as error:

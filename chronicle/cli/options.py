@@ -5,7 +5,6 @@ A command's parameter whose type is a dataclass stands for all of that class's o
 
 import inspect
 import os
-import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass, replace
@@ -17,7 +16,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from chronicle.cli.progress import ProgressLine
-from chronicle.language.diagnostics import did_you_mean
 from chronicle.readers.options import READING_OPTIONS, FormatOptions
 
 if TYPE_CHECKING:
@@ -25,9 +23,6 @@ if TYPE_CHECKING:
     from chronicle.engine import Uncertainty
     from chronicle.events.decoder import Decoder
     from chronicle.readers import Stream
-
-_WITH_OPTIONS = re.compile(r"(.+?)#([\w-]+=.*)", re.DOTALL)
-_NEXT_OPTION = re.compile(r"&(?=[\w-]+=)")
 
 RulesPath = Annotated[Path, Argument(metavar="RULES", help="A .crs or Sigma file, or a folder of them.")]
 SigmaPipelines = Annotated[
@@ -161,13 +156,22 @@ class EventOptions(FieldOptions):
         except ValueError as error:
             raise BadParameter(str(error)) from None
 
-    def stream(self, paths: list[str], unit: int) -> Stream:
-        """The events of the files, merged by time."""
-        from chronicle.readers import Stream
+    def stream(self, paths: list[str], unit: int, own_times: bool = False) -> Stream:
+        """The events of the files, merged by time. With `own_times`, they may differ in how a time is read."""
+        from chronicle.readers.stream.mixed import MixedStream
 
-        stream = Stream(paths, self.decoder(unit), self.skip_bad, self.format())
+        options = {name: getattr(self, name) for name in READING_OPTIONS}
+        try:
+            stream = MixedStream(paths, unit, self.skip_bad, options, own_times)
+        except ValueError as error:
+            raise BadParameter(str(error)) from None
         stream.progress = ProgressLine()
         return stream
+
+    def stream_for(self, paths: list[str], rules: Rules) -> Stream:
+        from chronicle.readers.stream.mixed import reads_times
+
+        return self.stream(paths, rules.unit, not reads_times(rules))
 
 
 @dataclass
@@ -185,22 +189,6 @@ class UncertaintyOptions:
         except ValueError as error:
             raise BadParameter(str(error), param_hint="--probability-field and --threshold") from None
         return given and replace(given, skip_bad=skip_bad)
-
-
-def own_options(given: str) -> tuple[str, dict[str, Any]]:
-    """The path, and the options after its `#`. A file that really has such a name has none."""
-    found = _WITH_OPTIONS.fullmatch(given)
-    if not found or os.path.exists(given):
-        return given, {}
-    options: dict[str, Any] = {}
-    for setting in _NEXT_OPTION.split(found[2]):
-        name, _, value = setting.partition("=")
-        name = name.replace("-", "_")
-        if name not in READING_OPTIONS:
-            hint = did_you_mean(name, READING_OPTIONS, f"there are {', '.join(READING_OPTIONS)}")
-            raise BadParameter(f"there is no option {name!r}; {hint}", param_hint=found[1])
-        options[name] = [*options.get(name, []), value] if READING_OPTIONS[name].repeats else value
-    return found[1], options
 
 
 def duration(text: str, unit: int, option: str) -> int:

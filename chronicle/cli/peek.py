@@ -11,7 +11,6 @@ from typing import Annotated
 import msgspec
 from typer import Argument, Option
 
-from chronicle.cli.inputs import stream_of
 from chronicle.cli.options import EventOptions, TimeUnit
 from chronicle.cli.output import visible
 from chronicle.events.error import EventError, counted, quoted
@@ -37,7 +36,7 @@ def peek(
 ) -> None:
     """Show how a file is read: its format, time and type, its first events, and its types and fields."""
     for number, path in enumerate(events):
-        stream = stream_of([path], replace(reading, skip_bad=True), UNITS[time_unit.value])
+        stream = replace(reading, skip_bad=True).stream([path], UNITS[time_unit.value], own_times=True)
         for line in chain([""] * bool(number), _report(stream, first)):
             sys.stdout.buffer.write(f"{visible(line)}\n".encode())
             sys.stdout.flush()

@@ -28,7 +28,6 @@ from chronicle.cli.options import (
     default_workers,
     duration,
     memory_in_bytes,
-    own_options,
 )
 from chronicle.cli.output import OutputOptions, ResultWriter
 from chronicle.cli.progress import NoteOptions
@@ -36,6 +35,7 @@ from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner, time_order
 from chronicle.engine import Budget, Result
 from chronicle.events.time import FOREVER
+from chronicle.readers.options import own_options
 from chronicle.runtime.spilling import bounded_engine
 
 
@@ -126,9 +126,7 @@ def run(
             compiled, engine, events, reading, clock, until, printing.writer(compiled, bool(uncertainty))
         )
     else:
-        from chronicle.cli.inputs import stream_of
-
-        stream = stream_of(events, reading, compiled.unit, compiled)
+        stream = reading.stream_for(events, compiled)
         stream.only = None if report else compiled.types
         last = until_in(stream, until)
         # Read the input first, so that an error in it comes before any output, even a header.

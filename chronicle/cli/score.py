@@ -38,14 +38,13 @@ def score(
     """Print the precision, recall and F1 of rules against labelled episodes."""
     from chronicle import learn
     from chronicle.batch import Suspended
-    from chronicle.cli.inputs import stream_of
 
     if not labelling.given:
         raise BadParameter("give --labels FILE or --label-field FIELD")
     compiled = compiling.load(rules)
     # Refuse a bad --until before the events are read.
     reading.until(until, compiled.unit)
-    stream = stream_of(events, reading, compiled.unit, compiled)
+    stream = reading.stream_for(events, compiled)
     try:
         scores = learn.score(compiled, stream, **labelling.arguments(), until=until, note=noting.note)
     except Suspended as error:

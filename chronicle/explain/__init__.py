@@ -16,6 +16,7 @@ from chronicle.batch import until_in
 from chronicle.batch.hints import fields_read
 from chronicle.compiler import Rules
 from chronicle.engine import Budget, Uncertainty
+from chronicle.events.advice import advising_keywords
 from chronicle.events.event import Batch
 from chronicle.explain.answer import Account, Explanation, Statement
 from chronicle.explain.hierarchy import answer_question
@@ -47,12 +48,13 @@ def explain(
     """
     question = ask(rules, chronicle, where or {}, None, limit)
     uncertainty = Uncertainty.of(probability_field, threshold)
-    stream = Stream.of(events, rules.unit, **field_options)
+    stream = Stream.of(events, rules.unit, rules=rules, **field_options)
     # Read the events first: they may settle how a date in the question is read.
     stream.runs()
-    question.at = None if at is None else stream.decoder.given_time(at)
-    last = until_in(stream, until)
-    return explain_stream(rules, stream, question, last, budget or Budget(), uncertainty)
+    with advising_keywords():
+        question.at = None if at is None else stream.decoder.given_time(at)
+        last = until_in(stream, until)
+        return explain_stream(rules, stream, question, last, budget or Budget(), uncertainty)
 
 
 def explain_stream(

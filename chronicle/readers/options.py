@@ -1,9 +1,15 @@
 """The options that say how events are read. The command line, Python and the service all take them from here."""
 
+import os
+import re
 from dataclasses import dataclass, fields
 from typing import Any, NamedTuple
 
 from chronicle.events.error import EventError, quoted
+from chronicle.language.diagnostics import did_you_mean
+
+_WITH_OPTIONS = re.compile(r"(.+?)#([\w-]+=.*)", re.DOTALL)
+_NEXT_OPTION = re.compile(r"&(?=[\w-]+=)")
 
 # Each format that can be named, and what it is called in messages.
 FORMATS = {
@@ -101,3 +107,19 @@ class FormatOptions:
 
     def as_dict(self) -> dict[str, Any]:
         return {field.name: getattr(self, field.name) for field in fields(FormatOptions)}
+
+
+def own_options(given: str) -> tuple[str, dict[str, Any]]:
+    """The path, and the options after its `#`. A file that really has such a name has none."""
+    found = _WITH_OPTIONS.fullmatch(given)
+    if not found or os.path.exists(given):
+        return given, {}
+    options: dict[str, Any] = {}
+    for setting in _NEXT_OPTION.split(found[2]):
+        name, _, value = setting.partition("=")
+        name = name.replace("-", "_")
+        if name not in READING_OPTIONS:
+            hint = did_you_mean(name, READING_OPTIONS, f"there are {', '.join(READING_OPTIONS)}")
+            raise EventError(f"{found[1]}: there is no option {name!r}; {hint}")
+        options[name] = [*options.get(name, []), value] if READING_OPTIONS[name].repeats else value
+    return found[1], options

@@ -9,6 +9,7 @@ from typing import Any
 from chronicle.compiler import Rules
 from chronicle.compiler.planning.order import Planner
 from chronicle.engine import Budget, Result, SetAside, StateInterval, Uncertainty
+from chronicle.events.advice import advising_keywords, in_keywords
 from chronicle.events.decoder import Decoder, EventError, as_list
 from chronicle.events.event import Batch, Record
 from chronicle.events.time import FOREVER, format_time, from_number
@@ -64,7 +65,7 @@ class Reception:
         batch = _all_good(self.decoder.decode(records, self._accepted, self._types))
         self._accepted += batch.count
         for note in batch.notes:
-            warnings.warn(note, stacklevel=3)
+            warnings.warn(in_keywords(note), stacklevel=3)
         self._clock.observe(source, batch, now := time_ns(), self._types)
         late = [event.record() for event in batch.drop_before(watermark)]
         return batch, self._clock.watermark(now), late
@@ -103,7 +104,8 @@ class Recognizer:
         self._decoder = self._reception.decoder
         self._suspensions = 0
         self._uncertainty = Uncertainty.of(probability_field, threshold)
-        self.engine = bounded_engine(memory, self._uncertainty, rules, self._decoder, budget, plans)
+        with advising_keywords():
+            self.engine = bounded_engine(memory, self._uncertainty, rules, self._decoder, budget, plans)
         self.late: list[Record] = []  # those of the last call of `feed`
         self.late_count = 0
         self.set_aside: list[SetAside] = []  # those of the last warning
@@ -126,11 +128,10 @@ class Recognizer:
 
     def advance(self, time: Time) -> list[Result]:
         """Say that all events before `time` have arrived."""
-        return (
-            self.finish()
-            if time in ("oo", float("inf"))
-            else self._push(Batch(), self._decoder.given_time(time))
-        )
+        if time in ("oo", float("inf")):
+            return self.finish()
+        with advising_keywords():
+            return self._push(Batch(), self._decoder.given_time(time))
 
     def finish(self) -> list[Result]:
         """Say that no more events will come, which decides every absence."""
@@ -173,7 +174,7 @@ class Recognizer:
 
 def _all_good(batch: Batch) -> Batch:
     for index, reason in batch.rejected:
-        raise EventError(f"event {index}: {reason}")
+        raise EventError(f"event {index}: {in_keywords(reason)}")
     return batch
 
 

@@ -5,24 +5,20 @@ from typing import Any, Final
 
 from msgspec import json
 
+from chronicle.events.advice import respelled
 from chronicle.events.error import EventError
 from chronicle.readers.body import Origin
-from chronicle.readers.options import READING_OPTIONS
 
 # The most characters of a rejected event that are stored.
 _LONGEST_KEPT: Final = 10_000
 # The most that an answer quotes, so that one with thousands of rejections stays small.
 _LONGEST_ANSWERED: Final = 200
-_OPTION: Final = re.compile(
-    rf"(?<= )--({'|'.join(READING_OPTIONS).replace('_', '-')})(?![\w-])"
-    r"( (?=epoch_|[dmy]{3}\b|comma|point|excel|otlp|%|'))?"
-)
 _PARAMETER: Final = re.compile(r"\?(\w+=[^\s,;)]+|\w+(?==))=?")
 
 
 def in_parameters(message: str) -> str:
     """The readers advise options of `run`, such as `--time-format dmy`. Here that is `?time_format=dmy`."""
-    return _OPTION.sub(lambda found: f"?{found[1].replace('-', '_')}=", f" {message}")[1:]
+    return respelled(message, lambda name, value: f"?{name}={value}")
 
 
 def answered(index: int, reason: str, origin: Origin | None) -> dict[str, Any]:

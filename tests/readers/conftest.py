@@ -2,10 +2,11 @@ import pytest
 
 from chronicle.events.decoder import Decoder
 from chronicle.events.time import SECOND
-from chronicle.readers import Stream, inputs
+from chronicle.readers import inputs
 from chronicle.readers.body import read_body
 from chronicle.readers.options import FormatOptions
 from chronicle.readers.stream import skimming
+from chronicle.readers.stream.mixed import MixedStream
 
 
 @pytest.fixture(params=[1 << 20, 64], ids=["whole", "in pieces"])
@@ -17,7 +18,7 @@ def stream_of(request, tmp_path, monkeypatch):
     def stream_of(content, name="events", skip_bad=False, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return Stream.of(path, SECOND, skip_bad, **options)
+        return MixedStream(path, SECOND, skip_bad, options, own_times=True)
 
     return stream_of
 

@@ -20,6 +20,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from chronicle.compiler import Rules
+from chronicle.events.advice import advising_keywords
 from chronicle.events.dates import ORDERS
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError, counted, quoted
@@ -53,7 +55,7 @@ class Stream:
         decoder.times.counts_years = True
         self.stats = ReadStats(skip_bad)
         self.dialect = Dialect.of(format or FormatOptions(), decoder)
-        each = _each(sources)
+        each = each_source(sources)
         self.readers = [
             InputReader(input_of(one), decoder, self.dialect, self.stats, len(each) > 1) for one in each
         ]
@@ -67,12 +69,18 @@ class Stream:
         self._runs: list[tuple[InputReader, SortedRun]] | None = None
 
     @staticmethod
-    def of(events: Any, unit: int, skip_bad: bool = False, **options: Any) -> Stream:
-        """The `events` of a Python call, under its reading `options`."""
+    def of(
+        events: Any, unit: int, skip_bad: bool = False, rules: Rules | None = None, **options: Any
+    ) -> Stream:
+        """The `events` of a Python call, under its reading `options`. The `rules` may let files differ in zone."""
+        from chronicle.readers.stream.mixed import KeywordStream, reads_times
+
         if isinstance(events, Stream):
             return events
-        format, fields = FormatOptions.split(options)
-        return Stream(events, Decoder(unit, **fields), skip_bad, format)
+        with advising_keywords():
+            return KeywordStream(
+                events, unit, skip_bad, options, rules is not None and not reads_times(rules)
+            )
 
     def runs(self) -> list[tuple[InputReader, SortedRun]]:
         """The first phase's result. It is done on first use."""
@@ -228,7 +236,7 @@ class Stream:
         return kept(rows, self.stats.among(types, rows.column(TYPE)))
 
 
-def _each(sources: Any) -> list[Any]:
+def each_source(sources: Any) -> list[Any]:
     def is_source(given: object) -> bool:
         return isinstance(given, (str, os.PathLike, list)) or is_table(given)
 

@@ -7,11 +7,9 @@ from dataclasses import replace
 from typing import Any
 
 import pyarrow as pa
-from typer import BadParameter
 
-from chronicle.cli.options import EventOptions, own_options
-from chronicle.cli.progress import ProgressLine
 from chronicle.compiler import Rules
+from chronicle.events.advice import advising_keywords, in_keywords
 from chronicle.events.decoder import Decoder
 from chronicle.events.error import EventError
 from chronicle.events.event import Document, Event, Record, Row, Sheet
@@ -19,54 +17,56 @@ from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import format_time
 from chronicle.language import syntax
 from chronicle.readers.block import Dialect
-from chronicle.readers.stream import Stream
+from chronicle.readers.inputs import FileInput
+from chronicle.readers.options import FormatOptions, own_options
+from chronicle.readers.stream import Stream, each_source
 from chronicle.readers.stream.input_reader import InputReader
 from chronicle.readers.stream.sorting import SortedRun
 
 _OF_TIMES = {"timezone", "time_format", "year"}
+_SHARED_TIMES = (
+    "the zone, format and year must be those of all files if a rule reads a field with time(...), "
+    "and in forecasts, inference and learning"
+)
 
 
-def stream_of(given: list[str], reading: EventOptions, unit: int, rules: Rules | None = None) -> Stream:
-    """The events of the files, merged by time. A file's own options go before those of `reading`."""
-    files = list(map(own_options, given))
-    for path, options in files:
-        if rules and _OF_TIMES & options.keys() and _reads_times(rules):
-            cause = (
-                "a rule reads a field with time(...), so the zone, format and year must be those of all files"
-            )
-            raise BadParameter(cause, param_hint=path)
-    stream = _MixedStream(files, reading, unit)
-    stream.progress = ProgressLine()
-    return stream
-
-
-def _reads_times(rules: Rules) -> bool:
-    nodes = (node for rule in rules.ordered for body in rule.bodies() for node in body.nodes())
+def reads_times(rules: Rules) -> bool:
+    """Whether a rule reads a field with `time(...)`, which it does under the options of all files."""
+    nodes = (node for body in rules.bodies() for node in body.nodes())
     return any(isinstance(node, syntax.Operation) and node.operator == "time" for node in nodes)
 
 
-class _MixedStream(Stream):
-    def __init__(self, files: list[tuple[str, dict[str, Any]]], reading: EventOptions, unit: int) -> None:
-        super().__init__(
-            [path for path, _ in files], reading.decoder(unit), reading.skip_bad, reading.format()
-        )
-        self._with_own_times: set[InputReader] = set()
-        for at, (_, options) in enumerate(files):
-            if options:
-                self.readers[at] = self._own_reader(self.readers[at], reading, options)
+class MixedStream(Stream):
+    """A file's own options go before `options`. Without `own_times`, those for reading a time are refused."""
 
-    def _own_reader(self, common: InputReader, reading: EventOptions, options: dict[str, Any]) -> InputReader:
-        # The command's --type would win over the file's type_field.
+    def __init__(
+        self, sources: Any, unit: int, skip_bad: bool, options: dict[str, Any], own_times: bool
+    ) -> None:
+        format, fields = FormatOptions.split(options)
+        super().__init__(sources, Decoder(unit, **fields), skip_bad, format)
+        self._with_own_times: set[InputReader] = set()
+        for at, given in enumerate(each_source(sources)):
+            path, own = own_options(given) if isinstance(given, str) else ("", {})
+            try:
+                if _OF_TIMES & own.keys() and not own_times:
+                    raise EventError(_SHARED_TIMES)
+                if own:
+                    self.readers[at] = self._own_reader(path, options, own)
+            except EventError as error:
+                raise EventError(f"{path}: {error}") from None
+
+    def _own_reader(self, path: str, of_all: dict[str, Any], options: dict[str, Any]) -> InputReader:
+        # The type of all files would win over this file's type_field.
         displaced: dict[str, Any] = {"type": None} if "type_field" in options else {}
-        own = replace(reading, **displaced | options)
-        decoder = own.decoder(self.decoder.unit)
+        format, fields = FormatOptions.split(of_all | displaced | options)
+        decoder = Decoder(self.decoder.unit, **fields)
         decoder.times.counts_years = True
         if decoder.times.guesses_year:
-            raise BadParameter("its dates have no year, so add year=YEAR", param_hint=common.source.name)
-        dialect = Dialect.of(own.format(), decoder)
+            raise EventError("its dates have no year, so add year=YEAR")
+        dialect = Dialect.of(format, decoder)
         dialect = replace(dialect, notes=self.dialect.notes, steps=self.dialect.steps)
         may_lack_time_field = len(self.readers) > 1 and "time_field" not in options
-        reader = InputReader(common.source, decoder, dialect, self.stats, may_lack_time_field)
+        reader = InputReader(FileInput(path), decoder, dialect, self.stats, may_lack_time_field)
         decoder.find_orders = reader.date_orders
         if _OF_TIMES & options.keys():
             self._with_own_times.add(reader)
@@ -95,7 +95,7 @@ class _MixedStream(Stream):
 
 
 def _standardize_starts(events: list[Event], decoder: Decoder) -> None:
-    """The engine reads an event's start under the command's options, so it must not depend on the file's."""
+    """The engine reads an event's start under the options of all files, so it must not depend on the file's."""
 
     def standard(record: Record) -> Record:
         starts = {}
@@ -119,3 +119,14 @@ def _standardize_starts(events: list[Event], decoder: Decoder) -> None:
             event.sheet = sheet
         elif event.written_start() is not None:
             events[at] = Document(event.type, event.time, event.seq, event.dated, standard(event.record()))
+
+
+class KeywordStream(MixedStream):
+    """That of a Python call. Its errors and notes name keyword arguments."""
+
+    def runs(self) -> list[tuple[InputReader, SortedRun]]:
+        with advising_keywords():
+            return super().runs()
+
+    def notes(self, fields: Sequence[str] = ()) -> list[str]:
+        return list(map(in_keywords, super().notes(fields)))
