@@ -20,16 +20,18 @@ _MOST_KEPT = 500_000
 
 
 class Tangled(Exception):
-    """An event has a list in the place of the key, through which other keys may change this one's results."""
+    """One of the key's events is also that of other keys, which may change the answer through it."""
 
 
 class Selection:
     """The events that have one of `values` where `routes` find a key, and all those of a type that has none."""
 
-    def __init__(self, steps: Steps, routes: keys.Routes, values: set[object]) -> None:
+    def __init__(self, steps: Steps, routes: keys.Routes, values: set[object], thinned: bool) -> None:
         self._steps = steps
         self._routes = routes
         self._values = values
+        # Under a policy, no miss is sought from an event that any key's recognition took.
+        self._thinned = thinned
         self._fields = {type: frozenset(filter(None, fields)) for type, fields in routes.items()}
         self._shared = frozenset(type for type, fields in routes.items() if type and None in fields)
         # The first steps, since each part of an alarm goes through them again.
@@ -45,12 +47,19 @@ class Selection:
         routes = keys.routes(chosen)
         if None in routes.get(None, ()) or not all(name in where for name in names):
             return None
-        return Selection(steps, routes, {where[name] for name in names if name})
+        thinned = any(body.thinned for rule in asked for body in rule.bodies())
+        if thinned and len(where) > 1 and any(None in fields for fields in routes.values()):
+            return None
+        return Selection(steps, routes, {where[name] for name in names if name}, thinned)
 
     def covers(self, other: Selection) -> bool:
-        return self._values == other._values and all(
-            type in self._shared or fields <= self._routes.get(type, frozenset())
-            for type, fields in other._routes.items()
+        return (
+            self._values == other._values
+            and self._thinned >= other._thinned
+            and all(
+                type in self._shared or fields <= self._routes.get(type, frozenset())
+                for type, fields in other._routes.items()
+            )
         )
 
     def steps(self) -> Iterator[Push]:
@@ -71,8 +80,8 @@ class Selection:
         by_key = KeyReader(self._fields).by_key(events)
         seqs = {event.seq for value in self._values for event in by_key.get(value, ())}
         own = [event for event in events if event.seq in seqs]
-        (reader := KeyReader(self._fields)).by_key(own)
-        if reader.met_list:
+        others = (reader := KeyReader(self._fields)).by_key(own).keys() - self._values
+        if reader.met_list or (self._thinned and others):
             raise Tangled
         if not self._shared:
             return own

@@ -67,3 +67,12 @@ def test_a_list_lets_another_key_take_the_event():
     events = [{"time": at, "type": type, "id": id} for at, (type, id) in enumerate(steps)]
     rules = chronicle.compile(RULES)
     assert [explain(rules, events, "paired", where={"id": id}, until="oo").count for id in (1, 2)] == [1, 0]
+
+
+def test_under_a_policy_no_miss_starts_from_an_event_that_another_key_took():
+    rules = chronicle.compile(
+        "chronicle back[?u] { event(pay[to=?u], T) event(pay[by=?u], U) U - T in [1, 5] cooldown 9 }"
+    )
+    events = [{"time": at, "type": "pay", "by": by, "to": to} for at, by, to in [(0, 1, 2), (1, 2, 3)]]
+    why = explain(rules, events, where={"u": 3}, until="oo")
+    assert [row.status for miss in why.misses for row in miss.statements].count("met") == 0
