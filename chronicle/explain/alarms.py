@@ -169,6 +169,8 @@ class AlarmExplainer:
         if (stretch := self._current(operands[1], values, time)) is None:
             return "failed", self._plain(operands[1], values, time).detail
         runs = [one for one in self._intervals(operands[0], values) if stretch.began <= one.began <= time]
+        if time >= INFINITY and runs and runs[-1].ended is None:
+            return "met", f"it has held since {runs[-1].start}, and nothing ends it"
         spans = [(one.began, time if one.ended is None else min(time, one.ended)) for one in runs]
         spent = sum(timer.hours.worked(*span) if timer.hours else span[1] - span[0] for span in spans)
         so_far = f"it has held for {duration(_round(spent))} in total since {stretch.start}"

@@ -54,3 +54,12 @@ def test_words(name, where, at, words):
     text = str(explain(RULES, EVENTS, name, where=where, at=at))
     assert [one for one in words if one not in text] == [], text
     assert "#" not in text
+
+
+def test_working_time_is_not_counted_to_the_end_of_time():
+    rules = chronicle.compile("""
+        calendar office { hours "MON-FRI 09:00-17:00" }
+        state late[?id] = ticket[id=?id].status:open for 3h of office until ticket[id=?id].status:open
+    """)
+    events = [{"time": "2026-05-04 10:00", "type": "ticket", "id": 1, "status": "open"}]
+    assert "and nothing ends it" in str(explain(rules, events, "late", until="oo"))
