@@ -10,11 +10,11 @@ from typing import Final
 import numpy as np
 
 from chronicle.engine.inspect import Situation
-from chronicle.forecast.boosting import sorting_tree
 from chronicle.forecast.model import PARTS, Timing, Waits
 from chronicle.forecast.predictor import Node, interval_in
 from chronicle.forecast.rates import ANY_STAGE, rate_of, stage_name
 from chronicle.forecast.table import FEWEST_KEYS, Array, Table
+from chronicle.forecast.trees import sorting_tree
 
 _FEWEST_FOR_A_STAGE: Final = 5
 _FEWEST_IN_A_LEAF: Final = 30
@@ -73,7 +73,7 @@ def covering_shares(table: Table) -> list[float]:
     """For each confidence, the share of a forecast whose interval covers that many of the held-out waits."""
     needed = sorted(
         share
-        for rest, held in table.folds(dated=False)
+        for rest, held in table.folds(mixed=False)
         for share in _needed(table, timings(table, rest), held)
     )
     return [needed[ceil(len(needed) * step / _STEPS) - 1] for step in range(1, _STEPS + 1)] if needed else []
