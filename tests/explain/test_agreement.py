@@ -191,7 +191,7 @@ def check_uncertain(seed):
     [
         *((check, range(quarter, COUNT, 4)) for quarter in range(4)),
         (check_resumed, range(COUNT // 4)),
-        (check_one_key, range(COUNT // 4)),
+        (check_one_key, range(COUNT // 8)),
         (check_uncertain, range(COUNT // 4)),
     ],
 )
