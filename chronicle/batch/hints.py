@@ -48,8 +48,10 @@ def hints(rules: Rules, summary: Summary, seen: Seen) -> list[str]:
     if not seen.types:
         return ["there were no events"]
     reports = [report for report in summary.reports if not report.suspended]
+    reasons = _Reasons(rules, seen)
     kinds = [
-        *_of_patterns(reports, _Reasons(rules, seen)),
+        _of_sigma([report for report in reports if is_sigma(report.rule.file)], reasons),
+        *_of_patterns(reports, reasons),
         _of_values(reports),
         impostors(summary.impostors),
         _lookalikes(rules, seen),
@@ -95,18 +97,33 @@ def fields_read(rules: Rules) -> list[str]:
     )
 
 
-def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], ...]:
+def _of_sigma(reports: list[Report], reasons: _Reasons) -> Iterator[str]:
+    """A pack reads many logs that the input is not. One note names the rules that met no event of their log source."""
+    by_rule: defaultdict[tuple[str, str], list[tuple[m.Selector, int]]] = defaultdict(list)
+    for report in reports:
+        for pattern, matched, _ in report.patterns:
+            by_rule[report.rule.file, report.name] += [
+                (side, matched) for side in pattern.sides if side.input
+            ]
+    unfed: defaultdict[str, set[str]] = defaultdict(set)
+    for (file, _), sides in by_rule.items():
+        types = [side.type for side, _ in sides if side.type]
+        if types and not any(matched or reasons.has_type(side) for side, matched in sides):
+            unfed[types[0]].add(file)
+    if unfed:
+        wanted = _commonest(Counter({type: len(files) for type, files in unfed.items()}), " or ")
+        whose = _files(sorted(set().union(*unfed.values())))
+        yield f"{whose}: no event has the type {wanted}; the types are {_commonest(reasons.types)}"
+
+
+def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], list[str]]:
     """Notes on the patterns that matched nothing, and on the events that they could not read. One for each cause."""
     unmatched: defaultdict[str, list[m.Pattern]] = defaultdict(list)
     unread: defaultdict[tuple[object, str], list[m.Pattern]] = defaultdict(list)
-    # A pack of Sigma rules reads many logs that the input is not. By type, the files that do.
-    unfed: defaultdict[str, set[str]] = defaultdict(set)
     for pattern, matched, lacking in (one for report in reports for one in report.patterns):
-        causes = [] if matched else [reasons.of(side, pattern) for side in pattern.sides]
-        for at, side in enumerate(pattern.sides if causes and is_sigma(pattern.place.file) else ()):
-            if side.type and causes[at] and side.type not in reasons.types and _SUGGESTION not in causes[at]:
-                unfed[side.type].add(pattern.place.file)
-                causes[at] = ""
+        # A Sigma rule reads several types, of which a log has few. `_of_sigma` tells if it has none.
+        sides = [side for side in pattern.sides if not is_sigma(pattern.place.file) or reasons.has_type(side)]
+        causes = [] if matched else [reasons.of(side, pattern) for side in sides]
         if any(causes):
             unmatched["; ".join(dict.fromkeys(filter(None, causes)))].append(pattern)
         if not any("has the field" in cause or "`args`" in cause for cause in causes):
@@ -118,15 +135,8 @@ def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], .
     likeliest_typos = sorted(unmatched, key=lambda cause: _SUGGESTION not in cause)
     return (
         [f"{_named(unmatched[cause])} matched no event: {cause}" for cause in likeliest_typos],
-        [_of_unfed(unfed, reasons.types)] if unfed else [],
         [f"{_named(patterns)}: {flaw}" for (_, flaw), patterns in unread.items()],
     )
-
-
-def _of_unfed(files: dict[str, set[str]], seen: Counter[str]) -> str:
-    wanted = Counter({type: len(some) for type, some in files.items()})
-    whose = _files(sorted(set().union(*files.values())))
-    return f"{whose}: no event has the type {_commonest(wanted, ' or ')}; the types are {_commonest(seen)}"
 
 
 def _files(names: list[str]) -> str:
@@ -188,6 +198,13 @@ class _Reasons:
         self.sample = cache(seen.sample)
         self.values = cache(self._values)
         self.fields = cache(self._fields)
+
+    def has_type(self, side: m.Selector) -> bool:
+        """For a side of a Sigma rule; a misspelt type counts. Among all types, one that reads `program` looks for syslog lines."""
+        if side.type is None:
+            program = m.Field("program")
+            return all(field != program for field, _ in side.slots) or bool(self.values(None, program))
+        return not side.input or side.type in self.types or _SUGGESTION in _offer(side.type, self.types, "")
 
     def of(self, side: m.Selector, pattern: m.Pattern) -> str:
         """The likeliest reason why `side` matched nothing; empty if the user never wrote it, or need not know."""
