@@ -50,8 +50,8 @@ def hints(rules: Rules, summary: Summary, seen: Seen) -> list[str]:
     reports = [report for report in summary.reports if not report.suspended]
     reasons = _Reasons(rules, seen)
     kinds = [
-        _of_sigma([report for report in reports if is_sigma(report.rule.file)], reasons),
         *_of_patterns(reports, reasons),
+        _of_sigma([report for report in reports if is_sigma(report.rule.file)], reasons),
         _of_values(reports),
         impostors(summary.impostors),
         _lookalikes(rules, seen),
