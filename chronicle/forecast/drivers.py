@@ -31,7 +31,7 @@ def drivers(effects: list[tuple[str, object, float]], unit: int) -> list[Record]
 def _shown(name: str, value: object, unit: int) -> object:
     if name.startswith(TIMES) and isinstance(value, int):
         value = to_number(value, unit)
-    if name == "stage" and isinstance(value, str) and value != "idle":
+    if name == "stage" and isinstance(value, str) and value not in ("idle", "paused"):
         return "a `for` is running" if "#" in value else counted(int(value.partition(":")[2]), "event")
     if isinstance(value, float):
         return whole(float(f"{value:.6g}"))

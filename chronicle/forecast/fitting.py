@@ -6,7 +6,7 @@ import numpy as np
 from msgspec.structs import asdict, replace
 
 from chronicle.compiler import Rules
-from chronicle.engine.inspect import Outline
+from chronicle.engine.inspect import Outline, Situation
 from chronicle.events.time_reader import zone_named
 from chronicle.forecast.boosting import Boosting
 from chronicle.forecast.eras import eras
@@ -16,12 +16,14 @@ from chronicle.forecast.rates import ANY_STAGE, rate_of
 from chronicle.forecast.situation import DATE
 from chronicle.forecast.table import Table
 from chronicle.forecast.timing import covering_shares, timings
-from chronicle.forecast.training import fingerprint
+from chronicle.forecast.training import FEWEST_EXAMPLES, fingerprint
 
 
 def fitted(rules: Rules, history: Dataset, name: str, settings: Settings, trials: int) -> BoostedModel:
     outline = history.outlines[name] or Outline()
-    table = Table(history.examples[name], outline, history.within, zone_named(history.zone), settings.order)
+    table = Table(
+        _undecided(history, name), outline, history.within, zone_named(history.zone), settings.order
+    )
     table.divide(eras(table))
     settings = _tuned(table, settings, trials) if trials else settings
     stages = defaultdict(list)
@@ -46,6 +48,12 @@ def fitted(rules: Rules, history: Dataset, name: str, settings: Settings, trials
             split.test = float(table.eras[int(split.test)])
     _drop_unused(model)
     return model
+
+
+def _undecided(history: Dataset, name: str) -> list[Situation]:
+    """Where a timer rules a start out, no tree is asked. Such examples only serve if the others are too few."""
+    possible = [one for one in history.examples[name] if one.earliest <= history.within]
+    return possible if sum(not one.silent for one in possible) >= FEWEST_EXAMPLES else history.examples[name]
 
 
 def _drop_unused(model: BoostedModel) -> None:

@@ -73,6 +73,8 @@ class Waits(Struct):
     relative: bool
     # Whether they all ended in the window of the leading instance.
     in_window: bool
+    # Whether they count from the earliest moment at which a timer could fire.
+    after_timer: bool = False
 
 
 class Timing(Struct):

@@ -1,6 +1,6 @@
 """The forecast that follows from a model in one situation."""
 
-from math import exp, isnan, nan
+from math import exp, inf, isnan, nan
 from typing import Final
 
 from chronicle.engine.inspect import Situation
@@ -8,7 +8,7 @@ from chronicle.events.time_reader import zone_named
 from chronicle.forecast.context_trees import ContextPredictor
 from chronicle.forecast.model import PARTS, BoostedModel, Feature, Model, Split, Timing, Waits
 from chronicle.forecast.rates import ANY_STAGE, Estimate, share_for, stage_name
-from chronicle.forecast.situation import feature_names, feature_values
+from chronicle.forecast.situation import TIMER, feature_names, feature_values
 
 _MOST_LOG_ODDS: Final = 30.0
 _LARGEST: Final = 1e100
@@ -79,7 +79,10 @@ def interval_in(situation: Situation, within: int, waits: Waits, low: int, high:
     if waits.relative:
         step: int = 10 ** max(0, len(str(deadline)) - 4)  # more digits would be noise
         low, high = low * deadline // (PARTS * step) * step, -(-high * deadline // (PARTS * step)) * step
+    elif waits.after_timer:
+        low, high = low + situation.earliest, high + situation.earliest
     first, last = (min(max(1, situation.opens), deadline), deadline) if waits.in_window else (1, within)
+    first, last = max(first, situation.earliest), max(last, situation.earliest)
     return min(max(low, first), last), min(max(high, first), last)
 
 
@@ -94,6 +97,8 @@ class Predictor:
         self._timers = {stage: Timer(timing, share) for stage, timing in model.timings.items()}
 
     def estimate(self, situation: Situation) -> Estimate:
+        if situation.earliest > self._within:
+            return 0.0, 0, 0
         values = feature_values(situation, self._within, self._zone)
         row = [column.number(values[column.place]) for column in self._columns]
         log_odds = 0.0
@@ -109,6 +114,8 @@ class Predictor:
 
     def effects(self, situation: Situation) -> list[tuple[str, object, float]]:
         """Each feature's name and value, and how far the splits on it moved the log-odds."""
+        if situation.earliest > self._within:
+            return [(TIMER, situation.earliest, -inf)]
         values = feature_values(situation, self._within, self._zone)
         row = [column.number(values[column.place]) for column in self._columns]
         effects = [0.0] * len(row)

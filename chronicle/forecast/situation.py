@@ -26,8 +26,9 @@ _ANSWERS: Final = [
     "time between events",
     *EVENTS,
 ]
+TIMER: Final = "time until the timer can fire"
 # What the rule and the order of events say.
-STRUCTURE: Final = [*_ANSWERS, "stage", "silent", "time until the window"]
+STRUCTURE: Final = [*_ANSWERS, "stage", "silent", "time until the window", TIMER]
 DATE: Final = "date of the forecast"
 
 
@@ -41,7 +42,9 @@ def feature_names(outline: Outline) -> dict[str, int]:
 def feature_values(situation: Situation, within: int, zone: tzinfo) -> list[object]:
     """Days count from 1 on Monday. The deadline is the instance's, or the forecast's if that is earlier."""
     values: list[object] = list(situation.answers)
-    values.extend([situation.stage, situation.silent, max(0, situation.opens), situation.time])
+    values.extend(
+        [situation.stage, situation.silent, max(0, situation.opens), situation.earliest, situation.time]
+    )
     for time in [situation.time, situation.time + min(situation.closes, within)]:
         moment = datetime.fromtimestamp(time // SECOND, zone)
         values.extend([moment.hour + moment.minute / 60, moment.isoweekday()])

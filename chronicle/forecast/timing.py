@@ -41,7 +41,9 @@ def timings(table: Table, rows: Array) -> dict[str, Timing]:
 def _timing(table: Table, rows: Array) -> Timing:
     examples = [table.examples[row] for row in rows]
     # Where every wait ends at its deadline, there is nothing to sort.
-    waits = np.array([0 if one.wait == one.closes == one.opens else one.wait for one in examples])
+    waits = np.array(
+        [0 if one.wait == one.closes == one.opens else (one.wait or 0) - one.earliest for one in examples]
+    )
     ranks = np.searchsorted(np.sort(waits), waits) / len(waits)
     # The waits of one key are alike, so a leaf must have those of several.
     keys = len({one.key for one in examples})
@@ -58,7 +60,7 @@ def _waits(examples: list[Situation], within: int) -> Waits:
         [max(1, min(one.closes, within)) for one in examples],
     )
     in_window = all(one.opens <= wait <= one.closes for one, wait in zip(examples, waits, strict=True))
-    absolute = rate_of([*waits])
+    absolute = rate_of([(one.wait or 0) - one.earliest for one in examples])
     relative = rate_of([wait * PARTS // deadline for wait, deadline in zip(waits, deadlines, strict=True)])
     (low, high), (first, last) = absolute.interval(0.9), relative.interval(0.9)
     # Parts are rounded, so they must be clearly better.
@@ -66,7 +68,7 @@ def _waits(examples: list[Situation], within: int) -> Waits:
         high - low
     ):
         return Waits(relative, True, in_window)
-    return Waits(absolute, False, in_window)
+    return Waits(absolute, False, in_window, after_timer=True)
 
 
 def covering_shares(table: Table) -> list[float]:

@@ -1,9 +1,12 @@
 """How one key of one chronicle stands at one time. A forecast is made from this alone."""
 
-from typing import Any
+from typing import Any, Final
 
 # The canonical values of those arguments that an instance has from its first event on.
 Key = tuple[object, ...]
+# The stages of a standing subject while none of its timers runs.
+IDLE: Final = "idle"
+PAUSED: Final = "paused"
 
 
 class Situation:
@@ -40,6 +43,8 @@ class Situation:
         # How long until the leading instance's window opens.
         self.opens = opens
         self.answers = answers
+        # Whatever events come, its timers let no recognition come sooner than this.
+        self.earliest = 0
         # What the tracker's `Outline` asks for, in the order of its names.
         self.facts: list[object] = []
         # In training, the type of the key's next event, once that has come.

@@ -8,17 +8,8 @@ from chronicle.engine.inspect.subjects import Subject
 from chronicle.engine.inspect.tracking.situation import Key
 from chronicle.engine.results.intervals import StateInterval
 from chronicle.events.values import FALSE, canonical
-from chronicle.language.syntax import Duration
 
 _NEVER: Final[tuple[object, int | None]] = (FALSE, None)
-
-
-def timer_of(state: m.State) -> tuple[str, int] | None:
-    """For a `for`: the state that must last, and for how long."""
-    timer = state.timer
-    if timer is None or timer.kind != "for" or not isinstance(timer.duration, Duration):
-        return None
-    return ".".join(timer.operands[0].path or []), timer.duration.nanoseconds
 
 
 class StateBoard:
@@ -52,6 +43,9 @@ class StateBoard:
     def value(self, name: str, key: Key) -> tuple[object, int | None]:
         """Its value for this key, and since when."""
         return self._values.get((name, tuple([key[at] for at in self.places.get(name, [])])), _NEVER)
+
+    def holds(self, name: str, key: Key) -> bool:
+        return self.value(name, key)[0] != FALSE
 
     def add_facts(self, names: list[str], key: Key, time: int, facts: list[object]) -> None:
         for name in names:

@@ -18,8 +18,9 @@ from chronicle.engine.inspect.subjects import Subject
 from chronicle.engine.inspect.tracking.instances import InstanceFinder, OpenInstance
 from chronicle.engine.inspect.tracking.key_events import KeyEvent, KeyEventReader
 from chronicle.engine.inspect.tracking.profiles import Profile, Profiler
-from chronicle.engine.inspect.tracking.situation import Key, Situation
-from chronicle.engine.inspect.tracking.states import StateBoard, timer_of
+from chronicle.engine.inspect.tracking.situation import IDLE, PAUSED, Key, Situation
+from chronicle.engine.inspect.tracking.states import StateBoard
+from chronicle.engine.inspect.tracking.timers import Timers
 from chronicle.engine.matching.meter import Budget
 from chronicle.engine.matching.scope import OverBudget
 from chronicle.engine.results.intervals import StateInterval
@@ -27,7 +28,7 @@ from chronicle.engine.results.recognition import Recognition
 from chronicle.events.decoder import Decoder
 from chronicle.events.event import Batch
 from chronicle.events.time import FOREVER, INFINITY
-from chronicle.events.values import FALSE, canonical, printed
+from chronicle.events.values import canonical, printed
 
 _BUDGET: Final = Budget(instances=2_000_000)
 _CROWDED: Final = "it has too many open instances in time order; narrow its windows, or join its events"
@@ -104,9 +105,7 @@ class Tracker:
         horizons = [rule.horizon for rule in [*subject.named, *parts] if rule.horizon < INFINITY // 2]
         self._memory = 10 * max([within, *horizons])
         self._board = StateBoard(subject, states, self._memory)
-        self._timers = [
-            timer for part in parts if (timer := timer_of(part)) and timer[0] in self._board.places
-        ]
+        self._timers = Timers(subject, self._board)
         self._profiler: Profiler | None = None
         if outline is not None:
             # A replay brings back all the values that are kept.
@@ -265,10 +264,14 @@ class Tracker:
             heappush(self._silences, (situation.time + wait, self._drawn, situation.key, last))
 
     def now(self) -> list[Situation]:
-        """Of every key that has an open instance, just behind the watermark."""
+        """Of every open key, just behind the watermark; but not if its timer has not begun and cannot fire in time."""
         time = self._engine.watermark - 1
         situations = [] if self.failure else [self._situation(*item, time) for item in self._states.items()]
-        return [situation for situation in situations if situation is not None]
+        return [
+            one
+            for one in situations
+            if one is not None and (one.stage != IDLE or one.earliest <= self._within)
+        ]
 
     def _situation(self, key: Key, state: KeyState, time: int) -> Situation | None:
         self._board.advance(time)
@@ -287,22 +290,23 @@ class Tracker:
 
     def _of_standing(self, key: Key, state: KeyState, time: int) -> Situation | None:
         """A `for` that is running stands in for an instance that only waits."""
-        if time - state.last > self._memory or (
-            self._has_one_value and self._board.value(self._name, key)[0] != FALSE
-        ):
+        if time - state.last > self._memory or (self._has_one_value and self._board.holds(self._name, key)):
             return None
         if not state.args:
             state.args = [
                 printed(key[self._positions.index(at)]) if at in self._positions else None
                 for at in range(self._arity)
             ]
-        stage, opens, left = "idle", 0, INFINITY // 2
-        for name, duration in self._timers:
-            value, since = self._board.value(name, key)
-            if value != FALSE and since is not None and 0 < since + duration - time < left:
-                stage, left = name, since + duration - time
-                opens = left
-        return self._described(key, state, time, stage, 0, state.last, opens, left)
+        stage, opens, left = IDLE, 0, INFINITY // 2
+        for countdown in self._timers.countdowns:
+            if countdown.is_running(key) and 0 < (wait := countdown.due(key, time) - time) < left:
+                stage, opens, left = countdown.run, wait, wait
+            elif stage == IDLE and countdown.is_paused(key):
+                stage = PAUSED
+        situation = self._described(key, state, time, stage, 0, state.last, opens, left)
+        if self._timers.onset is not None:
+            situation.earliest = self._timers.onset.earliest(key, time) - time
+        return situation
 
     def _of_instances(self, key: Key, state: KeyState, time: int) -> Situation | None:
         coming, stages = state.coming, state.open
