@@ -17,7 +17,7 @@ SLOW = "state slow[?k] = x[?k] = open for 3h\n"
 
 
 def change(hour, key, value):
-    return {"type": "x", "time": MONDAY + round(hour * HOUR), "args": [key], "value": value}
+    return {"type": "x", "time": MONDAY + round(hour * HOUR, 3), "args": [key], "value": value}
 
 
 def situations(text, records):
@@ -59,7 +59,7 @@ def test_the_earliest_start(text, hours):
     dice, hour = random.Random(0), 0.0
     values = ["open", "open", "open", "waiting", "closed", "lost"]
     records = [
-        change(hour := hour + dice.randrange(9) / 2, dice.randrange(3), dice.choice(values))
+        change(hour := hour + dice.randrange(9) / 2 + 0.0001, dice.randrange(3), dice.choice(values))
         for _ in range(200)
     ]
     slack = [one.wait - one.earliest for one in situations(text, records) if one.wait]

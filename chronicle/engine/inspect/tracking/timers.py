@@ -1,11 +1,10 @@
 """When the timers of a key will fire if nothing changes, and how soon they could let a state start."""
 
-from decimal import Decimal
-
 from chronicle.compiler import model as m
 from chronicle.engine.inspect.subjects import Subject
 from chronicle.engine.inspect.tracking.situation import Key
 from chronicle.engine.inspect.tracking.states import StateBoard
+from chronicle.events.time import from_number
 from chronicle.events.values import FALSE, TRUE
 from chronicle.language.syntax import Constant, Duration, Side, Term, Timer
 
@@ -37,8 +36,9 @@ class Countdown:
         start = resumed if value == FALSE or since is None else since
         left = self._duration
         for name in self._kept:
-            if (kept := self._board.value(name, key)[0]) != FALSE:
-                left = max(0, int(Decimal(str(kept)) * self._unit))
+            kept = self._board.value(name, key)[0]
+            if isinstance(kept, (int, float)):
+                left = max(0, from_number(kept, self._unit))
         return start + left if self._hours is None else self._hours.after(start, left)
 
 
