@@ -200,7 +200,7 @@ class _Reasons:
         self.fields = cache(self._fields)
 
     def has_type(self, side: m.Selector) -> bool:
-        """For a side of a Sigma rule; a misspelt type counts. Among all types, one that reads `program` looks for syslog lines."""
+        """For a side of a Sigma rule. A misspelt type counts. Among all types, `program` marks syslog lines."""
         if side.type is None:
             program = m.Field("program")
             return all(field != program for field, _ in side.slots) or bool(self.values(None, program))
