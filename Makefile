@@ -9,7 +9,7 @@ PYTHON ?= python3
 PORT ?= 8000
 LOCK := requirements.lock
 UV := $(DEV)/bin/uv
-INSTALL := $(UV) pip install --quiet --compile-bytecode --constraints $(LOCK)
+INSTALL := $(UV) pip install --quiet --constraints $(LOCK)
 SOURCES := $(shell find chronicle grammar service -name __pycache__ -prune -o -type f -print)
 
 # Every extra but Spark, which is large and has a target of its own.
@@ -89,7 +89,7 @@ lock: | $(UV)
 
 # ARGS=--help lists the sections and options.
 bench: $(INSTALLED)/package
-	$(INSTALL) --python $(INSTALLED) --requirements pyproject.toml --extra connectors --extra sigma --group bench
+	$(INSTALL) --compile-bytecode --python $(INSTALLED) --requirements pyproject.toml --extra connectors --extra sigma --group bench
 	$(INSTALLED)/bin/python -m benchmarks $(ARGS)
 
 bench-spark: $(INSTALLED)/package
@@ -113,7 +113,7 @@ $(INSTALLED)/package: $(SOURCES) pyproject.toml setup.py MANIFEST.in $(LOCK) | $
 	@echo "Compiling the engine, which takes a few minutes."
 	$(UV) build --quiet --clear --python $(DEV) --build-constraints $(LOCK) --out-dir build/dist
 	$(UV) venv --quiet --allow-existing --python $(DEV) $(INSTALLED)
-	$(INSTALL) --python $(INSTALLED) --reinstall-package chronicle-recognition build/dist/*.whl
+	$(INSTALL) --compile-bytecode --python $(INSTALLED) --reinstall-package chronicle-recognition build/dist/*.whl
 	@$(INSTALLED)/bin/chronicle --version
 	@touch $@
 
