@@ -54,7 +54,7 @@ def revise(ledger: Ledger, seconds: float = inf) -> None:
         left = deadline - time.monotonic()
         answers = ledger.ask_each("revise", [(own, left, progress.doubted) for own in tasks])
         # What a tangled keyspace has found is not to be trusted.
-        done = [(queue.end(id, one.largest_step), one) for answer in answers for id, one in answer.items()]
+        done = [(queue.running.pop(id), outcome) for answer in answers for id, outcome in answer.items()]
         _apply(ledger, [pair for pair in done if pair[0].task.space not in ledger.gateway.tangles])
         untangling.untangle(ledger)
         queue.look()

@@ -2,6 +2,7 @@
 
 import time
 from collections import defaultdict
+from itertools import batched
 from typing import Final, NamedTuple
 
 from ..store import Store
@@ -12,15 +13,11 @@ from ..workers.worker import Task
 _KEYS_A_TURN: Final = 1000
 # The keys of stateless rules are whole requests.
 _REQUESTS_A_TASK: Final = 10
-# Busy keys get smaller tasks, so that a step of the replay takes about this many events and holds up no request.
-_EVENTS_A_STEP: Final = 3000
-# More tasks than this start only for the marks of the request at hand, and never more than twice as many.
-# Marks that wait share a task later, which is cheaper.
-_MOST_RUNNING: Final = 5
+# More tasks than this start only for the marks of the request at hand.
+_MOST_RUNNING: Final = 16
 # While requests keep coming, revisions get this share of the time, and may run ahead of it by some seconds.
 _SHARE: Final = 0.2
 _ADVANCE: Final = 0.25
-_MOST_OWED: Final = 1.0
 
 
 class Running(NamedTuple):
@@ -37,8 +34,6 @@ class RevisionQueue:
         self.span: tuple[int, int] | None = None
         self.withholding = False
         self._tasks = 0
-        # By keyspace.
-        self._keys_a_task: dict[int, int] = {}
         # The id of the last mark that has had its chance to go first.
         self._newest = 0
         self._credit, self._credited = _ADVANCE, time.monotonic()
@@ -59,16 +54,16 @@ class RevisionQueue:
         return self._credit
 
     def charge(self, seconds: float) -> None:
-        self._credit = max(-_MOST_OWED, self.credit() - seconds)
+        self._credit = max(-_ADVANCE, self.credit() - seconds)
 
     def next_tasks(self, plans: dict[int, SpacePlan], workers: int) -> list[list[Task]]:
         """For each worker. The newest marks do not wait behind a long revision, and the oldest are not starved."""
         tasks: list[list[Task]] = [[] for _ in range(workers)]
-        if self.span is None or len(self.running) >= 2 * _MOST_RUNNING * workers:
+        if self.span is None:
             return tasks
         newest, self._newest = max(self._newest, self.span[1] - _KEYS_A_TURN), self.span[1]
         turns = [self._stale.waiting(newest, _KEYS_A_TURN)]
-        if len(self.running) < _MOST_RUNNING * workers and newest >= self.span[0]:
+        if len(self.running) < _MOST_RUNNING and newest >= self.span[0]:
             busy = sum(len(one.marks) for one in self.running.values())
             turns.append(self._stale.waiting(0, busy + _KEYS_A_TURN)[: None if busy < _KEYS_A_TURN else 0])
         taken = {(one.task.space, key) for one in self.running.values() for key in one.task.stale}
@@ -78,17 +73,11 @@ class RevisionQueue:
                 shares[space, owner_of(plans[space], key_of(key), workers)].append(key)
             for (space, worker), keys in shares.items():
                 is_stateless = plans[space].kind == "stateless"
-                some = keys[: _REQUESTS_A_TASK if is_stateless else self._keys_a_task.get(space)]
+                [some, *_] = batched(keys, _REQUESTS_A_TASK if is_stateless else len(keys), strict=False)
                 taken.update((space, key) for key in some)
                 # A worker serves its last task first.
-                tasks[worker].insert(0, self._start(space, some))
+                tasks[worker].insert(0, self._start(space, list(some)))
         return tasks
-
-    def end(self, id: int, largest_step: int) -> Running:
-        ended = self.running.pop(id)
-        space, keys = ended.task.space, len(ended.task.stale)
-        self._keys_a_task[space] = max(1, keys * _EVENTS_A_STEP // max(1, largest_step))
-        return ended
 
     def _start(self, space: int, keys: list[str]) -> Task:
         marks, stale = self._stale.marks(space, keys), dict[str, int]()

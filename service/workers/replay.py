@@ -56,8 +56,6 @@ class Replay:
         # For each key, its events since its last base, less twice that base's items.
         self.unsaved: Counter[object] = Counter()
         self.events = 0
-        # The most events that it has taken without a chance to pause.
-        self.largest_step = 0
         self.aside: list[Aside] = []
         self.stored: list[tuple[str, int]] = []
         # What the retired states held, by the keyspace that took them over.
@@ -115,7 +113,6 @@ class Replay:
         plan, runner, position = self.plan, self.runner, point.position
         events = sorted(merged(by_key), key=_IN_ORDER)
         self.events += len(events)
-        self.largest_step = max(self.largest_step, len(events))
         results: list[Result] = []
         while len(events) > _EVENTS_A_PUSH:
             results += runner.push(events[:_EVENTS_A_PUSH], self._watermarks)

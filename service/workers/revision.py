@@ -25,8 +25,6 @@ class Outcome(NamedTuple):
     provisional: list[Standing]
     # What retired states held: the keyspace that took them over, the keys that were replayed, and their states.
     handed: list[tuple[int, list[str], list[Holding]]]
-    # See `Replay.largest_step`.
-    largest_step: int = 0
 
 
 class Difference:
@@ -103,4 +101,4 @@ class Revision(Replay):
             for successor, states in self.handed.items()
             if cuts[successor] > self._final
         ]
-        return outcome._replace(unfound=unfound, handed=handed, largest_step=self.largest_step)
+        return outcome._replace(unfound=unfound, handed=handed)

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
 # The bytes of state that a worker keeps in memory at first, however many it may use. A small cache keeps the pauses
 # and the restart short. It doubles whenever loading keys costs a good part of what taking events does.
 _FIRST_CAPACITY: Final = 24 * MEGABYTE
-_COSTLY_LOADING: Final = 0.1
+_COSTLY_LOADING: Final = 0.3
 _TIME: Final = attrgetter("time")
 _EVENTS_A_PUSH: Final = 5000
 # More findings than this go to the service at once, and so take no memory here.
@@ -236,18 +236,15 @@ class Worker:
             space.mark_stale(events)
 
     def revise(self, tasks: list[Task], seconds: float, doubted: Watermarks) -> dict[int, Outcome]:
-        """Start these revisions, and work for some `seconds`, newest first. Returns those that are done."""
+        """Start these revisions, and work on all for some `seconds`, newest first. Returns those that are done."""
         deadline, done = time.monotonic() + seconds, {}
         for id, space, stale in tasks:
             if space in self.stateless:
                 done[id] = self.stateless[space].revise(list(stale))
             else:
                 self._revisions[id] = self.spaces[space].revision(stale)
-        waiting = list(reversed(self._revisions.items()))
-        for at, (id, revision) in enumerate(waiting):
-            # However short the time, the oldest takes a step.
-            has_turn = at == len(waiting) - 1 or time.monotonic() < deadline
-            if has_turn and revision.advance(self.host.now, deadline):
+        for id, revision in reversed(list(self._revisions.items())):
+            if revision.advance(self.host.now, deadline):
                 done[id] = self.spaces[revision.plan.id].finish(self._revisions.pop(id), doubted)
         self._tell_of_tangles()
         return done
