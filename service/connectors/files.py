@@ -153,8 +153,14 @@ class Source(Connector[Options]):
         header = self._header(file) if data else b""
         skipped = max(0, len(header) - self._mark.offset)
         lines, size = self._lines(data[skipped:], limit, is_finished)
-        if skipped + size:
-            self._move(file, self._mark.offset + skipped + size)
+        if read := data[: skipped + size]:
+            before = self._mark
+            self._move(file, before.offset + len(read))
+            # If it was truncated meanwhile, the new mark fits no file.
+            if _bytes_at(file, before.offset, len(read)) != read:
+                self._mark = before
+                self._find()
+                return self._delivery([])
         self._lag = os.fstat(file.fileno()).st_size - self._mark.offset
         lines = [line for line in lines if line.strip()]
         return self._delivery([Messages(lines, header=header)] if lines else [])

@@ -13,9 +13,10 @@ from types import SimpleNamespace
 import pytest
 from confluent_kafka import TopicPartition
 
+from chronicle.readers.options import FormatOptions
 from chronicle.service import configuration
 from chronicle.service.configuration import ConfigurationError
-from chronicle.service.connectors import messages, sources
+from chronicle.service.connectors import files, messages, sources
 from chronicle.service.connectors.connector import Messages
 from chronicle.service.connectors.syslog import _Frames
 from chronicle.service.core import history
@@ -348,3 +349,26 @@ def test_a_mistake_in_a_source_is_named(tmp_path, text, said):
     with pytest.raises(ConfigurationError, match=r"^sources\.a: ") as caught:
         sources.inlets(ServiceSettings(tmp_path, configuration=configuration.read(path)))
     assert said in str(caught.value) and "s3cret" not in str(caught.value)
+
+
+def test_a_file_that_is_emptied_in_the_middle_of_a_read_is_found_in_its_copy(tmp_path):
+    log = tmp_path / "events.log"
+    log.write_text("first\n")
+    context = SimpleNamespace(configuration=SimpleNamespace(located=str), format=FormatOptions())
+    source = files.Source(files.Options(url=f"file:{log}"), context)
+    source._open(None)
+    source._read(10)
+    log.write_text("first\nsecond\n")
+
+    def rotating(file):
+        del source._header
+        (tmp_path / "events.log.1").write_bytes(log.read_bytes())
+        log.write_text("")
+        return b""
+
+    source._header = rotating
+    delivered = [one for one in (source._read(10) for _ in range(3)) if one]
+    source._file.close()
+    assert [(one.loss, [some.payloads for some in one.messages]) for one in delivered] == [
+        ("", [[b"second"]])
+    ]
