@@ -32,19 +32,17 @@ class Migration:
                     start = next(one for one in ledger.checkpoints if one.position >= plan.floor)
                     self._engines.append(engine := past.engine(plan, start))
                     engine.stop(plan.keys.keys() - {rule.fingerprint for rule in empty.rules.ordered})
+        self._states = [migration.migratable_state(old) for old in self._engines]
 
     def give_to(self, plan: SpacePlan) -> None:
         """The plan must have been saved."""
         host, known_from = self._past.host, plan.known_from
         rules = rules_of(host, plan, False)
-        state = {
-            name: part for old in self._engines for name, part in migration.migratable_state(old).items()
-        }
+        state = {name: part for known in self._states for name, part in known.items()}
         # An attribute's value counts only if it was set before the log starts. To tell, run the new rules up to
         # the checkpoint, and compare what they know with what the old ones know.
         trial = self._read_log(host.engine(rules, known_from))
-        for old in self._engines:
-            known = migration.migratable_state(old).keys()
+        for old, known in zip(self._engines, self._states, strict=True):
             state |= {
                 name: part
                 for name, part in migration.values_before(known_from, trial, old).items()
