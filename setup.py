@@ -83,7 +83,12 @@ def extensions() -> list[Extension]:
     # The modules that are only imported need libraries that the build does not have.
     arguments = ["--follow-imports=silent", *HOT_MODULES]
     level = os.environ.get("MYPYC_OPT_LEVEL", "3")
-    return mypycify(arguments, opt_level=level, debug_level="0", group_name="chronicle.native")
+    compiled = mypycify(arguments, opt_level=level, debug_level="0", group_name="chronicle.native")
+    if sys.platform != "win32":
+        # On 16 MB of generated C, GCC's check for this warning takes longer than compiling.
+        for extension in compiled:
+            extension.extra_compile_args = [*extension.extra_compile_args, "-Wno-misleading-indentation"]
+    return compiled
 
 
 setup(package_dir=FOLDERS, packages=packages(), ext_modules=extensions())
