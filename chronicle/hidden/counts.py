@@ -61,7 +61,8 @@ def _lifted_core(data: bytes, size: int, width: int) -> Array:
     for members in range(1, size + 1):
         rest = _without_one(members, width)
         taken = (rest >= 0).argmax(axis=1)
-        others = np.column_stack([lifted, np.full(len(lifted), NEVER)])[rest[np.arange(len(rest)), taken]]
+        padded: Array = np.column_stack([lifted, np.full(len(lifted), NEVER)])
+        others = padded[rest[np.arange(len(rest)), taken]]
         lifted = total(others[:, rest] + matrix[taken, None])
     return lifted
 
@@ -96,8 +97,17 @@ def _split(table: Array, axis: int, one: int, other: int, width: int) -> Array:
     return split
 
 
+def _add(table: Array, situation: int, cells: Array) -> None:
+    added: Array = np.logaddexp(table[situation], cells)
+    table[situation] = added
+
+
 def start(network: Network) -> Array:
-    return np.where(np.arange(network.situations) == 0, 0, NEVER)
+    return _only_first(network.situations)
+
+
+def _only_first(length: int) -> Array:
+    return np.where(np.arange(length) == 0, 0, NEVER)
 
 
 def regrouped(
@@ -113,9 +123,7 @@ def regrouped(
         table = total(table, len(order) + 1)
     for group in (at for at, one in enumerate(origins) if one < 0):
         order.append(group)
-        table = table[..., None] + np.where(
-            np.arange(len(_histograms(sizes[group], width).ways)) == 0, 0, NEVER
-        )
+        table = table[..., None] + _only_first(len(_histograms(sizes[group], width).ways))
     return table.transpose(0, *(np.argsort(order) + 1))
 
 
@@ -153,7 +161,7 @@ class Step:
         moved = np.full(table.shape, NEVER)
         for befores, now in self._alike(table):
             cells = reduce(np.logaddexp, (table[one] + self.shared[one, now] for one in befores))
-            moved[now] = np.logaddexp(moved[now], self._carried(cells, (befores[0], now), self.sizes))
+            _add(moved, now, self._carried(cells, (befores[0], now), self.sizes))
         return moved
 
     def backward(self, later: Array) -> Array:
@@ -161,7 +169,7 @@ class Step:
         for befores, now in self._alike():
             cells = self._carried(later[now], (befores[0], now), self.sizes, back=True)
             for one in befores:
-                moved[one] = np.logaddexp(moved[one], cells + self.shared[one, now])
+                _add(moved, one, cells + self.shared[one, now])
         return moved
 
     def filtered(self, table: Array) -> Marginals:
@@ -177,9 +185,8 @@ class Step:
         conditions = np.zeros((len(groups), network.conditions))
         for group in groups:
             histograms = chances.sum(axis=tuple(2 + other for other in groups if other != group))
-            conditions[group] = np.tensordot(
-                histograms @ counts[group] / self.sizes[group], np.exp(given[group]), 3
-            )
+            interfaces: Array = histograms @ counts[group] / self.sizes[group]
+            conditions[group] = np.tensordot(interfaces, np.exp(given[group]), 3)
         return Marginals(chances.reshape(*self.shared.shape, -1).sum(axis=(0, 2))[None], conditions[None])
 
     def shares(self, table: Array) -> tuple[Array, Array]:

@@ -62,7 +62,8 @@ def _best_course(unrolled: Unrolled) -> Array:
             cells = tables[-1][before] + shared[before, now]
             for matrix in matrices:
                 cells = mix(np.moveaxis(cells, 0, -1), matrix[before, now], np.maximum)
-            table[now] = np.maximum(table[now], cells)
+            best: Array = np.maximum(table[now], cells)
+            table[now] = best
         if table.max() == NEVER:
             raise Impossible(unrolled.first + step)
     cell = np.unravel_index(table.argmax(), table.shape)

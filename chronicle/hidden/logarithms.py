@@ -46,8 +46,9 @@ class Matrix:
 
     def __init__(self, weights: Array) -> None:
         self.weights = weights
-        self._lifts = np.maximum(weights.max(axis=1), _LEAST / 4)
-        self._plain = np.exp(weights - self._lifts[:, None])
+        # Inferring these types takes mypy most of a minute.
+        self._lifts: Array = np.maximum(weights.max(axis=1), _LEAST / 4)
+        self._plain: Array = np.exp(weights - self._lifts[:, None])
 
     def after(self, vectors: Array) -> Array:
         rows = vectors.reshape(-1, len(self.weights))

@@ -53,10 +53,8 @@ def scores(
         truth = np.array([values_by_step(unrolled, labels.get(one, ()), at) for one in owners]).T
         values = np.array([value for _, value in model.outcomes] + [0])
         taken = values[network.holding(chances)[..., list(dict(model.outcomes)).index(at)]]
-        hits, claims = (
-            (counts * (taken == truth) * (truth > 0)).sum(),
-            (counts * (truth > 0) + counts * (taken > 0)).sum(),
-        )
+        labelled, claimed = counts * (truth > 0), counts * (taken > 0)
+        hits, claims = (labelled * (taken == truth)).sum(), labelled.sum() + claimed.sum()
         errors = ((chances[..., numbers] - (truth[..., None] == values[numbers])) ** 2).sum(axis=-1)
         brier = (errors * counts).sum() / counts.sum()
         found.append(
