@@ -28,10 +28,15 @@ _MOST_PARTS = 10_000
 _MOST_TRIED = 10
 # calamine holds a sheet as a full rectangle, with this many bytes for each cell, even an empty one.
 _BYTES_A_CELL = 32
-_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]*+)(\d++)""")
-# A sheet with nothing that matches this lies within columns A to Z, and the rows that Excel has.
-_FAR_CELL = rb"""\sr\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z]?(?:\d{8}|[2-9]\d{6}|1[1-9]\d{5}))|[<:]c(?:[>/]|\s[^r]|\sr[^=])"""
-_NEAR_CELLS = 26 * 1_100_000
+# So a sheet of more cells than this is refused if empty rows and columns make it many times as large.
+_FEW_CELLS = 520_000
+_MOST_PADDING = 10
+_REFERENCE = rb"""\sr\s*=\s*["']([A-Za-z]*+)(\d++)"""
+# calamine leaves out a cell that has only a style, such as <c r="B7" s="1"/>.
+_FILLED_CELL = _REFERENCE + rb"""(?!"(?: \w="\w*+"){0,2} ?/>)"""
+# A cell that may not say where it is, and then follows the last reference.
+_UNPLACED_CELL = rb"<(?:\w+:)?c(?:[>/]|\s[^r]|\sr[^=])"
+_STAND_IN = '<worksheet><sheetData><row><c t="str"><v>{}</v></c></row></sheetData></worksheet>'
 _SHARED_CELL = re.compile(rb"""t\s*=\s*["']s["'][^>]*+>\s*<(?:\w+:)?v>\s*(\d{1,9})""")
 _ARROW_TYPES = {
     str: (pa.string(), pa.string()),
@@ -43,9 +48,9 @@ _ARROW_TYPES = {
 def read(file: IO[bytes], dialect: Dialect) -> Iterator[RecordBlock]:
     try:
         with TemporaryDirectory(prefix="chronicle-") as folder:
-            _unpack(file, copy := Path(folder, "book.xlsx"), dialect)
+            refusals = _unpack(file, copy := Path(folder, "book.xlsx"), dialect)
             with CalamineWorkbook.from_path(copy) as book:
-                sheet = _chosen(book, dialect)
+                sheet = _chosen(book, refusals, dialect)
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise (
             error if isinstance(error, BadFile) else BadFile(f"cannot read it as a workbook: {error}")
@@ -58,8 +63,13 @@ def _blocks(sheet: CalamineSheet, dialect: Dialect) -> Iterator[Columns]:
     return delimited.read(_as_csv(rows, dialect.decimal == "comma"), dialect, separators=",")
 
 
-def _unpack(file: IO[bytes], copy: Path, dialect: Dialect) -> None:
-    """Write the archive again without compression, so that calamine gets no byte that was not counted."""
+def _unpack(file: IO[bytes], copy: Path, dialect: Dialect) -> list[str]:
+    """Write the archive again without compression, so that calamine gets no byte that was not counted.
+
+    A sheet that is too large is no fault unless it is read. It is written as one cell that holds the reason,
+    and those reasons are returned.
+    """
+    refusals = []
     with zipfile.ZipFile(file) as packed, zipfile.ZipFile(copy, "w") as plain:
         parts = {
             part.filename: part for part in packed.infolist() if part.filename.endswith((".xml", ".rels"))
@@ -73,9 +83,13 @@ def _unpack(file: IO[bytes], copy: Path, dialect: Dialect) -> None:
         shared = b"".join(_content(packed, parts[name]) for name in strings)
         lengths = list(map(len, re.split(rb"<(?:\w+:)?si\b", shared)[1:]))
         for name, part in parts.items():
-            plain.writestr(name, xml := _content(packed, part))
-            if b"sheetData" in xml:
-                _check_sheet(xml, lengths, dialect)
+            if b"sheetData" in (xml := _content(packed, part)):
+                _check_shared(xml, lengths, dialect)
+                if refusal := _too_large(xml, dialect.most_unpacked // _BYTES_A_CELL):
+                    refusals.append(refusal)
+                    xml = _STAND_IN.format(refusal).encode()
+            plain.writestr(name, xml)
+    return refusals
 
 
 def _content(packed: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
@@ -83,20 +97,37 @@ def _content(packed: zipfile.ZipFile, part: zipfile.ZipInfo) -> bytes:
         return opened.read(part.file_size)
 
 
-def _check_sheet(xml: bytes, shared_lengths: list[int], dialect: Dialect) -> None:
-    """A far cell, or a long text that many cells share, makes a small file large in memory."""
-    most_cells = dialect.most_unpacked // _BYTES_A_CELL
-    if most_cells < _NEAR_CELLS or re2.search(_FAR_CELL, xml):
-        rows = re.split(rb"<(?:\w+:)?row\b", xml)
-        width = max(row.count(b"<c") + row.count(b":c") for row in rows[1:] or [b""])
-        height = len(rows)
-        for letters, digits in map(re.Match.groups, _REFERENCE.finditer(xml)):
-            if letters:
-                width, height = max(width, _column_number(letters[:8].upper())), max(height, int(digits[:12]))
-        if width * height > most_cells:
-            raise BadFile(
-                f"a sheet reaches over {height:,} rows and {width:,} columns; the limit is {most_cells:,} cells"
-            )
+def _too_large(xml: bytes, most_cells: int) -> str | None:
+    """Why a sheet cannot be held as a rectangle: one far cell makes a small file large in memory."""
+    if _is_compact(xml, most_cells):
+        return None
+    rows = re.split(rb"<(?:\w+:)?row\b", xml)[1:]
+    longest = max((row.count(b"<c") + row.count(b":c") for row in rows), default=0)
+    columns, numbers = set(), set()
+    is_placed = not re2.search(_UNPLACED_CELL, xml)
+    for letters, digits in map(re.Match.groups, re.finditer(_FILLED_CELL if is_placed else _REFERENCE, xml)):
+        if letters or not is_placed:
+            columns.add(letters[:8].upper())
+            numbers.add(int(digits[:12]))
+    height, width = max([len(rows), *numbers]), max([longest, *map(_column_number, columns)])
+    used = max(len(rows), len(numbers)) * max(longest, len(columns))
+    extent = f"reaches over {height:,} rows and {width:,} columns"
+    if height * width > max(_FEW_CELLS, _MOST_PADDING * used):
+        return f"{extent}, most of them empty; delete the stray cells in its last row or column"
+    return f"{extent}; the limit is {most_cells:,} cells" if height * width > most_cells else None
+
+
+def _is_compact(xml: bytes, most_cells: int) -> bool:
+    """A quick test for the usual sheet: it lies within columns A to Z, and has few gaps between its rows."""
+    height = max(2 * xml.count(b"row>"), _FEW_CELLS // 26)
+    first, digits = str(height)[0], len(str(height))
+    far_row = rf"[{first}-9]\d{{{digits - 1}}}|\d{{{digits + 1}}}".encode()
+    far = rb"""\sr\s*=\s*["'](?:[A-Za-z]{2}|[A-Za-z]?(?:%b))|%b""" % (far_row, _UNPLACED_CELL)
+    return 26 * height <= most_cells and not re2.search(far, xml)
+
+
+def _check_shared(xml: bytes, shared_lengths: list[int], dialect: Dialect) -> None:
+    """A long text that many cells share also makes a small file large in memory."""
     if max(shared_lengths, default=0) * (len(xml) // 20) > dialect.most_unpacked:
         indices = map(int, _SHARED_CELL.findall(xml))
         dialect.check_unpacked(sum(shared_lengths[index] for index in indices if index < len(shared_lengths)))
@@ -106,7 +137,14 @@ def _column_number(letters: bytes) -> int:
     return sum((letter - 64) * 26**place for place, letter in enumerate(reversed(letters)))
 
 
-def _chosen(book: CalamineWorkbook, dialect: Dialect) -> CalamineSheet:
+def _loaded(book: CalamineWorkbook, refusals: list[str], name: str) -> CalamineSheet:
+    sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+    if sheet.height == sheet.width == 1 and (text := sheet.to_python()[0][0]) in refusals:
+        raise BadFile(f"the sheet {quoted(name)} {text}")
+    return sheet
+
+
+def _chosen(book: CalamineWorkbook, refusals: list[str], dialect: Dialect) -> CalamineSheet:
     """The sheet that is named, or else the first that has a column of times."""
     sheets = [one for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
     names = ", ".join(quoted(one.name) for one in sheets[:12])
@@ -115,7 +153,7 @@ def _chosen(book: CalamineWorkbook, dialect: Dialect) -> CalamineSheet:
         wanted = [one.name for one in sheets if one.name.casefold() == dialect.sheet.casefold()]
     if not wanted:
         raise BadFile(f"the workbook has no such sheet; --sheet names one of {names}")
-    load = partial(book.get_sheet_by_name, load_merged_cells=False)
+    load = partial(_loaded, book, refusals)
     if len(wanted) == 1:
         return load(wanted[0])
     timed = (
@@ -135,7 +173,7 @@ def _has_time(sheet: CalamineSheet, dialect: Dialect) -> bool:
 
 def _as_csv(rows: Iterable[Sequence[Any]], has_decimal_comma: bool) -> Iterator[bytes]:
     for some in batched(rows, 5000, strict=False):
-        # One stray cell may stand below a million empty rows.
+        # One stray cell may stand below many empty rows.
         if some.count([""] * len(some[0])) == len(some):
             yield b"\n" * len(some)
             continue

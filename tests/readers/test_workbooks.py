@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 import xlsxwriter
 from pyarrow import parquet
+from xlsxwriter.utility import xl_col_to_name
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.readers import body
@@ -65,13 +66,48 @@ def parquet_of(**columns):
     return sink.getvalue()
 
 
+def edited(data, old, new):
+    with zipfile.ZipFile(io.BytesIO(data)) as book:
+        return archive({name: book.read(name).replace(old, new) for name in book.namelist()})
+
+
+def far_workbook(**sheets):
+    """Row 777 becomes the last that Excel has. To write that one, xlsxwriter would visit every row above it."""
+    return edited(workbook(**sheets), b'777"', b'1048576"')
+
+
 def test_a_far_cell_is_refused(read):
     with pytest.raises(EventError, match="1,048,576 rows and 16,384 columns"):
-        read(workbook(log={"A1": HEADER, "XFD1048576": [1]}))
+        read(far_workbook(log={"A1": HEADER, "XFD777": [1]}))
     with pytest.raises(EventError, match="zip archive, but no xlsx"):
         read(archive({"events.csv": "time,type\n"}))
     with pytest.raises(EventError, match="compressed in a way"):
         read(archive({"xl/workbook.xml": "<workbook/>"}, zipfile.ZIP_LZMA))
+
+
+@pytest.mark.parametrize(
+    ("stray", "extent"),
+    [
+        ("Z777", "1,048,576 rows and 26"),
+        ("A777", "1,048,576 rows and 3"),
+        ("XFD99", "99 rows and 16,384"),
+    ],
+)
+def test_a_stray_cell_is_refused_only_in_the_sheet_that_is_read(read, stray, extent):
+    data = far_workbook(draft={"A1": HEADER, stray: ["x"]}, log={"A1": HEADER, "A2": [1, "a", 1]})
+    with pytest.raises(EventError, match=f"'draft' reaches over {extent} columns, most of them empty"):
+        read(data)
+    assert read(data, sheet="log") == [{"time": 1, "type": "a", "value": 1}]
+
+
+def with_row(xml):
+    return edited(workbook(log={"A1": HEADER, "A2": [1, "a", 1]}), b"</sheetData>", xml + b"</sheetData>")
+
+
+def test_a_far_row_counts_if_it_has_a_value(read):
+    assert len(read(with_row(b'<row r="1048576"><c r="XFD1048576" s="0"/></row>'))) == 1
+    with pytest.raises(EventError, match="1,048,576 rows and 3 columns"):
+        read(with_row(b'<row r="1048576"><c><v>1</v></c></row>'))
 
 
 def test_a_cell_far_below_keeps_its_row(read):
@@ -96,6 +132,13 @@ def test_a_small_body_may_not_unpack_to_any_size(make, monkeypatch):
     monkeypatch.delattr(RecordBlock, "__init__")
     with pytest.raises(EventError, match="takes more than 1 MB"):
         body.read_body(make(), "", (), Decoder())
+
+
+def test_a_sheet_may_not_have_any_number_of_cells(monkeypatch):
+    monkeypatch.setattr(body, "MOST_UNPACKED", 1 << 20)
+    diagonal = {f"{xl_col_to_name(at)}{at + 1}": [1] for at in range(200)}
+    with pytest.raises(EventError, match="200 rows and 200 columns; the limit is 32,768 cells"):
+        body.read_body(workbook(log=diagonal), "", (), Decoder())
 
 
 def test_a_wide_body_may_not_make_any_number_of_events(monkeypatch):
