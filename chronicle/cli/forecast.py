@@ -69,7 +69,7 @@ class ModelOptions:
             raise BadParameter("give --train HISTORY and --within DURATION, or else --model FILE")
         if self.save_model:
             _check_model_file(self.save_model)
-        history, settings = reading.stream(self.train, rules.unit), Settings(order=self.order)
+        history, settings = reading.stream_for(self.train, rules), Settings(order=self.order)
         trials, plans = self.trials if self.tune else 0, plans or bool(self.save_model)
         model = train(
             rules,
@@ -172,7 +172,7 @@ def forecast(
     reading.until(until, compiled.unit)
     model = modelling.obtain(compiled, wanted, reading, until, plans, noting)
     model.chronicles = {name: one for name, one in model.chronicles.items() if name in wanted}
-    stream = reading.stream(events, compiled.unit)
+    stream = reading.stream_for(events, compiled)
     forecaster = Forecaster(compiled, model, confidence=confidence, decoder=stream.decoder)
     if evaluate or plot:
         _evaluate(compiled, stream, model, until, confidence, plot, noting)

@@ -46,7 +46,7 @@ def infer(
 
     inquiry = Inquiry(hindsight, ahead, most_likely, " and ".join(query) if query else None, only)
     compiled = compiling.load(rules)
-    stream = reading.stream(events, compiled.unit)
+    stream = reading.stream_for(events, compiled)
     # Read the events first, since they may decide how a date is read.
     stream.runs()
     options, notes = (source_of(compiled, stream), stream.decoder, Budget().times(budget)), list[str]()

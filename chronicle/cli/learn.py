@@ -4,13 +4,16 @@ import io
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
 from chronicle.cli.options import EventOptions, EventPaths, Fault, RuleOptions, TimeUnit, duration
 from chronicle.cli.progress import NoteOptions
 from chronicle.events.time import UNITS
+
+if TYPE_CHECKING:
+    from chronicle.compiler import Rules
 
 
 @dataclass
@@ -80,7 +83,7 @@ def learn(
                 "it needs --labels, and none of the options that find rules", param_hint="--weights"
             )
         rules = RuleOptions(time_unit, table).load(weights)
-        fitted = learn_weights(rules, reading.stream(events, rules.unit), labelling.labels, labelling.key)
+        fitted = learn_weights(rules, reading.stream_for(events, rules), labelling.labels, labelling.key)
         return _print(fitted.text, fitted.notes, noting)
     if table:
         raise BadParameter("it goes with --weights", param_hint="--table")
@@ -90,8 +93,11 @@ def learn(
         raise BadParameter("it is for learning without labels", param_hint="--support")
     if within is not None and not duration(within, UNITS[time_unit], "--within"):
         raise BadParameter("it must be more than 0", param_hint="--within")
-    old = _rule_file(revise, time_unit) if revise else ""
-    stream = reading.stream(events, UNITS[time_unit])
+    if revise:
+        old, rules = _rule_file(revise, time_unit)
+        stream = reading.stream_for(events, rules)
+    else:
+        old, stream = "", reading.stream(events, UNITS[time_unit])
     common: dict[str, Any] = {"ignore": ignore or (), "within": within, "time_unit": time_unit.value}
     common["progress"] = stream.progress
     if labelling.given:
@@ -108,7 +114,7 @@ def _print(text: str, notes: list[str], noting: NoteOptions) -> None:
     noting.note(*notes)
 
 
-def _rule_file(path: Path, time_unit: TimeUnit) -> str:
+def _rule_file(path: Path, time_unit: TimeUnit) -> tuple[str, Rules]:
     from chronicle.loading import compile, translated
 
     texts, skipped = translated(path, ())
@@ -117,6 +123,7 @@ def _rule_file(path: Path, time_unit: TimeUnit) -> str:
     text = "\n".join(texts.values())
     if not text.strip():
         raise Fault(f"{path} is empty; if the output goes to the same file, the shell has emptied it")
-    for name in compile(text, name=str(path), time_unit=time_unit.value).tables_needed:
+    rules = compile(text, name=str(path), time_unit=time_unit.value)
+    for name in rules.tables_needed:
         raise Fault(f"{path}: rules that look into a table ({name}) cannot be revised")
-    return text
+    return text, rules

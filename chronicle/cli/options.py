@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from chronicle.cli.progress import ProgressLine
-from chronicle.readers.options import READING_OPTIONS, FormatOptions
+from chronicle.events.options import READING_OPTIONS
+from chronicle.readers.options import FormatOptions
 
 if TYPE_CHECKING:
     from chronicle import Rules
@@ -156,7 +157,7 @@ class EventOptions(FieldOptions):
         except ValueError as error:
             raise BadParameter(str(error)) from None
 
-    def stream(self, paths: list[str], unit: int, own_times: bool = False) -> Stream:
+    def stream(self, paths: list[str], unit: int, own_times: bool = True) -> Stream:
         """The events of the files, merged by time. With `own_times`, they may differ in how a time is read."""
         from chronicle.readers.stream.mixed import MixedStream
 
@@ -169,6 +170,7 @@ class EventOptions(FieldOptions):
         return stream
 
     def stream_for(self, paths: list[str], rules: Rules) -> Stream:
+        """The same, for `rules` to run on."""
         from chronicle.readers.stream.mixed import reads_times
 
         return self.stream(paths, rules.unit, not reads_times(rules))

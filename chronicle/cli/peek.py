@@ -36,7 +36,7 @@ def peek(
 ) -> None:
     """Show how a file is read: its format, time and type, its first events, and its types and fields."""
     for number, path in enumerate(events):
-        stream = replace(reading, skip_bad=True).stream([path], UNITS[time_unit.value], own_times=True)
+        stream = replace(reading, skip_bad=True).stream([path], UNITS[time_unit.value])
         for line in chain([""] * bool(number), _report(stream, first)):
             sys.stdout.buffer.write(f"{visible(line)}\n".encode())
             sys.stdout.flush()

@@ -255,3 +255,41 @@ def test_options_of_a_file_are_checked(folder):
     assert "with --follow" in run("events.csv#type=ask", "--follow").stderr
     (folder / "rules.crs").write_text("chronicle late { event(ask[due=?d], T) time(?d) < T }")
     assert "with time(...)" in run("events.csv#timezone=Europe/Paris").stderr
+
+
+MODEL = (
+    "model m { step 10min  hidden on[?k]  seen asked[?k] = ask[key=?k]  weight 2 : asked[?k] -> on[?k] }\n"
+)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "forecast rules.crs {0} --train {0} --within 1min --only answered",
+        "infer rules.crs {0}",
+        "learn {0} --key key --labels labels.csv --revise rules.crs",
+        "learn {0} --key key --labels states.csv --weights rules.crs",
+        "learn {0} --key key",
+    ],
+)
+def test_other_commands_take_a_files_own_times(folder, call):
+    def outcome(events):
+        arguments = call.format(events).split()
+        return CliRunner().invoke(application(arguments), arguments)
+
+    rows = [(f"{n:02}:01", "ask", n % 4) for n in range(60)]
+    rows += [(f"{n:02}:05", "reply", n % 4) for n in range(0, 60, 3)]
+    for name, hour in [("utc", "2026-05-04T10"), ("local", "04.05.2026 12")]:
+        text = "".join(f"{hour}:{time},{type},{key}\n" for time, type, key in rows)
+        (folder / name).write_text(f"time,type,key\n{text}")
+    for name, label in [("labels", "answered"), ("states", "on")]:
+        text = f"chronicle,start,end,key\n{label},2026-05-04T10:00:00,2026-05-04T10:30:00,0\n"
+        (folder / f"{name}.csv").write_text(text)
+    (folder / "rules.crs").write_text(rules := RULES + MODEL)
+    local = "local#timezone=Europe/Paris&time-format=dmy"
+    expected, found = outcome("utc"), outcome(local)
+    assert expected.stdout
+    assert (found.exit_code, found.stdout) == (0, expected.stdout)
+    if "rules.crs" in call:
+        (folder / "rules.crs").write_text(rules + "chronicle due { event(ask[by=?by], T) time(?by) > 0 }")
+        assert "must be those of all files" in " ".join(outcome(local).stderr.replace("│", "").split())
