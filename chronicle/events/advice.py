@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from chronicle.events.error import EventError
+from chronicle.events.options import READING_OPTIONS
 
 _OPTION = re.compile(
-    r"(?<![^ (])--(time-field|time-format|timezone|year|type-field|type|id-field|encoding|decimal"
-    r"|input-format|line-pattern|records|sheet|unpivot|keep)(?![\w-])"
+    rf"(?<![^ (])--({'|'.join(READING_OPTIONS).replace('_', '-')})(?![\w-])"
     r"(?: (epoch_\w+|[dmy]{3}\b|comma|point|excel|otlp-\w+|sensor,value|%\S+)|( (?=')))?"
 )
 

@@ -12,11 +12,11 @@ from importlib import import_module
 from io import BufferedReader, BytesIO
 from itertools import chain, islice
 
+from chronicle.events.options import FORMATS
 from chronicle.readers import foreign, json_array, json_lines, trace, wrappers
 from chronicle.readers.block import BadFile, Dialect, RecordBlock
 from chronicle.readers.json_records import LENIENT
 from chronicle.readers.lines import is_filler, without_colours
-from chronicle.readers.options import FORMATS
 from chronicle.readers.text import as_utf8, preview
 
 PARQUET, ZIP = b"PAR1", b"PK\x03\x04"

@@ -4,8 +4,8 @@ import pytest
 
 import chronicle
 from chronicle.events.advice import in_keywords
+from chronicle.events.options import READING_OPTIONS
 from chronicle.explain import explain
-from chronicle.readers.options import READING_OPTIONS
 
 RULES = chronicle.compile("chronicle c { event(a, T) }")
 
