@@ -1,5 +1,6 @@
 """The rules, tables and events that a case gives, inline or by file."""
 
+from collections.abc import Iterable
 from pathlib import Path
 from textwrap import dedent
 from typing import Any
@@ -11,8 +12,10 @@ from chronicle.events.time import FOREVER, UNITS
 from chronicle.loading import RULE_SUFFIXES
 from chronicle.readers import Stream, read_records
 from chronicle.readers.body import parse_body
+from chronicle.readers.options import FormatOptions, own_options
+from chronicle.readers.stream.mixed import MixedStream, reads_times
 from chronicle.readers.trace import parse_line
-from chronicle.testing.script import FIELD_OPTIONS, Case, ScriptError, Section
+from chronicle.testing.script import READING, Case, ScriptError, Section
 
 
 def compiled_rules(case: Case) -> Rules:
@@ -54,22 +57,37 @@ def rules_offset(case: Case) -> int:
     return section.line if section and not section.words() else 0
 
 
-def event_stream(case: Case, unit: int) -> Stream:
+def event_stream(case: Case, rules: Rules) -> Stream:
     section = case.sections.get("events")
     if section is None:
         raise ScriptError(case.path, case.line, "the test has `expect` but no `events`")
-    sources: list[Any] = [_existing(section, word) for word in section.words()]
+    options = _reading_options(case, READING)
+    sources: list[Any] = [_event_file(section, word) for word in section.words()]
     if lines := list(section.items()):
         records = [_record(section, line, text) for line, text in lines]
-        for index, reason in _decoder(case, unit).decode(records).rejected:
-            raise section.fault(reason, line=lines[index][0])
+        format, fields = FormatOptions.split(options)
+        # A record that will be reshaped is not yet an event.
+        if not (format.records or format.unpivot):
+            for index, reason in Decoder(rules.unit, **fields).decode(records).rejected:
+                raise section.fault(reason, line=lines[index][0])
         sources.append(records)
-    return Stream(sources or [[]], _decoder(case, unit))
+    return MixedStream(sources or [[]], rules.unit, False, options, not reads_times(rules))
+
+
+def _event_file(section: Section, word: str) -> str:
+    """The file's path, followed by any options of its own."""
+    if (path := section.path.parent / word).exists():
+        return str(path)
+    try:
+        name, _ = own_options(word)
+    except EventError as error:
+        raise section.fault(str(error)) from None
+    return f"{_existing(section, name)}{word.removeprefix(name)}"
 
 
 def time_decoder(case: Case, unit: int) -> Decoder:
     """Reads the times that the test itself writes, which are numbers or ISO 8601 whatever the events use."""
-    return _decoder(case, unit, ("timezone",))
+    return Decoder(unit, **_reading_options(case, ["timezone"]))
 
 
 def final_watermark(case: Case, unit: int) -> int | None:
@@ -90,16 +108,17 @@ def _time_unit(case: Case) -> str:
     return section.word() if section else "s"
 
 
-def _decoder(case: Case, unit: int, options: tuple[str, ...] = FIELD_OPTIONS) -> Decoder:
-    """The options are added one at a time, so that a wrong one is reported at its own line."""
-    decoder, given = Decoder(unit), {}
-    for section in filter(None, map(case.sections.get, options)):
-        given[section.keyword.replace("-", "_")] = section.word()
+def _reading_options(case: Case, keywords: Iterable[str]) -> dict[str, Any]:
+    """They are checked one at a time, so that a wrong one is reported at its own line."""
+    given: dict[str, Any] = {}
+    for section in filter(None, map(case.sections.get, keywords)):
+        values = [one.word() for one in (section, *section.repeats)]
+        given[section.keyword.replace("-", "_")] = values if READING[section.keyword].repeats else values[0]
         try:
-            decoder = Decoder(unit, **given)
+            Decoder(**FormatOptions.split(given)[1])
         except EventError as error:
             raise section.fault(str(error)) from None
-    return decoder
+    return given
 
 
 def _record(section: Section, line: int, text: str) -> Any:

@@ -8,7 +8,7 @@ from typing import Literal
 
 from chronicle import RuleError, Rules
 from chronicle.batch import Run
-from chronicle.batch.hints import Seen, hints
+from chronicle.batch.hints import Seen, fields_read, hints
 from chronicle.batch.summary import Summary
 from chronicle.events.decoder import EventError
 from chronicle.language.diagnostics import did_you_mean
@@ -78,7 +78,7 @@ def _result_differences(case: Case, rules: Rules) -> list[str]:
     decoder = inputs.time_decoder(case, rules.unit)
     names = _compared_names(case, rules)
     expected = results.expected_results(case.sections["expect"], decoder)
-    run = Run(rules, inputs.event_stream(case, rules.unit), inputs.final_watermark(case, rules.unit))
+    run = Run(rules, inputs.event_stream(case, rules), inputs.final_watermark(case, rules.unit))
     found = [results.found_result(result, decoder) for result in run if result.name in names]
     rows = [f"{name} was suspended: {reason}" for name, reason in run.engine.suspended.items()]
     rows += results.differences(expected, found)
@@ -102,4 +102,5 @@ def _notes(expected: list[results.Expected], names: set[str], run: Run) -> Itera
     for name in sorted({wanted.key.name for wanted in expected} - names):
         fix = did_you_mean(name, names, "see `rules` and `only`")
         yield f"no rule under test is called {name!r}; {fix}"
+    yield from run.stream.notes(fields_read(run.rules))
     yield from hints(run.rules, Summary.of(run.engine, run.rules), Seen.of(run.stream))

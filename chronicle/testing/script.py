@@ -11,17 +11,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from chronicle.compiler import Rules
+from chronicle.events.options import READING_OPTIONS
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.loading import RULE_SUFFIXES, files_below
 
 SUFFIX = ".test"
-FIELD_OPTIONS = ("time-field", "time-format", "timezone", "year", "type-field", "type", "id-field")
-SETTINGS = ("until", "only", "time-unit", "sigma-pipeline", *FIELD_OPTIONS)
+READING = {name.replace("_", "-"): option for name, option in READING_OPTIONS.items()}
+SETTINGS = ("until", "only", "time-unit", "sigma-pipeline", *READING)
 CHECKS = ("expect", "errors", "warnings")
 KEYWORDS = ("test", "rules", "events", "table", *SETTINGS, *CHECKS)
 
 QUOTED = r'"(?:\\.|[^"\\])*"'
 _ITEM = re.compile(rf"(?:{QUOTED}|[^;])+")
+_BEFORE_COMMENT = re.compile(r"""(?:"[^"]*"|'[^']*'|(?<=\S)#|[^#])*+""")
 
 
 class ScriptError(ValueError):
@@ -38,15 +40,18 @@ class Section:
     keyword: str
     rest: str  # of the keyword's own line
     body: list[str] = field(default_factory=list)
+    repeats: list[Section] = field(default_factory=list)  # the later lines of an option that may have several
 
     @property
     def text(self) -> str:
         return "\n".join(self.body)
 
     def words(self) -> list[str]:
-        """The words after the keyword. Quotes keep one together; a backslash is just that."""
+        """The words after the keyword. Quotes keep one together; a backslash, or a # within one, is just that."""
+        lexer = shlex.shlex(_BEFORE_COMMENT.findall(self.rest)[0], posix=True)
+        lexer.whitespace_split, lexer.escape, lexer.commenters = True, "", ""
         try:
-            return shlex.split(self.rest.replace("\\", "\\\\"), comments=True)
+            return list(lexer)
         except ValueError:
             raise self.fault("a quote is not closed") from None
 
@@ -108,10 +113,13 @@ def parse_script(text: str, path: Path) -> list[Case]:
             continue
         sections = cases[-1].sections if cases else shared
         key = f"table {section.words()[0]}" if section.keyword == "table" else section.keyword
-        if key in sections and (not cases or sections[key].line > cases[-1].line):
+        if key not in sections or (cases and sections[key].line < cases[-1].line):
+            sections[key] = section
+        elif key in READING and READING[key].repeats:
+            sections[key].repeats.append(section)
+        else:
             fix = "join the two, or start another test with `test NAME`"
             raise section.fault(f"`{key}` was already given on line {sections[key].line}", fix)
-        sections[key] = section
     if not cases:
         raise ScriptError(path, 1, "this file has no test", "start one with a line `test NAME`")
     return cases

@@ -119,6 +119,11 @@ def test_a_failure_says_why(outcome, text, words):
         (script("1 a[x]", "1 seen[x]", "timezone Mars"), 6, "Mars"),
         (script("1 a[x]", "1 seen[x]", "year soon"), 6, "a year is a number"),
         (script("1 a[x]", "1 seen[x]", "timezone UTC\nyear 99999"), 7, "a year is a number"),
+        (script("1 a[x]", "1 seen[x]", "encoding utf-8\ndecimal dot"), 7, "comma or point"),
+        (script("1 a[x]", "1 seen[x]", "line-pattern '(a'"), 6, "--line-pattern"),
+        (script("1 a[x]", "1 seen[x]", "sheet one\nsheet two"), 7, "already given on line 6"),
+        ("test t\nevents x.crs#shet=one\nexpect nothing", 2, "did you mean sheet?"),
+        ("test t\nevents gone.csv#sheet=one\nexpect nothing", 2, "gone.csv;"),
         (script("1 a", "1 c", "rules\n  chronicle c { event(a, T) lookup(t[k=1]) }"), 1, "table t FILE"),
         ("test é".encode("utf-16"), 1, "UTF-8"),
     ],
@@ -154,6 +159,28 @@ expect
   2026-04-03T08:00:00Z at[4]
 """
     assert outcome(text).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("sections", "content"),
+    [
+        ("events data\nencoding cp1252\ndecimal comma", 'time,type,k,v\n7,a,é,"1,5"'.encode("cp1252")),
+        ("events data\ninput-format logfmt", "time=7 type=a k=é v=1.5"),
+        (
+            r"""line-pattern '(?P<time>\d+) #(?P<type>\w) "(?P<k>.)" (?P<v>\S+)'  # ours""" "\nevents data",
+            '7 #a "é" 1.5',
+        ),
+        ("events data\nrecords log.rows\ntype a", '{"log": {"rows": [{"time": 7, "k": "é", "v": 1.5}]}}'),
+        ("events data\nunpivot type,v\nkeep k\nkeep site", "time,k,site,a\n7,é,north,1.5"),
+        ('events\n  {"time": 7, "k": "é", "a": 1.5}\nunpivot type,v\nkeep k', ""),
+        ("events data#time-field=at&time-format=epoch_ms", "at,type,k,v\n7000,a,é,1.5"),
+    ],
+)
+def test_format_options(outcome, tmp_path, sections, content):
+    (tmp_path / "data").write_bytes(content if isinstance(content, bytes) else content.encode())
+    rules = "rules\n  chronicle c[?k, ?v] { event(*[k=?k, v=?v], T) }"
+    found = outcome(f"test t\n{rules}\n{sections}\nexpect\n  7 c[é, 1.5]")
+    assert (found.status, found.report) == ("passed", "")
 
 
 def call(*arguments):
