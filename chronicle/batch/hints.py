@@ -51,7 +51,7 @@ def hints(rules: Rules, summary: Summary, seen: Seen) -> list[str]:
     reasons = _Reasons(rules, seen)
     kinds = [
         *_of_patterns(reports, reasons),
-        _of_sigma([report for report in reports if is_sigma(report.rule.file)], reasons),
+        _of_unfed(reports, reasons),
         _of_values(reports),
         impostors(summary.impostors),
         _lookalikes(rules, seen),
@@ -97,33 +97,12 @@ def fields_read(rules: Rules) -> list[str]:
     )
 
 
-def _of_sigma(reports: list[Report], reasons: _Reasons) -> Iterator[str]:
-    """A pack reads many logs that the input is not. One note names the rules that met no event of their log source."""
-    by_rule: defaultdict[tuple[str, str], list[tuple[m.Selector, int]]] = defaultdict(list)
-    for report in reports:
-        for pattern, matched, _ in report.patterns:
-            by_rule[report.rule.file, report.name] += [
-                (side, matched) for side in pattern.sides if side.input
-            ]
-    unfed: defaultdict[str, set[str]] = defaultdict(set)
-    for (file, _), sides in by_rule.items():
-        types = [side.type for side, _ in sides if side.type]
-        if types and not any(matched or reasons.has_type(side) for side, matched in sides):
-            unfed[types[0]].add(file)
-    if unfed:
-        wanted = _commonest(Counter({type: len(files) for type, files in unfed.items()}), " or ")
-        whose = _files(sorted(set().union(*unfed.values())))
-        yield f"{whose}: no event has the type {wanted}; the types are {_commonest(reasons.types)}"
-
-
 def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], list[str]]:
     """Notes on the patterns that matched nothing, and on the events that they could not read. One for each cause."""
     unmatched: defaultdict[str, list[m.Pattern]] = defaultdict(list)
     unread: defaultdict[tuple[object, str], list[m.Pattern]] = defaultdict(list)
     for pattern, matched, lacking in (one for report in reports for one in report.patterns):
-        # A Sigma rule reads several types, of which a log has few. `_of_sigma` tells if it has none.
-        sides = [side for side in pattern.sides if not is_sigma(pattern.place.file) or reasons.has_type(side)]
-        causes = [] if matched else [reasons.of(side, pattern) for side in sides]
+        causes = [] if matched else _causes(pattern, reasons)
         if any(causes):
             unmatched["; ".join(dict.fromkeys(filter(None, causes)))].append(pattern)
         if not any("has the field" in cause or "`args`" in cause for cause in causes):
@@ -139,6 +118,32 @@ def _of_patterns(reports: list[Report], reasons: _Reasons) -> tuple[list[str], l
     )
 
 
+def _causes(pattern: m.Pattern, reasons: _Reasons) -> list[str]:
+    """Why each side of a pattern matched nothing; empty for one that needs no note."""
+    if is_sigma(pattern.place.file):
+        # It reads several types, of which a log has few. To find nothing in the right log is no news either.
+        sides = [side for side in pattern.sides if reasons.is_fed(side) and side.type not in reasons.private]
+        return [reasons.of(side, pattern, otherwise="") for side in sides]
+    return [reasons.of(side, pattern, reasons.of_conditions(side, pattern)) for side in pattern.sides]
+
+
+def _of_unfed(reports: list[Report], reasons: _Reasons) -> Iterator[str]:
+    """A Sigma pack reads many logs that the input is not. One note names the rules that met no event of theirs."""
+    by_rule: defaultdict[tuple[str, str], list[tuple[m.Selector, int]]] = defaultdict(list)
+    for report in (report for report in reports if is_sigma(report.rule.file)):
+        sides = [(side, matched) for pattern, matched, _ in report.patterns for side in pattern.sides]
+        by_rule[report.rule.file, report.name] += [(side, matched) for side, matched in sides if side.input]
+    unfed: defaultdict[str, set[str]] = defaultdict(set)
+    for (file, _), sides in by_rule.items():
+        types = [side.type for side, _ in sides if side.type]
+        if types and not any(matched or reasons.is_fed(side) for side, matched in sides):
+            unfed[types[0]].add(file)
+    if unfed:
+        wanted = _commonest(Counter({type: len(files) for type, files in unfed.items()}), " or ")
+        whose = _files(sorted(set().union(*unfed.values())))
+        yield f"{whose}: no event has the type {wanted}; the types are {_commonest(reasons.types)}"
+
+
 def _files(names: list[str]) -> str:
     return names[0] + f" and {counted(len(names) - 1, 'other file')}" * (len(names) > 1)
 
@@ -148,10 +153,10 @@ def _named(patterns: list[m.Pattern]) -> str:
 
     Nobody wrote the text or the lines of a Sigma rule's patterns, so those go by their files.
     """
-    patterns = sorted(patterns, key=lambda pattern: is_sigma(pattern.place.file))
-    if is_sigma(patterns[0].place.file):
+    place = next((pattern.place for pattern in patterns if not is_sigma(pattern.place.file)), None)
+    if place is None:
         return _files(list(dict.fromkeys(pattern.place.file for pattern in patterns)))
-    place, others = patterns[0].place, len({repr(pattern.place) for pattern in patterns}) - 1
+    others = len({repr(pattern.place) for pattern in patterns}) - 1
     text = (
         place.one_line if len(place.one_line) <= _WIDEST_PATTERN else f"{place.one_line[:_WIDEST_PATTERN]}..."
     )
@@ -198,20 +203,24 @@ class _Reasons:
         self.sample = cache(seen.sample)
         self.values = cache(self._values)
         self.fields = cache(self._fields)
+        self.meant_type = cache(lambda type: _meant(type, self.types))
 
-    def has_type(self, side: m.Selector) -> bool:
-        """For a side of a Sigma rule. A misspelt type counts. Among all types, `program` marks syslog lines."""
+    def is_fed(self, side: m.Selector) -> bool:
+        """Whether the input has the kind of event that `side` reads, if under a misspelt type.
+
+        Among all types, `program` marks syslog lines.
+        """
         if side.type is None:
             program = m.Field("program")
             return all(field != program for field, _ in side.slots) or bool(self.values(None, program))
-        return not side.input or side.type in self.types or _SUGGESTION in _offer(side.type, self.types, "")
+        return not side.input or side.type in self.types or bool(self.meant_type(side.type))
 
-    def of(self, side: m.Selector, pattern: m.Pattern) -> str:
-        """The likeliest reason why `side` matched nothing; empty if the user never wrote it, or need not know."""
+    def of(self, side: m.Selector, pattern: m.Pattern, otherwise: str) -> str:
+        """The likeliest reason why `side` matched nothing; empty if the user never wrote it.
+
+        It is `otherwise` if the input has the type, the fields and the values.
+        """
         if "#" in (side.type or "") and not side.input:
-            return ""
-        is_translated = is_sigma(pattern.place.file)
-        if is_translated and side.type in self.private:
             return ""
         if isinstance(side.source, m.Schedule):
             return "no tick passed its `where`" if pattern.filters else "the schedule never came due"
@@ -222,14 +231,15 @@ class _Reasons:
         if side.type in self.emitted:
             return f"no rule emitted such a {side.type!r}"
         if side.type is not None and side.type not in self.types:
-            return f"no event has the type {side.type!r}; " + _offer(side.type, self.types, "the types are")
+            offer = _offer(self.meant_type(side.type), self.types, "the types are")
+            return f"no event has the type {side.type!r}; {offer}"
         for field, term in input_slots(side):
             if problem := self._problem(side, field, term):
                 sampled = f" of the first {SAMPLE:,}" if len(self.sample(side.type)) >= SAMPLE else ""
                 return f"no {side.type or 'input'} event{sampled} {problem}"
-        # A detection that finds nothing in the right log is no news.
-        if is_translated:
-            return ""
+        return otherwise
+
+    def of_conditions(self, side: m.Selector, pattern: m.Pattern) -> str:
         if side.source:
             return "the attribute never changed that way"
         if pattern.filters:
@@ -247,7 +257,7 @@ class _Reasons:
             return None
         texts = Counter({str(printed(value)): count for value, count in values.items()})
         what = repr(field.name) if field.name else f"argument {(field.position or 0) + 1}"
-        return f"has {term.place.text} as {what}; " + _offer(str(term.value), texts, "it has")
+        return f"has {term.place.text} as {what}; " + _offer(_meant(str(term.value), texts), texts, "it has")
 
     def _missing(self, side: m.Selector, field: m.Field, term: Term | None) -> str | None:
         names, arities = self.fields(side.type)
@@ -256,7 +266,7 @@ class _Reasons:
                 return None
             if field.name in names:
                 return f"has the field {field.name!r} with a value in it"
-            offer = _offer(field.name, names, "the fields are")
+            offer = _offer(_meant(field.name, names), names, "the fields are")
             if isinstance(side.source, m.Attribute) and field == side.source.value == m.Field("value"):
                 offer += f"; this reads an attribute, so name its field, as in {side.type}[...].FIELD"
             return f"has the field {field.name!r}; {offer}"
@@ -297,12 +307,14 @@ def _flattened(record: dict[str, Any], prefix: str = "") -> Iterable[tuple[str, 
             yield from _flattened(value, f"{prefix}{name}.")
 
 
-def _offer(word: str, known: Counter[str], otherwise: str) -> str:
+def _meant(word: str, known: Counter[str]) -> str | None:
+    """The one of `known` that `word` is the last part of, or a slip for."""
     common = [name for name, _ in known.most_common(1000)]
-    nested = [name for name in common if name.endswith(f".{word}")]
-    if close := (nested[0] if nested else closest(word, common)):
-        return f"{_SUGGESTION} {quoted(close)}?"
-    return f"{otherwise} {_commonest(known)}"
+    return next((name for name in common if name.endswith(f".{word}")), None) or closest(word, common)
+
+
+def _offer(meant: str | None, known: Counter[str], otherwise: str) -> str:
+    return f"{_SUGGESTION} {quoted(meant)}?" if meant else f"{otherwise} {_commonest(known)}"
 
 
 def _commonest(words: Counter[str], last: str = ", ") -> str:
