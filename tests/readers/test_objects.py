@@ -52,25 +52,41 @@ def batches(rng):
         ]
 
 
-def outcome(options, records, shape=None):
-    batch = Decoder(**options).decode(records, 1, frozenset({"a", "c", "one"}), 5, shape=shape)
-    events = [(e.type, e.time, e.seq, e.dated, e.record(), e.get("note"), e.get("x")) for e in batch.events]
-    rejected = [index for index, _ in batch.rejected]
-    ids = Decoder(**options).ids(records, shape)
-    return events, rejected, ids, batch.count, batch.earliest, batch.latest, batch.dated, batch.stamped
-
-
-@pytest.mark.parametrize("options", OPTIONS)
-def test_a_shape_changes_nothing(options):
-    shaped = 0
+@pytest.fixture(scope="module")
+def readings():
+    """Each batch as dicts, and as it was read."""
+    pairs = []
     for rng in map(random.Random, range(25)):
         reader = ObjectReader()
         for records in batches(rng):
             text = json.dumps(records) if rng.random() < 0.5 else "\n".join(map(json.dumps, records))
-            objects = reader.read(text.encode())
-            shaped += objects.shape is not None
-            assert outcome(options, *objects) == outcome(options, records)
-    assert shaped > 30
+            pairs.append((records, reader.read(text.encode())))
+    return pairs
+
+
+def outcome(options, records, shape=None):
+    decoder = Decoder(**options)
+    batch = decoder.decode(records, 1, frozenset({"a", "c", "one"}), 5, shape=shape)
+    events = [(e.type, e.time, e.seq, e.dated, e.record(), e.get("note"), e.get("x")) for e in batch.events]
+    rejected = [index for index, _ in batch.rejected]
+    ids = decoder.ids(records, shape)
+    return events, rejected, ids, batch.count, batch.earliest, batch.latest, batch.dated, batch.stamped
+
+
+@pytest.mark.parametrize("options", OPTIONS)
+def test_a_shape_changes_nothing(readings, options):
+    shaped = [(records, objects) for records, objects in readings if objects.shape is not None]
+    assert len(shaped) > 30
+    for records, objects in shaped:
+        assert outcome(options, *objects) == outcome(options, records)
+
+
+def test_objects_without_a_shape_are_the_same_dicts(readings):
+    unshaped = [(records, objects) for records, objects in readings if objects.shape is None]
+    assert unshaped
+    for records, objects in unshaped:
+        # Unlike ==, this tells 1 from True, and one order of fields from another.
+        assert repr(objects.records) == repr(records)
 
 
 def test_fields_and_types_without_end_are_still_read():

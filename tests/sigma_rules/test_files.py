@@ -8,10 +8,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
 import chronicle
+from chronicle.cli import application
 from chronicle.generate import generate
-from tests.service.harness import command
 
 from .pack import correlation, found, load, reasons, rule, text
 
@@ -96,6 +97,10 @@ def test_a_damaged_cache_is_done_without(tmp_path, monkeypatch):
     assert load(tmp_path, rule("a")).names == ["a"]
 
 
+def command(name, path):
+    return CliRunner().invoke(application([name]), [name, str(path)], catch_exceptions=False)
+
+
 def test_a_detection_can_be_planted(tmp_path):
     rules = load(tmp_path, rule("a", {"x|endswith": ".e?e", "x|contains|all": ["[1]", "b"], "y": 4625}))
     events = [json.loads(line) for line in command("generate", tmp_path).stdout.splitlines()]
@@ -109,7 +114,7 @@ def test_a_detection_that_also_reads_a_readers_events_can_be_planted(tmp_path):
 
 
 def test_the_sample_and_its_page():
-    assert command("test", DOCS / "sigma" / "logins.yml").returncode == 0
+    assert command("test", DOCS / "sigma" / "logins.yml").exit_code == 0
     printed = command("import", DOCS / "sigma").stdout
     assert chronicle.compile(printed).public_names == ["password_guessing", "encoded_powershell"]
     assert printed[printed.index("chronicle encoded_powershell") :] in (DOCS / "sigma.md").read_text()
