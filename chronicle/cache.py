@@ -13,6 +13,8 @@ from pathlib import Path
 from typing import Any, Final
 
 from chronicle.compiler import Rules, Tables, compile_files, without_collection
+from chronicle.compiler.recompiling import recompile
+from chronicle.compiler.rules import digest
 
 # Less text than this compiles in under a second.
 _LEAST_CACHED: Final = 100_000
@@ -32,20 +34,57 @@ def cache_folder() -> Path:
     return folder
 
 
-def compiled(texts: Mapping[str, str], time_unit: str, tables: Tables | None, **options: Any) -> Rules:
-    """As `compile_files`. If the cache cannot be used, it only takes longer."""
-    if sum(map(len, texts.values())) < _LEAST_CACHED:
+def compiled(
+    texts: Mapping[str, str],
+    time_unit: str,
+    tables: Tables | None,
+    earlier: Rules | None = None,
+    **options: Any,
+) -> Rules:
+    """As `compile_files`. Much text is compiled only where it differs from `earlier` rules, or from cached ones.
+
+    If the cache cannot be used, it only takes longer.
+    """
+    if (size := _new_text(texts, None)) < _LEAST_CACHED:
         return compile_files(texts, time_unit, tables, **options)
-    digest = hashlib.sha256(_compiler() + ascii((texts, time_unit, tables, options)).encode()).hexdigest()
-    with suppress(OSError, EOFError, pickle.UnpicklingError), without_collection():
-        file = cache_folder() / f"{digest}.rules"
-        rules: Rules = pickle.loads(file.read_bytes())
-        file.touch()
-        return replace(rules, tables=tables or {})
-    rules = compile_files(texts, time_unit, tables, **options)
-    with suppress(OSError, RecursionError):
-        _store(pickle.dumps(replace(rules, tables={})), cache_folder() / f"{digest}.rules")
+    if 2 * _new_text(texts, earlier) >= size:
+        earlier = _nearest(texts, time_unit)
+    if earlier:
+        rules = recompile(earlier, texts, time_unit, tables, **options)
+    else:
+        rules = compile_files(texts, time_unit, tables, **options)
+    if _new_text(texts, earlier) >= _LEAST_CACHED:
+        with suppress(OSError, RecursionError):
+            contents = pickle.dumps(_sizes(texts))
+            name = f"{_compiler(time_unit)}-{hashlib.sha256(contents).hexdigest()}.rules"
+            _store(contents + pickle.dumps(replace(rules, tables={})), cache_folder() / name)
     return rules
+
+
+def _new_text(texts: Mapping[str, str], earlier: Rules | None) -> int:
+    """How many characters are in files that `earlier` does not have."""
+    return sum(len(text) for name, text in texts.items() if not earlier or text != earlier.files.get(name))
+
+
+def _nearest(texts: Mapping[str, str], time_unit: str) -> Rules | None:
+    """The cached rules that have most of the text, if that is over half. A file says first which texts it has."""
+    sizes, shared = _sizes(texts), dict[Path, int]()
+    with suppress(OSError, EOFError, pickle.UnpicklingError), without_collection():
+        for file in cache_folder().glob(f"{_compiler(time_unit)}-*.rules"):
+            with suppress(OSError, EOFError, pickle.UnpicklingError), file.open("rb") as stream:
+                shared[file] = sum(sizes.get(one, 0) for one in pickle.load(stream))
+        if shared and 2 * shared[best := max(shared, key=shared.__getitem__)] > sum(sizes.values()):
+            with best.open("rb") as stream:
+                pickle.load(stream)
+                rules: Rules = pickle.load(stream)
+            best.touch()
+            return rules
+    return None
+
+
+def _sizes(texts: Mapping[str, str]) -> dict[str, int]:
+    """By a digest of each file's name and text."""
+    return {digest(f"{name}\0{text}"): len(text) for name, text in texts.items()}
 
 
 def _store(content: bytes, file: Path) -> None:
@@ -57,9 +96,9 @@ def _store(content: bytes, file: Path) -> None:
 
 
 @cache
-def _compiler() -> bytes:
+def _compiler(time_unit: str) -> str:
     """Changes with all the code that compiled rules depend on."""
     folders = [files(f"chronicle.{name}") for name in ("compiler", "events", "grammar", "language")]
     sources = [file for folder in folders for file in sorted(Path(str(folder)).rglob("*"))]
     code = [file.read_bytes() for file in sources if file.suffix in (".py", ".lark")]
-    return hashlib.sha256(b"".join(code)).digest()
+    return hashlib.sha256(b"".join([time_unit.encode(), *code])).hexdigest()[:24]

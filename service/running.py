@@ -166,10 +166,7 @@ class Service:
     async def remove(
         self, kind: DefinitionKind, name: str, check: Callable[[Rulebook], None] = lambda before: None
     ) -> None:
-        async with self._installing:
-            check(self.writer.status.rulebook)
-            edits = await asyncio.to_thread(as_uploaded, self.writer.status.rulebook, {(kind, name): None})
-            await self.writer.write(lambda ledger: change(ledger, edits))
+        await self.install({(kind, name): None}, check=lambda before, _: check(before))
 
     async def switch(self, name: str, *, off: bool) -> None:
         """Switch a rule off or on."""

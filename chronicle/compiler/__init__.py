@@ -26,7 +26,7 @@ from chronicle.compiler.rewriting import rewrite
 from chronicle.compiler.rules import Rules, Tables, fingerprint
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
-from chronicle.language.diagnostics import Findings, Place, in_order
+from chronicle.language.diagnostics import Findings, in_order
 from chronicle.language.parser import parse
 
 __all__ = ["Rules", "Tables", "compile_files", "without_collection"]
@@ -79,6 +79,7 @@ def compile_files(
             lint.lint_horizon(body, findings)
     compiled = Rules(rules, declared.unit, tables or {}, in_order(findings.warnings), dict(files), serials)
     compiled.constants = _constants(written, declarations)
+    compiled.declared = _declared_names([*written, *declarations], chronicles)
     fingerprint(compiled)
     if fitted:
         fit_tables(compiled)
@@ -86,11 +87,21 @@ def compile_files(
 
 
 def _constants(written: list[s.Node], declarations: list[s.Node]) -> dict[str, set[str]]:
-    users: defaultdict[Place, set[str]] = defaultdict(set)
+    names = {node.place: node.name for node in written if isinstance(node, s.Const)}
+    users = {name: set[str]() for name in names.values()}
     for node in declarations:
-        for place in node.uses if isinstance(node, (s.Chronicle, s.State)) else ():
-            users[place].add(node.place.file)
-    return {node.name: users[node.place] for node in written if isinstance(node, s.Const)}
+        for place in names.keys() & node.uses if isinstance(node, (s.Chronicle, s.State)) else ():
+            users[names[place]].add(node.place.file)
+    return users
+
+
+def _declared_names(nodes: list[s.Node], chronicles: list[m.Chronicle]) -> dict[str, set[str]]:
+    names: defaultdict[str, set[str]] = defaultdict(set)
+    for node in nodes:
+        names[node.place.file].add(s.declared_name(node))
+    for chronicle in chronicles:
+        names[chronicle.file].update(emit.type for emit in chronicle.emits)
+    return dict(names)
 
 
 def _chronicles(declarations: list[s.Node], declared: Declared, findings: Findings) -> list[m.Chronicle]:

@@ -256,6 +256,7 @@ class Chronicle(Rule):
     alternative: int = 0  # its place among the chronicles of its name
     twin: int = 0  # tells its fingerprint from those of alternatives that are written alike
     serial: int = 0  # tells its results' ids from those of alternatives that could take the same events
+    wording: str = ""  # the digest under which its serial is kept, once that was needed
     events: list[Occurrence] = field(default_factory=list)
     tests: list[Test] = field(default_factory=list)  # each after those that bind what it needs
     variables: list[str] = field(default_factory=list)  # the bound ones

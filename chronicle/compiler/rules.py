@@ -27,6 +27,8 @@ class Rules:
     files: Mapping[str, str]  # the texts that they were compiled from, by name
     serials: Mapping[str, int] = field(default_factory=dict)  # see `alternatives.number`
     constants: Mapping[str, set[str]] = field(default_factory=dict)  # each with the files whose rules use it
+    declared: Mapping[str, set[str]] = field(default_factory=dict)  # by file: the names that others can use
+    table_digests: Mapping[str, str] = field(default_factory=dict)  # of the tables that it needs
 
     def __repr__(self) -> str:
         return f"<Rules: {', '.join(self.names)}>"
@@ -89,7 +91,7 @@ class Rules:
 
     @cached_property
     def tables_needed(self) -> set[str]:
-        return {name for rule in self.ordered for name in _tables(rule)}
+        return {name for rule in self.ordered for name in tables_of(rule)}
 
     @cached_property
     def delay(self) -> int:
@@ -122,14 +124,14 @@ class Rules:
 
 def fingerprint(rules: Rules) -> None:
     """Pass: name each rule's stored state by its words, so that comments, layout and file do not count."""
-    tables = {name: digest(repr(rules.tables.get(name))) for name in rules.tables_needed}
+    rules.table_digests = tables = {name: table_digest(rules.tables, name) for name in rules.tables_needed}
     for rule in rules.ordered:
         words = words_of(rule.text)
         upstream = sorted(read.fingerprint for read in rule.reads)
         inputs = [side.input for pattern in rule.patterns() for side in pattern.sides]
         identity = [rule.name, getattr(rule, "twin", 0), rules.unit, inputs]
         rule.fingerprint = digest(
-            repr([identity, words, upstream, [tables[name] for name in sorted(_tables(rule))]])
+            repr([identity, words, upstream, [tables[name] for name in sorted(tables_of(rule))]])
         )
 
 
@@ -138,7 +140,11 @@ def words_of(text: str) -> list[str]:
     return [word.strip(" \t") for word in _TOKEN.findall(text) if word]
 
 
-def _tables(rule: m.Rule) -> set[str]:
+def table_digest(tables: Tables, name: str) -> str:
+    return digest(repr(tables.get(name)))
+
+
+def tables_of(rule: m.Rule) -> set[str]:
     population = [rule.model.table] if isinstance(rule, m.State) and rule.model and rule.model.table else []
     return {*population, *(lookup.table for body in rule.bodies() for lookup in body.lookups())}
 

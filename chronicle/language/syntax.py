@@ -348,3 +348,10 @@ class Model(Node):
 
 class Plan(Model):
     """Its body has subplans, where a model's has atoms and formulas."""
+
+
+def declared_name(declaration: Node) -> str:
+    if isinstance(declaration, (Chronicle, State)):
+        return declaration.head.name
+    assert isinstance(declaration, (Const, Calendar, Domain, Message, Model))
+    return declaration.name

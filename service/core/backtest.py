@@ -68,6 +68,7 @@ class _Run:
 def backtest(
     store: Store,
     settings: ServiceSettings,
+    installed: Rulebook,
     file: str,
     text: str,
     search: OutputQuery,
@@ -78,7 +79,6 @@ def backtest(
 
     To `compare`, the file is taken as an upload would take it, and the installed rules are run too.
     """
-    installed = Rulebook(store.definitions.at(LedgerProgress.load(store).position), settings.time_unit)
     if compare or is_sigma(file):
         rulebook = installed.edited(as_uploaded(installed, {("rules", file): text}))
     else:

@@ -26,8 +26,9 @@ SERIALS: Final[tuple[DefinitionKind, str]] = ("serials", "")
 class Rulebook:
     """The definitions, and what is compiled from them. It is immutable, so any thread may read it."""
 
-    def __init__(self, definitions: Definitions, time_unit: str) -> None:
+    def __init__(self, definitions: Definitions, time_unit: str, earlier: Rules | None = None) -> None:
         self.definitions = definitions
+        self._earlier = earlier
         self._time_unit = time_unit
         self.files = {name: text for (kind, name), text in sorted(definitions.items()) if kind == "rules"}
         self.sigma = {name: text for (kind, name), text in definitions.items() if kind == "sigma"}
@@ -50,7 +51,11 @@ class Rulebook:
         Tables are checked against the rules only at an upload, so that a stored rulebook always opens.
         """
         serials = json.decode(self.definitions.get(SERIALS, "{}"))
-        return compiled(self.files, self._time_unit, self.tables, fitted=False, serials=serials)
+        rules = compiled(
+            self.files, self._time_unit, self.tables, self._earlier, fitted=False, serials=serials
+        )
+        self._earlier = None
+        return rules
 
     @cached_property
     def skipped(self) -> dict[str, list[Diagnostic]]:
@@ -93,13 +98,20 @@ class Rulebook:
         definitions = {key: text for key, text in {**self.definitions, **edits}.items() if text is not None}
         if definitions != self.definitions and (self.rules.serials or SERIALS in definitions):
             definitions[SERIALS] = json.encode(self.rules.serials).decode()
-        return Rulebook(definitions, self._time_unit)
+        return self.replaced(definitions)
+
+    def replaced(self, definitions: Definitions) -> Rulebook:
+        """The rulebook of other definitions. It takes from this one what need not be compiled again."""
+        if definitions == self.definitions:
+            return self
+        return Rulebook(definitions, self._time_unit, vars(self).get("rules"))
 
     def overridden(self, file: str, text: str) -> Rulebook:
         """A rulebook with `text` as `file`, whose declarations replace those of the same names in other files."""
         declared = {_declared(node) for node in parse(text, file, Findings())}
         edits: Edits = {("rules", file): text}
-        for name in self.files.keys() - {file}:
+        names = {name for _, name in declared}
+        for name in {name for name, own in self.rules.declared.items() if own & names} - {file}:
             nodes = parse(self.files[name], name, Findings())
             # Blank lines keep the line numbers of the other declarations, which an error may name.
             kept, line = "", 1
@@ -118,6 +130,5 @@ def meta_of(rule: Rule) -> dict[str, object] | None:
 
 
 def _declared(node: syntax.Node) -> tuple[str, str]:
-    if isinstance(node, (syntax.Chronicle, syntax.State)):
-        return "rule", node.head.name
-    return type(node).__name__, vars(node)["name"]
+    is_rule = isinstance(node, (syntax.Chronicle, syntax.State))
+    return "rule" if is_rule else type(node).__name__, syntax.declared_name(node)

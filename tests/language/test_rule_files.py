@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 import chronicle
+from chronicle.language.parser import parse
 
 RULE = "// Été\nchronicle c[?k] {\n  event(a[k=?k], T0)  event(b[k=?k], T1)\n  T1 - T0 in [0, 5]\n}\n"
 ROOT = Path(__file__).parents[2]
@@ -106,9 +107,21 @@ def test_a_large_rule_set_is_compiled_once(tmp_path, monkeypatch):
 
     assert load(1, [1, 2, 3]) == [2, 3]
     with monkeypatch.context() as patched:
-        patched.setattr("chronicle.cache.compile_files", None)
+        patched.setattr("chronicle.compiler.parse", None)
         assert load(1, [1, 2, 3]) == [2, 3]
     assert (load(2, [1, 2, 3]), load(1, [2])) == ([3], [2])
     for cached in (tmp_path / "chronicle").glob("*.rules"):
         cached.write_bytes(cached.read_bytes()[:100])
     assert load(1, [1, 2, 3]) == [2, 3]
+
+
+def test_a_small_edit_beside_a_large_cached_file_is_compiled_alone(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    (tmp_path / "large.crs").write_text(f"// {'x' * 200_000}\nchronicle large {{ event(a, T) }}")
+    chronicle.load(tmp_path)
+    parsed = []
+    monkeypatch.setattr("chronicle.compiler.parse", lambda *given: parsed.append(given[1]) or parse(*given))
+    (tmp_path / "small.crs").write_text("chronicle small { event(b, T) }")
+    assert chronicle.load(tmp_path).names == ["large", "small"]
+    assert parsed == [str(tmp_path / "small.crs")]
+    assert chronicle.load(tmp_path, time_unit="ms").unit == 1_000_000

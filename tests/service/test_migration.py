@@ -31,9 +31,9 @@ from .harness import BRIEF_RETENTION, THOROUGH, event
 def test_restarting_rules_after_a_purge_changes_nothing(tmp_path, monkeypatch, seed):
     """A comment at the end makes some rules count as changed, though they mean the same."""
 
-    def salted(files, *options, **named):
+    def salted(files, unit, tables, earlier, **named):
         rules, salt = (
-            compile_files(files, *options, **named),
+            compile_files(files, unit, tables, **named),
             files.get("rules.crs", "").partition("//salt")[2],
         )
         rng, changed = random.Random(salt), set()

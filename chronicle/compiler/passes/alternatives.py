@@ -23,14 +23,17 @@ def number(chronicles: list[m.Chronicle], kept: Mapping[str, int]) -> dict[str, 
     for chronicle in chronicles:
         by_name[chronicle.name].append(chronicle)
     for alternatives in by_name.values():
-        if len(alternatives) == 1 and not kept:
+        if len(alternatives) == 1 and (not kept or _name(alternatives[0]) not in kept):
+            alternatives[0].serial = 0
             continue
         index, twins, taken = _Index(alternatives), _Numbers(), _Numbers()
         for place, chronicle in enumerate(alternatives):
             chronicle.alternative = place
             chronicle.twin = twins.give(place, index.alike(chronicle))
         names = {chronicle: _name(chronicle) for chronicle in alternatives}
-        for chronicle in sorted(alternatives, key=lambda one: names[one] not in kept):
+        # Of those that are written alike, only the first has a claim to the kept number.
+        claims = {names[one]: one for one in reversed(alternatives) if names[one] in kept}
+        for chronicle in sorted(alternatives, key=lambda one: claims.get(names[one]) is not one):
             rivals, wish = index.could_take_the_same(chronicle), kept.get(names[chronicle], 0)
             chronicle.serial = taken.give(chronicle.alternative, rivals, wish)
             if len(alternatives) > 1 or chronicle.serial:
@@ -94,7 +97,7 @@ def _types(chronicle: m.Chronicle) -> list[Types]:
 
 def _name(chronicle: m.Chronicle) -> str:
     """The same for any order of its statements."""
-    statements = [*chronicle.events, *chronicle.tests]
-    return digest(
-        repr([sorted(words_of(chronicle.text)), sorted(words_of(one.place.text) for one in statements)])
-    )
+    if not chronicle.wording:
+        statements = sorted(words_of(one.place.text) for one in [*chronicle.events, *chronicle.tests])
+        chronicle.wording = digest(repr([sorted(words_of(chronicle.text)), statements]))
+    return chronicle.wording

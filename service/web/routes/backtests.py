@@ -37,7 +37,7 @@ class BacktestQuery(schemas.Parameters):
 async def try_rules(query: Annotated[BacktestQuery, Query()], request: Request, service: Running) -> Response:
     """What a rule file would have found. Nothing is installed, stored or announced."""
     file = file_named(query.file, service)
-    text = await rule_file(request)
+    text, installed = await rule_file(request), service.writer.status.rulebook
     since, until = service.time("since", query.since, -FOREVER), service.time("until", query.until)
     output_query = OutputQuery(since=since, until=until, limit=query.limit)
     if _slots.locked():
@@ -46,7 +46,7 @@ async def try_rules(query: Annotated[BacktestQuery, Query()], request: Request, 
         with watch_for_disconnect(request) as abandoned:
             found = await service.query(
                 lambda store: backtest(
-                    store, service.settings, file, text, output_query, abandoned, query.compare
+                    store, service.settings, installed, file, text, output_query, abandoned, query.compare
                 )
             )
     return answer(found)
