@@ -22,12 +22,10 @@ class Keyspaces:
     def __init__(
         self, store: Store, settings: ServiceSettings, position: int, cached: Rulebook | None
     ) -> None:
-        """`cached` is used if it is the rulebook at that position of the log, since compiling is slow."""
+        """`cached` is used as far as it is the rulebook at that position of the log, since compiling is slow."""
         self._store = store
-        self._settings = settings
         definitions = store.definitions.at(position)
-        is_current = cached is not None and cached.definitions == definitions
-        self.rulebook = cached if cached and is_current else Rulebook(definitions, settings.time_unit)
+        self.rulebook = cached.replaced(definitions) if cached else Rulebook(definitions, settings.time_unit)
         self.plans = store.spaces.all()
         # Whether rules that are about to be installed are reading the log.
         self.is_indexing = False
@@ -49,11 +47,11 @@ class Keyspaces:
         self._store.spaces.remove(plan.id)
 
     def pickled(self, space: int, with_retired: bool) -> bytes:
-        """The compiled rules of a keyspace, for a worker."""
+        """The compiled rules of a keyspace, for a worker. Stateless ones that are retired come without the others."""
         plan, rulebook = self.plans[space], self.rulebook
         if with_retired and plan.retired:
             rulebook = self.rulebook_at(min(one.checkpoint.position for one in plan.retired.values()) - 1)
-        wanted = set(plan.public if with_retired else plan.live)
+        wanted = set(plan.retired if plan.kind == "stateless" else plan.public) if with_retired else plan.live
         return _pickled(
             rulebook.rules, [rule for rule in rulebook.rules.ordered if rule.fingerprint in wanted]
         )
@@ -61,8 +59,8 @@ class Keyspaces:
     def rulebook_at(self, position: int) -> Rulebook:
         if self._older[0] != position:
             definitions = self._store.definitions.at(position)
-            known = [one for one in (self.rulebook, self._older[1]) if one.definitions == definitions]
-            self._older = position, known[0] if known else Rulebook(definitions, self._settings.time_unit)
+            is_known = self._older[1].definitions == definitions
+            self._older = position, self._older[1] if is_known else self.rulebook.replaced(definitions)
         return self._older[1]
 
     def replace_rulebook(self, rulebook: Rulebook, position: int) -> None:
@@ -123,4 +121,4 @@ def _plan(space: Keyspace, rules: Rules, public: set[str]) -> SpacePlan:
 def _pickled(rules: Rules, wanted: list[m.Rule]) -> bytes:
     own = rules.only(wanted)
     tables = {name: rules.tables[name] for name in own.tables_needed}
-    return pickle.dumps(replace(own, tables=tables, warnings=[], files={}))
+    return pickle.dumps(replace(own, tables=tables, warnings=[], files={}, declared={}))

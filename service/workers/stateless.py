@@ -5,6 +5,7 @@ Its key is the log position at which an event arrived. A revision judges the eve
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import product
 
 from chronicle.engine import Recognition
 from chronicle.events.event import Event
@@ -24,7 +25,7 @@ class StatelessSpace:
         self.plan = plan
 
     @cached_property
-    def _runner(self) -> Runner:
+    def _retired(self) -> Runner:
         return Runner(self.host, self.plan, rules_of(self.host, self.plan, True))
 
     @cached_property
@@ -33,7 +34,7 @@ class StatelessSpace:
 
     def change_plan(self, plan: SpacePlan) -> None:
         if plan.retired != self.plan.retired:
-            vars(self).pop("_runner", None)
+            vars(self).pop("_retired", None)
             if "_live" in vars(self):
                 self._live.engine.stop(set(plan.retired))
         self.plan = plan
@@ -44,18 +45,24 @@ class StatelessSpace:
         share = slice(host.partition, None, host.partitions)
         if self.plan.live and (own := on_time[share]):
             yield from self._judge(self._live, own, host.now.position)
-        # Retired rules still judge late events.
-        if (self.plan.live or self.plan.retired) and (own := late[share]):
-            yield from self._judge(self._runner if self.plan.retired else self._live, own, host.now.position)
+        for runner in self._all() if (own := late[share]) else ():
+            yield from self._judge(runner, own, host.now.position)
+
+    def _all(self) -> Iterator[Runner]:
+        """Retired rules still judge late events."""
+        if self.plan.live:
+            yield self._live
+        if self.plan.retired:
+            yield self._retired
 
     def revise(self, keys: list[str]) -> Outcome:
         host, positions = self.host, sorted(map(int, keys))
         difference = Difference(host, self.plan.id, {str(position): position - 1 for position in positions})
         for position in positions:
-            for entry in history.entries(host, position - 1, position):
-                events = history.judged(host, entry, self._runner.rules.types)
+            for entry, runner in product(history.entries(host, position - 1, position), self._all()):
+                events = history.judged(host, entry, runner.rules.types)
                 standing = [event for event in events if event.seq not in host.retracted]
-                for finding in self._judge(self._runner, standing, position):
+                for finding in self._judge(runner, standing, position):
                     difference.add(finding, position - 1)
         return difference.outcome()
 
