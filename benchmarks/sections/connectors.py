@@ -1,4 +1,4 @@
-"""A backlog in Kafka and in NATS JetStream, against the same events over HTTP."""
+"""A backlog in Kafka, in MQTT and in NATS JetStream, against the same events over HTTP."""
 
 import sys
 from importlib.util import find_spec
@@ -6,7 +6,7 @@ from importlib.util import find_spec
 from benchmarks.cache import rule_file
 from benchmarks.measure import Figures, Job, Label
 from benchmarks.sections import BASELINE, row_names
-from benchmarks.service.brokers import nats_server
+from benchmarks.service.brokers import daemon
 from benchmarks.tables import Row, Table, Target, count, rate
 from benchmarks.workloads import SEQUENCE
 
@@ -15,6 +15,8 @@ MODES: dict[str, tuple[str, *tuple[int, ...]]] = {
     BASELINE: ("batches",),
     "Kafka, 1 event a message": ("kafka", 1),
     "Kafka, 100 events a message": ("kafka", 100),
+    "MQTT, 1 event a message": ("mqtt", 1),
+    "MQTT, 100 events a message": ("mqtt", 100),
     "NATS, 1 event a message": ("nats", 1),
     "NATS, 100 events a message": ("nats", 100),
 }
@@ -25,7 +27,8 @@ def jobs(scale: float) -> dict[Label, Job]:
     has = {
         "batches": True,
         "kafka": find_spec("confluent_kafka"),
-        "nats": find_spec("nats") and nats_server(),
+        "mqtt": find_spec("paho") and daemon("mosquitto"),
+        "nats": find_spec("nats") and daemon("nats-server"),
     }
     return {
         (name,): Job(
@@ -33,7 +36,7 @@ def jobs(scale: float) -> dict[Label, Job]:
             stream.events,
             (stream, rules),
             available=bool(has[mode]),
-            repeats=2,
+            repeats=1 if (mode, *size) == ("mqtt", 1) else 2,  # that one takes over a minute
         )
         for name, (mode, *size) in MODES.items()
     }

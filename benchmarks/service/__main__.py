@@ -7,7 +7,7 @@ stored   the same requests as batches, to a route that only stores them
 fed      the same, to a route that only parses them and feeds a Recognizer
 single   one event a request, from 32 clients
 empty    the same requests, to a route that does nothing
-kafka, nats  a broker's backlog; a third argument says how many events are in a message
+kafka, mqtt, nats  a broker's backlog; a third argument says how many events are in a message
 queries  query and recovery times over ten million events and a million recognitions
 soak     memory over ten minutes of steady ingest, late events and queries
 shippers false alerts, delay and CPU for heartbeats through five shippers that are up to 58 s late
