@@ -16,6 +16,8 @@ INGEST: Final = {"/events", "/v1/logs", "/v1/metrics"}
 
 
 class Guard:
+    """It notes in the scope of each request whether that `may_read` and `may_change` what the service holds."""
+
     def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
         self._app = app
         roles = {"admin": tokens.admin, "ingest": tokens.ingest, "read": tokens.read}
@@ -38,6 +40,7 @@ class Guard:
         host, origin = headers.get(b"host", b"").lower(), headers.get(b"origin")
         if origin is not None and origin.lower() not in (b"http://" + host, b"https://" + host):
             raise Refusal(403, "a page from another origin may not call this service")
+        scope["may_read"] = scope["may_change"] = not self._tokens
         if self._tokens:
             self._authorize(scope, headers.get(b"authorization", b""))
         elif host and not _names_loopback(host):
@@ -50,8 +53,8 @@ class Guard:
         given = given.strip() if scheme.lower() == b"bearer" else b""
         roles = [role for role, token in self._tokens if hmac.compare_digest(token, given)]
         reads = scope["method"] in ("GET", "HEAD")
-        scope["anonymous"] = "admin" not in roles and "read" not in roles
-        scope["read_only"] = "admin" not in roles
+        scope["may_read"] = "admin" in roles or "read" in roles
+        scope["may_change"] = "admin" in roles
         if "admin" in roles or (reads and ("read" in roles or scope["path"][1:].partition("/")[0] in OPEN)):
             return
         if "ingest" in roles and scope["path"] in INGEST and scope["method"] in ("POST", "OPTIONS"):

@@ -2,6 +2,7 @@
 
 from typing import Annotated, Any, Literal
 
+from fastapi import Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from ..settings import MAX_PAGE
@@ -19,6 +20,9 @@ class Parameters(BaseModel):
     """A misspelt parameter is refused: ignoring it would give a wrong answer that looks right."""
 
     model_config = ConfigDict(extra="forbid")
+
+
+NoParameters = Annotated[Parameters, Query()]
 
 
 class Diagnostic(BaseModel):

@@ -1,5 +1,7 @@
 """Searching events, conditional uploads, and comparing a file with the installed rules."""
 
+import re
+
 from .harness import PAIR, event
 
 
@@ -37,3 +39,14 @@ def test_searching_editing_and_comparing(serve):
     assert tried["counts"] == {"pair": 0, "up": 2}
     assert tried["lost"] == {"count": 1, "results": [{"chronicle": "pair", "args": [1], "time": 20}]}
     assert tried["added"]["count"] == 2
+
+
+def test_every_call_refuses_an_unknown_parameter(serve, receiver):
+    server = serve("--workers=0", "--webhook", receiver.url)
+    paths = server.ok("GET", "/openapi.json")["paths"]
+    for path in paths.keys() - {"/health", "/metrics"}:
+        for method in paths[path]:
+            needed = {"within": "1s"} if (method, path) == ("post", "/forecasts/model") else {}
+            url = re.sub("{.*}", "1", path)
+            answer = server.request(method, url, params=needed | {"stray": 1}, json={"time": 1})
+            assert answer.status_code in (400, 422) and "stray" in answer.text, (method, path)

@@ -131,7 +131,7 @@ async def upload_many(query: Annotated[BundleQuery, Query()], request: Request, 
 
 
 @router.get("/chronicles", response_model=schemas.RuleFiles)
-async def list_rules(service: Running) -> Response:
+async def list_rules(_: schemas.NoParameters, service: Running) -> Response:
     """The rule files, and all their chronicles."""
     rulebook = service.writer.status.rulebook
     files = _files(rulebook.files, rulebook, service)
@@ -139,7 +139,7 @@ async def list_rules(service: Running) -> Response:
 
 
 @router.get("/chronicles/{file:path}", response_class=PlainTextResponse, responses=_NO_FILE)
-async def read_rules(file: str, service: Running) -> Response:
+async def read_rules(_: schemas.NoParameters, file: str, service: Running) -> Response:
     """A rule file's text."""
     text = service.writer.status.rulebook.as_written(file_named(file, service))
     if text is None:
@@ -152,7 +152,7 @@ async def read_rules(file: str, service: Running) -> Response:
     status_code=204,
     responses=_NO_FILE | _CHANGED | described_as(CONFLICT="Another file needs it."),
 )
-async def remove_rules(file: str, believed: Believed, service: Running) -> None:
+async def remove_rules(_: schemas.NoParameters, file: str, believed: Believed, service: Running) -> None:
     """Remove a rule file. What it announced stays."""
     name = file_named(file, service)
     await service.remove("rules", name, lambda before: believed.check(before, name))

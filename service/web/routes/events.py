@@ -25,8 +25,8 @@ from ...store import Store
 from .. import posts, schemas
 from ..answers import PROBLEM, Running, answer, body_of, described_as
 from ..bodies import Body, media_type_of
+from ..filters import conditions
 from ..gatherer import LARGEST_GATHERED, Gatherer
-from .recognitions import conditions
 
 router = APIRouter(tags=["events"])
 
@@ -86,7 +86,7 @@ async def take_events(request: Request, service: Service) -> Response:
             taken = await service.writer.write(lambda ledger: intake.take(ledger, post))
         else:
             taken = await _gatherer(query, service).take(post)
-    status, body = intake.counts_only(taken) if request.scope.get("anonymous") else taken
+    status, body = taken if request.scope["may_read"] else intake.counts_only(taken)
     return Response(body, status, media_type="application/json" if status == 200 else PROBLEM)
 
 
@@ -164,7 +164,7 @@ async def retract_events(query: Annotated[RangeQuery, Query()], service: Running
     response_model=schemas.Retraction,
     responses=described_as(NOT_FOUND="There is no such event.", GONE="It is older than the retention."),
 )
-async def retract_event(seq: int, service: Running) -> Response:
+async def retract_event(_: schemas.NoParameters, seq: int, service: Running) -> Response:
     """Take an event back, and revise the results."""
 
     def retract(ledger: Ledger) -> dict[str, Any]:
@@ -180,7 +180,7 @@ async def retract_event(seq: int, service: Running) -> Response:
     response_model=schemas.ClockMoved,
     openapi_extra=body_of("application/json", schema=schemas.ClockMove.model_json_schema()),
 )
-async def move_clock(request: Request, service: Running) -> Response:
+async def move_clock(_: schemas.NoParameters, request: Request, service: Running) -> Response:
     """Say that all events before a time have arrived."""
     # Accept any content type, since curl's default is that of a form.
     async with Body(request, MEGABYTE) as data:

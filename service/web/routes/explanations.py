@@ -18,7 +18,7 @@ from ...refusal import Refusal
 from .. import schemas
 from ..answers import Running, answer
 from ..disconnect import watch_for_disconnect
-from .recognitions import conditions
+from ..filters import conditions
 
 router = APIRouter(tags=["explanations"])
 

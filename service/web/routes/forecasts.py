@@ -21,9 +21,9 @@ from ...settings import MAX_BODY
 from .. import schemas
 from ..answers import Running, answer, body_of, described_as
 from ..bodies import Body, media_type_of
+from ..filters import canonical_conditions
 from ..posts import Reading
 from .instances import InstanceQuery
-from .recognitions import conditions
 
 router = APIRouter(tags=["forecasts"])
 
@@ -79,7 +79,7 @@ class Trained(BaseModel):
 @router.get("/forecasts", response_model=Forecasts)
 async def list_forecasts(query: Annotated[InstanceQuery, Query()], service: Running) -> Response:
     """For each open key, how probable a recognition or a start is, when and why; the most probable first."""
-    where = [(name, canonical(value)) for name, value in conditions(query.where)]
+    where = canonical_conditions(query.where)
     follower = await service.forecast_alerts.refresh()
     unexplained = dict.fromkeys(service.writer.status.rulebook.rules.public_names, _NO_MODEL)
     found = [
@@ -175,7 +175,7 @@ async def _install(model: Model, use: ThresholdQuery, service: Running) -> Respo
 
 
 @router.get("/forecasts/model", responses=described_as(NOT_FOUND="There is no model."))
-async def download_model(service: Running) -> Response:
+async def download_model(_: schemas.NoParameters, service: Running) -> Response:
     """The model, as plain data."""
     if service.forecast_alerts.setup is None:
         raise Refusal(404, _NO_MODEL)
@@ -183,7 +183,7 @@ async def download_model(service: Running) -> Response:
 
 
 @router.delete("/forecasts/model", status_code=204)
-async def remove_model(service: Running) -> Response:
+async def remove_model(_: schemas.NoParameters, service: Running) -> Response:
     """Stop forecasting."""
     await service.forecast_alerts.install(None)
     return Response(status_code=204)

@@ -5,13 +5,11 @@ from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Query, Response
 
-from chronicle.events.values import canonical
-
 from ...core.ledger import Ledger
 from ...workers.questions import urgency
 from .. import schemas
 from ..answers import Running, answer
-from .recognitions import conditions, misspellings
+from ..filters import canonical_conditions, misspellings
 
 router = APIRouter(tags=["instances"])
 
@@ -26,7 +24,7 @@ class InstanceQuery(schemas.Parameters):
 @router.get("/instances", response_model=schemas.Instances)
 async def list_instances(query: Annotated[InstanceQuery, Query()], service: Running) -> Response:
     """What each open instance has, what it waits for, and in which window."""
-    where = [(name, canonical(value)) for name, value in conditions(query.where)]
+    where = canonical_conditions(query.where)
 
     def look(ledger: Ledger) -> tuple[list[dict[str, Any]], int]:
         found = ledger.ask("instances", query.chronicle, where, query.limit + 1, query.order == "deadline")

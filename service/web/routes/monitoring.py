@@ -31,9 +31,9 @@ router = APIRouter(tags=["monitoring"])
 )
 async def health(request: Request, service: Running) -> Response:
     """Whether the service can take events. It is `degraded` while results may be missing or held up."""
-    status, anonymous = service.writer.status, request.scope.get("anonymous")
+    status, may_read = service.writer.status, request.scope["may_read"]
     if status.failure:
-        raise Refusal(503, "commits fail" if anonymous else status.failure)
+        raise Refusal(503, status.failure if may_read else "commits fail")
     problems = service.problems()
     details = {
         "problems": problems,
@@ -47,7 +47,7 @@ async def health(request: Request, service: Running) -> Response:
         "suspended": status.suspended,
         "stopped": sorted({one.name for one in status.set_aside if one.key == WHOLE}),
         "rules_version": status.rulebook.version,
-        "read_only": request.scope.get("read_only", False),
+        "read_only": not request.scope["may_change"],
         "set_aside": [
             {
                 "chronicle": one.name,
@@ -58,7 +58,7 @@ async def health(request: Request, service: Running) -> Response:
             for one in status.set_aside[:MAX_SET_ASIDE_NAMED]
         ],
     }
-    return answer({"status": "degraded" if problems else "ok", **({} if anonymous else details)})
+    return answer({"status": "degraded" if problems else "ok", **(details if may_read else {})})
 
 
 @router.get("/metrics", response_class=PlainTextResponse)

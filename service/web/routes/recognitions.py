@@ -9,9 +9,7 @@ from fastapi.responses import StreamingResponse
 from msgspec import Raw
 from pydantic import Field
 
-from chronicle import Rules
 from chronicle.events.time import FOREVER, LIMIT
-from chronicle.language.diagnostics import did_you_mean
 
 from ...alarming import narrowed
 from ...delivery.feed import OutputFeed
@@ -21,6 +19,7 @@ from ...store import Store
 from ...store.output import Announcement, OutputQuery
 from .. import schemas
 from ..answers import Running, answer
+from ..filters import conditions, misspellings
 
 router = APIRouter(tags=["recognitions"])
 
@@ -74,37 +73,6 @@ async def list_recognitions(query: Annotated[RecognitionQuery, Query()], service
     ]
     notes = {} if found else misspellings(rules, query.chronicle, query.where)
     return answer({"recognitions": records, "next": cursor} | notes)
-
-
-def misspellings(rules: Rules, names: list[str], where: list[str]) -> dict[str, list[str]]:
-    """Notes for an empty answer. They are no errors, since results outlast their rules."""
-    notes = [
-        f"there is no rule {name!r}; {did_you_mean(name, rules.names, 'it may have been removed')}"
-        for name in names
-        if name not in rules.names
-    ]
-    if where and not notes:
-        bodies = [
-            body
-            for rule in rules.ordered
-            if not names or rule.written_name in names
-            for body in rule.bodies()
-        ]
-        known = sorted({name for body in bodies for name in body.variables if "#" not in name})
-        listed = f"there are {', '.join(known[:20]) or 'none'}{', ...' * (len(known) > 20)}"
-        notes = [
-            f"there is no variable {name!r}; {did_you_mean(name, known, listed)}"
-            for name, _ in conditions(where)
-            if name not in known
-        ]
-    return {"notes": notes} if notes else {}
-
-
-def conditions(where: list[str]) -> list[tuple[str, str]]:
-    for condition in where:
-        if ":" not in condition:
-            raise Refusal(422, f"where: write VARIABLE:VALUE, not {condition!r}")
-    return [(name.removeprefix("?"), value) for name, _, value in (text.partition(":") for text in where)]
 
 
 def _cursor(text: str | None) -> tuple[int | None, int | None]:

@@ -1,8 +1,8 @@
 """The installed rules, one by one: what each is, and switching it off and on."""
 
-from typing import Annotated, Any, Final, Literal
+from typing import Any, Final, Literal
 
-from fastapi import APIRouter, Query, Response
+from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
 from chronicle.compiler import model as m
@@ -33,7 +33,7 @@ class Rules(BaseModel):
 
 
 @router.get("/rules", response_model=Rules)
-async def describe_rules(_: Annotated[schemas.Parameters, Query()], service: Running) -> Response:
+async def describe_rules(_: schemas.NoParameters, service: Running) -> Response:
     """Each chronicle and state once, by file and in the order written."""
     rulebook = service.writer.status.rulebook
     rules = rulebook.rules
@@ -56,12 +56,12 @@ async def describe_rules(_: Annotated[schemas.Parameters, Query()], service: Run
 @router.post(
     "/rules/{name}/off", status_code=204, responses=_NO_RULE | described_as(CONFLICT="It is private.")
 )
-async def switch_rule_off(name: str, service: Running) -> None:
+async def switch_rule_off(_: schemas.NoParameters, name: str, service: Running) -> None:
     """Stop a chronicle or a state until it is switched on, also across restarts. Its open intervals end."""
     await service.switch(name, off=True)
 
 
 @router.post("/rules/{name}/on", status_code=204, responses=_NO_RULE)
-async def switch_rule_on(name: str, service: Running) -> None:
+async def switch_rule_on(_: schemas.NoParameters, name: str, service: Running) -> None:
     """Have it announce again, from now on."""
     await service.switch(name, off=False)

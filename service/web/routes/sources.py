@@ -43,7 +43,7 @@ class Sources(BaseModel):
 
 
 @router.get("/sources", response_model=Sources)
-async def list_sources(service: Running) -> Response:
+async def list_sources(_: schemas.NoParameters, service: Running) -> Response:
     """Each source's delay, offset and last event, and how much it holds up; and each connector's lag."""
     status = service.writer.status
     sources = [
@@ -83,7 +83,7 @@ def _seconds(duration: int | None) -> float | None:
 @router.delete(
     "/sources/{name:path}", status_code=204, responses=described_as(NOT_FOUND="There is no such source.")
 )
-async def forget_source(name: str, service: Running) -> None:
+async def forget_source(_: schemas.NoParameters, name: str, service: Running) -> None:
     """Stop waiting for a source that is gone for good. Its events stay."""
 
     def forget(ledger: Ledger) -> None:

@@ -26,7 +26,7 @@ _NO_TABLE = described_as(NOT_FOUND="There is no such table.")
     openapi_extra=body_of("text/csv", "application/json", "application/x-ndjson"),
 )
 async def upload_table(
-    name: Annotated[str, Path(max_length=200)], request: Request, service: Running
+    _: schemas.NoParameters, name: Annotated[str, Path(max_length=200)], request: Request, service: Running
 ) -> Response:
     """Install or replace a table. It applies from the watermark on."""
     async with Body(request, MAX_BODY) as data:
@@ -36,14 +36,14 @@ async def upload_table(
 
 
 @router.get("/tables", response_model=schemas.Tables)
-async def list_tables(service: Running) -> Response:
+async def list_tables(_: schemas.NoParameters, service: Running) -> Response:
     """The tables, and how many rows each has."""
     tables = service.writer.status.rulebook.tables
     return answer({"tables": [{"name": name, "rows": len(rows)} for name, rows in tables.items()]})
 
 
 @router.get("/tables/{name}", response_model=list[dict[str, Any]], responses=_NO_TABLE)
-async def read_table(name: str, service: Running) -> Response:
+async def read_table(_: schemas.NoParameters, name: str, service: Running) -> Response:
     """A table's rows."""
     text = service.writer.status.rulebook.definitions.get(("table", name))
     if text is None:
@@ -54,7 +54,7 @@ async def read_table(name: str, service: Running) -> Response:
 @router.delete(
     "/tables/{name}", status_code=204, responses=_NO_TABLE | described_as(CONFLICT="A rule needs it.")
 )
-async def remove_table(name: str, service: Running) -> None:
+async def remove_table(_: schemas.NoParameters, name: str, service: Running) -> None:
     """Remove a table that no rule reads."""
     await service.remove("table", name)
 

@@ -73,11 +73,10 @@ async def _courier(
 
 
 Named = Annotated[Courier, Depends(_courier)]
-NoParameters = Annotated[schemas.Parameters, Query()]
 
 
 @router.get("/webhooks", response_model=Webhooks)
-async def list_webhooks(_: NoParameters, service: Running) -> Response:
+async def list_webhooks(_: schemas.NoParameters, service: Running) -> Response:
     """The `--webhook` options in their order, and then the routes of the configuration."""
     return answer({"webhooks": [_status(one, service.feed.last) for one in service.dispatcher.routes]})
 
@@ -97,7 +96,7 @@ def _status(route: Route, announced: int) -> dict[str, object]:
 
 
 @router.post("/webhooks/{name}/resume", status_code=204, responses=_UNKNOWN)
-async def resume_webhook(_: NoParameters, courier: Named) -> None:
+async def resume_webhook(_: schemas.NoParameters, courier: Named) -> None:
     """Turn on a webhook that a 410 turned off, or end its pause. It goes on from the alert that failed."""
     await courier.resume()
 
@@ -107,7 +106,7 @@ async def resume_webhook(_: NoParameters, courier: Named) -> None:
     status_code=204,
     responses=_UNKNOWN | described_as(CONFLICT="No alert is being tried again."),
 )
-async def skip_alert(_: NoParameters, courier: Named) -> None:
+async def skip_alert(_: schemas.NoParameters, courier: Named) -> None:
     """Count the alert that is being tried again as refused, so that those behind it go out."""
     courier.skip()
 
