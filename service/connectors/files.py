@@ -66,6 +66,7 @@ class Source(Connector[Options]):
         named = context.format.input_format or context.format.line_pattern
         self._is_table = named == "csv" if named else path.suffix.lower() in (".csv", ".tsv")
         self._context = context
+        self._starts_at_end = options.start == "latest"
         self._head = self._table_header = b""
         self._file: BinaryIO | None = None
         self._mark = _Mark(0, "", 0)
@@ -94,11 +95,15 @@ class Source(Connector[Options]):
             self._mark = self._saved
             self._find()
             return
-        file = self._begin(self._path, max([0, *(written for written, _ in self._series())]))
-        if self.options.start == "latest":
+        try:
+            file = self._begin(self._path, max([0, *(written for written, _ in self._series())]))
+        except FileNotFoundError:
+            self._starts_at_end = False  # all of a file that appears later is new
+            raise
+        if self._starts_at_end:
             start = max(0, os.fstat(file.fileno()).st_size - _CHUNK)
             if end := start + _bytes_at(file, start, _CHUNK).rfind(b"\n") + 1:
-                self._move(file, end)
+                self._mark = _mark_at(file, end)
 
     def _begin(self, path: Path, after: int) -> BinaryIO:
         file = path.open("rb", buffering=0)
@@ -107,28 +112,26 @@ class Source(Connector[Options]):
         self._file, self._mark = file, _Mark(0, _digest(file, 0), after)
         return file
 
-    def _move(self, file: BinaryIO, offset: int) -> None:
-        self._mark = _Mark(offset, _digest(file, offset), os.fstat(file.fileno()).st_mtime_ns)
-
-    def _find(self) -> BinaryIO:
+    def _find(self) -> None:
         """Go on in whichever file has what was read last. If none has, go on with the oldest that is newer."""
         mark, series = self._mark, self._series()
         for path in [self._path, *(path for _, path in reversed(series))] if mark.offset else []:
             with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
-                if _digest(file, mark.offset) == mark.digest:
-                    found, self._mark = self._begin(path, 0), mark
-                    return found
+                if _has(file, mark):
+                    self._begin(path, 0)
+                    self._mark = mark
+                    return
         if mark.offset:
             self._loss = (
                 f"{self._path.name} was emptied, removed or compressed, perhaps before its end was read"
             )
-        return self._begin_after(mark.modified)
+        self._begin_after(mark.modified)
 
-    def _begin_after(self, modified: int) -> BinaryIO:
+    def _begin_after(self, modified: int) -> None:
         newer = [path for written, path in self._series() if written > modified]
         while newer and _COMPRESSED.search(newer[0].name):
             self._loss = f"{newer.pop(0).name} was compressed before it was read"
-        return self._begin(newer[0] if newer else self._path, modified)
+        self._begin(newer[0] if newer else self._path, modified)
 
     def _series(self) -> list[tuple[int, Path]]:
         """The rotated files, oldest first, each with the time when it was last written to."""
@@ -142,25 +145,21 @@ class Source(Connector[Options]):
     def _read(self, limit: int) -> Delivery | None:
         file = self._file
         assert file is not None
-        is_finished, data = self._is_finished(file), _bytes_at(file, self._mark.offset, _CHUNK)
-        # Check after reading, since the file may be truncated and written anew at any moment.
-        if _digest(file, self._mark.offset) != self._mark.digest:
+        before, is_finished = self._mark, self._is_finished(file)
+        data = _bytes_at(file, before.offset, _CHUNK)
+        header = self._header(file) if data else b""
+        skipped = max(0, len(header) - before.offset)
+        lines, size = self._lines(data[skipped:], limit, is_finished)
+        read = data[: skipped + size]
+        after = _mark_at(file, before.offset + len(read)) if read else before
+        # Check after all the reading, since the file may be truncated and written anew at any moment.
+        if not _has(file, before, read):
             self._find()
             return self._delivery([])
         if not data and is_finished:
             self._begin_after(os.fstat(file.fileno()).st_mtime_ns)
             return self._delivery([])
-        header = self._header(file) if data else b""
-        skipped = max(0, len(header) - self._mark.offset)
-        lines, size = self._lines(data[skipped:], limit, is_finished)
-        if read := data[: skipped + size]:
-            before = self._mark
-            self._move(file, before.offset + len(read))
-            # If it was truncated meanwhile, the new mark fits no file.
-            if _bytes_at(file, before.offset, len(read)) != read:
-                self._mark = before
-                self._find()
-                return self._delivery([])
+        self._mark = after
         self._lag = os.fstat(file.fileno()).st_size - self._mark.offset
         lines = [line for line in lines if line.strip()]
         return self._delivery([Messages(lines, header=header)] if lines else [])
@@ -231,6 +230,18 @@ def _rows(lines: list[bytes]) -> list[bytes]:
 def _bytes_at(file: BinaryIO, offset: int, size: int) -> bytes:
     file.seek(offset)
     return file.read(size)
+
+
+def _mark_at(file: BinaryIO, offset: int) -> _Mark:
+    return _Mark(offset, _digest(file, offset), os.fstat(file.fileno()).st_mtime_ns)
+
+
+def _has(file: BinaryIO, mark: _Mark, following: bytes = b"") -> bool:
+    """Whether it has what was read up to the mark, and then `following`."""
+    return (
+        _digest(file, mark.offset) == mark.digest
+        and _bytes_at(file, mark.offset, len(following)) == following
+    )
 
 
 def _digest(file: BinaryIO, offset: int) -> str:

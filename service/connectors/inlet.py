@@ -130,7 +130,9 @@ class Inlet:
                     raise
                 self._fail(refusal)
                 await self._pause(1)
-        self.failure, count = "" if self.is_connected else self.failure, _count(delivery)
+        if self.is_connected:
+            self.failure = ""
+        count = _count(delivery)
         self._in_hand -= count
         if seconds > _TURN or 2 * count > self._limit:
             self._limit = max(_FEWEST, min(int(count * _TURN / seconds), 2 * self._limit, _MOST))

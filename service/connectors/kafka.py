@@ -43,6 +43,8 @@ _FIXED: Final = {
     "enable.partition.eof": True,
     "auto.offset.reset": "error",
 }
+# Error codes: those that a consumer deals with, and those that no retry of an alert would mend.
+_EXPECTED: Final = (0, KafkaError._PARTITION_EOF, KafkaError._AUTO_OFFSET_RESET)
 _REFUSED: Final = (KafkaError.INVALID_RECORD, KafkaError.POLICY_VIOLATION)
 
 # Failures reach the log through the inlet or the courier, once each and without secrets.
@@ -201,7 +203,7 @@ class Source(Connector[Options]):
         return f"{self._cluster} {partition.topic} {partition.number}"
 
     def _receive(self, limit: int) -> Delivery | None:
-        consumer, partitions = self._consumer, self._partitions.values()
+        consumer = self._consumer
         self._acknowledge(consumer)
         if self._client.is_down or time.monotonic() - self._looked > _LOOK_EVERY:
             self._client.is_down = False
@@ -210,9 +212,9 @@ class Source(Connector[Options]):
             self._sort(consumer.consume(1, PATIENCE))
         if sum(shares) < limit:
             self._sort(consumer.consume(limit, 0))
-        partitions, delivery, self._next = self._partitions.values(), self._next, Delivery()
+        delivery, self._next = self._next, Delivery()
         offsets = []
-        for one, count in zip(partitions, self._ready(limit), strict=True):
+        for one, count in zip(self._partitions.values(), self._ready(limit), strict=True):
             if count:
                 delivery.messages.append(self._hand_out(one, count))
                 delivery.positions[self._key(one)] = one.offset
@@ -227,11 +229,7 @@ class Source(Connector[Options]):
             for number, of_partition in groupby(of_topic, Message.partition):
                 for code, alike in groupby(of_partition, _error_code):
                     run, one = list(alike), self._partitions.get((topic, number))
-                    if one is None or code not in (
-                        0,
-                        KafkaError._PARTITION_EOF,
-                        KafkaError._AUTO_OFFSET_RESET,
-                    ):
+                    if one is None or code not in _EXPECTED:
                         raise KafkaException(run[0].error())
                     one.heard, one.is_at_end = time.monotonic(), code == KafkaError._PARTITION_EOF
                     if not code:

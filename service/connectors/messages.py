@@ -9,7 +9,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
-from typing import Any, Final
+from typing import Final
 
 from chronicle.events.error import EventError
 from chronicle.events.time import DURATIONS
@@ -64,7 +64,7 @@ def _take(ledger: Ledger, reading: Reading, run: Messages, has_more: bool) -> No
     count = len(run.payloads)
     data = b"\n".join(run.payloads)
     post = reading.post(data if run.header is None else b"%b%b\n" % (run.header, data))
-    post.read = partial(_read, post.read, run.fields)
+    post.read = partial(_read, post.read, run, reading.is_of_lines)
     post.source = f"{reading.source}/{run.part}" if run.part else reading.source
     post.is_message, post.has_more, post.brief = True, has_more, True
     # In a format of lines that was named, no line bears on how another is read.
@@ -83,16 +83,19 @@ def _take(ledger: Ledger, reading: Reading, run: Messages, has_more: bool) -> No
             ledger.tally["rejected", ""] += 1
 
 
-def _read(read: intake.Read, fields: Sequence[dict[str, Any]] | None, rulebook: Rulebook) -> intake.Content:
+def _read(read: intake.Read, run: Messages, is_of_lines: bool, rulebook: Rulebook) -> intake.Content:
     try:
         content = read(rulebook)
     # Reading changes nothing. A message that trips a reader must not block all that are behind it.
     except Exception as error:
         raise EventError(str(error) or type(error).__name__) from None
-    if not fields:
+    if not (fields := run.fields):
         return content
     records = list(map(content.shape.record, content.records)) if content.shape else content.records
-    if len(fields) != len(records):
+    # A blank line or a comment gives no record, so with lines the counts can agree by chance.
+    if len(fields) != len(records) or (
+        is_of_lines and any(len(one.splitlines()) > 1 for one in run.payloads)
+    ):
         if any(one != fields[0] for one in fields):
             raise EventError("some of these messages hold several events")
         fields = [fields[0]] * len(records)

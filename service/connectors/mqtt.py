@@ -5,7 +5,7 @@ import re
 import time
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, Final
+from typing import Any, Final, NamedTuple
 
 from msgspec import json
 from paho.mqtt import client as paho
@@ -34,8 +34,18 @@ class Options(Endpoint, kw_only=True):
     client_id: str | None = None
 
 
+class _Arrival(NamedTuple):
+    """What is kept of a message. The library's own object takes several kilobytes."""
+
+    topic: str
+    payload: bytes
+    id: int
+    qos: int
+    is_retained: bool
+
+
 class _Link:
-    """One connection. The library has a thread for it, whose news come to the event loop through `answers`."""
+    """One connection. The library has a thread for it, whose news come to the event loop through `answer`."""
 
     def __init__(self, options: Endpoint, version: object, client_id: str = "") -> None:
         self._options = options
@@ -57,7 +67,7 @@ class _Link:
         if options.uses_tls:
             client.tls_set_context(options.tls_context())
         client.on_connect, client.on_disconnect = self._on_connect, self._on_disconnect
-        client.on_subscribe = lambda _client, _data, _id, reasons, _more: self._tell(reasons[0])
+        client.on_subscribe = self._on_subscribe
         client.on_publish = lambda _client, _data, _id, reason, _more: self._tell(reason)
 
     async def connect(self) -> None:
@@ -70,6 +80,27 @@ class _Link:
         self.client.loop_start()
         if (reason := await self.answer()).is_failure:
             raise Unreachable(f"the broker refused the connection: {reason}")
+
+    def deliver_to(self, inbox: Inbox[_Arrival]) -> None:
+        """The first message counts as the answer to a subscription.
+
+        The real answer comes behind a session's backlog, which may be more than the inbox holds.
+        """
+        is_first = True
+
+        def on_message(_client: object, _data: object, message: paho.MQTTMessage) -> None:
+            nonlocal is_first
+            if is_first:
+                is_first = False
+                self._tell(True)
+            while inbox.is_full and not self.failure:
+                time.sleep(0.01)
+            arrival = _Arrival(
+                message.topic, bytes(message.payload), message.mid, message.qos, message.retain
+            )
+            inbox.put(arrival, len(arrival.topic) + len(arrival.payload))
+
+        self.client.on_message = on_message
 
     async def answer(self) -> Any:
         """The reason code of the broker's next answer."""
@@ -90,10 +121,15 @@ class _Link:
         self.is_resumed = flags.session_present
         self._tell(reason)
 
+    def _on_subscribe(self, _client: object, _data: object, _id: int, reasons: Any, _more: object) -> None:
+        if reasons[0].is_failure:
+            self.failure = f"the broker refused the subscription: {reasons[0]}"
+        self._tell(None if self.failure else reasons[0])
+
     def _on_disconnect(
         self, _client: object, _data: object, _flags: object, reason: object, _more: object
     ) -> None:
-        self.failure = f"the connection to the broker was lost: {reason}"
+        self.failure = self.failure or f"the connection to the broker was lost: {reason}"
         self._tell(None)
 
     def _tell(self, reason: object) -> None:
@@ -142,18 +178,12 @@ class Source(Connector[Options]):
 
         self._fields_of = fields_of
         self._link: _Link | None = None
-        self._inbox: Inbox[paho.MQTTMessage] | None = None
+        self._inbox: Inbox[_Arrival] | None = None
 
     async def open(self, identity: str, positions: Positions) -> None:
         self._link = link = _Link(self.options, self.options.version, self.options.client_id or identity)
-        self._inbox = inbox = Inbox[paho.MQTTMessage]()
-
-        def on_message(_client: object, _data: object, message: paho.MQTTMessage) -> None:
-            while inbox.is_full and not link.failure:
-                time.sleep(0.01)
-            inbox.put(message, len(message.payload))
-
-        link.client.on_message = on_message
+        self._inbox = Inbox()
+        link.deliver_to(self._inbox)
         await link.connect()
         old = positions.get("filter", self._filter)
         if old != self._filter:
@@ -162,8 +192,7 @@ class Source(Connector[Options]):
         self._takes_retained = not link.is_resumed or old != self._filter
         self._moved = {} if positions.get("filter") == self._filter else {"filter": self._filter}
         link.client.subscribe(self._filter, qos=1)
-        if (reason := await link.answer()).is_failure:
-            raise Unreachable(f"the broker refused the subscription: {reason}")
+        await link.answer()
 
     async def receive(self, limit: int) -> Delivery | None:
         link, inbox = self._link, self._inbox
@@ -175,7 +204,7 @@ class Source(Connector[Options]):
 
         async def acknowledge() -> None:
             for message in arrived:
-                link.client.ack(message.mid, message.qos)
+                link.client.ack(message.id, message.qos)
 
         return Delivery(self._messages(arrived), moved, acknowledge) if arrived or moved else None
 
@@ -192,11 +221,11 @@ class Source(Connector[Options]):
         arrived = [message for message in self._inbox.drain() if not message.qos] if self._inbox else []
         return Delivery(self._messages(arrived)) if arrived else None
 
-    def _messages(self, arrived: list[paho.MQTTMessage]) -> list[Messages]:
+    def _messages(self, arrived: list[_Arrival]) -> list[Messages]:
         payloads, fields = [], []
         for message in arrived:
-            if (own := self._fields_of(message.topic)) and (self._takes_retained or not message.retain):
-                payloads.append(_as_object(bytes(message.payload)))
+            if (own := self._fields_of(message.topic)) and (self._takes_retained or not message.is_retained):
+                payloads.append(_as_object(message.payload))
                 fields.append(own)
         return [Messages(payloads, fields=fields)] if payloads else []
 

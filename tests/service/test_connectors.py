@@ -1,5 +1,6 @@
 """Sources and routes on real brokers, while the service and the broker are killed in turn."""
 
+import asyncio
 import json
 import os
 import random
@@ -16,8 +17,8 @@ from confluent_kafka import TopicPartition
 from chronicle.readers.options import FormatOptions
 from chronicle.service import configuration
 from chronicle.service.configuration import ConfigurationError
-from chronicle.service.connectors import files, messages, sources
-from chronicle.service.connectors.connector import Messages
+from chronicle.service.connectors import files, inbox, messages, mqtt, sources
+from chronicle.service.connectors.connector import Messages, Unreachable
 from chronicle.service.connectors.syslog import _Frames
 from chronicle.service.core import history
 from chronicle.service.settings import ServiceSettings
@@ -163,6 +164,47 @@ time_field = "at"
         )
 
 
+def test_an_mqtt_backlog_may_be_larger_than_the_inbox(tmp_path, monkeypatch):
+    monkeypatch.setattr(inbox, "_ROOM", 1000)
+    payloads = encoded(stream(20))
+
+    async def received(source, count):
+        found = []
+        try:
+            await source.open("ours", {})
+            while len(found) < count:
+                if delivery := await source.receive(100):
+                    found += [one for some in delivery.messages for one in some.payloads]
+        finally:
+            await source.close()
+        return found
+
+    with Mosquitto(tmp_path) as broker:
+        source = mqtt.Source(mqtt.Options(url=f"mqtt://127.0.0.1:{broker.port}/events/+"), None)
+        asyncio.run(received(source, 0))
+        broker.publish(payloads)
+        assert asyncio.run(asyncio.wait_for(received(source, 20), 30)) == payloads
+
+
+def test_a_refused_mqtt_subscription_is_named():
+    """Mosquitto grants every subscription, so a few bytes stand in for a stricter broker."""
+
+    async def broker(reader, writer):
+        with closing(writer):
+            for reply in (b"\x20\2\0\0", b"\x90\3\0\1\x80", b""):  # connected; refused
+                await reader.read(1000)
+                writer.write(reply)
+
+    async def subscribe():
+        async with await asyncio.start_server(broker, "127.0.0.1", port := free_port()):
+            source = mqtt.Source(mqtt.Options(url=f"mqtt://127.0.0.1:{port}/a", version="3.1.1"), None)
+            with pytest.raises(Unreachable, match="refused the subscription"):
+                await source.open("ours", {})
+            await source.close()
+
+    asyncio.run(subscribe())
+
+
 def test_rsyslog_and_plain_senders(configured, tmp_path):
     plain, secure, relay = free_port(), free_port(), free_port()
     text = f"""
@@ -295,6 +337,11 @@ chronicle.cli.main()
     assert stored(server) == 51
 
 
+def logged_events(service):
+    steps = history.steps(service.store, -(10**30), lambda: None, 0, service.ledger.progress.position)
+    return sorted((one.seq, one.time, one.record()) for _, batch in steps for one in batch.events)
+
+
 def test_how_messages_are_batched_changes_no_event(tmp_path):
     kinds = [
         *[b'{"type": "a", "time": %d}'] * 8,
@@ -316,15 +363,22 @@ def test_how_messages_are_batched_changes_no_event(tmp_path):
             fields = [{"topic": n // 3} for n in range(len(payloads))]
             for some, own in zip(pieces(payloads, size), pieces(fields, size), strict=True):
                 messages.take(service.ledger, reading, [Messages(some, fields=own)])
-            steps = history.steps(service.store, -(10**30), lambda: None, 0, service.ledger.progress.position)
-            events = sorted((one.seq, one.time, one.record()) for _, batch in steps for one in batch.events)
-            return events, [row[2:] for row in service.store.receipts.rejected(0, 1000)]
+            return logged_events(service), [row[2:] for row in service.store.receipts.rejected(0, 1000)]
 
     for seed in range(5 * THOROUGH):
         rng = random.Random(seed)
         chosen = rng.sample(kinds, rng.choice([2, 3, len(kinds)]))
         payloads = [rng.choice(chosen) % (100 + n) for n in range(60)]
         assert outcome(f"{seed} whole", payloads, 60) == outcome(f"{seed} alone", payloads, 1)
+
+
+@pytest.mark.parametrize("eventless", [b"", b"# a comment"])
+def test_each_line_gets_the_topic_of_its_own_message(tmp_path, eventless):
+    with closing(Direct(tmp_path, SimpleNamespace(text=ANY, tables={}, step=1))) as service:
+        reading = Reading({"source": "feed", "input_format": "logfmt"}, service.settings)
+        payloads = [b"type=a time=1\ntype=a time=2", eventless]
+        messages.take(service.ledger, reading, [Messages(payloads, fields=[{"topic": "x"}, {"topic": "y"}])])
+        assert [record["topic"] for _, _, record in logged_events(service)] == ["x", "x"]
 
 
 @pytest.mark.parametrize(
@@ -351,11 +405,28 @@ def test_a_mistake_in_a_source_is_named(tmp_path, text, said):
     assert said in str(caught.value) and "s3cret" not in str(caught.value)
 
 
+def following(log, **options):
+    context = SimpleNamespace(configuration=SimpleNamespace(located=str), format=FormatOptions())
+    return files.Source(files.Options(url=f"file:{log}", **options), context)
+
+
+@pytest.mark.parametrize("is_there", [True, False])
+def test_from_the_latest_line_only_what_was_there_is_skipped(tmp_path, is_there):
+    source = following(log := tmp_path / "events.log", start="latest")
+    if not is_there:
+        with pytest.raises(FileNotFoundError):
+            source._open(None)
+    log.write_text("first\nsec")
+    source._open(None)
+    log.write_text("first\nsecond\n")
+    with source._file:
+        assert source._read(10).messages[0].payloads == [b"first", b"second"][is_there:]
+
+
 def test_a_file_that_is_emptied_in_the_middle_of_a_read_is_found_in_its_copy(tmp_path):
     log = tmp_path / "events.log"
     log.write_text("first\n")
-    context = SimpleNamespace(configuration=SimpleNamespace(located=str), format=FormatOptions())
-    source = files.Source(files.Options(url=f"file:{log}"), context)
+    source = following(log)
     source._open(None)
     source._read(10)
     log.write_text("first\nsecond\n")
