@@ -6,10 +6,8 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from chronicle.events.error import EventError, quoted
-from chronicle.events.options import FORMAT_OPTIONS, FORMATS, READING_OPTIONS, ReadingOption
+from chronicle.events.options import FORMAT_OPTIONS, FORMATS, READING_OPTIONS
 from chronicle.language.diagnostics import did_you_mean
-
-__all__ = ["READING_OPTIONS", "FormatOptions", "ReadingOption", "own_options"]
 
 _WITH_OPTIONS = re.compile(r"(.+?)#([\w-]+=.*)", re.DOTALL)
 _NEXT_OPTION = re.compile(r"&(?=[\w-]+=)")

@@ -11,13 +11,14 @@ from starlette.datastructures import Headers
 
 from chronicle.events.decoder import Decoder, EventError
 from chronicle.events.event import Record
+from chronicle.events.options import READING_OPTIONS, ReadingOption
 from chronicle.events.shape import Shape
 from chronicle.events.time import UNITS
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.readers.body import ParsedBody, are_events
 from chronicle.readers.formats import PARQUET, ZIP
 from chronicle.readers.objects import ObjectReader
-from chronicle.readers.options import READING_OPTIONS, FormatOptions, ReadingOption
+from chronicle.readers.options import FormatOptions
 from chronicle.readers.text import as_utf8
 
 from ..core.intake import Content, Post
