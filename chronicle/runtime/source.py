@@ -49,11 +49,11 @@ class Source(Struct):
     spread: int = 0  # how far out of order it has come, while it may yet turn out to be live
     spread_until: int = 0
     pace: Pace = field(default_factory=Pace)
-    types: set[str] | None = None  # those that it has sent; None if they are unknown, or too many
+    types: frozenset[str] | None = None  # those that it has sent; None if they are unknown, or too many
 
     @staticmethod
     def new(now: int) -> Source:
-        return Source(now, Peak(0, 0, now), types=set())
+        return Source(now, Peak(0, 0, now), types=frozenset())
 
     @staticmethod
     def that_reached(newest: int, live: bool, now: int) -> Source:
@@ -94,7 +94,7 @@ class Source(Struct):
         self.gap.add(silence, now)
         self.heard, self.events, self.arrivals = now, self.events + batch.count, self.arrivals + 1
         if self.types is not None and not self.types.issuperset(batch.types):
-            self.types.update(one for type in batch.types for one in types_of(type))
+            self.types |= {one for type in batch.types for one in types_of(type)}
             self.types = self.types if len(self.types) <= _MOST_TYPES else None
         if self.delay is None:
             newest, resumed = self._follow_history(batch, now, lateness), False

@@ -27,6 +27,7 @@ class SourceReport(NamedTuple):
     delay: int | None
     # How much further the watermark would be without this source.
     holds_up: int
+    types: frozenset[str] | None
 
 
 def sources(ledger: Ledger) -> list[SourceReport]:
@@ -43,7 +44,7 @@ def sources(ledger: Ledger) -> list[SourceReport]:
             silent = source.is_silent(clock.listening_since, now)
             state = "silent" if silent else "catching up" if behind else "live"
         figures = source.events, source.heard, source.newest, source.progress(now), offset, delay
-        reports.append(SourceReport(name, state, *figures, holding.get(name, 0)))
+        reports.append(SourceReport(name, state, *figures, holding.get(name, 0), source.types))
     return reports
 
 

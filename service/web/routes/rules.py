@@ -5,6 +5,7 @@ from typing import Any, Final, Literal
 from fastapi import APIRouter, Response
 from pydantic import BaseModel, Field
 
+import chronicle
 from chronicle.compiler import model as m
 from chronicle.explain.question import variables_of
 
@@ -25,6 +26,9 @@ class Rule(BaseModel):
     private: bool
     off: bool
     variables: list[str] = Field(description="Those that `GET /explain` can be asked about.")
+    types: list[str] | None = Field(
+        description="Those of the input events that it reads, also through other rules; null if any will do."
+    )
     meta: schemas.Record | None = Field(description="As written.")
 
 
@@ -38,6 +42,7 @@ async def describe_rules(_: schemas.NoParameters, service: Running) -> Response:
     rulebook = service.writer.status.rulebook
     rules = rulebook.rules
     found: dict[str, dict[str, Any]] = {}
+    types = _types_by_name(rules)
     for rule in sorted([*rules.chronicles, *rules.states], key=lambda rule: (rule.file, rule.place.start)):
         described = {
             "name": rule.name,
@@ -47,10 +52,20 @@ async def describe_rules(_: schemas.NoParameters, service: Running) -> Response:
             "private": rule.private,
             "off": rule.name in rulebook.off,
             "variables": [name for name in variables_of(rule) if "#" not in name],
+            "types": types[rule.name],
             "meta": meta_of(rule),
         }
         found.setdefault(rule.name, described)
     return answer({"rules": list(found.values())})
+
+
+def _types_by_name(rules: chronicle.Rules) -> dict[str, list[str] | None]:
+    """Of all alternatives together."""
+    found: dict[str, list[str] | None] = {}
+    for rule, own in rules.awaited.items():
+        known = found.get(rule.name, [])
+        found[rule.name] = None if own is None or known is None else sorted(own.union(known))
+    return found
 
 
 @router.post(

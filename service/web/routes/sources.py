@@ -25,6 +25,9 @@ class Source(BaseModel):
     offset: float | None = Field(description="Seconds behind the wall clock; negative if it is ahead.")
     delay: float | None = Field(description="The seconds that are waited for its slowest events.")
     holds_up: float = Field(description="The seconds by which it keeps the watermark behind the others.")
+    types: list[str] | None = Field(
+        description="Those that it has sent; null if they are unknown, or over 1,000."
+    )
 
 
 class Connector(BaseModel):
@@ -57,6 +60,7 @@ async def list_sources(_: schemas.NoParameters, service: Running) -> Response:
             "offset": _seconds(one.offset),
             "delay": _seconds(one.delay),
             "holds_up": _seconds(one.holds_up),
+            "types": None if one.types is None else sorted(one.types),
         }
         for one in status.sources
     ]
