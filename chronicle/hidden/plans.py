@@ -6,7 +6,7 @@ Recursion makes those too many to list in a table, so only the ones that the eve
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache
+from functools import cache
 from heapq import nlargest
 from itertools import groupby
 from operator import itemgetter
@@ -20,7 +20,7 @@ MOST_STACKS = 1000
 _LONGEST_PARSE = 200  # words
 _NEGLIGIBLE = 1e-10
 
-type Stack = tuple[str | int, ...]
+type Stack = tuple[str | int, ...]  # the top first; a subplan by its name, and a pattern by its index
 
 
 class Reading(NamedTuple):
@@ -28,8 +28,8 @@ class Reading(NamedTuple):
 
     chance: float
     best: float  # the probability of the likeliest of them
-    words: tuple[str, ...] = ()  # of that one
-    closings: tuple[int, ...] = ()  # how many subplans end with each symbol of the stack
+    words: tuple[str, ...]  # of that one
+    closings: tuple[int, ...]  # how many subplans end with each symbol of the stack
 
 
 def _add[K](readings: dict[K, Reading], key: K, one: Reading) -> None:
@@ -47,6 +47,8 @@ def _pruned[K](readings: dict[K, Reading]) -> tuple[dict[K, Reading], float]:
 
 
 class Attempt:
+    """One key's way through the plan, from its first event until `within` has passed."""
+
     __slots__ = ("due", "exact", "held", "readings")
 
     def __init__(self, plan: Plan, start: int) -> None:
@@ -54,8 +56,8 @@ class Attempt:
             (goal, (goal,)): Reading(share, share, (), (0,)) for goal, share in plan.goals.items() if share
         }
         self.due = None if plan.within is None else start + plan.within
-        self.held = -1
-        self.exact = True
+        self.held = -1  # the index of the goal that holds as a state, if one does
+        self.exact = True  # whether all that was pruned is negligible
 
     def goals(self, plan: Plan) -> dict[str, float]:
         """All are 0 if the events fit no goal."""
@@ -75,7 +77,7 @@ class Attempts(IndependentFilter[Attempt]):
     def __init__(self, plan: Plan) -> None:
         super().__init__()
         self.plan = plan
-        self._starts = lru_cache(None)(self._expanded)
+        self._starts = cache(self._expanded)
 
     def timing(self, block: int) -> Callable[[int], int]:
         return lambda time: time
@@ -110,11 +112,8 @@ class Attempts(IndependentFilter[Attempt]):
         noise = plan.noise * len(patterns) / len(plan.patterns)
         for (goal, stack), one in attempt.readings.items():
             if noise:
-                _add(
-                    readings,
-                    (goal, stack),
-                    Reading(one.chance * noise, one.best * noise, one.words, one.closings),
-                )
+                as_noise = Reading(one.chance * noise, one.best * noise, one.words, one.closings)
+                _add(readings, (goal, stack), as_noise)
             starts, dropped = self._starts(stack[0]) if stack else ({}, 0.0)
             lost += one.chance * dropped
             for (top, *rest), start in starts.items():

@@ -9,8 +9,9 @@ The words of this package:
 - A *measure* is a quantity, such as the time between two steps, on which a literal could set limits.
 
 `learner` makes one whole run. It writes a draft (`drafts`) as a rule (`writing`) and runs it (`trials`). The events
-around its recognitions (`samples`) suggest changes (`refinements`, `windows`, `loosening`), and `search` chooses
-among them. `finishing` adapts the rule to keys that it has not seen, by how much keys differ (`variety`).
+around its recognitions (`samples`) suggest changes (`refinements`, `loosening`), each with the best
+limits on its measure (`measures`, `rounding`). `search` chooses among them by their `evidence`.
+`finishing` adapts the rule to keys that it has not seen, by how much keys differ (`variety`).
 Where events carry measurements (`signals`), `alarms` also offers limits with `for` and `until`.
 
 What must stay true:
@@ -85,7 +86,7 @@ def learn(
     stream = Stream.of(events, UNITS[time_unit], **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, states)
     keyed = inputs.keyed(stream, given.key, given.notes)
-    given.fit(keyed)
+    given.narrow(keyed)
     names = frozenset([*existing, *(concept.name for concept in given.labels)])
     ignored = frozenset([*inputs.ignored(keyed, ignore, given.notes), *given.giveaways(keyed)])
     setting = Setting(stream.decoder, given.key, names, ignored, _duration(within, time_unit))

@@ -11,10 +11,9 @@ import numpy as np
 
 from chronicle.events.time import DURATIONS
 from chronicle.learn import quoting
-from chronicle.learn.columns import Reals
+from chronicle.learn.columns import Integers, Reals
 from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Episode
-from chronicle.learn.scoring import united
 from chronicle.learn.signals import Intervals, Signal, Timeline, signals_of
 from chronicle.learn.writing import Style, attribute_text
 
@@ -40,7 +39,7 @@ class Limit:
 
 @dataclass(frozen=True)
 class Clause:
-    """All of its limits, or `either`, for a duration."""
+    """Holds once all its limits, or with `either` any of them, have held for the duration."""
 
     limits: tuple[Limit, ...]
     duration: int = 0
@@ -68,23 +67,16 @@ class Alarm:
 def learn_alarm(history: EventHistory, episodes: list[Episode], by_time: bool) -> Alarm | None:
     """The alarm that holds when the episodes do, if `by_time`; or else the one that starts in them."""
     timeline = Timeline(history)
-    signals = signals_of(history, timeline)
-    known = [one for one in episodes if one.key in history.key_codes]
-    return AlarmSearch(history, timeline, signals, known, by_time).best() if signals and known else None
+    signals, spans = signals_of(history, timeline), history.spans(episodes)
+    return AlarmSearch(history, timeline, signals, spans, by_time).best() if signals and spans.size else None
 
 
 class AlarmSearch:
     def __init__(
-        self,
-        history: EventHistory,
-        timeline: Timeline,
-        signals: list[Signal],
-        episodes: list[Episode],
-        by_time: bool,
+        self, history: EventHistory, timeline: Timeline, signals: list[Signal], spans: Integers, by_time: bool
     ) -> None:
         self.timeline, self.by_time = timeline, by_time
-        spans = [(history.key_codes[key], *span) for key, own in united(episodes).items() for span in own]
-        keys, starts, ends = np.array(sorted(spans), dtype=np.int64).T
+        keys, starts, ends = spans
         self.starts, self.ends = timeline.place(keys, starts), timeline.place(keys, ends)
         # The labelled time so far, at each start and end.
         self._edges = np.column_stack([self.starts, self.ends]).ravel()
@@ -131,7 +123,8 @@ class AlarmSearch:
         yield from (replace(clause, duration=duration) for duration in self.durations)
         for at, limit in enumerate(clause.limits):
             before, after = clause.limits[:at], clause.limits[at + 1 :]
-            yield from [replace(clause, limits=before + after)] * (len(clause.limits) > 1)
+            if before or after:
+                yield replace(clause, limits=before + after)
             for threshold in limit.signal.near(limit.threshold):
                 limits = (*before, replace(limit, threshold=threshold), *after)
                 yield from (
@@ -152,8 +145,11 @@ class AlarmSearch:
                     yield Alarm(Clause(stricter, 0, alarm.start.either), Clause(back))
 
     def _joined(self, alarm: Alarm) -> Iterator[Alarm]:
+        """With a second limit."""
         (first, *more), duration = alarm.start.limits, alarm.start.duration
-        for limit in () if more else self.limits:
+        if more:
+            return
+        for limit in self.limits:
             if (limit.signal, limit.above) != (first.signal, first.above):
                 yield from (
                     replace(alarm, start=Clause((first, limit), duration, either)) for either in (False, True)
@@ -198,7 +194,7 @@ class AlarmSearch:
 
 
 def _durations(history: EventHistory, length: int) -> list[int]:
-    """Round ones, from about one gap between events to some episodes' length."""
+    """Round durations from the usual gap between events, up to 100 such gaps or twice an episode's `length`."""
     style, gaps = history.style, np.diff(history.times)[np.diff(history.keys) == 0]
     shortest = int(np.median(gaps[gaps > 0])) if gaps.any() else style.unit
     sizes = [DURATIONS[name] for name in ("ms", "s", "min", "h", "d")]

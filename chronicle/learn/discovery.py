@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from chronicle.learn import refinements
 from chronicle.learn.columns import Integers, Mask
 from chronicle.learn.drafts import Draft, DraftStep, Gap
+from chronicle.learn.evidence import Groups, Stakes
 from chronicle.learn.history import EventHistory
 from chronicle.learn.samples import Sample
 from chronicle.learn.search import ShowProgress
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.windows import Groups, Stakes
 from chronicle.learn.writing import chronicle_text
 
 MOST_EVENTS = 10
@@ -56,11 +56,8 @@ class Discovery:
             while len(found) < max(30, 3 * most) and (trial := self._grown(Draft((DraftStep(symbol),)))):
                 self.explained[trial.rows.ravel()] = True
                 whole = self.goal.trial(replace(trial.draft, delay=None)) or trial
-                found.append(
-                    Frequent(
-                        self._in_order(whole), len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys))
-                    )
-                )
+                occurrences, keys = len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys))
+                found.append(Frequent(self._in_order(whole), occurrences, keys))
         return sorted(found, key=lambda one: -one.occurrences * (len(one.draft.steps) - 1))[:most]
 
     def _in_order(self, trial: Trial) -> Draft:
@@ -75,8 +72,9 @@ class Discovery:
         ]
         return replace(draft, steps=tuple(steps), literals=tuple(gaps))
 
-    def _fresh(self, trial: Trial | None) -> Integers:
-        return np.arange(0) if trial is None else np.unique(trial.rows[~self.explained[trial.rows[:, 0]], 0])
+    def _fresh(self, trial: Trial) -> Integers:
+        """The rows of its first events that no earlier chronicle explains."""
+        return np.unique(trial.rows[~self.explained[trial.rows[:, 0]], 0])
 
     def _grown(self, draft: Draft) -> Trial | None:
         trial = self.goal.trial(draft)
@@ -88,7 +86,7 @@ class Discovery:
 
     def _longer(self, trial: Trial) -> Trial | None:
         sample, count = self._with_decoys(trial), len(self._fresh(trial))
-        least = max(self.support, _KEPT * count * (len(trial.draft.steps) > 1))
+        least = max(self.support, _KEPT * count) if len(trial.draft.steps) > 1 else self.support
         measures = [
             refinements.event(sample, one, point, nearest=2)
             for one in sample.symbols
@@ -112,9 +110,8 @@ class Discovery:
         firsts, members = np.unique(rows[:, 0], return_inverse=True)
         count, keys = len(firsts), history.keys[firsts]
         opening, closing = (history.times[np.searchsorted(history.keys, keys + end) - end] for end in (0, 1))
-        margin = (
-            np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
-        )  # a short key is not all there is
+        # In a short key every time is near the events, so its decoys may also fall outside it.
+        margin = np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
         moves = self.rng.integers(opening - margin, closing + margin + 1) - history.times[firsts]
         return Sample(
             history,
@@ -123,8 +120,7 @@ class Discovery:
             np.concatenate([members, members + count]),
             Groups(count, 2 * count, 1, 1, Stakes(count, count)),
             self.goal.reach,
-            np.full(2 * len(rows), np.iinfo(np.int64).max),
-            np.concatenate([0 * members, moves[members]]),
+            shift=np.concatenate([0 * members, moves[members]]),
         )
 
 

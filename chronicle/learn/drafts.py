@@ -94,10 +94,13 @@ class Draft(_Part, frozen=True):
     written: UserRule | None = None
 
     @property
+    def written_steps(self) -> int:
+        """How many of the steps are the events of the user's rule."""
+        return len(self.written.points) if self.written else 0
+
+    @property
     def size(self) -> float:
-        """How complex the draft is, roughly in literals. A step costs one literal: the gap that ties it to the
-        others.
-        """
+        """How complex the draft is, roughly in literals. A step costs one: the gap that ties it to the others."""
         extras = sum(0.15 * (step.origin is not None) + 0.1 * bool(step.symbol.field) for step in self.steps)
         lists = sum(0.3 * (len(one.values) - 1) for one in self.literals if isinstance(one, Among))
         counts = [one for one in self.literals if isinstance(one, EventCount)]
@@ -120,6 +123,9 @@ class Draft(_Part, frozen=True):
 
     def without(self, literal: Literal) -> Draft:
         return replace(self, literals=tuple(one for one in self.literals if one != literal))
+
+    def with_step(self, index: int, step: DraftStep) -> Draft:
+        return replace(self, steps=(*self.steps[:index], step, *self.steps[index + 1 :]))
 
     def without_step(self, index: int) -> Draft:
         def moved(step: int) -> int:
@@ -157,3 +163,20 @@ def subject(literal: Literal) -> tuple[object, ...]:
         window = (bool(literal.before), bool(literal.beyond), literal.before and literal.most is None)
         return literal.symbol, literal.first, literal.last, window
     return type(literal), literal.step, literal.field
+
+
+def widened(one: Literal, other: Literal) -> Literal:
+    """`one`, widened so that it also holds wherever `other`, a literal on the same subject, does."""
+    if isinstance(one, Gap) and isinstance(other, Gap) and one.later != other.later:
+        other = other.reversed()
+    if isinstance(one, (Gap, Within)) and isinstance(other, (Gap, Within)):
+        low = None if one.low is None or other.low is None else min(one.low, other.low)
+        high = None if one.high is None or other.high is None else max(one.high, other.high)
+        return replace(one, low=low, high=high)
+    if isinstance(one, Among) and isinstance(other, Among) and not other.negated:
+        values = set(one.values) - set(other.values) if one.negated else {*one.values, *other.values}
+        return replace(one, values=tuple(sorted(values, key=str)))
+    if isinstance(one, EventCount) and isinstance(other, EventCount) and one.first != one.last:
+        most = None if one.most is None or other.most is None else max(one.most, other.most)
+        return replace(one, least=min(one.least, other.least), most=most)
+    return one

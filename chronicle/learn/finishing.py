@@ -8,9 +8,9 @@ from msgspec.structs import replace
 from chronicle.learn.drafts import ANY, Draft, EventCount, Gap
 from chronicle.learn.loosening import simplifications
 from chronicle.learn.refinements import counts_between
+from chronicle.learn.rounding import roundest
 from chronicle.learn.samples import sample_of
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.windows import roundest
 
 _MOST_INTRUDERS = 20
 
@@ -29,7 +29,7 @@ def simplified(trial: Trial, goal: Goal, suffices: Callable[[Trial, Trial], bool
             simpler = goal.trial(draft)
             if (
                 simpler
-                and simpler.tally[0]
+                and simpler.tally.found
                 and not _leans_on_time(simpler, trial, goal)
                 and suffices(simpler, trial)
             ):
@@ -50,7 +50,10 @@ def _leans_on_time(new: Trial, old: Trial, goal: Goal) -> bool:
     lost = [one for one in old.draft.literals if one not in new.draft.literals]
     spacing = any(isinstance(one, EventCount) and one.symbol == ANY and one.least == one.most for one in lost)
     return (
-        goal.keys_differ and spacing and new.draft.steps == old.draft.steps and new.tally[0] <= old.tally[0]
+        goal.keys_differ
+        and spacing
+        and new.draft.steps == old.draft.steps
+        and new.tally.found <= old.tally.found
     )
 
 
@@ -59,8 +62,12 @@ def pruned(trial: Trial, goal: Goal) -> Trial:
     floor = goal.score(trial).f1 * (1 - goal.doubt / 2)
 
     def suffices(new: Trial, old: Trial) -> bool:
-        same_story = new.draft.steps == old.draft.steps and new.tally[0] == old.tally[0]
-        harmless = same_story and _absences(new.draft) < _absences(old.draft) and new.tally[1] > old.tally[1]
+        same_story = new.draft.steps == old.draft.steps and new.tally.found == old.tally.found
+        harmless = (
+            same_story
+            and _absences(new.draft) < _absences(old.draft)
+            and new.tally.mistakes > old.tally.mistakes
+        )
         return goal.score(new).f1 >= floor and not harmless
 
     return simplified(trial, goal, suffices)
@@ -99,7 +106,7 @@ def guarded(trial: Trial, goal: Goal) -> Trial:
     sample, sizes = sample_of(trial, goal), np.bincount(history.keys)
     ends, episodes = (sample.ends[0], sample.ends[-1]), sample.groups.episodes
     intruders, novelties = {}, 0
-    for symbol in [one for one in history.symbols if not one.field]:
+    for symbol in history.type_symbols:
         counts = np.bincount(history.track(symbol).keys, minlength=len(sizes))
         inside = counts_between(sample, symbol, *ends) > 0
         needing = episodes - len(np.unique(sample.members[sample.right & ~inside]))
@@ -125,7 +132,7 @@ def paced(trial: Trial, goal: Goal) -> Trial:
         return trial
 
     def limit(length: float) -> Gap:
-        rounded = roundest(0.9 * length, 1.15 * length, sample.time_steps)
+        rounded = roundest(0.9 * length, 1.15 * length, sample.time_increments)
         return Gap(sample.ends[0], sample.ends[-1], 1, round(rounded))
 
     least, expected = 1.2 * float(lengths.max()), goal.history.variety.longest(lengths, keys)

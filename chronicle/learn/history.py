@@ -16,8 +16,9 @@ from chronicle.events.fields import START_FIELDS
 from chronicle.events.time import UNITS
 from chronicle.learn.columns import MOST_FIELDS, Column, Integers, column_of
 from chronicle.learn.drafts import ANY, Symbol
-from chronicle.learn.labels import Key
+from chronicle.learn.labels import Episode, Key
 from chronicle.learn.quoting import can_quote
+from chronicle.learn.scoring import united
 from chronicle.learn.variety import Variety, variety_of
 from chronicle.learn.writing import Style
 from chronicle.loading import compile
@@ -74,6 +75,12 @@ class EventHistory:
         ranks = np.searchsorted(self._instants, times) + np.searchsorted(self._instants, times, "right")
         return keys * (2 * len(self._instants) + 1) + ranks
 
+    def spans(self, episodes: Sequence[Episode]) -> Integers:
+        """The stretches that episodes of its keys cover, in order: a row of keys, one of starts and one of ends."""
+        codes = self.key_codes
+        spans = [(codes[key], *span) for key, own in united(episodes).items() if key in codes for span in own]
+        return np.array(sorted(spans), dtype=np.int64).reshape(-1, 3).T
+
     @cached_property
     def style(self) -> Style:
         setting, arities = self.setting, dict[str | None, int]()
@@ -115,6 +122,10 @@ class EventHistory:
         return {type: np.array(own) for type, own in rows.items() if can_quote(type)}
 
     @cached_property
+    def type_symbols(self) -> list[Symbol]:
+        return [Symbol(type) for type, rows in self._types.items() if len(rows) > 1]
+
+    @cached_property
     def variety(self) -> Variety:
         types = np.zeros_like(self.keys)
         for code, rows in enumerate(self._types.values(), 1):
@@ -124,7 +135,7 @@ class EventHistory:
     @cached_property
     def symbols(self) -> list[Symbol]:
         """Each type, and each value that splits a type in a way of its own."""
-        symbols = [Symbol(type) for type, rows in self._types.items() if len(rows) > 1]
+        symbols = list(self.type_symbols)
         for type, rows in self._types.items():
             seen = {rows.tobytes()}
             for field, column in self.columns.items():
@@ -141,14 +152,14 @@ class EventHistory:
             rows = np.arange(len(self.events)) if symbol == ANY else self._types.get(symbol.type or "", none)
             if symbol.field:
                 column = self.columns.get(symbol.field)
-                codes = [
-                    at for at, value in enumerate(column.values if column else []) if value == symbol.value
-                ]
-                rows = rows[np.isin(column.codes[rows], codes)] if column else none
+                if column and symbol.value in column.values:
+                    rows = rows[column.codes[rows] == column.values.index(symbol.value)]
+                else:
+                    rows = none
             self._tracks[symbol] = KeyTrack(self, rows)
         return self._tracks[symbol]
 
-    def span_of(self, count: int) -> int:
+    def duration_of(self, count: int) -> int:
         """How long `count` events of one key usually take, or all of them where it has fewer."""
         firsts = np.searchsorted(self.keys, self.keys)
         spans = self.times - self.times[np.maximum(firsts, np.arange(len(self.keys)) - count)]

@@ -13,14 +13,7 @@ from chronicle.events.event import Event
 from chronicle.events.fields import matching_name, path_of
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.holdout import Keyed
-from chronicle.learn.labels import (
-    Episode,
-    Key,
-    LabelFile,
-    Labels,
-    key_fields,
-    marked,
-)
+from chronicle.learn.labels import Episode, Key, LabelFile, Labels, key_fields, key_reader, marked
 from chronicle.learn.quoting import text
 
 if TYPE_CHECKING:
@@ -73,8 +66,8 @@ def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
     """The events that have the key."""
     if not stream.count:
         raise EventError("there are no events to learn from")
-    readers = [NameReader(name) for name in key]
-    pairs = [(tuple([reader.read(event) for reader in readers]), event) for event in stream.events()]
+    key_of = key_reader(key)
+    pairs = [(key_of(event), event) for event in stream.events()]
     if not (kept := [pair for pair in pairs if None not in pair[0]]):
         fields = _shown(_fields(stream.events())[:12])
         raise EventError(f"no event has the key {_shown(key)}; the fields are {fields}")
@@ -111,8 +104,11 @@ class Labelled:
             self.keys = file.keys(self.key)
             held = {state.name for state in rules.states} if rules else set()
             self.labels = file.read(self.key, stream.decoder, states, held)
-        names = rules.names if rules else []
-        for name in sorted({one.name for one in self.labels} - set(names)) if rules else ():
+        if rules:
+            self._note_unknown(rules.names)
+
+    def _note_unknown(self, names: list[str]) -> None:
+        for name in sorted({one.name for one in self.labels} - set(names)):
             fix = did_you_mean(name, names, f"the rules are {_shown(names[:12])}")
             self.notes.append(f"no rule is named {quoted(name)}; {fix}")
 
@@ -131,7 +127,7 @@ class Labelled:
             self.notes.append(f"the key is {', '.join(shared)}; --key names another")
         return shared
 
-    def fit(self, events: Keyed) -> None:
+    def narrow(self, events: Keyed) -> None:
         """Keep the episodes that the events could explain."""
         for concept in [one for one in self.labels if self.keys[one.name] != self.key]:
             self.notes.append(f"the labels of {quoted(concept.name)} lack the key, and were left out")
@@ -149,7 +145,7 @@ class Labelled:
             raise EventError(f"no label has the key of an event: labels have {example}, and events {known}")
         self._note_strays(episodes, keys, first, last, "left out")
         for concept, own in self.labels.items():
-            text(concept.name)
+            text(concept.name)  # raises if no rule can have this name
             own[:] = [one for one in own if one.key in keys and one.end >= first and one.start <= last]
         if not any(self.labels.values()):
             raise EventError(
@@ -159,13 +155,13 @@ class Labelled:
     def check(self, stream: Stream) -> None:
         """Note the episodes that no rule could find in these events."""
         for key in dict.fromkeys(self.keys[concept.name] for concept in self.labels):
-            episodes, readers = self._episodes(key), [NameReader(name) for name in key]
+            episodes, key_of = self._episodes(key), key_reader(key)
             keys = {one.key for one in episodes}
             # The key may be a variable of the rules, which is no field of the events.
             unmet = set(keys) if set(key) <= set(_fields(stream.events())) else set()
             events = iter(stream.events())
             while unmet and (event := next(events, None)):
-                unmet.discard(tuple([reader.read(event) for reader in readers]))
+                unmet.discard(key_of(event))
             self._note_strays(episodes, keys - unmet, stream.earliest, stream.latest, "counted")
 
     def _episodes(self, key: tuple[str, ...]) -> list[Episode]:

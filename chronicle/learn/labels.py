@@ -1,7 +1,7 @@
 """Labelled episodes: when a chronicle happened, or when a state held, and for which key."""
 
 import os
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -43,6 +43,12 @@ class Concept:
 
 
 Labels = dict[Concept, list[Episode]]
+
+
+def key_reader(fields: Sequence[str]) -> Callable[[Event], Key]:
+    """Reads an event's key. It has None for each field that the event lacks."""
+    readers = [NameReader(field) for field in fields]
+    return lambda event: tuple([reader.read(event) for reader in readers])
 
 
 def key_fields(rule: m.Rule) -> list[str | None]:
@@ -100,10 +106,8 @@ class LabelFile:
         """The rows are of states if `states` or their column says so, or else where their name is in `held`."""
         states = states or self.naming != matching_name("chronicle", self.columns)
         keys = {name: [self._column(field) for field in own] for name, own in self.keys(key).items()}
-        start, end = (
-            self._column("start"),
-            matching_name("end", self.columns) if states else self._column("end"),
-        )
+        start = self._column("start")
+        end = matching_name("end", self.columns) if states else self._column("end")
         value = None if "value" in key else matching_name("value", self.columns)
         labels: dict[Concept, dict[Episode, None]] = {}
         for number, row in enumerate(self.rows, 1):
@@ -117,9 +121,8 @@ class LabelFile:
             except EventError as error:
                 raise EventError(f"{self.name}: label {number}: {error}") from None
             concept = Concept(name, (TRUE if had is None else had) if lasting else None)
-            labels.setdefault(concept, {})[
-                Episode(tuple(canonical(row[one]) for one in keys[name]), *times)
-            ] = None
+            episode = Episode(tuple(canonical(row[one]) for one in keys[name]), *times)
+            labels.setdefault(concept, {})[episode] = None
         return {concept: list(episodes) for concept, episodes in labels.items()}
 
     def _column(self, name: str) -> str:
@@ -144,11 +147,11 @@ def _times(start: object, end: object, decoder: Decoder, lasting: bool) -> tuple
 
 def marked(events: Iterable[Event], field: str, key: Sequence[str]) -> Labels:
     """Labels from a field of the events, which names the chronicle that each one completes."""
-    naming, keying = NameReader(field), [NameReader(one) for one in key]
+    naming, key_of = NameReader(field), key_reader(key)
     labels: dict[Concept, dict[Episode, None]] = {}
     for event in events:
         if name := type_name(naming.read(event)):
-            episode = Episode(tuple(reader.read(event) for reader in keying), event.time, event.time)
+            episode = Episode(key_of(event), event.time, event.time)
             labels.setdefault(Concept(name), {})[episode] = None
     if not labels:
         raise EventError(f"no event has a value in the field {quoted(field)}")

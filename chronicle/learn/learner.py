@@ -16,7 +16,7 @@ from chronicle.learn.revision import revised, summary_of
 from chronicle.learn.rulefile import FileEntry, LearntFile
 from chronicle.learn.scoring import Score, Scorer
 from chronicle.learn.search import ShowProgress, cover
-from chronicle.learn.states import ALARM_BONUS, GOOD, fit_of, learn_state
+from chronicle.learn.states import ALARM_BONUS, SUFFICIENT, fit_of, learn_state
 from chronicle.learn.trials import Goal, Trial
 from chronicle.learn.writing import chronicle_text, formula_text, onset_text
 
@@ -64,7 +64,7 @@ class Learner:
         goal.context = self.file.context(name) if self.file.named(name) else ""
         known = [trial for entry in self.file.named(name) if (trial := self._revise(entry, goal, progress))]
         alarm, fit = ([], 0.0) if self.file.named(name) else self._alarm(name, history, episodes)
-        trials = cover(goal, known, progress) if fit < GOOD else []
+        trials = cover(goal, known, progress) if fit < SUFFICIENT else []
         if alarm and fit >= goal.score(*trials).f1:
             trials = []
             for entry in alarm:

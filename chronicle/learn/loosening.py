@@ -6,31 +6,38 @@ import numpy as np
 from msgspec.structs import replace
 
 from chronicle.learn import refinements
-from chronicle.learn.drafts import ANY, Among, Draft, EventCount, Gap, Literal, Point, Within, points_of
+from chronicle.learn.drafts import (
+    ANY,
+    Among,
+    Draft,
+    EventCount,
+    Gap,
+    Literal,
+    Point,
+    Symbol,
+    Within,
+    points_of,
+)
+from chronicle.learn.evidence import Stakes
+from chronicle.learn.measures import Measure
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import Goal
-from chronicle.learn.windows import Measure, Stakes
 
 
 def simplifications(sample: Sample) -> Iterator[Draft]:
     draft = sample.draft
     yield from (draft.without(one) for one in draft.literals if not _ties(draft, one))
-    for index in reversed(range(len(draft.written.points) if draft.written else 1, len(draft.steps))):
+    for index in reversed(range(max(1, draft.written_steps), len(draft.steps))):
         step = draft.steps[index]
         followers = [at for at, other in enumerate(draft.steps) if other.origin == index]
         if not followers:
             yield _bridged(sample, index).without_step(index)
         elif step.origin is not None and [draft.steps[at].forward for at in followers] == [step.forward]:
             yield _skipping(sample, index, step.origin, followers[0])
-        plainer = (
-            [replace(step, origin=None, forward=False)]
-            if step.origin is not None and not draft.is_spaced(index)
-            else []
-        )
-        for other in plainer + (
-            [replace(step, symbol=replace(step.symbol, field=None, value=None))] if step.symbol.field else []
-        ):
-            yield replace(draft, steps=(*draft.steps[:index], other, *draft.steps[index + 1 :]))
+        if step.origin is not None and not draft.is_spaced(index):
+            yield draft.with_step(index, replace(step, origin=None, forward=False))
+        if step.symbol.field:
+            yield draft.with_step(index, replace(step, symbol=Symbol(step.symbol.type)))
 
 
 def _bridged(sample: Sample, index: int) -> Draft:
@@ -49,19 +56,15 @@ def _bridged(sample: Sample, index: int) -> Draft:
 def _skipping(sample: Sample, index: int, origin: int, follower: int) -> Draft:
     """The draft without one step of a chain of neighbours. The follower is then counted from the origin."""
     draft = _bridged(sample, index)
-    steps = [replace(step, origin=origin) if at == follower else step for at, step in enumerate(draft.steps)]
+    draft = draft.with_step(follower, replace(draft.steps[follower], origin=origin))
     first, last = sorted([(origin, False), (follower, False)], key=sample.offset)
     usual = int(np.median(refinements.counts_between(sample, ANY, first, last)[sample.right]))
-    return (
-        replace(draft, steps=tuple(steps))
-        .adding(EventCount(ANY, first, last, usual, usual))
-        .without_step(index)
-    )
+    return draft.adding(EventCount(ANY, first, last, usual, usual)).without_step(index)
 
 
 def _connected(draft: Draft) -> bool:
     """Whether gaps with both limits lead to every step."""
-    reached = set(range(len(draft.written.points) if draft.written else 1))
+    reached = set(range(max(1, draft.written_steps)))
     gaps = [one for one in draft.literals if isinstance(one, Gap) and None not in (one.low, one.high)]
     for _ in draft.steps:
         reached.update(
@@ -83,13 +86,13 @@ def refitted(draft: Draft, literal: Literal, goal: Goal, stakes: Stakes) -> Draf
         room = max(literal.high - literal.low, abs(literal.high) // 2, abs(literal.low) // 2)
         loose = loose.adding(replace(literal, low=literal.low - room, high=literal.high + room))
     trial = goal.trial(loose)
-    if trial is None or not trial.tally[0]:
+    if trial is None or not trial.tally.found:
         return None
-    measure = _measure(sample_of(trial, goal, stakes), literal, tying)
+    measure = _measure_of(sample_of(trial, goal, stakes), literal, tying)
     return measure.fitted() if measure else None
 
 
-def _measure(sample: Sample, literal: Literal, tying: bool) -> Measure | None:
+def _measure_of(sample: Sample, literal: Literal, tying: bool) -> Measure | None:
     match literal:
         case Gap():
             return refinements.gap(sample, literal.earlier, literal.later, tying)

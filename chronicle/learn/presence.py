@@ -7,10 +7,9 @@ from chronicle.batch.hints import input_slots
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.engine import FieldReader
-from chronicle.engine.inspect import NameReader
 from chronicle.events.event import Event, types_of
 from chronicle.events.values import canonical
-from chronicle.learn.labels import Key
+from chronicle.learn.labels import Key, key_reader
 from chronicle.learn.scoring import key_places
 
 Places = tuple[int, ...]  # some of a key's fields
@@ -22,9 +21,9 @@ class Presence:
     def __init__(self, events: Iterable[Event], key: Sequence[str], state: m.State, rules: Rules) -> None:
         self._whole = tuple(range(len(key)))
         self._times: defaultdict[Places, dict[Key, int]] = defaultdict(dict)
-        named, by_type = [NameReader(name) for name in key], _readers(key, state, rules)
+        key_of, by_type = key_reader(key), _readers(key, state, rules)
         for event in events:
-            self._times[self._whole][tuple([reader.read(event) for reader in named])] = event.time
+            self._times[self._whole][key_of(event)] = event.time
             for places, readers in (one for type in types_of(event.type) for one in by_type.get(type, ())):
                 self._times[places][tuple([canonical(one.read(event)) for one in readers])] = event.time
 

@@ -21,8 +21,9 @@ from chronicle.learn.drafts import (
     Symbol,
     Within,
 )
+from chronicle.learn.measures import Bound, Measure, unlimited
+from chronicle.learn.rounding import DECIMAL, WHOLE, padded, roundest
 from chronicle.learn.samples import Sample
-from chronicle.learn.windows import DECIMAL, WHOLE, Limit, Measure, roundest, unlimited
 
 _NEAREST = 6  # events of a symbol on each side of a point
 
@@ -31,24 +32,21 @@ def _as_seen(low: float, high: float) -> tuple[float, float]:
     return low, high
 
 
-def _measure(sample: Sample, values: Reals, build: Any, steps: list[float], **options: Any) -> Measure:
+def _measure(sample: Sample, values: Reals, build: Any, increments: list[float], **options: Any) -> Measure:
     known = ~np.isnan(values)
     members = np.broadcast_to(sample.members, values.shape)[known]
-    return Measure(values[known], members, sample.groups, build, steps, **options)
+    return Measure(values[known], members, sample.groups, build, increments, **options)
 
 
-def _whole(limit: Limit) -> int | None:
+def _whole(limit: Bound) -> int | None:
     return None if limit is None else round(limit)
 
 
-def _window(sample: Sample, earlier: Point, later: Point, low: Limit, high: Limit) -> Gap:
+def _gap(sample: Sample, earlier: Point, later: Point, low: Bound, high: Bound) -> Gap:
     """Unless two events come together, their gap gets some room: no clock repeats it exactly."""
     if low and high and round(low) == round(high):
-        room, steps = abs(low) / 10, sample.time_steps
-        low, high = (
-            -roundest(room - low, 2 * room - low, steps),
-            roundest(high + room, high + 2 * room, steps),
-        )
+        room = abs(low) / 10
+        low, high = padded(low, high, room, 2 * room, sample.time_increments)
     return Gap(earlier, later, _whole(low), _whole(high))
 
 
@@ -58,28 +56,29 @@ def finite(sample: Sample, slack: float = 1.25) -> Callable[[float, float], tupl
     def side(tight: float) -> float:
         if tight <= 0:
             return -float(tight < 0)
-        return roundest(slack * tight, 1.6 * slack * tight, sample.time_steps)
+        return roundest(slack * tight, 1.6 * slack * tight, sample.time_increments)
 
     return lambda low, high: (-side(-low), side(high))
 
 
 def gap(sample: Sample, earlier: Point, later: Point, tying: bool = False) -> Measure:
-    def build(low: Limit, high: Limit) -> Draft:
+    """A `tying` gap is all that ties a step to the others, so it must have both limits."""
+
+    def build(low: Bound, high: Bound) -> Draft:
         for old in sample.draft.literals if not tying else ():
             if isinstance(old, Gap) and {old.earlier, old.later} == {earlier, later}:
                 was = old if old.later == later else old.reversed()
                 low, high = was.low if low is None else low, was.high if high is None else high
-        return sample.draft.adding(_window(sample, earlier, later, low, high))
+        return sample.draft.adding(_gap(sample, earlier, later, low, high))
 
     values = (sample.time(later) - sample.time(earlier)).astype(np.float64)
-    return _measure(
-        sample, values, build, sample.time_steps, timed=True, **({"loosest": finite(sample)} if tying else {})
-    )
+    loosest = finite(sample) if tying else unlimited
+    return _measure(sample, values, build, sample.time_increments, timed=True, loosest=loosest)
 
 
-def _tied(sample: Sample, step: DraftStep, point: Point, low: Limit, high: Limit) -> Draft:
+def _tied(sample: Sample, step: DraftStep, point: Point, low: Bound, high: Bound) -> Draft:
     added = (len(sample.draft.steps), False)
-    return sample.draft.adding(_window(sample, point, added, low, high), step=step)
+    return sample.draft.adding(_gap(sample, point, added, low, high), step=step)
 
 
 def event(sample: Sample, symbol: Symbol, point: Point, nearest: int = _NEAREST) -> Measure:
@@ -90,7 +89,9 @@ def event(sample: Sample, symbol: Symbol, point: Point, nearest: int = _NEAREST)
     delays, rows = sample.delays(symbol, point, last_before + np.arange(1 - nearest, 1 + nearest)[:, None])
     values = np.where(sample.is_free(rows), delays, np.nan)
     size = 1 + 0.1 * bool(symbol.field) + 0.05 * point[1]
-    return _measure(sample, values, build, sample.time_steps, size=size, loosest=finite(sample), timed=True)
+    return _measure(
+        sample, values, build, sample.time_increments, size=size, loosest=finite(sample), timed=True
+    )
 
 
 def neighbour(
@@ -105,10 +106,10 @@ def neighbour(
     size, added = 1.15 + 0.1 * bool(symbol.field), (len(sample.draft.steps), False)
     others = np.where(np.isnan(delays), np.nan, np.abs(rows - sample.rows[:, point[0]]) - 1.0)
 
-    def timed(low: Limit, high: Limit) -> Draft:
+    def timed(low: Bound, high: Bound) -> Draft:
         return _tied(sample, step, point, low, high)
 
-    def spaced(least: Limit, most: Limit) -> Draft:
+    def spaced(least: Bound, most: Bound) -> Draft:
         fitting: Mask = seen & (others >= (least or 0)) & (others <= (np.inf if most is None else most))
         ends = (point, added) if forward else (added, point)
         limits = finite(sample, 2)(delays[fitting].min(), delays[fitting].max())
@@ -118,7 +119,7 @@ def neighbour(
         yield _measure(sample, others, spaced, WHOLE, size=size + 0.3, loosest=_as_seen)
     else:
         yield _measure(
-            sample, delays, timed, sample.time_steps, size=size, loosest=finite(sample), timed=True
+            sample, delays, timed, sample.time_increments, size=size, loosest=finite(sample), timed=True
         )
 
 
@@ -133,7 +134,7 @@ def varies(sample: Sample, symbol: Symbol, first: Point, last: Point) -> bool:
 
 
 def between(sample: Sample, symbol: Symbol, first: Point, last: Point) -> Measure:
-    def build(least: Limit, most: Limit) -> Draft:
+    def build(least: Bound, most: Bound) -> Draft:
         return sample.draft.adding(EventCount(symbol, first, last, _whole(least) or 0, _whole(most)))
 
     counts, loosest = counts_between(sample, symbol, first, last), _as_seen if symbol == ANY else unlimited
@@ -147,7 +148,7 @@ def absence(sample: Sample, symbol: Symbol, point: Point, forward: bool) -> Meas
 
     delays = sample.delays(symbol, point, sample.places(symbol, point)[forward])[0]
     quiet = np.nan_to_num(np.abs(delays) - 1, nan=sample.reach)
-    return _measure(sample, quiet, build, sample.time_steps, size=1.2, sides="<", eager=True)
+    return _measure(sample, quiet, build, sample.time_increments, size=1.2, sides="<", eager=True)
 
 
 def _burst(sample: Sample, symbol: Symbol, count: int) -> Reals:
@@ -155,13 +156,14 @@ def _burst(sample: Sample, symbol: Symbol, count: int) -> Reals:
 
 
 def reaches(sample: Sample, symbol: Symbol, count: int) -> bool:
+    """Whether most episodes have that many such events within reach before the first step."""
     return bool((~np.isnan(_burst(sample, symbol, count)[sample.right])).mean() > 0.5)
 
 
 def burst(sample: Sample, symbol: Symbol, count: int) -> Measure:
     """At least `count` such events shortly before the first step."""
 
-    def build(_: Limit, length: float) -> Draft:
+    def build(_: Bound, length: float) -> Draft:
         return sample.draft.adding(EventCount(symbol, ANCHOR, ANCHOR, count, None, before=round(length)))
 
     values = _burst(sample, symbol, count)
@@ -169,7 +171,7 @@ def burst(sample: Sample, symbol: Symbol, count: int) -> Measure:
         sample,
         values,
         build,
-        sample.time_steps,
+        sample.time_increments,
         size=1.3,
         sides=">",
         loosest=lambda _, high: finite(sample)(0, high),
@@ -183,7 +185,7 @@ def conditions(sample: Sample, step: int) -> Iterator[Measure]:
 
 
 def within(sample: Sample, step: int, field: str) -> Measure | None:
-    def build(low: Limit, high: Limit) -> Draft:
+    def build(low: Bound, high: Bound) -> Draft:
         for old in sample.draft.literals:
             if isinstance(old, Within) and (old.step, old.field) == (step, field):
                 low, high = old.low if low is None else low, old.high if high is None else high
@@ -212,7 +214,7 @@ def among(sample: Sample, step: int, field: str) -> Measure | None:
     ranks = np.full(size + 2, np.nan)
     ranks[ranked] = np.arange(len(ranked))
 
-    def build(_: Limit, last: float) -> Draft:
+    def build(_: Bound, last: float) -> Draft:
         kept, left = ranked[: round(last) + 1], ranked[round(last) + 1 :]
         negated = 0 < len(left) < len(kept) and not any(
             isinstance(one, Among) for one in sample.draft.literals

@@ -3,8 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from msgspec.structs import replace
-
 from chronicle.compiler import Rules
 from chronicle.compiler import model as m
 from chronicle.language import syntax as s
@@ -36,10 +34,8 @@ class LearntFile:
     def __init__(self, text: str = "") -> None:
         self.entries: list[FileEntry] = []
         self._summaries = summaries_in(text)
-        code, done = (
-            without_summaries(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")),
-            0,
-        )
+        code = without_summaries(text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n"))
+        done = 0
         for node in parse(code, "", Findings()):
             name = node.head.name if isinstance(node, (s.Chronicle, s.State)) else None
             preface = code[done : node.place.start]
@@ -64,21 +60,15 @@ class LearntFile:
 
     def add(self, entry: FileEntry) -> None:
         """After the others of its name."""
-        last = (
-            self.entries.index(own[-1])
-            if entry.name and (own := self.named(entry.name))
-            else len(self.entries)
-        )
-        self.entries.insert(last + 1, entry)
+        others = self.named(entry.name) if entry.name else []
+        self.entries.insert(self.entries.index(others[-1]) + 1 if others else len(self.entries), entry)
 
-    def context(self, name: str | None) -> str:
+    def context(self, name: str) -> str:
         """The text of the declarations that a rule of this name may read."""
-        return "\n".join(entry.text for entry in self.entries if entry.name != name or name is None)
+        return "\n".join(entry.text for entry in self.entries if entry.name != name)
 
     def summary_for(self, entry: FileEntry, rules: Rules, style: Style) -> Summary | None:
-        """The entry's stored summary. If someone has edited the rule since, a new one that keeps the text as
-        written.
-        """
+        """The entry's stored summary; or, if someone has edited the rule since, a new one that keeps its text."""
         for summary in self._summaries:
             try:
                 if chronicle_text(summary.name, summary.draft, style).split() == entry.text.split():
@@ -101,4 +91,4 @@ def _as_written(text: str, rule: m.Chronicle, style: Style) -> Draft | None:
         return None
     steps = tuple(DraftStep(Symbol(event.pattern.sides[0].type)) for event in rule.events)
     written = UserRule(text.removesuffix("}"), tuple(event.point for event in rule.events), tuple(key))
-    return replace(Draft(steps, written=written), delay=None)
+    return Draft(steps, delay=None, written=written)

@@ -8,9 +8,10 @@ import numpy as np
 from chronicle.events.time import LIMIT
 from chronicle.learn.columns import Integers, Mask, Reals
 from chronicle.learn.drafts import ANCHOR, Draft, Point, Symbol
+from chronicle.learn.evidence import Groups, Stakes
 from chronicle.learn.history import EventHistory
+from chronicle.learn.rounding import CLOCKWISE, WHOLE
 from chronicle.learn.trials import WRONG, Goal, Trial
-from chronicle.learn.windows import CLOCKWISE, WHOLE, Groups, Stakes
 
 MOST_EPISODES, MOST_MISTAKES = 400, 1000
 # At most this many symbols are tried for each change.
@@ -27,11 +28,12 @@ class Sample:
     members: Integers
     groups: Groups
     reach: int
-    # For each recognition, the end of its episode. A step after that would come too late.
-    latest: Integers
-    shift: Integers | int = 0  # moves recognitions in time, to make decoys of them
-    opening: Integers | int = -LIMIT  # the start of the episode
+    # For each recognition, the start of its episode.
+    opening: Integers | int = -LIMIT
+    # For each recognition, the times between which a further step may lie.
     earliest: Integers | int = -LIMIT
+    latest: Integers | int = LIMIT - 1
+    shift: Integers | int = 0  # moves recognitions in time, to make decoys of them
     _ticks: dict[Point, Integers] = field(default_factory=dict)
     _places: dict[tuple[Symbol, Point], tuple[Integers, Integers]] = field(default_factory=dict)
 
@@ -46,10 +48,9 @@ class Sample:
     @cached_property
     def points(self) -> list[Point]:
         """The draft's time points, in their usual order."""
-        given = len(self.draft.written.points) if self.draft.written else 0
         points = [(step, False) for step in range(len(self.draft.steps))]
         if self.history.starts is not None:
-            starts = [(step, True) for step in range(given, len(self.draft.steps))]
+            starts = [(step, True) for step in range(self.draft.written_steps, len(self.draft.steps))]
             points += [point for point in starts if (self.time(point) < self.time((point[0], False))).any()]
         return sorted(points, key=self.offset)
 
@@ -59,13 +60,11 @@ class Sample:
 
     @cached_property
     def symbols(self) -> list[Symbol]:
-        """The symbols to try. Of many, those whose distance from the draft's events best tells episodes from
-        mistakes.
-        """
+        """The symbols to try. Of many, those whose distance from the draft best tells episodes from mistakes."""
         symbols = self.history.symbols
-        return (
-            symbols if len(symbols) <= MOST_SYMBOLS else sorted(symbols, key=self._contrast)[-MOST_SYMBOLS:]
-        )
+        if len(symbols) <= MOST_SYMBOLS:
+            return symbols
+        return sorted(symbols, key=self._contrast)[-MOST_SYMBOLS:]
 
     def _contrast(self, symbol: Symbol) -> float:
         """The greatest Kolmogorov-Smirnov distance between episodes and mistakes."""
@@ -83,7 +82,7 @@ class Sample:
         return np.where(self.right, 1 / self.right.sum(), -1 / max(1, int((~self.right).sum())))
 
     @property
-    def time_steps(self) -> list[float]:
+    def time_increments(self) -> list[float]:
         style = self.history.style
         return CLOCKWISE if style.dated or self.reach > 3600 * style.unit else WHOLE
 
@@ -149,10 +148,13 @@ def sample_of(trial: Trial, goal: Goal, stakes: Stakes | None = None) -> Sample:
         stakes or Stakes(1, 1),
     )
     wrong, own = wrong[kept], np.maximum(trial.episodes[kept], 0)
-    opening, latest = (
-        np.where(wrong, -LIMIT, goal.episodes.starts[own]),
-        np.where(wrong, LIMIT - 1, goal.episodes.ends[own]),
-    )
     return Sample(
-        goal.history, trial.draft, trial.rows[kept], members[kept], groups, goal.reach, latest, 0, opening
+        goal.history,
+        trial.draft,
+        trial.rows[kept],
+        members[kept],
+        groups,
+        goal.reach,
+        opening=np.where(wrong, -LIMIT, goal.episodes.starts[own]),
+        latest=np.where(wrong, LIMIT - 1, goal.episodes.ends[own]),
     )

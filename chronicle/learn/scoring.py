@@ -88,13 +88,15 @@ def clipped(episodes: Iterable[Episode], first: int, last: int) -> list[Episode]
 def key_places(rule: m.Rule, key: Sequence[str]) -> list[int] | None:
     """Which of a rule's arguments are the key: by field, by variable, or else all in their order."""
     fields, variables = key_fields(rule), m.argument_names(rule)
-    places = [
-        next(
-            (names.index(found) for names in (fields, variables) if (found := matching_name(one, names))), -1
-        )
-        for one in key
-    ]
-    return places if -1 not in places else list(range(len(key))) if len(fields) == len(key) else None
+    places = []
+    for field in key:
+        if found := matching_name(field, fields):
+            places.append(fields.index(found))
+        elif found := matching_name(field, variables):
+            places.append(variables.index(found))
+        else:
+            return list(range(len(key))) if len(fields) == len(key) else None
+    return places
 
 
 class Scorer:

@@ -11,14 +11,15 @@ import numpy as np
 
 from chronicle.learn import loosening
 from chronicle.learn.drafts import ANCHOR, Draft, DraftStep, Gap
+from chronicle.learn.evidence import Stakes
 from chronicle.learn.finishing import finished, simplified
+from chronicle.learn.measures import Measure
+from chronicle.learn.rounding import WHOLE, roundest
 from chronicle.learn.samples import Sample, sample_of
 from chronicle.learn.trials import WRONG, Goal, Trial
-from chronicle.learn.vocabularies import by_any_means, by_order, by_time, events
-from chronicle.learn.windows import WHOLE, Measure, Stakes, roundest
+from chronicle.learn.vocabularies import Vocabulary, by_any_means, by_order, by_time, events
 
 ShowProgress = Callable[[str], None]
-Vocabulary = Callable[[Sample], Iterator[Measure]]
 
 MOST_RULES = 8
 MOST_LITERALS = 30
@@ -50,7 +51,9 @@ def cover(goal: Goal, known: list[Trial], progress: ShowProgress) -> list[Trial]
         if not best or not (whole := goal.trial(best.draft)):
             break
         gain = goal.score(*trials, best).f1 - goal.score(*trials).f1
-        if trials and (gain < 0.005 + goal.doubt / 2 or best.tally[0] < max(least, 2 + 2 * best.draft.size)):
+        if trials and (
+            gain < 0.005 + goal.doubt / 2 or best.tally.found < max(least, 2 + 2 * best.draft.size)
+        ):
             # A long rule that finds few episodes has learnt noise.
             break
         trials.append(whole)
@@ -124,7 +127,7 @@ class RuleSearch:
         self.goal, self.stakes, self.progress = goal, stakes, progress
 
     def worth(self, trial: Trial | None) -> float:
-        if trial is None or not trial.tally[0]:
+        if trial is None or not trial.tally.found:
             return -np.inf
         return float(self.stakes.evidence(*trial.tally)) - self.stakes.cost * trial.draft.size
 
@@ -144,7 +147,7 @@ class RuleSearch:
                 break
             low, high, measure = min(windows, key=lambda one: (one[1] - one[0]) * one[2].size)
             longer = self.goal.trial(draft) if (draft := measure.around(low, high)) else None
-            if not longer or len(longer.rows) > 2 * len(trial.rows) or not longer.tally[0]:
+            if not longer or len(longer.rows) > 2 * len(trial.rows) or not longer.tally.found:
                 break
             trial = longer
         return trial

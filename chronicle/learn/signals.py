@@ -9,7 +9,7 @@ import numpy as np
 from chronicle.learn.columns import Integers, Mask, Reals
 from chronicle.learn.drafts import Symbol
 from chronicle.learn.history import EventHistory
-from chronicle.learn.windows import DECIMAL, FINEST, roundest
+from chronicle.learn.rounding import increments_for, roundest, tidy
 
 _MOST_SIGNALS = 40
 _FEWEST_READINGS = 20
@@ -68,25 +68,26 @@ class Signal:
         return np.unique(np.nanquantile(self.values, shares))
 
     @cached_property
-    def steps(self) -> list[float]:
-        width = float(np.ptp(self._quantiles))
-        return [step for step in DECIMAL if width / FINEST <= step <= width] if width else []
+    def increments(self) -> list[float]:
+        return increments_for(float(np.ptp(self._quantiles)))
 
     @cached_property
     def thresholds(self) -> list[float]:
         """Round ones, all over its range."""
         edges = self._quantiles.tolist()
-        found = {roundest(low, high, self.steps) for low, high in pairwise(edges)}
-        return sorted(one for one in found if self.fineness(one) < len(self.steps))
+        found = {roundest(low, high, self.increments) for low, high in pairwise(edges)}
+        return sorted(one for one in found if self.fineness(one) < len(self.increments))
 
     def near(self, threshold: float) -> list[float]:
-        multiples = ((round(threshold / step) + away) * step for step in self.steps for away in range(-3, 4))
-        return sorted({float(f"{one:.15g}") for one in multiples})
+        multiples = (
+            (round(threshold / one) + away) * one for one in self.increments for away in range(-3, 4)
+        )
+        return sorted(set(map(tidy, multiples)))
 
     def fineness(self, threshold: float) -> int:
-        """How many of the steps are too coarse for it."""
-        fits = (abs(threshold / step - round(threshold / step)) < 1e-6 for step in self.steps)
-        return next((at for at, fit in enumerate(fits) if fit), len(self.steps))
+        """How many of the increments are too coarse for it."""
+        fits = (abs(threshold / one - round(threshold / one)) < 1e-6 for one in self.increments)
+        return next((at for at, fit in enumerate(fits) if fit), len(self.increments))
 
 
 def signals_of(history: EventHistory, timeline: Timeline) -> list[Signal]:

@@ -16,13 +16,14 @@ from chronicle.learn.alarms import learn_alarm
 from chronicle.learn.drafts import ANY
 from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Concept, Episode
+from chronicle.learn.rounding import WHOLE, roundest
 from chronicle.learn.scoring import Scorer, Spans, united
 from chronicle.learn.search import ShowProgress, cover
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.windows import WHOLE, roundest
 from chronicle.learn.writing import formula_text, state_text
 
-GOOD = 0.98
+# With this F1, no other kind of rule is tried.
+SUFFICIENT = 0.98
 # An alarm is easier to trust than a sequence of readings, so it is taken even if its F1 is lower by this.
 ALARM_BONUS = 0.03
 
@@ -36,8 +37,8 @@ def learn_state(
         text = formula_text(concept, alarm.text(history.style), history.style)
         if own := fit_of(text, concept, history, episodes):
             best, fit = text, own + ALARM_BONUS
-    for tolerance in _tolerances(history, spans):
-        if fit >= GOOD:
+    for tolerance in _tolerances(history, episodes):
+        if fit >= SUFFICIENT:
             break
         for text in _explanations(concept, history, spans, tolerance, progress):
             if (own := fit_of(text, concept, history, episodes)) > fit + 0.002:
@@ -53,24 +54,19 @@ def fit_of(text: str, concept: Concept, history: EventHistory, episodes: list[Ep
         return 0.0
     scorer = Scorer(rules, {concept.name: history.style.key}, {concept.name: history.last_seen.get})
     results = None if rules.warnings else history.recognize(rules)
-    return scorer.scores(results or [], {concept: episodes}, int(history.times.min()), history.watermark - 1)[
-        concept
-    ].f1
+    first, last = int(history.times.min()), history.watermark - 1
+    return scorer.scores(results or [], {concept: episodes}, first, last)[concept].f1
 
 
-def _tolerances(history: EventHistory, spans: Spans) -> list[int]:
-    known = [
-        (history.key_codes[key], *span) for key in spans if key in history.key_codes for span in spans[key]
-    ]
-    keys, starts, ends = np.array(known, dtype=np.int64).reshape(-1, 3).T
+def _tolerances(history: EventHistory, episodes: list[Episode]) -> list[int]:
+    """How far a label's start or end may lie from the event that explains it, the strictest first."""
+    keys, starts, ends = history.spans(episodes)
     if not len(keys):
         return []
     after = np.minimum(history.track(ANY).after(history.tick(keys, starts)), len(history.times) - 1)
     nearest = np.minimum(abs(history.times[after] - starts), abs(history.times[after - 1] - starts))
-    usual, length = (
-        int(np.quantile(nearest, 0.9)),
-        int(np.median(np.minimum(ends, history.watermark) - starts)),
-    )
+    usual = int(np.quantile(nearest, 0.9))
+    length = int(np.median(np.minimum(ends, history.watermark) - starts))
     return sorted({usual, max(usual, min(3 * usual, length // 4)), max(usual, length // 8)})
 
 
@@ -83,10 +79,8 @@ def _explanations(
     def near(one: Episode, time: int) -> Episode:
         return Episode(one.key, time - tolerance, time + tolerance)
 
-    starting = Goal(
-        history, [near(one, one.start) for one in held if one.start + tolerance >= earliest], held, False
-    )
-    if not (initiations := cover(starting, [], progress)):
+    starts = [near(one, one.start) for one in held if one.start + tolerance >= earliest]
+    if not (initiations := cover(Goal(history, starts, held, pinned=False), [], progress)):
         return []
     between = [
         Episode(key, end, start - 1)
@@ -100,9 +94,8 @@ def _explanations(
         cut_short = [
             one for one, age in zip(ended, ages, strict=True) if not expires or age < expires - tolerance
         ]
-        terminations = cover(
-            Goal(history, [near(one, one.end) for one in cut_short], between, False), [], progress
-        )
+        ends = [near(one, one.end) for one in cut_short]
+        terminations = cover(Goal(history, ends, between, pinned=False), [], progress)
         blocks = [("initiated", one.draft) for one in initiations]
         blocks += [("terminated", one.draft) for one in terminations]
         texts.append(state_text(concept, blocks, expires, history.style))
@@ -113,10 +106,8 @@ def _ages(history: EventHistory, initiations: list[Trial], ended: list[Episode])
     """How long after its latest initiation each episode ends."""
     unexcused = Goal(history, [], pinned=False)
     trials = [*filter(None, (unexcused.trial(one.draft) for one in initiations))]
-    keys, instants = (
-        np.concatenate([one.keys for one in trials]),
-        np.concatenate([one.instants for one in trials]),
-    )
+    keys = np.concatenate([one.keys for one in trials])
+    instants = np.concatenate([one.instants for one in trials])
     order = np.lexsort((instants, keys))
     codes = np.array([history.key_codes.get(one.key, -1) for one in ended], dtype=np.int64)
     ends = np.array([one.end for one in ended], dtype=np.int64)
@@ -134,9 +125,7 @@ def _expiry(ages: list[int], tolerance: int) -> int | None:
         age, count = Counter(known.tolist()).most_common(1)[0]
         return int(age) if count >= max(3, len(known) // 10) else None
     alike = np.searchsorted(known, known + 2 * tolerance, "right") - np.arange(len(known))
+    if alike.max() < len(known) / 5:
+        return None
     middle = float(np.median(known[alike.argmax() :][: alike.max()]))
-    return (
-        round(roundest(max(1, middle - tolerance), middle + tolerance / 2, WHOLE))
-        if alike.max() >= len(known) / 5
-        else None
-    )
+    return round(roundest(max(1, middle - tolerance), middle + tolerance / 2, WHOLE))

@@ -19,6 +19,7 @@ from chronicle.learn.drafts import (
     Within,
     points_of,
     subject,
+    widened,
 )
 from chronicle.learn.refinements import counts_between
 from chronicle.learn.samples import Sample
@@ -55,7 +56,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
     def joined(self, newer: Summary) -> Summary:
         """A summary of the examples of both. The newer draft has the same steps, and perhaps more."""
         facts = {subject(one): one for one in self.facts}
-        facts |= {subject(one): united(one, facts.get(subject(one), one)) for one in newer.facts}
+        facts |= {subject(one): widened(one, facts.get(subject(one), one)) for one in newer.facts}
         company = {(one.first, one.last): one.types for one in self.company}
         for one in newer.company:
             company[one.first, one.last] = tuple(
@@ -72,7 +73,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
         """Whether the examples satisfy a literal, or None if the summary does not say."""
         for fact in self.facts:
             if subject(fact) == subject(literal):
-                return united(literal, fact) == literal
+                return widened(literal, fact) == literal
         if (
             isinstance(literal, EventCount)
             and literal.most == 0
@@ -100,27 +101,10 @@ def without_summaries(text: str) -> str:
     return _LINE.sub("", text).replace(HEADING, "")
 
 
-def united(one: Literal, other: Literal) -> Literal:
-    """`one`, widened so that it also holds wherever `other`, a literal on the same subject, does."""
-    if isinstance(one, Gap) and isinstance(other, Gap) and one.later != other.later:
-        other = other.reversed()
-    if isinstance(one, (Gap, Within)) and isinstance(other, (Gap, Within)):
-        low = None if one.low is None or other.low is None else min(one.low, other.low)
-        high = None if one.high is None or other.high is None else max(one.high, other.high)
-        return replace(one, low=low, high=high)
-    if isinstance(one, Among) and isinstance(other, Among) and not other.negated:
-        values = set(one.values) - set(other.values) if one.negated else {*one.values, *other.values}
-        return replace(one, values=tuple(sorted(values, key=str)))
-    if isinstance(one, EventCount) and isinstance(other, EventCount) and one.first != one.last:
-        most = None if one.most is None or other.most is None else max(one.most, other.most)
-        return replace(one, least=min(one.least, other.least), most=most)
-    return one
-
-
 def summarize(name: str, sample: Sample, episodes: int) -> Summary:
     ends = sample.ends
     pairs = list(dict.fromkeys([*pairwise(ends), *([(ends[0], ends[-1])] if ends[1:] else [])]))
-    types = [symbol for symbol in sample.history.symbols if not symbol.field]
+    types = sample.history.type_symbols
 
     def comes(symbol: Symbol, first: Point, last: Point) -> bool:
         return bool((counts_between(sample, symbol, first, last)[sample.right] > 0).mean() > _RARE)
@@ -145,7 +129,7 @@ def _extent(values: np.typing.NDArray[np.number]) -> list[float]:
 
 def _fields(sample: Sample) -> Iterator[Literal]:
     draft = sample.draft
-    for step in range(len(draft.written.points) if draft.written else 0, len(draft.steps)):
+    for step in range(draft.written_steps, len(draft.steps)):
         rows = sample.rows[sample.right, step]
         for field, column in sample.history.columns.items():
             if column.numbers is not None and not np.isnan(column.numbers[rows]).any():

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from chronicle.learn.drafts import Draft
 from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Episode
 from chronicle.learn.scoring import Score
-from chronicle.learn.writing import chronicle_text, written_order
+from chronicle.learn.writing import chronicle_text, statement_order
 
 WRONG, EXCUSED = -1, -2
 _NAME = "the draft under trial"
@@ -50,6 +51,11 @@ class EpisodeIndex:
         return found
 
 
+class Tally(NamedTuple):
+    found: int  # episodes
+    mistakes: int
+
+
 @dataclass(eq=False)
 class Trial:
     """The recognitions of one draft. Each array has one entry for each recognition."""
@@ -73,10 +79,9 @@ class Trial:
         _, instants = np.unique(self.instants[wrong], return_inverse=True)
         return np.unique(self.keys[wrong] * (len(instants) + 1) + instants, return_inverse=True)[1]
 
-    @property
-    def tally(self) -> tuple[int, int]:
-        """How many episodes it finds, and how many mistakes it makes."""
-        return len(self.found), int(self.mistakes.max(initial=-1)) + 1
+    @cached_property
+    def tally(self) -> Tally:
+        return Tally(len(self.found), int(self.mistakes.max(initial=-1)) + 1)
 
 
 class Goal:
@@ -106,7 +111,7 @@ class Goal:
         """The greatest distance in time at which a further event is looked for."""
         lengths = np.minimum(self.episodes.ends, self.history.watermark) - self.episodes.starts
         longest = int(np.quantile(lengths, 0.9)) if len(lengths) else 0
-        return self.history.setting.within or max(2 * longest, self.history.span_of(50))
+        return self.history.setting.within or max(2 * longest, self.history.duration_of(50))
 
     @cached_property
     def _concentration(self) -> float:
@@ -139,11 +144,11 @@ class Goal:
         return self.keys_differ or (len(self.history.key_codes) > 1 and self._concentration > 0.125)
 
     def verdicts(self, keys: Integers, times: Integers) -> Integers:
+        """For a recognition at each key and time: the index of its episode, WRONG or EXCUSED."""
         episodes = self.episodes.around(keys, times)
-        excused = np.append(self.settled, False)[episodes] | (episodes < 0) & (
-            self.excused.around(keys, times) >= 0
-        )
-        return np.where(excused, EXCUSED, episodes)
+        settled = np.append(self.settled, False)[episodes]
+        excused = (episodes == WRONG) & (self.excused.around(keys, times) != WRONG)
+        return np.where(settled | excused, EXCUSED, episodes)
 
     def trial(self, draft: Draft) -> Trial | None:
         """Run a draft. Return None if it does not compile cleanly, would keep events for ever, or is too costly."""
@@ -174,7 +179,7 @@ class Goal:
             return None
         found = [one for one in results if isinstance(one, Recognition) and one.name == rule.name]
         seqs = np.array([entry.event.seq for one in found for entry in one.entries], dtype=np.int64)
-        rows = history.rows[seqs].reshape(-1, len(draft.steps))[:, np.argsort(written_order(draft))]
+        rows = history.rows[seqs].reshape(-1, len(draft.steps))[:, np.argsort(statement_order(draft))]
         if (rows < 0).any():
             return None
         return rows, history.keys[rows[:, 0]], np.array([one.instant for one in found], dtype=np.int64)

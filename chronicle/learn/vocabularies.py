@@ -1,9 +1,10 @@
 """Which refinements a search may use: each vocabulary makes one kind of rule."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import combinations, product
 
 from chronicle.learn.drafts import ANCHOR, ANY, Symbol
+from chronicle.learn.measures import Measure
 from chronicle.learn.refinements import (
     absence,
     between,
@@ -16,7 +17,8 @@ from chronicle.learn.refinements import (
     varies,
 )
 from chronicle.learn.samples import Sample
-from chronicle.learn.windows import Measure
+
+Vocabulary = Callable[[Sample], Iterator[Measure]]
 
 MOST_STEPS = 16
 _BURSTS = (2, 3, 4, 5, 6, 7, 8, 9, 11, 14, 19, 29, 49, 99)
@@ -58,7 +60,7 @@ def _addable(sample: Sample) -> list[Symbol]:
 
 def _on_own_events(sample: Sample, symbols: list[Symbol]) -> Iterator[Measure]:
     draft = sample.draft
-    for step in range(len(draft.written.points) if draft.written else 0, len(draft.steps)):
+    for step in range(draft.written_steps, len(draft.steps)):
         yield from conditions(sample, step)
     for symbol, pair in product(symbols, combinations(sample.ends, 2)):
         if varies(sample, symbol, *pair):

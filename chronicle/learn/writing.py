@@ -58,10 +58,13 @@ def state_text(
     lines = [f"{_state_head(concept, style)} {{"]
     for kind, draft in blocks:
         body = BodyWriter(draft, style).statements()
-        lines += (
-            [f"  {kind} {{ {body[0]} }}"] if len(body) == 1 else [f"  {kind} {{", *_indented(body, 2), "  }"]
-        )
-    return "\n".join([*lines, *([f"  expires {style.duration(expires)}"] if expires else []), "}"])
+        if len(body) == 1:
+            lines.append(f"  {kind} {{ {body[0]} }}")
+        else:
+            lines += [f"  {kind} {{", *_indented(body, 2), "  }"]
+    if expires:
+        lines.append(f"  expires {style.duration(expires)}")
+    return "\n".join([*lines, "}"])
 
 
 def _state_head(concept: Concept, style: Style) -> str:
@@ -88,9 +91,9 @@ def _indented(lines: list[str], depth: int) -> list[str]:
     return ["  " * depth + line for line in lines]
 
 
-def written_order(draft: Draft) -> list[int]:
+def statement_order(draft: Draft) -> list[int]:
     """The steps as their statements stand: in order of time, but a neighbour after its origin."""
-    steps, given = draft.steps, len(draft.written.points) if draft.written else 0
+    steps, given = draft.steps, draft.written_steps
     plain = [at for at in range(given, len(steps)) if steps[at].origin is None]
     neighbours = [at for at in range(given, len(steps)) if steps[at].origin is not None]
     return [*range(given), *sorted(plain, key=lambda at: steps[at].offset), *neighbours]
@@ -126,12 +129,12 @@ class BodyWriter:
             if (step, True) not in limited
         ]
         gaps.sort(key=lambda gap: (draft.steps[gap.later[0]].offset, -draft.steps[gap.earlier[0]].offset))
-        lines = [self._event(step) for step in written_order(draft)[len(self.given) :]]
+        lines = [self._event(step) for step in statement_order(draft)[len(self.given) :]]
         lines += self.conditions + [self._gap(gap) for gap in gaps]
         lines += [self._count(one) for one in draft.literals if isinstance(one, EventCount)]
-        return lines + (
-            [f"Due = {self.point(ANCHOR)} + {self.style.duration(draft.delay)}"] if draft.delay else []
-        )
+        if draft.delay:
+            lines.append(f"Due = {self.point(ANCHOR)} + {self.style.duration(draft.delay)}")
+        return lines
 
     def _event(self, index: int) -> str:
         step, terms = self.draft.steps[index], {}
@@ -188,12 +191,10 @@ class BodyWriter:
             return f"{later} = {earlier}"
         if low is None:
             return f"{distance} <= {format_duration(high or 0)}"
+        if high is None and low in (0, 1):
+            return f"{earlier} {'<' if low else '<='} {later}"
         if high is None:
-            return (
-                f"{earlier} {'<' if low else '<='} {later}"
-                if low in (0, 1)
-                else f"{distance} >= {format_duration(low)}"
-            )
+            return f"{distance} >= {format_duration(low)}"
         return f"{distance} in {']0' if low == 1 else f'[{format_duration(low)}'}, {format_duration(high)}]"
 
     def _count(self, count: EventCount) -> str:

@@ -79,8 +79,7 @@ class ForecastAlerts:
                 return None
             rules = self._writer.status.rulebook.rules
             follower = self._follower
-            # If this call is cancelled, its thread goes on using the follower, so the next call must make a new
-            # one.
+            # If this call is cancelled, its thread goes on using the follower, so the next needs a new one.
             self._follower = None
             if follower is None or follower.rules is not rules:
                 follower = ForecastFollower(self.setup, rules, self._settings)

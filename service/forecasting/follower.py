@@ -19,8 +19,9 @@ from .training import batches
 
 # Starting again is always cheap if it replays no more events than this.
 _FEW: Final = 10_000
-# The nanoseconds that each replayed event adds to a restart, including the pause that follows it.
+# The nanoseconds that each replayed event costs, with its share of the pause after the refresh.
 _LAG_AN_EVENT: Final = 50_000
+# New events are held in memory together. With more than this it starts again, which reads them in batches.
 _MOST_AT_ONCE: Final = 1_000_000
 
 

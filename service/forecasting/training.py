@@ -1,8 +1,8 @@
 """Trains a model on the stored log, or on a file."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import batched
 from operator import attrgetter
 
 from chronicle import Rules
@@ -33,11 +33,12 @@ class TrainingJob:
 
     def from_batch(self, batch: Batch, reader: Decoder) -> Model:
         """`reader` has decoded the batch, and so knows which fields are its times and types."""
-        for index, reason in batch.rejected:
+        if batch.rejected:
+            index, reason = batch.rejected[0]
             raise Refusal(422, f"event {index}: {reason}")
-        return self._train(iter(sorted(batch.events, key=attrgetter("time"))), None, reader)
+        return self._train(sorted(batch.events, key=attrgetter("time")), None, reader)
 
-    def _train(self, events: Iterator[Event], until: int | None, reader: Decoder) -> Model:
+    def _train(self, events: Iterable[Event], until: int | None, reader: Decoder) -> Model:
         try:
             outlines, pieces = outlined(
                 self.rules, self.rules.public_names, reader, batches(events), self.ignore
@@ -48,6 +49,5 @@ class TrainingJob:
         return fit(self.rules, past, self.settings)
 
 
-def batches(events: Iterator[Event]) -> Iterator[Batch]:
-    while piece := list(islice(events, 10_000)):
-        yield Batch(piece)
+def batches(events: Iterable[Event]) -> Iterator[Batch]:
+    return (Batch(list(piece)) for piece in batched(events, 10_000, strict=False))

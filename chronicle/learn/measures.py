@@ -7,74 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from chronicle.events.time import DURATIONS, SECOND
 from chronicle.learn.columns import Integers, Reals
 from chronicle.learn.drafts import Draft
+from chronicle.learn.evidence import Groups
+from chronicle.learn.rounding import increments_for, padded, roundest, tidy
 
 _GRID = np.array([0, 0.02, 0.06, 0.12, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.88, 0.94, 0.98, 1])
 # Each limit must earn this share of a literal's cost.
 _SIDE = 0.25
-# A limit on a measurement is a multiple of a step that divides its range into at most this many parts.
-FINEST = 500
 
-DECIMAL = [step * 10.0**power for power in range(18, -10, -1) for step in (5, 1)]
-WHOLE = [step for step in DECIMAL if step >= 1]
-CLOCKWISE = [
-    *(step * DURATIONS["d"] for step in (100, 30, 10, 7, 1)),
-    *(step * DURATIONS["min"] for step in (720, 360, 60, 30, 10, 5, 1)),
-    *(step * SECOND for step in (30, 10)),
-    *(step for step in WHOLE if step < 10 * SECOND),
-]
+Bound = float | None
+Loosest = Callable[[float, float], tuple[Bound, Bound]]
 
 
-@dataclass(frozen=True)
-class Stakes:
-    """What there is to explain: the episodes that a draft's first event finds, and its mistakes."""
-
-    episodes: float
-    mistakes: float
-    least_cost: float = 1.5
-
-    def evidence(self, found: Any, mistaken: Any) -> Any:
-        """The log-likelihood, in nats, that a draft gains. A few wrong labels on either side cost little."""
-        missed, avoided = np.maximum(self.episodes - found, 0), np.maximum(self.mistakes - mistaken, 0)
-        gain = _likelihood(found, mistaken) + _likelihood(missed, avoided) - self._prior
-        return np.where(found * self.mistakes >= mistaken * self.episodes, gain, -gain)
-
-    @property
-    def _prior(self) -> float:
-        return float(_likelihood(self.episodes, self.mistakes))
-
-    @property
-    def cost(self) -> float:
-        """The evidence that one literal must add to be worth having. It is lower where data is scarce."""
-        return max(self.least_cost, min(7.0, -self._prior / 8))
-
-
-def _likelihood(one: Any, other: Any) -> Any:
-    total = one + other + 1e-9
-    return one * np.log(one / total + 1e-300) + other * np.log(other / total + 1e-300)
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Numbers a sample's episodes from 0, and its mistakes after them. The weights scale it up to the whole trial."""
-
-    episodes: int
-    count: int
-    episode_weight: float
-    mistake_weight: float
-    stakes: Stakes
-
-    def evidence(self, episodes: Any, mistakes: Any) -> Any:
-        return self.stakes.evidence(episodes * self.episode_weight, mistakes * self.mistake_weight)
-
-
-Limit = float | None
-Loosest = Callable[[float, float], tuple[Limit, Limit]]
-
-
-def unlimited(low: float, high: float) -> tuple[Limit, Limit]:
+def unlimited(low: float, high: float) -> tuple[Bound, Bound]:
     return None, None
 
 
@@ -90,7 +36,7 @@ class Measure:
     groups: Groups
     build: Callable[[Any, Any], Draft | None]
     # Round limits are multiples of these.
-    steps: Sequence[float]
+    increments: Sequence[float]
     # How much a literal on it adds to the draft's size.
     size: float = 1
     # Gives the limit for a side on which the data calls for none.
@@ -146,14 +92,9 @@ class Measure:
         return lows[best], highs[best]
 
     def around(self, low: float, high: float) -> Draft | None:
-        """The draft with round limits a little outside these, to leave room for the episodes that `densest` left
-        out.
-        """
+        """The draft with round limits a little outside these, as room for the episodes that `densest` left out."""
         room = 0.15 * (high - low)
-        return self.build(
-            -roundest(room - low, 1.5 * room - low, self.steps),
-            roundest(high + room, high + 1.5 * room, self.steps),
-        )
+        return self.build(*padded(low, high, room, 1.5 * room, self.increments))
 
     def tightest(self, low: float) -> tuple[float, float, float, float]:
         """From a rough lower limit: the best exact limits, and where the next mistakes lie below and above."""
@@ -164,6 +105,7 @@ class Measure:
         return low, high, below, above
 
     def fitted(self) -> Draft | None:
+        """The draft with the best round limits. A side gets one only if that earns its cost."""
         evidence, low, _ = self.rough()
         if evidence == -math.inf:
             return None
@@ -183,24 +125,23 @@ class Measure:
             lowest, highest = self._coarsened(lowest, highest)
         return None if lowest is None and highest is None else self.build(lowest, highest)
 
-    def _coarsened(self, low: Limit, high: Limit) -> tuple[Limit, Limit]:
+    def _coarsened(self, low: Bound, high: Bound) -> tuple[Bound, Bound]:
         """Where readings lie close together, the exact best limit has digits that only fit the noise."""
         limits = [-math.inf if low is None else low, math.inf if high is None else high]
         enough = self._evidence(*limits) - 2 * _SIDE * self.groups.stakes.cost
         width = float(np.subtract(*np.quantile(self.values, [0.99, 0.01]))) or float(np.ptp(self.values))
-        steps = [step for step in self.steps if width / FINEST <= step <= width]
+        increments = increments_for(width)
         for side in [side for side in (0, 1) if math.isfinite(limits[side])]:
             exact = limits[side]
-            for step in steps:
-                multiples = [math.floor(exact / step + 1e-9), math.ceil(exact / step - 1e-9)]
-                multiples += [multiples[side] + (1 if side else -1)] * (limits[0] == limits[1])
-                pairs = [
-                    [*limits[:side], float(f"{one * step:.15g}"), *limits[side + 1 :]] for one in multiples
-                ]
+            for increment in increments:
+                multiples = [math.floor(exact / increment + 1e-9), math.ceil(exact / increment - 1e-9)]
+                if limits[0] == limits[1]:
+                    multiples.append(multiples[side] + (1 if side else -1))
+                pairs = [[*limits[:side], tidy(one * increment), *limits[side + 1 :]] for one in multiples]
                 best = max(
                     (pair for pair in pairs if pair[0] < pair[1]), key=lambda pair: self._evidence(*pair)
                 )
-                if step == steps[-1] or self._evidence(*best) >= enough:
+                if increment == increments[-1] or self._evidence(*best) >= enough:
                     limits = best
                     break
         return None if low is None else limits[0], None if high is None else limits[1]
@@ -226,13 +167,5 @@ class Measure:
 
     def _round(self, tight: float, mistake: float, spread: float) -> float:
         if self.eager and mistake < math.inf:
-            return -roundest(1 - mistake, -max(tight, mistake - abs(mistake) / 3), self.steps)
-        return roundest(tight, tight + min(0.8 * (mistake - tight), spread / 3), self.steps)
-
-
-def roundest(low: float, high: float, steps: Sequence[float]) -> float:
-    """The least multiple in [low, high] of the greatest step that has one there."""
-    for step in steps:
-        if (multiple := math.ceil(low / step - 1e-12) * step) <= high and multiple >= low - abs(low) * 1e-15:
-            return float(f"{multiple:.15g}")
-    return low
+            return -roundest(1 - mistake, -max(tight, mistake - abs(mistake) / 3), self.increments)
+        return roundest(tight, tight + min(0.8 * (mistake - tight), spread / 3), self.increments)
