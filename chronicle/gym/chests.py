@@ -44,6 +44,8 @@ class ChestsEnv(Env[Observation, Buttons]):  # type: ignore[misc]
     ) -> None:
         self.rules = rules or random_rules(chests, events, patterns)
         self.chests = self.rules.chronicle_names
+        if not self.chests:
+            raise ValueError("the rules have no public chronicle, so the game would have no chest")
         self._noise, self._near_misses, self._chances = noise, near_misses, chances
         self.fields = _vocabulary(self.rules)
         self.action_space = spaces.MultiBinary(len(self.chests))
@@ -97,12 +99,12 @@ class ChestsEnv(Env[Observation, Buttons]):  # type: ignore[misc]
             known.index(cell) + 1 if cell in known else 0
             for cell, known in zip(cells, self.fields.values(), strict=True)
         ]
+        numbers = np.array([number(cell) or 0 for cell in cells], dtype=np.float64)
+        start = number(event.get("start"))
         observation = {
             "kind": np.array(codes, dtype=np.int64),
-            "numbers": np.array([number(cell) or 0 for cell in cells], dtype=np.float64).clip(
-                -_LARGEST, _LARGEST
-            ),
-            "times": np.array([event.get("start", event["time"]), event["time"]], dtype=np.float64),
+            "numbers": numbers.clip(-_LARGEST, _LARGEST),
+            "times": np.array([event["time"] if start is None else start, event["time"]], dtype=np.float64),
             "active": (self._active & ~self._open).astype(np.int8),
             "open": self._open.astype(np.int8),
         }

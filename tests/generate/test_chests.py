@@ -43,6 +43,17 @@ def test_following_the_recognizer_earns_the_full_reward_and_chance_does_not(sett
     assert sum(play(env, seed, follow=False) for seed in (0, 1)) < len(env.chests)
 
 
+def test_rules_without_a_chronicle_are_refused():
+    with pytest.raises(ValueError, match="no public chronicle"):
+        ChestsEnv(chronicle.compile("state on { initiated { event(a, T) } }"))
+
+
+def test_a_start_that_is_no_time_is_not_shown_as_one():
+    env = ChestsEnv(chronicle.compile("chronicle c { event(a[start=cold], T) }"), noise=0)
+    observation, info = env.reset(seed=0)
+    assert list(observation["times"]) == [info["event"]["time"]] * 2
+
+
 def test_a_missed_press_costs():
     env = ChestsEnv(chests=1, events=1, noise=0)
     env.reset(seed=0)
