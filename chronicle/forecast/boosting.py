@@ -57,15 +57,23 @@ class FirstTrees:
 
     def __init__(self, table: Table, rows: Array, least: int) -> None:
         self._table, self._rows, self._least = table, rows, least
+        self._branches: dict[int, tuple[Array, lightgbm.Dataset]] = {}
         self._grown: dict[tuple[int, tuple[str, ...]], RateTree] = {}
+
+    def _branch(self, silent: int) -> tuple[Array, lightgbm.Dataset]:
+        """The rows that a branch is grown from, whatever its shape."""
+        if silent not in self._branches:
+            table = self._table
+            rows = own if len(own := self._rows[table.silent[self._rows] == silent]) else self._rows
+            self._branches[silent] = rows, table.dataset(rows, table.outcomes[rows])
+        return self._branches[silent]
 
     def _tree(self, silent: int, shape: Shape) -> RateTree:
         table, key = self._table, (silent, shape.names)
         if key not in self._grown:
-            rows = own if len(own := self._rows[table.silent[self._rows] == silent]) else self._rows
-            self._grown[key] = RateTree(
-                table, rows, shape.names, round(self._least / table.weights[rows].mean())
-            )
+            rows, examples = self._branch(silent)
+            least = round(self._least / table.weights[rows].mean())
+            self._grown[key] = RateTree(table, rows, examples, shape.names, least)
         return self._grown[key]
 
     def loss(self, rows: Array, silent: int, shape: Shape) -> float:

@@ -17,12 +17,12 @@ _CATEGORIES: Final = {"cat_smooth": 1, "cat_l2": 0, "max_cat_to_onehot": 8}
 
 
 def _grown(
-    table: Table, rows: Array, labels: Array, names: Container[str], least: int, **more: Any
+    table: Table, examples: lightgbm.Dataset, names: Container[str], least: int, **more: Any
 ) -> lightgbm.Booster:
     """One tree that asks only about the features of these names, with `least` rows in a leaf."""
     allowed = [float(one.name in names) for one in table.features] or [0.0]
     parameters = {"feature_contri": allowed, "min_data_in_leaf": least, "min_data_per_group": least}
-    return lightgbm.train(COMMON | parameters | more, table.dataset(rows, labels), 1)
+    return lightgbm.train(COMMON | parameters | more, examples, 1)
 
 
 def roots(booster: lightgbm.Booster) -> list[Record]:
@@ -40,16 +40,21 @@ class RateTree:
     A `penalty` says how far above chance the splits must be, on average.
     """
 
-    def __init__(self, table: Table, rows: Array, names: Container[str], least: int) -> None:
-        self._table, self._outcomes = table, table.outcomes[rows]
-        self._booster = _grown(table, rows, self._outcomes, names, least, **_RATES, **_CATEGORIES)
+    def __init__(
+        self, table: Table, rows: Array, examples: lightgbm.Dataset, names: Container[str], least: int
+    ) -> None:
+        """`examples` are those rows, with their outcomes."""
+        self._table, self._count, self._variance = table, len(rows), table.outcomes[rows].var()
+        self._booster = _grown(table, examples, names, least, **_RATES, **_CATEGORIES)
         (self._root,) = roots(self._booster)
+        # The leaf of each row of the table, once it has been asked for. It is the same for every penalty.
+        self._leaves = np.full(len(table.rows), -1, np.int16)
 
     def _pruned(self, penalty: float) -> Record:
-        return _pruned(self._root, penalty * self._outcomes.var())[0]
+        return _pruned(self._root, penalty * self._variance)[0]
 
     def _log_odds(self, node: Record) -> float:
-        count = node.get("internal_count") or node.get("leaf_count") or len(self._outcomes)
+        count = node.get("internal_count") or node.get("leaf_count") or self._count
         came = count * min(max(value_of(node), 0), 1)
         return float(np.log((came + 0.5) / (count - came + 0.5)))
 
@@ -60,7 +65,9 @@ class RateTree:
                 nodes += [node["left_child"], node["right_child"]]
             else:
                 values[node["leaves"]] = self._log_odds(node)
-        return np.asarray(values[_leaves(self._booster, self._table.rows[rows])])
+        unknown = rows[self._leaves[rows] < 0]
+        self._leaves[unknown] = _leaves(self._booster, self._table.rows[unknown])
+        return np.asarray(values[self._leaves[rows]])
 
     def plain(self, penalty: float) -> Tree:
         return plain(self._pruned(penalty), self._log_odds)
@@ -83,10 +90,10 @@ def sorting_tree(table: Table, rows: Array, ranks: Array, least: int) -> tuple[T
         return 0.0, np.zeros(len(rows), int)
     names = {one.name for one in table.features} - {DATE}
     # A split must gain well more than the best of many would by chance.
-    booster = _grown(table, rows, ranks, names, least, num_leaves=16, min_gain_to_split=20 * ranks.var())
-    return plain(roots(booster)[0], lambda node: node.get("leaf_index", 0)), _leaves(
-        booster, table.rows[rows]
-    )
+    examples = table.dataset(rows, ranks)
+    booster = _grown(table, examples, names, least, num_leaves=16, min_gain_to_split=20 * ranks.var())
+    tree = plain(roots(booster)[0], lambda node: node.get("leaf_index", 0))
+    return tree, _leaves(booster, table.rows[rows])
 
 
 def value_of(node: Record) -> float:

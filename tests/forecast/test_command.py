@@ -1,7 +1,9 @@
 import json
 import re
 import shlex
+import shutil
 import sys
+from contextlib import chdir
 from pathlib import Path
 
 import pytest
@@ -14,9 +16,7 @@ ROOT = Path(__file__).parents[2]
 TRAINED = ["--train=history.jsonl", "--within=1min"]
 
 
-@pytest.fixture(autouse=True)
-def folder(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def write_inputs():
     Path("rules.crs").write_text(f"{REPLY}\nchronicle seen {{ event(ask, T) }}")
     for name, events in (("history", requests(200)), ("events", requests(40, seed=1))):
         Path(f"{name}.jsonl").write_text("\n".join(map(json.dumps, events)))
@@ -26,8 +26,29 @@ def run(*options):
     return CliRunner().invoke(application(["forecast"]), ["forecast", "rules.crs", "events.jsonl", *options])
 
 
-def test_a_saved_model_gives_the_same_forecasts():
-    trained = run(*TRAINED, "--save-model=model.json")
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_inputs()
+
+
+@pytest.fixture(scope="module")
+def training(tmp_path_factory):
+    with chdir(tmp_path_factory.mktemp("training")):
+        write_inputs()
+        return run(*TRAINED, "--save-model=model.json"), Path("model.json").resolve()
+
+
+@pytest.fixture
+def trained(training, folder):
+    """The run that saved `model.json`, of which this test gets a copy."""
+    result, model = training
+    assert result.exit_code == 0
+    shutil.copy(model, "model.json")
+    return result
+
+
+def test_a_saved_model_gives_the_same_forecasts(trained):
     assert list(json.loads(trained.stdout.splitlines()[0])) == [
         "chronicle",
         "args",
@@ -42,8 +63,7 @@ def test_a_saved_model_gives_the_same_forecasts():
     assert "not a forecast model" in str(run("--model=rules.crs").exception)
 
 
-def test_the_open_keys_are_listed_by_risk():
-    run(*TRAINED, "--save-model=model.json")
+def test_the_open_keys_are_listed_by_risk(trained):
     asks = [{"type": "ask", "time": time, "args": [key]} for time, key in enumerate(["old", "a", "b"])]
     asks[0]["time"] = -100
     Path("events.jsonl").write_text(
@@ -62,12 +82,12 @@ def test_the_open_keys_are_listed_by_risk():
     assert "not before the last event" in str(run("--model=model.json", "--open", "--now=1").exception)
 
 
-def test_a_model_replaces_only_a_model():
+def test_a_model_replaces_only_a_model(trained):
     events = Path("events.jsonl").rename("events.json").read_text()
     assert run(*TRAINED, "--save-model=events.json").exit_code == 2
     assert Path("events.json").read_text() == events
     Path("events.jsonl").write_text(events)
-    assert [run(*TRAINED, "--save-model=model.json").exit_code for _ in range(2)] == [0, 0]
+    assert run(*TRAINED, "--save-model=model.json").exit_code == 0
 
 
 def test_tuning_and_evaluation_with_a_plot():

@@ -5,10 +5,22 @@ import pytest
 
 import chronicle
 from benchmarks.inference import markov
-from chronicle.forecast import Forecaster, Model, ModelError, evaluate, forecast, recognize_plans, train
+from chronicle.forecast import (
+    Forecaster,
+    Model,
+    ModelError,
+    Settings,
+    evaluate,
+    forecast,
+    recognize_plans,
+    train,
+)
 
 REPLY = "chronicle answered[?k] { event(ask[?k], T0) event(reply[?k], T1) T1 - T0 in [0, 60] }"
 SILENCE = "chronicle ignored[?k] { event(ask[?k], T) noevent(reply[?k], (T, T + 60)) }"
+
+# No leaf is large enough to split, so nothing is boosted. Intervals and plans do not come from those trees.
+UNBOOSTED = Settings(least=10**6)
 
 
 def event(type, time, key):
@@ -96,7 +108,7 @@ def test_intervals_widen_for_keys_that_were_not_trained_on():
         waits = {key: dice.uniform(1, 50) for key in range(130)}
         pairs = [(key, 100 * turn, waits[key]) for key in waits for turn in range(5)]
         events = [one for k, at, wait in pairs for one in (event("ask", at, k), event("reply", at + wait, k))]
-        model = train(rules, events[:300], 60, "oo")
+        model = train(rules, events[:300], 60, "oo", settings=UNBOOSTED)
         coverages += [
             one["model"]["coverage"] for one in evaluate(rules, events[300:], model, "oo", confidence=0.7)
         ]
@@ -136,7 +148,7 @@ def test_plans_compete_for_a_key():
     history = [
         event(type, 20 * key + at, key) for key in range(300) for at, type in enumerate(stories[key % 10])
     ]
-    model = train(rules, history, 10, "oo", with_plans=True)
+    model = train(rules, history, 10, "oo", settings=UNBOOSTED, with_plans=True)
     boiled, salted = recognize_plans(rules, [event("boil", 0, "x"), event("salt", 1, "x")], model)
     assert {**boiled["posterior"], "": boiled["none"]} == pytest.approx(
         {"tea": 0.6, "soup": 0.3, "": 0.1}, abs=0.01

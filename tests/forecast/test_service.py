@@ -5,6 +5,7 @@ import pytest
 
 import chronicle
 from chronicle.forecast import train
+from tests.forecast.test_model import UNBOOSTED
 from tests.service.conftest import receiver, serve  # noqa: F401
 from tests.service.harness import COMMAND, event, eventually
 
@@ -96,7 +97,8 @@ def test_times_in_fields_are_read_in_the_zone_of_the_service(serve):  # noqa: F8
 
 def test_disorder_makes_forecasts_wait_for_the_watermark_if_starting_again_is_dear(serve):  # noqa: F811
     server = serve("--clock=events", "--workers=0", "--lateness=0.25", rules=RULES)
-    server.ok("PUT", "/forecasts/model", content=train(chronicle.compile(RULES), history(), 10).dumps())
+    model = train(chronicle.compile(RULES), history(), 10, settings=UNBOOSTED)
+    server.ok("PUT", "/forecasts/model", content=model.dumps())
     server.send_events(*[event("noise", 1)] * 11_000, event("placed", 2, order="x"))
     assert list(forecasts(server)) == ["x"]
     server.send_events(event("placed", 2, order="y"))
