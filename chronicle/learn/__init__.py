@@ -27,7 +27,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from chronicle.compiler import Rules
-from chronicle.events.time import UNITS
+from chronicle.events.error import quoted
 from chronicle.extras import need
 from chronicle.language.literals import duration
 from chronicle.learn import inputs
@@ -66,7 +66,7 @@ def learn(
     label_field: str | None = None,
     states: bool = False,
     revise: str = "",
-    ignore: Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
     within: str | float | None = None,
     time_unit: str = "s",
     progress: Callable[[str], None] = _silent,
@@ -82,14 +82,15 @@ def learn(
     from chronicle.learn.rulefile import LearntFile
     from chronicle.readers import Stream
 
-    existing = compile(revise, time_unit=time_unit).names
-    stream = Stream.of(events, UNITS[time_unit], **field_options)
+    existing = compile(revise, time_unit=time_unit)
+    stream = Stream.of(events, existing.unit, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, states)
     keyed = inputs.keyed(stream, given.key, given.notes)
     given.narrow(keyed)
-    names = frozenset([*existing, *(concept.name for concept in given.labels)])
+    names = frozenset([*existing.names, *(concept.name for concept in given.labels)])
     ignored = frozenset([*inputs.ignored(keyed, ignore, given.notes), *given.giveaways(keyed)])
-    setting = Setting(stream.decoder, given.key, names, ignored, _duration(within, time_unit))
+    given.match(existing)
+    setting = Setting(stream.decoder, given.key, names, ignored, _within(within, existing.unit))
     learner = Learner(keyed, setting, LearntFile(revise), progress)
     learner.take(given.labels)
     return Learnt(
@@ -103,7 +104,7 @@ def discover(
     *,
     support: int | None = None,
     most: int = 10,
-    ignore: Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
     within: str | float | None = None,
     time_unit: str = "s",
     progress: Callable[[str], None] = _silent,
@@ -115,12 +116,15 @@ def discover(
     from chronicle.learn.history import EventHistory, Setting
     from chronicle.readers import Stream
 
-    stream, notes = Stream.of(events, UNITS[time_unit], **field_options), list[str]()
+    if most < 1 or (support is not None and support < 2):
+        raise ValueError("`most` starts at 1, and `support` at 2")
+    unit = compile("", time_unit=time_unit).unit
+    stream, notes = Stream.of(events, unit, **field_options), list[str]()
     fields = inputs.key_named(stream, key or ())
     keyed = inputs.keyed(stream, fields, notes)
     ignored = frozenset(inputs.ignored(keyed, ignore, notes))
     notes += stream.notes()
-    setting = Setting(stream.decoder, fields, frozenset(), ignored, _duration(within, time_unit))
+    setting = Setting(stream.decoder, fields, frozenset(), ignored, _within(within, unit))
     text = discovered(EventHistory(keyed, stream.latest + 1, setting), support, most, progress)
     return Learnt(text, time_unit, {}, notes if text else [*notes, "no chronicle is frequent enough"])
 
@@ -153,10 +157,16 @@ def score(
     }
     scores = Scorer(rules, given.keys, seen).scores(results, given.labels, stream.earliest, stream.latest)
     given.check(stream)
+    for name in sorted(given.keys.keys() & set(rules.names) - set(rules.public_names)):
+        given.notes.append(f"{quoted(name)} is private, so it has no results to score")
     for text in [*stream.notes(), *given.notes, *map(str, undecided(run.engine))]:
         note(text)
     return {str(concept): one for concept, one in scores.items()}
 
 
-def _duration(amount: str | float | None, time_unit: str) -> int | None:
-    return None if amount is None else duration(str(amount), UNITS[time_unit])
+def _within(amount: str | float | None, unit: int) -> int | None:
+    if amount is None:
+        return None
+    if (nanoseconds := duration(str(amount), unit)) <= 0:
+        raise ValueError(f"`within` must be more than 0, not {amount!r}")
+    return nanoseconds

@@ -5,7 +5,7 @@ The search starts from the best single limits. It then changes one part at a tim
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 
@@ -89,6 +89,7 @@ class AlarmSearch:
         ]
         self.durations = [0, *_durations(history, int(np.median(self.ends - self.starts) * timeline.unit))]
         self._holding = lru_cache(64)(self._holding_anew)
+        self.merit = cache(self._merit_anew)
 
     def best(self) -> Alarm | None:
         plain = (
@@ -155,7 +156,7 @@ class AlarmSearch:
                     replace(alarm, start=Clause((first, limit), duration, either)) for either in (False, True)
                 )
 
-    def merit(self, alarm: Alarm) -> float:
+    def _merit_anew(self, alarm: Alarm) -> float:
         held = self._intervals(alarm.start)
         if alarm.stop:
             held = self.timeline.until(held, self._intervals(alarm.stop))
@@ -195,8 +196,8 @@ class AlarmSearch:
 
 def _durations(history: EventHistory, length: int) -> list[int]:
     """Round durations from the usual gap between events, up to 100 such gaps or twice an episode's `length`."""
-    style, gaps = history.style, np.diff(history.times)[np.diff(history.keys) == 0]
-    shortest = int(np.median(gaps[gaps > 0])) if gaps.any() else style.unit
+    style = history.style
+    shortest = int(np.median(history.gaps)) if len(history.gaps) else style.unit
     sizes = [DURATIONS[name] for name in ("ms", "s", "min", "h", "d")]
     if not style.dated:
         sizes += [style.unit * 10**power for power in range(7)]

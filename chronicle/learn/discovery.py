@@ -29,6 +29,8 @@ _SIGNIFICANT = 10.0
 _LIFT = 2
 # A draft of two or more events must keep this share of its occurrences when it takes another.
 _KEPT = 0.6
+# Events come by a clock if nine gaps in ten are this near the usual one, and keys have this many events on average.
+_JITTER, _FEWEST_TICKS = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Discovery:
         self.history, self.support, self.progress = history, support, progress
         self.goal = Goal(history, [])
         self.explained: Mask = np.zeros(len(history.events), dtype=bool)
+        self.is_clocked = _is_clocked(history)
         self.rng = np.random.default_rng(0)
 
     def chronicles(self, most: int) -> list[Frequent]:
@@ -108,11 +111,7 @@ class Discovery:
         firsts = np.sort(self.rng.permutation(self._fresh(trial))[:_SAMPLE])
         rows = self.rng.permutation(trial.rows[np.isin(trial.rows[:, 0], firsts)])[: 8 * _SAMPLE]
         firsts, members = np.unique(rows[:, 0], return_inverse=True)
-        count, keys = len(firsts), history.keys[firsts]
-        opening, closing = (history.times[np.searchsorted(history.keys, keys + end) - end] for end in (0, 1))
-        # In a short key every time is near the events, so its decoys may also fall outside it.
-        margin = np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
-        moves = self.rng.integers(opening - margin, closing + margin + 1) - history.times[firsts]
+        count, moves = len(firsts), self._random_times(history.keys[firsts]) - history.times[firsts]
         return Sample(
             history,
             trial.draft,
@@ -122,6 +121,26 @@ class Discovery:
             self.goal.reach,
             shift=np.concatenate([0 * members, moves[members]]),
         )
+
+    def _random_times(self, keys: Integers) -> Integers:
+        history = self.history
+        first, last = np.searchsorted(history.keys, keys), np.searchsorted(history.keys, keys, "right") - 1
+        # Between the ticks of a clock nothing happens, so beside a decoy there any event would seem frequent.
+        if self.is_clocked:
+            return history.times[self.rng.integers(first, last + 1)]
+        opening, closing = history.times[first], history.times[last]
+        # In a short key every time is near the events, so its decoys may also fall outside it.
+        margin = np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
+        return self.rng.integers(opening - margin, closing + margin + 1)
+
+
+def _is_clocked(history: EventHistory) -> bool:
+    """Whether each key's events come at a fixed interval, as when a status is polled."""
+    gaps = history.gaps
+    if len(gaps) < _FEWEST_TICKS * len(history.key_codes):
+        return False
+    usual = np.median(gaps)
+    return bool((np.abs(gaps - usual) <= _JITTER * usual).mean() >= 0.9)
 
 
 def _is_distinct(longer: Trial, trial: Trial) -> bool:

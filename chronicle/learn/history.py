@@ -82,6 +82,12 @@ class EventHistory:
         return np.array(sorted(spans), dtype=np.int64).reshape(-1, 3).T
 
     @cached_property
+    def gaps(self) -> Integers:
+        """The times from each event to the next of its key, where those are not at one instant."""
+        gaps = np.diff(self.times)
+        return gaps[(np.diff(self.keys) == 0) & (gaps > 0)]
+
+    @cached_property
     def style(self) -> Style:
         setting, arities = self.setting, dict[str | None, int]()
         for (type, arity), _ in Counter((e.type, len(arguments(e) or ())) for e in self.events).most_common():

@@ -36,6 +36,10 @@ def _shown(key: Sequence[object]) -> str:
     return ", ".join(map(quoted, key))
 
 
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def _field_named(name: str, fields: list[str]) -> str:
     if name in fields or position_of(name) is not None:
         return name
@@ -45,15 +49,13 @@ def _field_named(name: str, fields: list[str]) -> str:
 def key_named(stream: Stream, key: str | Sequence[str]) -> tuple[str, ...]:
     """The key's fields, in the events' own letter case."""
     fields = _fields(stream.events())
-    return tuple(
-        dict.fromkeys(_field_named(name, fields) for name in ([key] if isinstance(key, str) else key))
-    )
+    return tuple(dict.fromkeys(_field_named(name, fields) for name in _listed(key)))
 
 
-def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
+def ignored(events: Keyed, names: str | Sequence[str], notes: list[str]) -> list[str]:
     """The fields that `names` refer to. A name that matches none gets a note, since it may be a typing error."""
     fields = _fields(_sample(events))
-    matched = [_field_named(name, fields) for name in names]
+    matched = [_field_named(name, fields) for name in _listed(names)]
     for name in matched:
         reader = NameReader(name)
         if all(reader.read(event) is None for _, event in events):
@@ -151,6 +153,21 @@ class Labelled:
             raise EventError(
                 "no label lies in the time of the events; are both in the same unit and time zone?"
             )
+
+    def match(self, rules: Rules) -> None:
+        """Keep the labels that the rules to revise can be held against. Raises if one is of the other kind."""
+        states = {state.name for state in rules.states}
+        for concept in [one for one in self.labels if one.name in rules.names]:
+            name = quoted(concept.name)
+            if concept.name not in rules.public_names:
+                self.notes.append(
+                    f"{quoted(str(concept))} is private and has no results, so it was kept as it is"
+                )
+                del self.labels[concept]
+            elif concept.name in states and concept.value is None:
+                raise EventError(f"{name} is a state in the rules, but not in the labels; give --states")
+            elif concept.name not in states and concept.value is not None:
+                raise EventError(f"{name} is a chronicle in the rules, but a state in the labels")
 
     def check(self, stream: Stream) -> None:
         """Note the episodes that no rule could find in these events."""

@@ -28,6 +28,8 @@ class Learner:
         self.events, self.setting, self.file, self.progress = events, setting, file, progress
         self.scores: dict[str, Score] = {}
         self.notes: list[str] = []
+        # For the first definition of each state that was measured: a line for each value.
+        self._state_figures: dict[FileEntry, list[str]] = {}
 
     def take(self, labels: Labels) -> None:
         unlabelled = [Concept(name) for name in self.file.learnt if all(one.name != name for one in labels)]
@@ -52,7 +54,9 @@ class Learner:
             self.notes.append(f"no rule was found for {concept}")
             self.file.add(FileEntry(None, f"// no rule was found for {word(concept.name)}"))
         elif episodes:
-            self._measure(concept, entries, split, history)
+            measure = self._measure_chronicles if concept.value is None else self._measure_state
+            if score := measure(concept, entries, split, history):
+                self.scores[str(concept)] = score
 
     def _chronicles(
         self, name: str, history: EventHistory, episodes: list[Episode], progress: ShowProgress
@@ -104,16 +108,33 @@ class Learner:
         self, concept: Concept, history: EventHistory, episodes: list[Episode], progress: ShowProgress
     ) -> list[FileEntry]:
         if kept := [entry for entry in self.file.named(concept.name) if entry.given]:
-            self.notes.append(f"the state {concept} was kept as it is; learn it anew to change it")
+            note = f"the state {concept.name} was kept as it is; learn it anew to change it"
+            if note not in self.notes:
+                self.notes.append(note)
             return kept
         if (text := learn_state(concept, history, episodes, progress)) is None:
             return []
         self.file.add(entry := FileEntry(concept.name, text))
         return [entry]
 
-    def _measure(
+    def _measure_state(
         self, concept: Concept, entries: list[FileEntry], split: HoldoutSplit, history: EventHistory
-    ) -> None:
+    ) -> Score | None:
+        """One definition of a state can end another, so those of a user are measured together."""
+        first = entries[0]
+        # A learnt state reads no other rule, and those may ask for a value that is still to be learnt.
+        context = self.file.context(concept.name) if first.given else ""
+        rules = history.compile("\n".join([context, *(entry.text for entry in entries)]))
+        score = self._score(rules, concept, split)
+        lines = self._state_figures.setdefault(first, [])
+        lines.append(_figures(score, concept, split))
+        for entry in entries:
+            entry.figures = "\n".join(lines) if entry is first else ""
+        return score
+
+    def _measure_chronicles(
+        self, concept: Concept, entries: list[FileEntry], split: HoldoutSplit, history: EventHistory
+    ) -> Score | None:
         def score(own: Iterable[FileEntry]) -> Score | None:
             texts = [self.file.context(concept.name), *(entry.text for entry in own)]
             return self._score(history.compile("\n".join(texts)), concept, split)
@@ -124,8 +145,7 @@ class Learner:
             whole = f"precision {own.precision:.2f}, recall {own.recall:.2f}"
             first = entries[0]
             first.figures = f"// all {len(entries)} rules for {word(concept.name)}: {whole}\n{first.figures}"
-        if own:
-            self.scores[str(concept)] = own
+        return own
 
     def _score(self, rules: Rules, concept: Concept, split: HoldoutSplit) -> Score | None:
         if (part := split.unseen) is None:
@@ -147,6 +167,8 @@ def _figures(score: Score | None, concept: Concept, split: HoldoutSplit) -> str:
             "it was suspended on the keys set aside" if split.unseen else "too few episodes to set any aside"
         )
         return f"// not measured: {reason}"
-    counts = f"{score.right:,} of {score.recognized:,} right, {score.found:,} of {score.labelled:,} found"
-    detail = counts if concept.value is None else "by time held"
+    if concept.value is None:
+        detail = f"{score.right:,} of {score.recognized:,} right, {score.found:,} of {score.labelled:,} found"
+    else:
+        detail = "by time held" if concept.value == TRUE else f"by time held as {word(concept.value)}"
     return f"// precision {score.precision:.2f}, recall {score.recall:.2f} on {split.description} ({detail})"

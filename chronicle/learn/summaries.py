@@ -1,5 +1,6 @@
 """What a rule's examples had in common. It is kept in the rule file, so that they need not be read again."""
 
+import json
 import re
 from collections.abc import Iterator
 from itertools import pairwise
@@ -51,7 +52,7 @@ class Summary(msgspec.Struct, frozen=True, array_like=True):
 
     def line(self) -> str:
         text = msgspec.json.encode(self).decode()
-        return "// summary " + "".join(one if one.isprintable() else f"\\u{ord(one):04x}" for one in text)
+        return "// summary " + "".join(one if one.isprintable() else json.dumps(one)[1:-1] for one in text)
 
     def joined(self, newer: Summary) -> Summary:
         """A summary of the examples of both. The newer draft has the same steps, and perhaps more."""

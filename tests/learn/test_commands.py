@@ -10,6 +10,8 @@ import chronicle
 from chronicle.cli import application
 from chronicle.generate import generate
 from chronicle.learn import Score, score
+from chronicle.learn.drafts import Draft
+from chronicle.learn.summaries import Summary, summaries_in
 
 ROOT = Path(__file__).parents[2]
 PING = chronicle.compile("chronicle c[?who] { event(ping[user=?who], T) }")
@@ -56,6 +58,7 @@ def test_labels_are_read_in_the_encoding_of_the_events(tmp_path):
 def test_a_misspelt_field_to_ignore_is_noted():
     (note,) = chronicle.learn.discover(EVENTS * 9, "user", ignore=["User", "usr"]).notes[:1]
     assert note.startswith("no event has the field 'usr' to ignore; did you mean user?")
+    assert chronicle.learn.discover(EVENTS * 9, "user", ignore="usr").notes[0] == note
 
 
 @pytest.mark.parametrize(("option", "message"), [("-o=x.csv.gz", ".jsonl"), ("--start=soon", "2026-01-31")])
@@ -89,6 +92,48 @@ def test_a_state_is_scored_by_time():
 def test_labels_that_do_not_fit_get_a_reason(labels, key, message):
     with pytest.raises(chronicle.EventError, match=message):
         chronicle.learn.learn(EVENTS, labels, key)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"revise": "state c { initiated { event(ping, T) } }"}, "'c' is a state in the rules"),
+        ({"revise": "chronicle c { event(ping, T) }", "states": True}, "'c' is a chronicle in the rules"),
+    ],
+)
+def test_a_rule_that_its_labels_cannot_revise_gets_a_reason(options, message):
+    with pytest.raises(chronicle.EventError, match=message):
+        chronicle.learn.learn(EVENTS, [label(1, 2)], "user", **options)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"within": 0}, "more than 0"),
+        ({"within": -1}, "more than 0"),
+        ({"most": -1}, "starts at 1"),
+        ({"support": 1}, "`support` at 2"),
+        ({"time_unit": "week"}, "the time unit is one of"),
+    ],
+)
+def test_a_wrong_option_is_refused(options, message):
+    with pytest.raises(ValueError, match=message):
+        chronicle.learn.discover(EVENTS, "user", **options)
+
+
+def test_a_private_rule_is_neither_scored_nor_revised():
+    text = "private chronicle c[?who] { event(ping[user=?who], T) }\n"
+    with pytest.warns(UserWarning, match="'c' is private"):
+        score(chronicle.compile(text), EVENTS, [label(1, 2)])
+    revised = chronicle.learn.learn(EVENTS, [label(1, 2)], "user", revise=text)
+    assert (revised.text, revised.scores) == (text, {})
+    assert revised.notes == ["'c' is private and has no results, so it was kept as it is"]
+
+
+def test_a_summary_keeps_any_character():
+    summary = Summary("\u2028 \U000e0001", Draft(()))
+    assert summary.line().isprintable()
+    assert summaries_in(summary.line()) == [summary]
 
 
 def test_the_manuals_commands_work(tmp_path, monkeypatch):

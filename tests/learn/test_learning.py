@@ -1,3 +1,5 @@
+import re
+from functools import cache
 from random import Random
 
 import pytest
@@ -21,12 +23,18 @@ PLANTED = {
 }
 
 
-def rule(body, name="c"):
-    return chronicle.compile(f"chronicle {name}[?k] {{ {body} }}")
+@cache
+def rule(body):
+    return chronicle.compile(f"chronicle c[?k] {{ {body} }}")
+
+
+@cache
+def fresh_stream(rules):
+    return generate(rules, 100, seed=99)
 
 
 def f1(learnt, rules):
-    fresh = generate(rules, 100, seed=99)
+    fresh = fresh_stream(rules)
     return score(learnt.rules, fresh.events, fresh.labels)["c"].f1
 
 
@@ -194,6 +202,16 @@ def test_discovery_finds_what_was_planted_and_nothing_in_chance():
     assert not discover([{"type": rng.choice("abc"), "time": rng.uniform(0, 999)} for _ in range(600)]).text
 
 
+def test_discovery_does_not_take_a_clock_for_a_pattern():
+    rng = Random(0)
+    polls = [{"type": rng.choice("abcd"), "time": 3 * at, "k": at % 8} for at in range(400)]
+    assert not discover(polls, "k").text
+    for at in rng.sample([at for at in range(384) if at % 32 < 16], 30):
+        polls[at]["type"], polls[at + 16]["type"] = "x", "y"
+    (found,) = discover(polls, "k").rules.chronicles
+    assert [event.pattern.sides[0].type for event in found.events] == ["x", "y"]
+
+
 # Revision
 
 
@@ -226,3 +244,33 @@ def test_a_written_rule_keeps_its_text_and_gains_what_it_lacks():
     assert all(line in revised.text for line in written.splitlines())
     assert "noevent( x[k=?k], (after A, B) )" in revised.text
     assert f1(learn(made.events, made.labels, "k", revise=revised.text), rules) >= 0.95
+
+
+LEVELS = """state s[?k]:high { initiated { event(up[k=?k], T) } terminated { event(down[k=?k], T) } }
+state s[?k]:low { initiated { event(dip[k=?k], T) } terminated { event(down[k=?k], T) } }
+"""
+
+
+@pytest.fixture(scope="module")
+def levels():
+    rng = Random(0)
+    events = [{"type": rng.choice(["up", "dip", "down"]), "time": at, "k": at % 8} for at in range(240)]
+    held = chronicle.recognize(chronicle.compile(LEVELS), events)
+    return events, [
+        {"state": "s", "value": one.value, "k": one.args[0], "start": one.start, "end": one.end}
+        for one in held
+    ]
+
+
+def test_a_kept_state_is_measured_as_a_whole_for_each_value(levels):
+    revised = learn(*levels, "k", revise=LEVELS)
+    figures = re.findall(r"// (precision .*) on .*\(by time held as (\w+)\)", revised.text)
+    assert figures == [("precision 1.00, recall 1.00", value) for value in ("high", "low")]
+    assert revised.text.count("//") == 2
+    assert revised.notes == ["the state s was kept as it is; learn it anew to change it"]
+    assert learn(*levels, "k", revise=revised.text).text == revised.text
+
+
+def test_a_kept_rule_may_read_any_value_of_a_state_that_is_learnt(levels):
+    learnt = learn(*levels, "k", revise="chronicle c[?k] { event(down[k=?k], T) hold(s[?k]:low, T) }")
+    assert {name: one.f1 for name, one in learnt.scores.items()} == {"s:high": 1, "s:low": 1}
