@@ -13,11 +13,11 @@ from msgspec.structs import replace
 from chronicle.learn import refinements
 from chronicle.learn.columns import Integers, Mask
 from chronicle.learn.drafts import Draft, DraftStep, Gap
+from chronicle.learn.evidence import Groups, Stakes
 from chronicle.learn.history import EventHistory
 from chronicle.learn.samples import Sample
 from chronicle.learn.search import ShowProgress
 from chronicle.learn.trials import Goal, Trial
-from chronicle.learn.windows import Groups, Stakes
 from chronicle.learn.writing import chronicle_text
 
 MOST_EVENTS = 10
@@ -29,6 +29,8 @@ _SIGNIFICANT = 10.0
 _LIFT = 2
 # A draft of two or more events must keep this share of its occurrences when it takes another.
 _KEPT = 0.6
+# Events come by a clock if nine gaps in ten are this near the usual one, and keys have this many events on average.
+_JITTER, _FEWEST_TICKS = 0.1, 20
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,7 @@ class Discovery:
         self.history, self.support, self.progress = history, support, progress
         self.goal = Goal(history, [])
         self.explained: Mask = np.zeros(len(history.events), dtype=bool)
+        self.is_clocked = _is_clocked(history)
         self.rng = np.random.default_rng(0)
 
     def chronicles(self, most: int) -> list[Frequent]:
@@ -56,11 +59,8 @@ class Discovery:
             while len(found) < max(30, 3 * most) and (trial := self._grown(Draft((DraftStep(symbol),)))):
                 self.explained[trial.rows.ravel()] = True
                 whole = self.goal.trial(replace(trial.draft, delay=None)) or trial
-                found.append(
-                    Frequent(
-                        self._in_order(whole), len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys))
-                    )
-                )
+                occurrences, keys = len(np.unique(whole.rows[:, 0])), len(np.unique(whole.keys))
+                found.append(Frequent(self._in_order(whole), occurrences, keys))
         return sorted(found, key=lambda one: -one.occurrences * (len(one.draft.steps) - 1))[:most]
 
     def _in_order(self, trial: Trial) -> Draft:
@@ -75,8 +75,9 @@ class Discovery:
         ]
         return replace(draft, steps=tuple(steps), literals=tuple(gaps))
 
-    def _fresh(self, trial: Trial | None) -> Integers:
-        return np.arange(0) if trial is None else np.unique(trial.rows[~self.explained[trial.rows[:, 0]], 0])
+    def _fresh(self, trial: Trial) -> Integers:
+        """The rows of its first events that no earlier chronicle explains."""
+        return np.unique(trial.rows[~self.explained[trial.rows[:, 0]], 0])
 
     def _grown(self, draft: Draft) -> Trial | None:
         trial = self.goal.trial(draft)
@@ -88,7 +89,7 @@ class Discovery:
 
     def _longer(self, trial: Trial) -> Trial | None:
         sample, count = self._with_decoys(trial), len(self._fresh(trial))
-        least = max(self.support, _KEPT * count * (len(trial.draft.steps) > 1))
+        least = max(self.support, _KEPT * count) if len(trial.draft.steps) > 1 else self.support
         measures = [
             refinements.event(sample, one, point, nearest=2)
             for one in sample.symbols
@@ -110,12 +111,7 @@ class Discovery:
         firsts = np.sort(self.rng.permutation(self._fresh(trial))[:_SAMPLE])
         rows = self.rng.permutation(trial.rows[np.isin(trial.rows[:, 0], firsts)])[: 8 * _SAMPLE]
         firsts, members = np.unique(rows[:, 0], return_inverse=True)
-        count, keys = len(firsts), history.keys[firsts]
-        opening, closing = (history.times[np.searchsorted(history.keys, keys + end) - end] for end in (0, 1))
-        margin = (
-            np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
-        )  # a short key is not all there is
-        moves = self.rng.integers(opening - margin, closing + margin + 1) - history.times[firsts]
+        count, moves = len(firsts), self._random_times(history.keys[firsts]) - history.times[firsts]
         return Sample(
             history,
             trial.draft,
@@ -123,9 +119,28 @@ class Discovery:
             np.concatenate([members, members + count]),
             Groups(count, 2 * count, 1, 1, Stakes(count, count)),
             self.goal.reach,
-            np.full(2 * len(rows), np.iinfo(np.int64).max),
-            np.concatenate([0 * members, moves[members]]),
+            shift=np.concatenate([0 * members, moves[members]]),
         )
+
+    def _random_times(self, keys: Integers) -> Integers:
+        history = self.history
+        first, last = np.searchsorted(history.keys, keys), np.searchsorted(history.keys, keys, "right") - 1
+        # Between the ticks of a clock nothing happens, so beside a decoy there any event would seem frequent.
+        if self.is_clocked:
+            return history.times[self.rng.integers(first, last + 1)]
+        opening, closing = history.times[first], history.times[last]
+        # In a short key every time is near the events, so its decoys may also fall outside it.
+        margin = np.maximum(0, 2 * self.goal.reach - (closing - opening)) // 2
+        return self.rng.integers(opening - margin, closing + margin + 1)
+
+
+def _is_clocked(history: EventHistory) -> bool:
+    """Whether each key's events come at a fixed interval, as when a status is polled."""
+    gaps = history.gaps
+    if len(gaps) < _FEWEST_TICKS * len(history.key_codes):
+        return False
+    usual = np.median(gaps)
+    return bool((np.abs(gaps - usual) <= _JITTER * usual).mean() >= 0.9)
 
 
 def _is_distinct(longer: Trial, trial: Trial) -> bool:

@@ -13,14 +13,7 @@ from chronicle.events.event import Event
 from chronicle.events.fields import matching_name, path_of
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.learn.holdout import Keyed
-from chronicle.learn.labels import (
-    Episode,
-    Key,
-    LabelFile,
-    Labels,
-    key_fields,
-    marked,
-)
+from chronicle.learn.labels import Episode, Key, LabelFile, Labels, key_fields, key_reader, marked
 from chronicle.learn.quoting import text
 
 if TYPE_CHECKING:
@@ -43,6 +36,10 @@ def _shown(key: Sequence[object]) -> str:
     return ", ".join(map(quoted, key))
 
 
+def _listed(names: str | Sequence[str]) -> Sequence[str]:
+    return [names] if isinstance(names, str) else names
+
+
 def _field_named(name: str, fields: list[str]) -> str:
     if name in fields or position_of(name) is not None:
         return name
@@ -52,15 +49,13 @@ def _field_named(name: str, fields: list[str]) -> str:
 def key_named(stream: Stream, key: str | Sequence[str]) -> tuple[str, ...]:
     """The key's fields, in the events' own letter case."""
     fields = _fields(stream.events())
-    return tuple(
-        dict.fromkeys(_field_named(name, fields) for name in ([key] if isinstance(key, str) else key))
-    )
+    return tuple(dict.fromkeys(_field_named(name, fields) for name in _listed(key)))
 
 
-def ignored(events: Keyed, names: Sequence[str], notes: list[str]) -> list[str]:
+def ignored(events: Keyed, names: str | Sequence[str], notes: list[str]) -> list[str]:
     """The fields that `names` refer to. A name that matches none gets a note, since it may be a typing error."""
     fields = _fields(_sample(events))
-    matched = [_field_named(name, fields) for name in names]
+    matched = [_field_named(name, fields) for name in _listed(names)]
     for name in matched:
         reader = NameReader(name)
         if all(reader.read(event) is None for _, event in events):
@@ -73,8 +68,8 @@ def keyed(stream: Stream, key: Sequence[str], notes: list[str]) -> Keyed:
     """The events that have the key."""
     if not stream.count:
         raise EventError("there are no events to learn from")
-    readers = [NameReader(name) for name in key]
-    pairs = [(tuple([reader.read(event) for reader in readers]), event) for event in stream.events()]
+    key_of = key_reader(key)
+    pairs = [(key_of(event), event) for event in stream.events()]
     if not (kept := [pair for pair in pairs if None not in pair[0]]):
         fields = _shown(_fields(stream.events())[:12])
         raise EventError(f"no event has the key {_shown(key)}; the fields are {fields}")
@@ -111,8 +106,11 @@ class Labelled:
             self.keys = file.keys(self.key)
             held = {state.name for state in rules.states} if rules else set()
             self.labels = file.read(self.key, stream.decoder, states, held)
-        names = rules.names if rules else []
-        for name in sorted({one.name for one in self.labels} - set(names)) if rules else ():
+        if rules:
+            self._note_unknown(rules.names)
+
+    def _note_unknown(self, names: list[str]) -> None:
+        for name in sorted({one.name for one in self.labels} - set(names)):
             fix = did_you_mean(name, names, f"the rules are {_shown(names[:12])}")
             self.notes.append(f"no rule is named {quoted(name)}; {fix}")
 
@@ -131,7 +129,7 @@ class Labelled:
             self.notes.append(f"the key is {', '.join(shared)}; --key names another")
         return shared
 
-    def fit(self, events: Keyed) -> None:
+    def narrow(self, events: Keyed) -> None:
         """Keep the episodes that the events could explain."""
         for concept in [one for one in self.labels if self.keys[one.name] != self.key]:
             self.notes.append(f"the labels of {quoted(concept.name)} lack the key, and were left out")
@@ -149,23 +147,38 @@ class Labelled:
             raise EventError(f"no label has the key of an event: labels have {example}, and events {known}")
         self._note_strays(episodes, keys, first, last, "left out")
         for concept, own in self.labels.items():
-            text(concept.name)
+            text(concept.name)  # raises if no rule can have this name
             own[:] = [one for one in own if one.key in keys and one.end >= first and one.start <= last]
         if not any(self.labels.values()):
             raise EventError(
                 "no label lies in the time of the events; are both in the same unit and time zone?"
             )
 
+    def match(self, rules: Rules) -> None:
+        """Keep the labels that the rules to revise can be held against. Raises if one is of the other kind."""
+        states = {state.name for state in rules.states}
+        for concept in [one for one in self.labels if one.name in rules.names]:
+            name = quoted(concept.name)
+            if concept.name not in rules.public_names:
+                self.notes.append(
+                    f"{quoted(str(concept))} is private and has no results, so it was kept as it is"
+                )
+                del self.labels[concept]
+            elif concept.name in states and concept.value is None:
+                raise EventError(f"{name} is a state in the rules, but not in the labels; give --states")
+            elif concept.name not in states and concept.value is not None:
+                raise EventError(f"{name} is a chronicle in the rules, but a state in the labels")
+
     def check(self, stream: Stream) -> None:
         """Note the episodes that no rule could find in these events."""
         for key in dict.fromkeys(self.keys[concept.name] for concept in self.labels):
-            episodes, readers = self._episodes(key), [NameReader(name) for name in key]
+            episodes, key_of = self._episodes(key), key_reader(key)
             keys = {one.key for one in episodes}
             # The key may be a variable of the rules, which is no field of the events.
             unmet = set(keys) if set(key) <= set(_fields(stream.events())) else set()
             events = iter(stream.events())
             while unmet and (event := next(events, None)):
-                unmet.discard(tuple([reader.read(event) for reader in readers]))
+                unmet.discard(key_of(event))
             self._note_strays(episodes, keys - unmet, stream.earliest, stream.latest, "counted")
 
     def _episodes(self, key: tuple[str, ...]) -> list[Episode]:
