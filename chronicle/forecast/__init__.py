@@ -62,7 +62,7 @@ def train(
     `only` names the chronicles and states to train for, and `ignore` the fields not to use.
     """
     need("forecast", "numpy", "lightgbm", *["optuna"] * bool(tune))
-    ahead, stream = how_far(within, rules.unit), Stream.of(history, rules.unit, **field_options)
+    ahead, stream = how_far(within, rules.unit), Stream.of(history, rules.unit, rules=rules, **field_options)
     names, last = (
         [name for name in rules.public_names if only is None or name in only],
         until_in(stream, until),
@@ -79,7 +79,9 @@ def forecast(
     rules: Rules, events: Any, model: Model, *, confidence: float = 0.9, **field_options: Any
 ) -> list[Record]:
     """After each event of a key that has an open instance: `probability`, and the `interval` that says when."""
-    return _complete(rules, model, Stream.of(events, rules.unit, **field_options), confidence=confidence)
+    return _complete(
+        rules, model, Stream.of(events, rules.unit, rules=rules, **field_options), confidence=confidence
+    )
 
 
 def open_keys(
@@ -93,7 +95,7 @@ def open_keys(
     **field_options: Any,
 ) -> list[Record]:
     """A forecast with its `drivers` for each key that is open after the events, or `now`; the most probable first."""
-    stream = Stream.of(events, rules.unit, **field_options)
+    stream = Stream.of(events, rules.unit, rules=rules, **field_options)
     time = None if now is None else stream.decoder.given_time(now)
     with _forecaster(rules, model, stream, confidence) as forecaster:
         return forecaster.open_keys(stream.batches(), time, limit)
@@ -101,7 +103,7 @@ def open_keys(
 
 def recognize_plans(rules: Rules, events: Any, model: Model, **field_options: Any) -> list[Record]:
     """After each such event: which of the open chronicles will be recognized first, and which event comes next."""
-    return _complete(rules, model, Stream.of(events, rules.unit, **field_options), plans=True)
+    return _complete(rules, model, Stream.of(events, rules.unit, rules=rules, **field_options), plans=True)
 
 
 def evaluate(
@@ -114,7 +116,7 @@ def evaluate(
     **field_options: Any,
 ) -> list[Record]:
     """For each chronicle: Brier score, calibration, and the intervals' coverage and width, beside two baselines."""
-    stream = Stream.of(events, rules.unit, **field_options)
+    stream = Stream.of(events, rules.unit, rules=rules, **field_options)
     last = until_in(stream, until)
     history = read_history(rules, usable(rules, model), stream.batches(), model.within, stream.decoder, last)
     return score_model(model, history, confidence, rules.unit)

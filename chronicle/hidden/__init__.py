@@ -42,7 +42,7 @@ def infer(
     from chronicle.readers import Stream
 
     inquiry, notes = Inquiry(hindsight, ahead, most_likely, query, only), list[str]()
-    stream = Stream.of(events, rules.unit, **options)
+    stream = Stream.of(events, rules.unit, rules=rules, **options)
     stream.runs()
     source, decoder = source_of(rules, stream), stream.decoder
     records = list(

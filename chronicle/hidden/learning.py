@@ -41,7 +41,7 @@ def learn_weights(
     need("hidden", "numpy", "scipy")
     if len(rules.files) != 1:
         raise InferenceError("weights are written back into one file; give that, not a folder")
-    stream = Stream.of(events, rules.unit, **options)
+    stream = Stream.of(events, rules.unit, rules=rules, **options)
     given = Labelled(stream, labels, None, key, True, rules)
     learnt, written = Weights("", notes=given.notes), dict[int, tuple[Place, float]]()
     for carrier in rules.models:

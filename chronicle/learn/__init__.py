@@ -146,7 +146,7 @@ def score(
     from chronicle.readers import Stream
     from chronicle.runtime.ending import undecided
 
-    stream = Stream.of(events, rules.unit, **field_options)
+    stream = Stream.of(events, rules.unit, rules=rules, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, rules=rules)
     run = Run(rules, stream, until_in(stream, until))
     results = run.results()

@@ -112,7 +112,8 @@ def _ages(history: EventHistory, initiations: list[Trial], ended: list[Episode])
     codes = np.array([history.key_codes.get(one.key, -1) for one in ended], dtype=np.int64)
     ends = np.array([one.end for one in ended], dtype=np.int64)
     latest = order[np.searchsorted(history.tick(keys, instants)[order], history.tick(codes, ends)) - 1]
-    ages: list[int] = np.where(keys[latest] == codes, np.maximum(ends - instants[latest], 0), 0).tolist()
+    elapsed: Integers = ends - instants[latest]
+    ages: list[int] = np.where(keys[latest] == codes, elapsed.clip(0), 0).tolist()
     return ages
 
 

@@ -72,15 +72,13 @@ class Stream:
     def of(
         events: Any, unit: int, skip_bad: bool = False, rules: Rules | None = None, **options: Any
     ) -> Stream:
-        """The `events` of a Python call, under its reading `options`. The `rules` may let files differ in zone."""
+        """The `events` of a Python call, under its reading `options`. Give the `rules` that will run on them."""
         from chronicle.readers.stream.mixed import KeywordStream, reads_times
 
         if isinstance(events, Stream):
             return events
         with advising_keywords():
-            return KeywordStream(
-                events, unit, skip_bad, options, rules is not None and not reads_times(rules)
-            )
+            return KeywordStream(events, unit, skip_bad, options, rules is None or not reads_times(rules))
 
     def runs(self) -> list[tuple[InputReader, SortedRun]]:
         """The first phase's result. It is done on first use."""

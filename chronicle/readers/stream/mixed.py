@@ -24,10 +24,7 @@ from chronicle.readers.stream.input_reader import InputReader
 from chronicle.readers.stream.sorting import SortedRun
 
 _OF_TIMES = {"timezone", "time_format", "year"}
-_SHARED_TIMES = (
-    "the zone, format and year must be those of all files if a rule reads a field with time(...), "
-    "and in Python's calls that forecast, infer or learn"
-)
+_SHARED_TIMES = "the zone, format and year must be those of all files if a rule reads a field with time(...)"
 
 
 def reads_times(rules: Rules) -> bool:
