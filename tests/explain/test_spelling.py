@@ -2,6 +2,9 @@
 
 import pytest
 
+import chronicle
+from chronicle.explain import explain
+
 from .test_words import why
 
 RULES = """
@@ -25,6 +28,28 @@ ORDINARY = """1 started[pump=north4]; 2 reading[pump=north4, celsius=50]; 3 star
 )
 def test_a_slip_is_in_the_headline(name, slip, told):
     assert told in why(RULES, f"{ORDINARY}; 9 {slip}", name, where={"p": "north4"}).summary
+
+
+@pytest.mark.parametrize(
+    ("fields", "told"),
+    [
+        ({"box": {"id": "b7"}, "site": {"ctiy": "Oslo"}}, "has `site.ctiy`, not `site.city`"),
+        ({"box": {"id": "b7"}, "stie": {"city": "Oslo"}}, "has `stie.city`, not `site.city`"),
+        ({"box": {"ID": "b7"}, "site": {"city": "Oslo"}}, "has `box.ID`, not `box.id`"),
+        ({"box": {"id": "B7"}, "site": {"city": "Oslo"}}, "has the `box.id` B7, not b7"),
+        ({"box": {"id": "b7"}, "site": {"city": "Olso"}}, "has the `site.city` Olso, not Oslo"),
+        ({"box": {"id": "b7"}, "site": {"city": "Osle"}}, None),  # it comes twice
+        ({"box": {"id": "b8"}, "site": {"city": "Olso"}}, None),
+        ({"box": {"id": "b7"}, "site": {"cost": 1}}, None),
+    ],
+)
+def test_a_slip_in_a_nested_field_or_a_constant(fields, told):
+    rules = chronicle.compile("chronicle seen[?b] { event(scan[box.id=?b, site.city=Oslo], T) }")
+    other = {"type": "scan", "time": 1, "box": {"id": "b1"}, "site": {"city": "Osle"}}
+    answer = explain(rules, [other, {"type": "scan", "time": 9, **fields}], where={"b": "b7"})
+    slip = f" Mind the spelling: `scan` at 9 {told}." if told else ""
+    assert answer.summary == f"`seen` with b=b7 was not recognized.{slip}"
+    assert "did you mean site?" not in str(answer)
 
 
 def test_another_key_is_no_slip():

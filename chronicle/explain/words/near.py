@@ -11,7 +11,7 @@ from chronicle.events.time import FOREVER
 from chronicle.events.values import TRUE, canonical, number
 from chronicle.explain.answer import CitedEvent
 from chronicle.explain.words.conditions import condition
-from chronicle.explain.words.phrases import Phrases, backquoted, listed, value
+from chronicle.explain.words.phrases import Phrases, backquoted, flattened, listed, value
 from chronicle.language.diagnostics import did_you_mean
 from chronicle.language.syntax import Constant, Term, Variable
 
@@ -139,10 +139,8 @@ class NearMatches:
             wanted = known.get(term.name, earlier)
         if found is None:
             if not _optional(term) and (field.position is None or isinstance(term, (Variable, Constant))):
-                hint = did_you_mean(
-                    field.name or "",
-                    [name for name in map(str, event.record()) if name.isprintable() and name != field.name],
-                )
+                names = [name for name, _ in flattened(event.record()) if name.isprintable()]
+                hint = did_you_mean(field.name or "", [name for name in names if name != field.name])
                 yield 1, f"it has no {what}" + (f" ({hint})" if hint else "")
         elif isinstance(term, Constant) and found not in spellings(term):
             yield (

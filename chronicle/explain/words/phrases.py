@@ -71,7 +71,7 @@ class Phrases:
         fields = {name: one for name, one in event.record().items() if str(name).lower() not in left_out}
         if isinstance(event, DerivedEvent) and (len(fields) > 1 or not fields.get("args")):
             fields.pop("args", None)
-        text = self.mention(event) + (f" ({self._fields(dict(_flattened(fields)))})" if fields else "")
+        text = self.mention(event) + (f" ({self._fields(dict(flattened(fields)))})" if fields else "")
         if isinstance(event, DerivedEvent) and event.evidence:
             text += ", from " + listed([self.mention(one) for one in event.evidence])
         return text
@@ -92,10 +92,10 @@ class Phrases:
         )
 
 
-def _flattened(fields: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
+def flattened(fields: Mapping[str, object], prefix: str = "") -> Iterator[tuple[str, object]]:
     for name, one in fields.items():
         if isinstance(one, dict) and one:
-            yield from _flattened(one, f"{prefix}{name}.")
+            yield from flattened(one, f"{prefix}{name}.")
         else:
             yield f"{prefix}{name}", one
 
