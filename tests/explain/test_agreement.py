@@ -50,14 +50,14 @@ def run(history):
 
 
 def check_verdicts(history, name, whole=None):
-    """`whole` is the same history, with nothing more to come."""
+    """`whole` is what this gave for the same history, with nothing more to come."""
     rerun = Rerun(history, ask(history.rules, name, {}, None, 3))
     for at, analysis in enumerate(rerun.analyses):
         for recognition in analysis.recognitions:
             attempt = analysis.retry(recognition)
             assert {verdict.status for verdict in attempt.verdicts} == {"met"}
             assert attempt.instant == recognition.instant
-        later = Rerun(whole, rerun.question).analyses[at].recognitions if whole else []
+        later = whole.analyses[at].recognitions if whole else []
         for attempt in analysis.near_misses(FOREVER).attempts:
             assert attempt.obstacle is not None
             assert whole or attempt.outcome != "pending"
@@ -67,6 +67,7 @@ def check_verdicts(history, name, whole=None):
                     == [(event_key(entry), entry.side) for entry in attempt.entries]
                     for one in later
                 )
+    return rerun
 
 
 def check_answers(history, name, random):
@@ -107,8 +108,7 @@ def check(seed):
     whole = history_of(scenario, rules, len(scenario.events), forever=True)
     cut = history_of(scenario, rules, count, forever=False)
     for name in rules.names:
-        check_verdicts(whole, name)
-        check_verdicts(cut, name, whole)
+        check_verdicts(cut, name, check_verdicts(whole, name))
         if is_public(rules, name):
             check_answers(random.choice([whole, cut]), name, random)
 
@@ -186,19 +186,17 @@ def check_uncertain(seed):
         assert all(row.status == "met" for one in recognized for row in one.statements)
 
 
-@pytest.mark.parametrize(
-    ("check", "seeds"),
-    [
-        *((check, range(quarter, COUNT, 4)) for quarter in range(4)),
-        (check_resumed, range(COUNT // 4)),
-        (check_one_key, range(COUNT // 8)),
-        (check_uncertain, range(COUNT // 4)),
-    ],
-)
-def test_explanations_agree_with_the_engine(check, seeds):
-    for seed in seeds:
+SEEDS = {check: COUNT, check_resumed: COUNT // 4, check_one_key: COUNT // 8, check_uncertain: COUNT // 4}
+
+
+@pytest.mark.parametrize("quarter", range(4))
+def test_explanations_agree_with_the_engine(quarter):
+    """Making a scenario costs more than checking it, so one process does all its checks."""
+    for seed in range(quarter, COUNT, 4):
         try:
-            check(seed)
+            for one, seeds in SEEDS.items():
+                if seed < seeds:
+                    one(seed)
         except Exception as error:
             error.add_note(f"scenario {seed}:\n{generate(seed).text}")
             raise

@@ -51,7 +51,7 @@ def test_uncertain_events_are_explained_as_run_weighs_them(tmp_path, serve):  # 
     (tmp_path / "r.crs").write_text(UNANSWERED)
     options = ("--until=oo", "--probability-field=p", "--format=json")
     done = command("explain", tmp_path / "r.crs", "-", *options, input="\n".join(map(json.dumps, events)))
-    server = serve("--probability-field=p", rules=UNANSWERED)
+    server = serve("--workers=0", "--probability-field=p", rules=UNANSWERED)
     server.send_events(*events)
     server.clock(100)
     for why in (json.loads(done.stdout), server.ok("GET", "/explain")):
@@ -66,7 +66,7 @@ def test_the_route_knows_what_purged_events_did(serve):  # noqa: F811
     state fitted { initiated { event(valve, T) } }
     state wet { initiated { event(drip, T) hold(valve:shut, T) } expires 864000 }
     state faulty = fitted and wet"""
-    server = serve(*BRIEF_RETENTION, rules=rules)
+    server = serve("--workers=0", *BRIEF_RETENTION, rules=rules)
     server.send_events(event("valve", 1, value="shut"))
     for time in (1000, 2000):
         server.send_events(event("other", time))
