@@ -12,6 +12,8 @@ export class Problem extends Error {
 
 // The service's advice is for programs and terminals. Here a parameter is an option, and the rest is of no use.
 export const plainly = (message) => message
+  .replace(/; PUT \/tables\/.* first$/, ", which the service has not been given")
+  .replace(/^(since|until|at)(?=: cannot read)/, (name) => ({ since: "From", until: "To", at: "Around" })[name])
   .replace(/; [^;]*(?:\bcurl\b| --[a-z]|\b(?:GET|PUT|POST) \/)[^;]*/g, "")
   .replace(/(?<=[ (])\?([a-z_]+=)/g, "the option $1")
   .replace(/(?<= )--(retention|lateness|memory|budget)\b/g, "the $1");

@@ -127,11 +127,12 @@ def test_tokens_and_trouble(serve, page):
     expect(page.locator("#status")).to_have_text("offline")
 
 
-def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page):
+def test_keys_that_are_set_aside_are_named_until_they_come_back(serve, page, hurry):
     twice = """chronicle twice[?k] {
       event(a[k=?k], T) event(a[k=?k], U) U - T in ]0, 60] noevent(b[k=?k], (U, U + 1))
     }"""
     server = serve("--workers=0", "--budget=0.02", rules=twice)
+    hurry(server)
     server.send_events(*(event("a", n / 100, k=MARKUP) for n in range(1900)), event("a", 19, k="calm"))
     page.goto(str(server.base_url))
     alert = page.locator(".troubles p, #alerts p").filter(visible=True)

@@ -30,8 +30,10 @@ def test_a_save_erases_neither_anothers_work_nor_another_file(shared, page):
     shared.upload(PAIR, "a.crs")
     shared.upload(UNANSWERED, "b.crs")
     editor, outcome = edit(page, shared, "a.crs")
-    shared.upload("// theirs\n" + PAIR, "a.crs")
+    shared.upload("// seen\n" + PAIR, "a.crs")
+    expect(editor).to_have_value("// seen\n" + PAIR)
     editor.fill(PAIR + "// mine")
+    shared.upload("// theirs\n" + PAIR, "a.crs")
     editor.press("Control+s")
     expect(outcome).to_contain_text("a.crs has been changed since it was read")
     expect(outcome.locator("del").first).to_contain_text("// theirs")
@@ -79,6 +81,41 @@ def test_a_trial_says_what_changes_and_a_save_asks_about_other_files(shared, pag
     assert len(asked) == 2
 
 
+def test_the_editor_tries_again_and_says_what_is_installed(shared, page):
+    shared.upload(PAIR, "a.crs")
+    shared.upload(UNANSWERED, "b.crs")
+    editor, outcome = edit(page, shared, "a.crs")
+    expect(page.get_by_text("No errors")).to_be_visible()
+    page.route("**/chronicles/b.crs", lambda route: route.abort(), times=1)
+    page.route("**/checks?file=b.crs", lambda route: route.abort(), times=1)
+    with page.expect_response("**/checks?file=b.crs"):
+        page.get_by_role("combobox", name="File").select_option("b.crs")
+    expect(page.get_by_text("No errors")).to_be_visible()
+
+    shared.ok("DELETE", "/chronicles/b.crs")
+    expect(outcome).to_contain_text("Someone has removed b.crs")
+    expect(editor).to_have_value(UNANSWERED)
+    page.get_by_role("textbox", name="Name").fill("a")
+    editor.press("Control+Enter")
+    expect(outcome).to_contain_text("there is a file a.crs already")
+    page.goto(f"{shared.base_url}/#editor?file=c.crs")
+    expect(outcome).to_contain_text("c.crs is not installed")
+    editor.fill("chronicle zoned { event(a[k=?k], T) lookup(zones[k=?k]) }")
+    expect(page.locator(".findings")).to_contain_text("'zones', which the service has not been given")
+
+
+def test_a_long_file_is_painted_where_it_is_seen(shared, page):
+    shared.upload(f"// {'wide ' * 50}\n/*\n" + "state\n" * 997 + "*/ " + PAIR)
+    page.goto(f"{shared.base_url}/#editor?name=pair")
+    line = page.locator(".copy > div").filter(has_text="pair")
+    expect(line).to_be_in_viewport()
+    expect(page.locator(".token-keyword")).to_have_text(["chronicle", "in"])
+    assert page.locator(".copy > div").count() < 200
+    editor = page.get_by_role("textbox", name="Rules")
+    assert line.bounding_box()["y"] - editor.bounding_box()["y"] == 10 + 999 * 21
+    assert editor.evaluate("it => it.scrollWidth <= it.clientWidth && it.scrollHeight <= it.clientHeight")
+
+
 def test_an_event_is_sent_once_and_can_be_found(shared, page):
     page.goto(f"{shared.base_url}/#events?type=sent")
     box, send = page.get_by_role("textbox", name="Events"), page.get_by_role("button", name="Send")
@@ -87,13 +124,19 @@ def test_an_event_is_sent_once_and_can_be_found(shared, page):
     expect(page.locator(".sending .problem")).to_contain_text("holds no event")
     expect(page.locator(".sending .problem")).not_to_contain_text("curl")
 
-    box.fill(f'{{"type": "sent", "time": {shared.now}, "k": "a, b=c"}}')
+    box.fill(f'{{"type": "sent", "time": {shared.now}, "k": "a, b=c", "Case ID": 7}}')
     send.dblclick(delay=100)
     expect(page.get_by_text("1 event accepted")).to_be_visible()
-    shared.send_events(event("sent", shared.now, k="a"))
+    box.fill(f'{{"type": "sent", "time": {shared.now}, "k": "a"}}')
+    send.focus()
+    for _ in range(2):  # the second is a repeat of the key
+        page.keyboard.down("Enter")
+        expect(page.get_by_text("1 event accepted")).to_be_visible()
+    page.keyboard.up("Enter")
+    assert len(shared.ok("GET", "/events?type=sent")["events"]) == 2
     rows = page.get_by_label("Stored events").locator("tbody tr")
     expect(rows).to_have_count(2)
-    page.get_by_role("textbox", name="Where").fill('k="a, b=c"')
+    page.get_by_role("textbox", name="Where").fill('k="a, b=c", "Case ID"=7')
     page.keyboard.press("Enter")
     expect(rows).to_contain_text(["a, b=c"])
     expect(rows).to_have_count(1)

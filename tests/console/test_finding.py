@@ -32,6 +32,16 @@ def test_the_first_screen_says_whether_all_is_well(shared, page):
     expect(page.locator(".verdict")).to_contain_text(re.compile(f"a, b=c.* held at {shared.now}"))
 
 
+def test_a_flood_of_alarms_hides_no_graver_one(shared, page):
+    shared.upload(HOT + "state afire[?k] = smoke[k=?k].ppm > 0 meta { severity = critical }")
+    flood = [event("heat", shared.now, k=key, c=95) for key in range(1001)]
+    shared.send_events(*flood, event("smoke", shared.now + 1, k="lab", ppm=9), event("x", shared.now + 9))
+    page.goto(str(shared.base_url))
+    rows = page.get_by_label("Alarms").locator("tbody tr")
+    expect(rows).to_have_count(50)
+    expect(rows.first).to_contain_text("afire[lab]")
+
+
 def test_all_is_not_well_while_anything_holds_or_was_just_recognized(shared, page):
     shared.upload("""
         state ajar[?k] = door[k=?k].angle > 0
@@ -50,15 +60,29 @@ def test_all_is_not_well_while_anything_holds_or_was_just_recognized(shared, pag
     expect(page.get_by_label("Alarms")).to_contain_text("Broken into")
     page.get_by_role("link", name="breached[d]").click()
     expect(page.get_by_label("Evidence")).to_contain_text("breached[d]")
+    expect(page.get_by_label("Evidence").locator(".title")).to_contain_text("Broken into")
+    fill(page, name="ajar")
+    page.get_by_role("link", name="See its intervals").click()
+    expect(page.get_by_label("Intervals")).to_contain_text("ajar[d]")
+    fill(page, name="ajra")
+    expect(page.get_by_text("There is no state 'ajra'")).to_be_visible()
+    page.goto(f"{shared.base_url}/#rules?meta=severity%3Dcritical")
+    expect(page.get_by_label("Installed rules").locator("tbody tr")).to_contain_text(["breached"])
 
 
 def test_seconds_since_1970_are_shown_as_dates_among_dates(serve, page):
     server = serve("--workers=0")
-    server.upload(HOT)
-    server.send_events(event("heat", 1773482400, k="a", c=95))
+    server.upload(HOT + UNANSWERED.replace("30", "10min"))
+    server.send_events(event("heat", 1773482400.25, k="a", c=95), event("ask", 1773482401, k="a"))
     server.send_events(event("x", "2026-03-14T10:01:00Z"))
     page.goto(str(server.base_url))
     expect(page.get_by_label("Alarms")).to_contain_text("2026-03-14 10:00:00")
+    page.goto(f"{server.base_url}/#instances")
+    expect(page.get_by_label("Open instances")).to_contain_text("9 min 1 s left")
+    page.goto(f"{server.base_url}/#explain?name=hot&at=2026-03-14+10:00:00")
+    expect(page.get_by_role("heading", name="Held from 2026-03-14 10:00:00.25")).to_be_visible()
+    page.goto(f"{server.base_url}/#states")
+    expect(page.get_by_label("Intervals")).to_contain_text("10:00:30")
 
 
 def test_a_recognition_that_is_withdrawn_says_why_and_keeps_its_address(shared, page):
@@ -150,3 +174,9 @@ def test_events_from_a_table_have_a_timeline_and_a_shown_time_finds_its_row(serv
     server.ok("POST", "/events", content=rows)
     page.goto(f"{server.base_url}/#recognitions?from=2026-03-01+08:00:05&to=2026-03-01+08:00:05")
     expect(page.get_by_label("Evidence").get_by_label("Timeline")).to_be_visible()
+    fill(page, to="1 March 2026 08:00")
+    expect(page.get_by_text("Cannot read '1 March 2026 08:00' as a time")).to_be_visible()
+    fill(page, to="2026-03-01 8:00", **{"from": "2026-03-01 09:00 +01:00"})
+    expect(page.get_by_role("listbox")).to_contain_text("overheated[p4]")
+    page.goto(f"{server.base_url}/#explain?name=overheated&at=2026-03-01+08:00:05")
+    expect(page.locator(".verdict")).to_contain_text("was recognized once at 2026-03-01 08:00:05.3")

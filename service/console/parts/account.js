@@ -3,7 +3,7 @@
 import { h } from "./dom.js";
 import { highlighted } from "./highlight.js";
 import { lanes } from "./lanes.js";
-import { isDated, moment, sentence } from "./words.js";
+import { isDated, moment, sentence, withMoments } from "./words.js";
 
 const SIGNS = { met: "✓", failed: "✕", waiting: "…", untried: "–" };
 
@@ -17,7 +17,7 @@ export function explanation({ summary, results, misses, notes }) {
 }
 
 export function account(one) {
-  const day = isDated(one.time) ? one.time.slice(0, 10) : null;
+  const day = isDated(one.time) ? moment(one.time).slice(0, 10) : null;
   return [timeline(one), h("ol", { class: "statements" }, one.statements.map((row) => statement(row, day)))];
 }
 
@@ -26,7 +26,7 @@ function timeline({ outcome, start, time, statements }) {
     label: [h("i", {}, String(row.line)), row.events[0]?.type ?? subject(row.statement)],
     marks: [
       ...(row.window ? [{ kind: windowKind(row), from: row.window[0], to: row.window[1], title: row.statement }] : []),
-      ...row.events.map(({ role, time: from, text }) => ({ kind: role, from, title: text.replaceAll("`", "") })),
+      ...row.events.map(({ role, time: from, text }) => ({ kind: role, from, title: withMoments(text).replaceAll("`", "") })),
     ],
   }));
   if (outcome === "held") {

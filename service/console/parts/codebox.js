@@ -1,39 +1,50 @@
 // A transparent textarea over a painted copy of its text. So editing, undo and screen readers are the browser's own.
 
 import { h } from "./dom.js";
-import { painted, tokenize } from "./highlight.js";
+import { painted, tokenizeSome } from "./highlight.js";
+
+const LINE_HEIGHT = 21; // as in editor.css
+// Only the lines in sight and this many on each side are painted, so that typing stays quick in a long file.
+const MARGIN = 60;
 
 export function codebox(changed) {
   const copy = h("div", { class: "copy", "aria-hidden": "true" });
   const area = h("textarea", { "aria-label": "Rules", spellcheck: "false", autocapitalize: "off", wrap: "off" });
-  let shown = [];
+  const element = h("div", { class: "editor", onscroll: repaint }, h("div", {}, copy, area));
+  let [lines, diagnostics] = [[""], []];
 
-  // Only the lines that differ are made again, so that typing stays quick in a long file.
-  function paint(diagnostics = []) {
-    const lines = tokenize(area.value).map((tokens, at) => [tokens, diagnostics.filter(({ line }) => line === at + 1)]);
-    const keys = lines.map((line) => JSON.stringify(line));
-    let [first, tail] = [0, 0];
-    const common = Math.min(keys.length, shown.length);
-    while (first < common && keys[first] === shown[first]) first++;
-    while (first + tail < common && keys.at(-1 - tail) === shown.at(-1 - tail)) tail++;
-    [...copy.children].slice(first, shown.length - tail).forEach((line) => line.remove());
-    const next = copy.children[first] ?? null;
-    lines.slice(first, keys.length - tail).forEach((line) => copy.insertBefore(paintedLine(...line), next));
-    shown = keys;
+  function paint(found = []) {
+    [lines, diagnostics] = [area.value.split("\n"), found];
+    copy.style.height = `${lines.length * LINE_HEIGHT}px`;
+    repaint();
+  }
+
+  function repaint() {
+    const top = Math.floor(element.scrollTop / LINE_HEIGHT);
+    const first = Math.max(0, top - MARGIN);
+    const some = tokenizeSome(lines, first, top + Math.ceil(innerHeight / LINE_HEIGHT) + MARGIN);
+    copy.replaceChildren(...some.map((tokens, at) => paintedLine(tokens, diagnostics.filter(({ line }) => line === first + at + 1))));
+    copy.style.counterReset = `line ${first}`;
+    copy.style.setProperty("--above", `${first * LINE_HEIGHT}px`);
+    // The longest line may be out of sight, and the textarea must never scroll on its own.
+    if (area.scrollWidth > area.clientWidth) copy.style.minWidth = `${area.scrollWidth + LINE_HEIGHT}px`;
   }
 
   area.addEventListener("input", () => { paint(); changed(); });
+  new ResizeObserver(repaint).observe(element);
   return {
-    element: h("div", { class: "editor" }, h("div", {}, copy, area)),
+    element,
     paint,
     get text() { return area.value; },
-    set text(text) { area.value = text; paint(); },
+    set text(text) {
+      [area.value, copy.style.minWidth] = [text, ""];
+      paint();
+    },
     moveTo(line, column) {
-      const lines = area.value.split("\n");
       const offset = lines.slice(0, line - 1).reduce((sum, text) => sum + text.length + 1, column - 1);
       area.focus({ preventScroll: true });
       area.setSelectionRange(offset, offset);
-      copy.children[line - 1]?.scrollIntoView({ block: "nearest" });
+      element.scrollTop = line * LINE_HEIGHT - element.clientHeight / 2;
     },
   };
 }

@@ -2,9 +2,12 @@
 
 import { field, h, input } from "./dom.js";
 
-const NAME = String.raw`\??[\p{L}\p{N}_.@-]+`;
-const CONDITION = new RegExp(String.raw`(${NAME})\s*[=:]\s*("(?:[^"\\]|\\.)*"|.*?)\s*(?:[,\s]\s*(?=${NAME}\s*=)|,?$)`, "guy");
-const DATE = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?))?$/;
+const QUOTED = String.raw`"(?:[^"\\]|\\.)*"`;
+const NAME = String.raw`(?:\??[\p{L}\p{N}_.@-]+|${QUOTED})`;
+const CONDITION = new RegExp(String.raw`(${NAME})\s*[=:]\s*(${QUOTED}|.*?)\s*(?:[,\s]\s*(?=${NAME}\s*=)|,?$)`, "guy");
+const DATE = /^(\d{4}-\d\d-\d\d)(?:(?:T| +)(\d\d?)(:\d\d(?::\d\d(?:\.\d+)?)?) *(Z|[+-]\d\d(?::?\d\d)?|UTC)?)?$/i;
+// A number, or a time counted from now. The service knows the units.
+const UNDATED = /^(?:now|(?:now *)?-? *[\d.]+(?:e[+-]?\d+)? *[a-z]*(?: ago)?)$/;
 
 export const FROM = ["From (UTC)", "1h, or a time"];
 export const TO = ["To (UTC)", "now"];
@@ -35,8 +38,10 @@ export function filters(fields, act, ...buttons) {
 // `user=ann, host="db, 1"` as the API's `where` parameters.
 export function conditions(text) {
   const found = [...text.matchAll(CONDITION)];
-  if (text && !found.length) throw new Error(`Write NAME=VALUE, as in pump=${text}`);
-  return found.map(([, name, value]) => `${name}:${unquoted(value)}`);
+  if (text && !found.length) {
+    throw new Error(`Write NAME=VALUE, as in ${/[=<>]/.test(text) ? 'pump=p4, or with quotes, as in "Pump name"=p4' : `pump=${text}`}`);
+  }
+  return found.map(([, name, value]) => `${unquoted(name)}:${unquoted(value)}`);
 }
 
 function unquoted(value) {
@@ -60,6 +65,10 @@ export const firstInstant = (text) => completed(text, "00:00:00");
 export const lastInstant = (text) => completed(text, "23:59:59.999999999");
 
 function completed(text, rest) {
-  const [, day, clock = ""] = text.match(DATE) ?? [];
-  return day ? `${day}T${clock}${rest.slice(clock.length)}Z` : text;
+  if (!text || UNDATED.test(text)) return text;
+  const [, day, hour, minutes, zone = "Z"] = text.match(DATE) ?? [];
+  // The service reads more formats, but in its own zone.
+  if (!day) throw new Error(`Cannot read '${text}' as a time; write 2026-03-01 08:00, a number, now, or 15min for so long ago`);
+  const clock = hour ? hour.padStart(2, "0") + minutes : "";
+  return `${day}T${clock}${rest.slice(clock.length)}${/\d/.test(zone) ? zone : "Z"}`;
 }

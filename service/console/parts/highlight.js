@@ -5,9 +5,11 @@ import { h } from "./dom.js";
 const WORDS = "chronicle|state|domain|message|attribute|initiated|terminated|during|expires|where|let|and|or|not|in"
   + "|after|through|before|last|per|cooldown|consume|merge|warmup|meta|when|recognized|emit|rare|timepoint|variable"
   + "|private|const|calendar|(?:zone|hours|holidays|except)(?= +[\"'])|for|until|total(?= +while)|while|of|days?(?= +of )|(?<=last +[A-Za-z0-9_]+ +)events?|counted";
+const COMMENT = String.raw`(?://|#).*|/\*[^]*?(?:\*/|$)`;
+const TEXT = String.raw`"[^"\n]*"?|'[^'\n]*'?`;
 const TOKEN = new RegExp([
-  String.raw`(?<comment>(?://|#).*|/\*[^]*?(?:\*/|$))`,
-  String.raw`(?<text>"[^"\n]*"?|'[^'\n]*'?)`,
+  `(?<comment>${COMMENT})`,
+  `(?<text>${TEXT})`,
   String.raw`(?<variable>\?\??[\p{L}\p{N}_]*)`,
   String.raw`(?<number>\d[\w.]*|oo\b)`,
   String.raw`(?<keyword>(?:${WORDS})(?![\p{L}\p{N}_=\[]))`,
@@ -31,6 +33,12 @@ export function tokenize(source) {
     });
   }
   return lines;
+}
+
+// The same for only the lines from `first` up to `end`, counted from 0. A comment may have begun above them.
+export function tokenizeSome(lines, first, end) {
+  const [last] = `${lines.slice(0, first).join("\n")}\n`.match(new RegExp(`${COMMENT}|${TEXT}`, "g"))?.slice(-1) ?? [];
+  return tokenize([last?.endsWith("\n") ? "/*" : "", ...lines.slice(first, end)].join("\n")).slice(1);
 }
 
 export const painted = ({ kind, text }) => (kind ? h("span", { class: `token-${kind}` }, text) : text);

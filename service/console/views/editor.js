@@ -18,8 +18,8 @@ chronicle unanswered[?id] {
 `;
 
 export function editorView() {
-  const files = h("select", { onchange: () => open(files.value) });
-  const name = input("alarms.crs");
+  const files = h("select", { onchange: () => { wanted = null; open(files.value); } });
+  const name = input("alarms.crs", { oninput: typed });
   const naming = field("Name", name);
   const box = codebox(typed);
   const findings = h("div", { class: "findings", role: "status" });
@@ -31,6 +31,8 @@ export function editorView() {
   let [wanted, installed, timer, queue] = [null, [], 0, Promise.resolve()];
   // What the trial that is shown depends on.
   let [stream, tried] = ["", null];
+  // The version of the installed rules that the open file was last held against, and whether a check got no answer.
+  let [followed, mustCheck] = [null, false];
 
   const file = () => opened?.file || name.value.trim();
   const unsaved = () => opened !== null && box.text !== opened.text;
@@ -41,13 +43,34 @@ export function editorView() {
 
   const open = inTurn(async (chosen, line) => {
     if (chosen !== opened?.file) {
-      const found = chosen ? await read(chosen) : { file: "", text: EXAMPLE };
+      const found = !chosen ? { file: "", text: EXAMPLE } : await read(chosen).catch((error) => {
+        if (error.isPassing) wanted ??= { file: chosen, line };
+        throw error;
+      });
       if (unsaved() && !confirm("Drop the changes that are not saved?")) return;
       name.value = "";
       take(found);
     }
     if (line) box.moveTo(line, 1);
   });
+
+  // A text that has not been edited keeps up with what others do to its file. An edited one meets that when it is saved.
+  const follow = inTurn(async (version) => {
+    if (!opened?.file || unsaved()) return;
+    const theirs = await readIfThere(opened.file);
+    if (unsaved()) return;
+    followed = version;
+    if (!theirs) return keepRemoved("Someone has removed");
+    if (theirs.etag === opened.etag) return;
+    take(theirs);
+    showOutcome(h("p", {}, `Someone has changed ${theirs.file}. The editor has its new text.`));
+  });
+
+  function keepRemoved(words) {
+    name.value = opened.file;
+    opened = { file: "", text: "" }; // the editor now has the only copy, so that counts as not saved
+    showOutcome(h("p", {}, `${words} ${name.value}. Its text is still in the editor.`));
+  }
 
   function take(found) {
     box.text = found.text;
@@ -64,7 +87,10 @@ export function editorView() {
       picture.classList.remove("stale");
       fill(picture, h("img", { alt: "The tightened network of each rule", src: `data:image/svg+xml,${encodeURIComponent(answer.diagram)}` }));
     },
-    showFailure);
+    (error) => {
+      mustCheck = error.isPassing;
+      showFailure(error);
+    });
 
   function typed() {
     showState();
@@ -112,6 +138,8 @@ export function editorView() {
     },
     ({ asked, from, found }) => {
       if (from !== opened) return;
+      const namesake = !opened.file && installed.find((one) => stem(one) === stem(file()));
+      if (namesake) found.conflicts.unshift(`there is a file ${namesake} already, and this would replace it`);
       showOutcome(asked.note, trial(found));
       tried = asked;
       showState();
@@ -142,7 +170,7 @@ export function editorView() {
   });
 
   async function showClash(target, refusal) {
-    const theirs = await read(target).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+    const theirs = await readIfThere(target);
     const takeTheirs = inTurn(() => confirm("Drop your changes?") && take(theirs));
     showOutcome(
       problem(new Error(`Not saved: ${refusal.message}.`)),
@@ -155,9 +183,7 @@ export function editorView() {
   const remove = inTurn(async () => {
     if (!opened.file || !confirm(`Remove ${opened.file}? Its recognitions stay.`)) return;
     await call("DELETE", filePath(opened.file), { headers: { "If-Match": opened.etag } });
-    name.value = opened.file;
-    opened = { file: "", text: "" }; // the editor now has the only copy, so that counts as not saved
-    showOutcome(h("p", {}, `Removed ${name.value}. Its text is still in the editor.`));
+    keepRemoved("Removed");
     changed();
   });
 
@@ -182,7 +208,13 @@ export function editorView() {
       [installed, stream, wanted] = [names, `${health.events} ${health.rules_version}`, null];
       const rule = rules.find((one) => one.name === asked.name);
       const chosen = asked.new ? "" : rule?.file ?? installed.find((one) => one === asked.file);
-      if (chosen !== undefined || !opened) await open(chosen ?? installed[0] ?? "", rule?.line);
+      if (followed !== health.rules_version) await follow(health.rules_version);
+      if (chosen !== undefined || !opened) await open(chosen ?? installed[0] ?? "", rule?.line ?? asked.line);
+      if (chosen === undefined && (asked.file || asked.name)) showOutcome(problem(new Error(`${asked.file ?? asked.name} is not installed.`)));
+      if (mustCheck) {
+        mustCheck = false;
+        check();
+      }
       if (!opened) wanted ??= asked; // it could not be read, so try again
       else if (document.activeElement !== files) showState();
     },
@@ -193,3 +225,8 @@ async function read(file) {
   const { content, etag } = await request("GET", filePath(file));
   return { file, text: content, etag };
 }
+
+const readIfThere = (file) => read(file).catch((error) => (error.status === 404 ? null : Promise.reject(error)));
+
+// To the service, `pumps` and `pumps.crs` are one file.
+const stem = (file) => file.replace(/\.crs$/, "");

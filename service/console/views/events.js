@@ -44,11 +44,18 @@ export function eventsView() {
 
   // The first click of a double one may have had its answer before the second comes.
   const onclick = (event) => event.detail > 1 && event.preventDefault();
-  const sending = h("form", {
-    onsubmit: submit(send),
-    onkeydown: (event) => (event.ctrlKey || event.metaKey) && event.key === "Enter" && !event.repeat && sending.requestSubmit(),
-  }, h("p", { class: "faint" }, "JSON, JSON Lines or CSV. These are stored like any others."), body,
-  h("p", { class: "bar" }, field("Options", options), writing({ class: "primary", title: "Ctrl+Enter", onclick }, "Send")));
+
+  // A key that is held down sends once.
+  function onkeydown(event) {
+    if (event.key !== "Enter") return;
+    const isShortcut = event.ctrlKey || event.metaKey;
+    if (isShortcut || (event.repeat && event.target !== body)) event.preventDefault();
+    if (isShortcut && !event.repeat) sending.requestSubmit();
+  }
+
+  const sending = h("form", { onsubmit: submit(send), onkeydown },
+    h("p", { class: "faint" }, "JSON, JSON Lines or CSV. These are stored like any others."), body,
+    h("p", { class: "bar" }, field("Options", options), writing({ class: "primary", title: "Ctrl+Enter", onclick }, "Send")));
 
   const clock = h("form", {
     class: "bar",

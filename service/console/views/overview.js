@@ -4,11 +4,12 @@ import { call, get, latest } from "../api.js";
 import { address } from "../parts/address.js";
 import { card, changed, empty, fill, h, onChange, problem, table, writing } from "../parts/dom.js";
 import { troubles } from "../parts/troubles.js";
-import { counted, dated, duration, head, isDated, moment, position, severity, stateLink, text } from "../parts/words.js";
+import { counted, duration, head, isDated, moment, position, severity, severityOf, stateLink, text, textOf } from "../parts/words.js";
 import { sourceList } from "./sources.js";
 
 const ALARMS_ASKED = 1000;
 const ALARMS_SHOWN = 50;
+const NAMES_AT_ONCE = 100;
 const OTHERS_SHOWN = 10;
 const RECENT_SHOWN = 10;
 const RECENT = "1h";
@@ -23,7 +24,7 @@ export function overviewView() {
   let [service, found] = [null, null];
 
   const loadAlarms = onChange(latest(
-    askForAlarms,
+    () => askForAlarms(service.rules),
     (answers) => {
       const { raised, holding, severe, minor } = (found = answers);
       const isQuiet = !raised.states.length && !severe.recognitions.length;
@@ -96,7 +97,7 @@ export function overviewView() {
 }
 
 // What holds now and what was recognized lately, each split into the alarms and the rest.
-async function askForAlarms() {
+async function askForAlarms(rules) {
   const recent = (alarms, limit) => get("recognitions", { alarms, since: RECENT, order: "newest", limit });
   const [raised, holding, severe, minor] = await Promise.all([
     get("states", { alarms: true, limit: ALARMS_ASKED }),
@@ -104,21 +105,36 @@ async function askForAlarms() {
     recent(true, RECENT_SHOWN),
     recent(false, 1),
   ]);
-  return { raised, holding, severe, minor };
+  return { raised: { ...raised, worst: await mostSevere(raised, rules) }, holding, severe, minor };
+}
+
+const rank = (one) => SEVERITIES.indexOf(String(severityOf(one)).toLowerCase());
+const worstOf = (states) =>
+  states.toSorted((one, other) => rank(other) - rank(one) || position(other.start) - position(one.start)).slice(0, ALARMS_SHOWN);
+
+// The service gives the oldest alarms. In a flood, graver ones are asked for by name, so that none hides behind it.
+async function mostSevere({ states, more }, rules) {
+  let worst = worstOf(states);
+  for (let level = SEVERITIES.length - 1; more && level > rank(worst.at(-1)); level--) {
+    const names = rules.filter((rule) => rule.kind === "state" && rank(rule) === level).map((rule) => rule.name);
+    for (let at = 0; at < names.length; at += NAMES_AT_ONCE) {
+      const state = names.slice(at, at + NAMES_AT_ONCE);
+      const graver = await get("states", { state, limit: ALARMS_SHOWN });
+      worst = worstOf([...graver.states, ...worst.filter((one) => !state.includes(one.state))]);
+    }
+  }
+  return worst;
 }
 
 const amount = (items, more, noun) => `${more ? "Over " : ""}${counted(items.length, noun)}`;
-const said = ({ meta }) => (meta?.text ?? meta?.title) != null && h("p", {}, String(meta.text ?? meta.title));
+const said = (one) => textOf(one) && h("p", {}, textOf(one));
 
-function alarmList({ states, more, watermark }) {
-  const rank = ({ meta }) => SEVERITIES.indexOf(String(meta?.severity ?? meta?.level).toLowerCase());
-  const began = ({ start }) => position(dated(start));
-  const worst = states.toSorted((one, other) => rank(other) - rank(one) || began(other) - began(one));
-  const rows = worst.slice(0, ALARMS_SHOWN).map((one) => [
+function alarmList({ states, worst, watermark }) {
+  const rows = worst.map((one) => [
     [h("a", { href: stateLink(one) }, head(one.state, one.args)), " ", severity(one), said(one)],
-    h("time", { title: `for ${duration(position(dated(watermark)) - began(one), isDated(dated(one.start)))}` }, moment(one.start)),
+    h("time", { title: `for ${duration(position(watermark) - position(one.start), isDated(one.start))}` }, moment(one.start)),
   ]);
-  const cut = states.length > rows.length && `the ${rows.length} most severe${more ? ` of the oldest ${states.length.toLocaleString("en")}` : ""}`;
+  const cut = states.length > rows.length && `the ${rows.length} most severe`;
   return [
     h("h2", {}, "Alarms ", cut && h("small", {}, cut, "; ", h("a", { href: address("states", { from: "now" }) }, "see all"))),
     rows.length > 0 && table(["Alarm", "Since"], rows),

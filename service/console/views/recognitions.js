@@ -5,7 +5,7 @@ import { account, explanation } from "../parts/account.js";
 import { remember } from "../parts/address.js";
 import { card, empty, fill, h, problem } from "../parts/dom.js";
 import { conditions, filters, firstInstant, FROM, lastInstant, TO } from "../parts/filters.js";
-import { chips, explainAddress, head, hints, moment, severity } from "../parts/words.js";
+import { chips, explainAddress, head, hints, misnamed, moment, severity, textOf } from "../parts/words.js";
 
 const PAGE = 100;
 const STEPS = { ArrowDown: 1, ArrowUp: -1, Home: -Infinity, End: Infinity };
@@ -17,7 +17,7 @@ export function recognitionsView() {
   const detail = card({ class: "evidence", "aria-label": "Evidence", tabindex: 0 });
   const more = h("button", { onclick: () => { limit = Math.min(10000, limit + PAGE); load(); } }, "Show older ones");
   // `seq` is that of the chosen recognition, and `shown` names the version of it whose evidence is there.
-  let [records, limit, seq, shown, hasRules] = [[], PAGE, null, null, true];
+  let [records, limit, seq, shown, rules] = [[], PAGE, null, null, null];
 
   const load = latest(
     async () => {
@@ -43,10 +43,11 @@ export function recognitionsView() {
   });
 
   function nothing(answer) {
-    if (!hasRules) return empty("There is no chronicle yet. ", h("a", { href: "#editor" }, "Write one"), ".");
+    if (rules && !rules.some((rule) => rule.kind === "chronicle")) return empty("There is no chronicle yet. ", h("a", { href: "#editor" }, "Write one"), ".");
     if (answer.notes) return hints(answer);
     const link = explainAddress(bar.values.name, bar.values.where);
-    return empty("Nothing recognized. ", h("a", { href: "#events" }, "Send an event"), ", or ", h("a", { href: link }, "ask why not"), ".");
+    return (rules && misnamed(rules, bar.values.name, "chronicle"))
+      ?? empty("Nothing recognized. ", h("a", { href: "#events" }, "Send an event"), ", or ", h("a", { href: link }, "ask why not"), ".");
   }
 
   function showList() {
@@ -104,8 +105,8 @@ export function recognitionsView() {
       seq = Number(asked.seq) || null;
       prompt();
     },
-    refresh({ rules }) {
-      hasRules = rules.some((rule) => rule.kind === "chronicle");
+    refresh(service) {
+      rules = service.rules;
       return load();
     },
   };
@@ -122,14 +123,14 @@ const badge = (record) => (record.retracted ? h("span", { class: "badge off" }, 
 function listed(record, onclick) {
   return h("div", { id: rowId(record), role: "option", class: record.retracted && "withdrawn", onclick },
     h("p", {}, head(record.chronicle, record.args), badge(record)),
-    h("p", { class: "faint" }, h("time", {}, moment(record.time)), h("span", {}, String(record.meta?.text ?? ""))));
+    h("p", { class: "faint" }, h("time", {}, moment(record.time)), h("span", {}, textOf(record))));
 }
 
 function title(record) {
   return h("div", { class: "title" },
     h("h2", {}, head(record.chronicle, record.args), badge(record)),
     h("time", { class: "faint" }, moment(record.time)),
-    record.meta?.text && h("p", {}, String(record.meta.text)),
+    textOf(record) && h("p", {}, textOf(record)),
     h("p", {}, chips(record.bindings), record.probability != null && ` with probability ${Number(record.probability.toPrecision(3))}`));
 }
 

@@ -4,7 +4,7 @@ import { call } from "../api.js";
 import { address, remember } from "../parts/address.js";
 import { card, changed, empty, fill, h, pager, problem, table, writing } from "../parts/dom.js";
 import { conditions, filters } from "../parts/filters.js";
-import { chips, counted, explainLink, head, severity, text } from "../parts/words.js";
+import { chips, counted, explainLink, head, severity, severityOf, text } from "../parts/words.js";
 
 const PAGE = 100;
 
@@ -70,7 +70,7 @@ function matcher({ search, meta }) {
   const words = search.toLowerCase().split(/\s+/).filter(Boolean);
   const wanted = conditions(meta).map((condition) => condition.split(/:(.*)/s));
   return (rule) => {
-    const entries = { kind: rule.kind, off: rule.off, private: rule.private, ...rule.meta };
+    const entries = { kind: rule.kind, off: rule.off, private: rule.private, severity: severityOf(rule) ?? [], ...rule.meta };
     const all = [rule.name, rule.file, ...Object.values(rule.meta ?? {}).map(text)].join("\n").toLowerCase();
     return words.every((word) => all.includes(word))
       && wanted.every(([name, value]) => Object.hasOwn(entries, name) && [entries[name]].flat().some((one) => text(one).toLowerCase() === value.toLowerCase()));

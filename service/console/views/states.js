@@ -5,7 +5,7 @@ import { address, remember } from "../parts/address.js";
 import { card, empty, fill, h, onChange, pager, problem } from "../parts/dom.js";
 import { filters, firstInstant, FROM, lastInstant, TO } from "../parts/filters.js";
 import { lanes } from "../parts/lanes.js";
-import { counted, head, isDated, moment, position, stateLink, text } from "../parts/words.js";
+import { counted, head, isDated, misnamed, moment, position, stateLink, text } from "../parts/words.js";
 
 const LIMIT = 2000;
 const LANES = 100;
@@ -20,7 +20,7 @@ export function statesView() {
     load();
   });
   const chart = card({ "aria-label": "States" });
-  let [answer, page] = [null, 0];
+  let [answer, page, rules] = [null, 0, null];
 
   const load = latest(
     () => {
@@ -39,7 +39,10 @@ export function statesView() {
 
   function show() {
     const { states, more, until } = answer;
-    if (!states.length) return fill(chart, empty("No state has held."), answer.since != null && moves([answer.since, until]));
+    if (!states.length) {
+      const nothing = (rules && misnamed(rules, bar.values.name, "state")) ?? empty("No state has held.");
+      return fill(chart, nothing, answer.since != null && moves([answer.since, until]));
+    }
     const range = [firstShown(bar.values.from === "now" ? { ...answer, since: null } : answer), until];
     const values = [...new Set(states.map(({ value }) => text(value)))].sort();
     const groups = [...Map.groupBy(states, (one) => text([one.state, one.args]))].sort(([a], [b]) => a.localeCompare(b, "en", { numeric: true }));
@@ -69,7 +72,10 @@ export function statesView() {
       bar.set(asked);
       page = Number(asked.page) || 0;
     },
-    refresh: ({ health }) => loadIfNew(health.announced, health.watermark, location.hash),
+    refresh(service) {
+      rules = service.rules;
+      return loadIfNew(service.health.announced, service.health.watermark, service.health.rules_version, location.hash);
+    },
   };
 }
 
