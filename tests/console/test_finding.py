@@ -168,6 +168,19 @@ def test_a_rule_among_many_is_found_and_switched_off(shared, page):
     assert (file["off"], file["private"]) == (["rule_107"], ["pair"])
 
 
+def test_rules_that_get_no_event_of_their_types_are_named(shared, page):
+    shared.upload(
+        PAIR + "chronicle idle { event(logn, T) } chronicle half { event(pair, T) noevent(bb, (T, T + 1)) }"
+    )
+    shared.send_events(*(event(type, shared.now) for type in ("a", "b", "login")))
+    page.goto(str(shared.base_url))
+    page.get_by_role("link", name="1 with no event of their types").click()
+    rows = page.get_by_label("Installed rules").locator("tbody tr")
+    expect(rows).to_contain_text(["No event of the type logn has come."])
+    fill(page, meta="", search="half")
+    expect(rows).to_contain_text(["No event of the type bb has come."])
+
+
 def test_events_from_a_table_have_a_timeline_and_a_shown_time_finds_its_row(serve, page):
     server = serve("--workers=0", "--timezone=Asia/Tokyo", rules=(PLANT / "alarms.crs").read_text())
     rows = "time,type,pump,valve,celsius\n2026-03-01T08:00:00Z,started,p4,,\n2026-03-01T08:00:05.3Z,temperature,p4,,95"

@@ -4,6 +4,7 @@ import { call, get, latest } from "../api.js";
 import { address } from "../parts/address.js";
 import { card, changed, empty, fill, h, onChange, problem, table, writing } from "../parts/dom.js";
 import { troubles } from "../parts/troubles.js";
+import { isUnfed, typesSent } from "../parts/types.js";
 import { counted, duration, head, isDated, moment, position, severity, severityOf, stateLink, text, textOf } from "../parts/words.js";
 import { sourceList } from "./sources.js";
 
@@ -19,9 +20,9 @@ const SEVERITIES = ["informational", "info", "low", "medium", "warning", "high",
 export function overviewView() {
   const verdict = card({ class: "summary", role: "status", "aria-label": "Summary" }, empty("Asking the service…"));
   const [alarms, routes, costs] = ["Alarms", "Routes", "Costliest rules"].map((name) => card({ "aria-label": name }));
-  const sources = sourceList();
+  const sources = sourceList((all) => { sent = typesSent(all); });
   const refusal = h("div");
-  let [service, found] = [null, null];
+  let [service, found, sent] = [null, null, null];
 
   const loadAlarms = onChange(latest(
     () => askForAlarms(service.rules),
@@ -71,12 +72,14 @@ export function overviewView() {
     ].filter(Boolean);
     const calm = others.length ? `No alarm is raised, but ${others.join(" and ")}` : "All is well";
     const off = service.rules.filter((rule) => rule.off).length;
+    const unfed = service.rules.filter((rule) => isUnfed(rule, sent)).length;
     verdict.dataset.tone = urgent.length ? "raised" : faults.length ? "degraded" : others.length ? "neutral" : "well";
     fill(verdict,
       h("h2", {}, [...urgent, ...faults].join(" · ") || (service.rules.length ? calm : "There are no rules yet")),
       h("p", { class: "faint" },
         service.rules.length ? h("a", { href: "#rules" }, counted(service.rules.length, "rule")) : h("a", { href: "#editor" }, "Write one"),
-        off > 0 && [", ", h("a", { href: address("rules", { meta: "off=true" }) }, `${off.toLocaleString("en")} switched off`)]),
+        off > 0 && [", ", h("a", { href: address("rules", { meta: "off=true" }) }, `${off.toLocaleString("en")} switched off`)],
+        unfed > 0 && [", ", h("a", { href: address("rules", { meta: "unfed=true" }) }, `${unfed.toLocaleString("en")} with no event of their types`)]),
       h("div", { class: "troubles" }, problems));
   }
 

@@ -6,11 +6,12 @@ import { duration, moment } from "../parts/words.js";
 
 const COLUMNS = ["Source", "State", "Events", "Last event", "Offset", "Delay", "Holds up"];
 
-export function sourceList() {
+export function sourceList(onLoad = () => {}) {
   const element = card({ "aria-label": "Sources" });
   const refresh = latest(() => get("sources"), show, (error) => fill(element, problem(error)));
 
   function show({ sources, connectors }) {
+    onLoad(sources);
     const rows = sources.map(({ name, state, events, last_event: last, offset, delay, holds_up: holds }) => [
       h("b", {}, name),
       state,
