@@ -1,5 +1,6 @@
 """What comes out of the engine: results, of which recognitions are one kind."""
 
+import json
 from collections.abc import Callable
 from typing import Any, Final
 
@@ -188,6 +189,8 @@ def filled(entry: object, shown: Callable[[str], object]) -> object:
 
 
 def _as_text(value: object) -> str:
+    if isinstance(value, (dict, list)):
+        return json.dumps(value, ensure_ascii=False, default=str)
     return "" if value is None else str(canonical(value) if isinstance(value, bool) else value)
 
 
