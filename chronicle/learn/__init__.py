@@ -83,7 +83,7 @@ def learn(
     from chronicle.readers import Stream
 
     existing = compile(revise, time_unit=time_unit)
-    stream = Stream.of(events, existing.unit, **field_options)
+    stream = Stream.of(events, existing.unit, rules=existing, **field_options)
     given = inputs.Labelled(stream, labels, label_field, key, states)
     keyed = inputs.keyed(stream, given.key, given.notes)
     given.narrow(keyed)

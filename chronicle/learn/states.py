@@ -13,6 +13,7 @@ import numpy as np
 from chronicle.events.time import LIMIT
 from chronicle.language.diagnostics import RuleError
 from chronicle.learn.alarms import learn_alarm
+from chronicle.learn.columns import Integers
 from chronicle.learn.drafts import ANY
 from chronicle.learn.history import EventHistory
 from chronicle.learn.labels import Concept, Episode
