@@ -176,6 +176,7 @@ class Instances(BaseModel):
 
 class States(BaseModel):
     states: list[State]
+    notes: list[str] = Field([], description="On names that may be misspelt; absent if nothing.")
     more: bool
     since: Time | None = Field(description="The range that was asked for, as it was understood.")
     until: Time | None

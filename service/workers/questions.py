@@ -1,9 +1,9 @@
 """Answers questions about all the keys of a keyspace, in memory or not. It changes nothing."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from heapq import nsmallest
-from itertools import batched, islice
+from itertools import batched, chain, islice
 from typing import Any, Final
 
 from chronicle.engine import Engine
@@ -18,7 +18,7 @@ from .journal import keys_in
 from .keys import key_of, text_of, texts_of
 from .space import KEYS_AT_ONCE, Space
 
-# Ingest waits for an answer, so only this many instances of a keyspace are compared by deadline.
+# Ingest waits for an answer, so only this many instances of a keyspace's cold keys are compared by deadline.
 _MOST_RANKED: Final = 10_000
 
 
@@ -64,23 +64,20 @@ def instances(
     space: Space, names: list[str], where: list[tuple[str, object]], limit: int, urgent: bool
 ) -> list[Record]:
     """`where` has the canonical values that some variables must have. The `urgent` have the nearest deadlines."""
-    wanted = _live_names(space, names)
+    if not (wanted := _live_names(space, names)):
+        return []
 
-    def matching() -> Iterator[Record]:
-        for engine in _engines(space, wanted, dict(where)):
-            for instance in (
-                one for name in wanted for one in engine.instances(None if where or urgent else limit, name)
-            ):
+    def matching(engines: Iterable[Engine]) -> Iterator[Record]:
+        for engine, name in ((engine, name) for engine in engines for name in wanted):
+            for instance in engine.instances(None if where or urgent else limit, name):
                 if all(canonical(instance["bindings"].get(name)) == value for name, value in where):
                     yield instance
 
-    if not wanted:
-        return []
-    return (
-        nsmallest(limit, islice(matching(), _MOST_RANKED), urgency)
-        if urgent
-        else list(islice(matching(), limit))
-    )
+    hot = matching([space.load([], space.host.now, may_write=False).engine])
+    cold = matching(_cold_engines(space, wanted, dict(where), urgent) if space.is_keyed else ())
+    if urgent:
+        return nsmallest(limit, chain(hot, islice(cold, _MOST_RANKED)), urgency)
+    return list(islice(chain(hot, cold), limit))
 
 
 def urgency(instance: Record) -> tuple[bool, Any]:
@@ -89,18 +86,17 @@ def urgency(instance: Record) -> tuple[bool, Any]:
     return deadline is None, deadline.removesuffix("Z") if isinstance(deadline, str) else deadline or 0
 
 
-def _engines(space: Space, names: list[str], where: dict[str, object]) -> Iterator[Engine]:
-    """The live one, and then the cold keys that may have instances, a page at a time."""
+def _cold_engines(space: Space, names: list[str], where: dict[str, object], urgent: bool) -> Iterator[Engine]:
+    """The cold keys that may have instances, a page at a time. If `urgent`, those that are due next come first."""
     host = space.host
-    yield space.load([], host.now, may_write=False).engine
-    if not space.is_keyed:
-        return
     variables = {body.key for rule in space.rules.ordered if rule.name in names for body in rule.bodies()}
     named = [text_of(where[str(name)]) for name in variables] if variables <= where.keys() else None
     seen: set[str] = set()
-    for page in [named] if named else _recent_keys(space):
+    for page in [named] if named else chain(space.due_next() if urgent else (), _recent_keys(space)):
         keys = [
-            text for text in set(page) - seen if (key := key_of(text)) not in space.hot and space.owns(key)
+            text
+            for text in dict.fromkeys(page)
+            if text not in seen and (key := key_of(text)) not in space.hot and space.owns(key)
         ]
         seen.update(keys)
         for some in batched(keys, KEYS_AT_ONCE, strict=False):

@@ -176,6 +176,12 @@ class Space:
             self._quiet_until[lane] = next((due for due, _ in some if due > reached), beyond)
         return {key for key in woken if key not in self.hot and self.owns(key)}, new
 
+    def due_next(self) -> Iterator[list[str]]:
+        """For each lane, the cold keys with the earliest timers."""
+        for lane, types in self._lanes.items():
+            now = self.host.now.watermarks.of_all(types)
+            yield [key for _, key in self.host.store.timers(self.plan.id, lane, now, FOREVER)]
+
     def load(self, keys: list[object], now: Checkpoint, *, may_write: bool = True) -> Runner:
         """Bring cold keys into memory. A keyspace that is one key always has it there."""
         if self.live is None and self.is_keyed:

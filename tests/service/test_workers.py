@@ -14,7 +14,7 @@ import pytest
 from chronicle.engine import Budget
 from chronicle.events.time import SECOND
 from chronicle.service.core import health, revision
-from chronicle.service.workers import space
+from chronicle.service.workers import questions, space
 
 from .direct import Direct, beside_a_calm_one, deployment
 from .harness import MIXED, PAIR, THOROUGH, UNANSWERED, event, pieces, stream, undisturbed
@@ -141,6 +141,20 @@ def test_queries_see_the_keys_that_are_not_in_memory(serve):
     assert (listed("states"), listed("states", limit=2)) == ([0, 1, 3, 4, 5], [0, 1])
     assert sorted(listed("instances", chronicle="unanswered")) == [0, 1, 2, 4, 5]
     assert listed("instances", where="k:4") == [4, 4]
+    assert server.ok("GET", "/states?state=onn")["notes"] == ["there is no rule 'onn'; did you mean on?"]
+
+
+@pytest.mark.parametrize("memory", [{}, {"memory": 1}], ids=["hot", "cold"])
+def test_the_nearest_deadlines_are_found_among_more_than_are_compared(tmp_path, monkeypatch, memory):
+    monkeypatch.setattr(questions, "_MOST_RANKED", 20)
+    scenario = SimpleNamespace(text=UNANSWERED, tables={}, step=0)
+    with closing(Direct(tmp_path, scenario, **memory)) as service:
+        for time in range(20):
+            service.post(*(event("ask", time, k=100 - 5 * time - n) for n in range(5)))
+            service.ledger.checkpoint()
+        monkeypatch.setattr(questions, "KEYS_AT_ONCE", 10)
+        [found] = service.ledger.ask("instances", [], [], 5, True)
+    assert sorted(one["bindings"]["k"] for one in found) == [96, 97, 98, 99, 100]
 
 
 def test_a_far_watermark_wakes_more_keys_than_are_loaded_at_once(tmp_path):

@@ -14,6 +14,7 @@ from ...refusal import Refusal
 from ...store.output import OutputQuery
 from .. import schemas
 from ..answers import Running, answer
+from ..filters import misspellings
 
 router = APIRouter(tags=["states"])
 
@@ -60,7 +61,8 @@ async def list_states(query: Annotated[StateQuery, Query()], service: Running) -
     page = {"states": states[: query.limit], "more": len(states) > query.limit}
     asked = {"since": since, "until": until}
     times = {name: service.format_time(time) if time < FOREVER else None for name, time in asked.items()}
-    return answer(page | times | {"watermark": service.format_time(watermark)})
+    notes = {} if states else misspellings(service.writer.status.rulebook.rules, query.state, [])
+    return answer(page | times | {"watermark": service.format_time(watermark)} | notes)
 
 
 def _lasting(ledger: Ledger, output_query: OutputQuery) -> list[tuple[int, object]]:
