@@ -180,7 +180,7 @@ def serve(
     webhook_secret: Annotated[str | None, _option("Alerts", None, "Sign what is posted with this.")] = None,
 ) -> None:
     """Serve recognition over HTTP, durably. Every option is also CHRONICLE_<NAME> in the environment."""
-    # The workers start first, so that they load their code while this process loads its own.
+    # The workers start first, so that they have neither the web framework nor its threads.
     count = default_workers(spare=1) if workers is None else workers
     pools = import_module("chronicle.service.workers.pool")
     pool = pools.ProcessPool(count) if count else pools.Pool()

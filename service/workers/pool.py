@@ -2,6 +2,7 @@
 
 import multiprocessing
 import socket
+import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from multiprocessing.connection import Connection, wait
@@ -12,9 +13,11 @@ from . import process
 from .gateway import WRITES, Gateway
 from .worker import Moment, Worker
 
-_SPAWN: Final = multiprocessing.get_context("spawn")
 # Room for a usual request, so that sending it to a busy worker does not keep the others waiting.
 _SOCKET_BUFFER: Final = 2 << 20
+
+
+type _Process = tuple[Any, Connection[Any, Any]]
 
 
 class WorkerLost(Exception):
@@ -57,13 +60,18 @@ class Pool:
 
 class ProcessPool(Pool):
     def __init__(self, size: int) -> None:
+        """Make it before any thread or file is opened. Then the workers can be forked, with their code loaded."""
         super().__init__(size)
-        self._processes = [_started() for _ in range(size)]
+        self._processes: list[_Process] = []
+        for _ in range(size):
+            self._processes.append(self._started(forks=sys.platform == "linux"))
         self._gateway: Gateway | None = None
 
     def reset(self, gateway: Gateway, settings: ServiceSettings) -> None:
         self._gateway = gateway
-        self._processes = [one if one[0].is_alive() else _started() for one in self._processes]
+        self._processes = [
+            one if one[0].is_alive() else self._started(forks=False) for one in self._processes
+        ]
         self._exchange(
             [(process.START, (settings, number, self.size)) for number in range(self.size)], lambda: None
         )
@@ -128,13 +136,14 @@ class ProcessPool(Pool):
             one.kill()
             one.join()
 
-
-def _started() -> tuple[Any, Connection[Any, Any]]:
-    ends = socket.socketpair()
-    for end in ends:
-        end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
-    ours, theirs = (Connection(end.detach()) for end in ends)
-    worker = _SPAWN.Process(target=process.main, args=(theirs,), daemon=True)
-    worker.start()
-    theirs.close()
-    return worker, ours
+    def _started(self, *, forks: bool) -> _Process:
+        ends = socket.socketpair()
+        for end in ends:
+            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _SOCKET_BUFFER)
+        ours, theirs = (Connection(end.detach()) for end in ends)
+        inherited = [ours, *(connection for _, connection in self._processes)] if forks else []
+        context: Any = multiprocessing.get_context("fork" if forks else "spawn")
+        worker = context.Process(target=process.main, args=(theirs, inherited), daemon=True)
+        worker.start()
+        theirs.close()
+        return worker, ours

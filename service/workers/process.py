@@ -35,7 +35,10 @@ class _RemoteGateway:
         return ask
 
 
-def main(connection: Connection[Any, Any]) -> None:
+def main(connection: Connection[Any, Any], inherited: list[Connection[Any, Any]]) -> None:
+    # With the service's ends open here too, no worker would notice that the service has gone.
+    for end in inherited:
+        end.close()
     # A terminal or an init system signals the whole group. The service needs its workers in order to stop well.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.SIG_IGN)

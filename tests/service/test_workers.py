@@ -99,7 +99,7 @@ def test_a_cold_key_gets_its_events_however_they_were_laid_out(serve, layout):
 def workers_of(server):
     children = Path(f"/proc/{server.process.pid}/task").glob("*/children")
     pids = [int(pid) for file in children for pid in file.read_text().split()]
-    return [pid for pid in pids if b"spawn_main" in Path(f"/proc/{pid}/cmdline").read_bytes()]
+    return [pid for pid in pids if b"resource_tracker" not in Path(f"/proc/{pid}/cmdline").read_bytes()]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
