@@ -19,8 +19,9 @@ EXTRAS = $(shell $(PYTHON) -c 'import tomllib; \
 TOOLS = --requirements pyproject.toml $(EXTRAS) --group dev
 # The engine must also work uncompiled, so these run on both builds.
 ON_BOTH := tests/distribution/test_build.py tests/cases/test_cases.py tests/engine tests/language
-# These are about servers, clocks and formats, which are not compiled. They run on the source, during the build.
-ON_SOURCE := tests/sigma_rules $(patsubst %,tests/service/test_%.py,alertmanager clock connectors delivery \
+# These are about servers, clocks, formats and the compiler, which are not compiled. They run on the source, during the build.
+ON_SOURCE := tests/sigma_rules tests/language/test_recompiling.py \
+	$(patsubst %,tests/service/test_%.py,alertmanager clock connectors delivery \
 	formats refusals routes safety shippers sigma standby switches)
 
 # Without bytecode, each process that a test starts would compile the source again.

@@ -1,6 +1,6 @@
 from playwright.sync_api import expect
 
-from tests.console.conftest import browser, page, serve  # noqa: F401
+from tests.console.conftest import page, serve, window  # noqa: F401
 from tests.forecast.test_service import RULES, history
 from tests.service.harness import event
 

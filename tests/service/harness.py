@@ -12,6 +12,9 @@ from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
+from typer.testing import CliRunner
+
+from chronicle.cli import application
 
 from .forking import Forked
 
@@ -61,8 +64,11 @@ def undisturbed(folder, rules, events, until):
     """What `chronicle run` prints."""
     (folder / "rules.crs").write_text(rules)
     (folder / "events.jsonl").write_text("".join(json.dumps(one) + "\n" for one in events))
-    run = command("run", folder / "rules.crs", folder / "events.jsonl", "--until", until, "--format", "jsonl")
-    assert run.returncode == 0, run.stderr
+    files = [str(folder / name) for name in ("rules.crs", "events.jsonl")]
+    run = CliRunner().invoke(
+        application(["run"]), ["run", *files, f"--until={until}", "--format=jsonl", "--workers=1"]
+    )
+    assert run.exit_code == 0, run.stderr
     return comparable(map(json.loads, run.stdout.splitlines()))
 
 
