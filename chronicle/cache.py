@@ -53,7 +53,8 @@ def compiled(
         rules = recompile(earlier, texts, time_unit, tables, **options)
     else:
         rules = compile_files(texts, time_unit, tables, **options)
-    if _new_text(texts, earlier) >= _LEAST_CACHED:
+    fresh = {rule.file for rule in set(rules.ordered).difference(earlier.ordered if earlier else ())}
+    if sum(len(text) for name, text in texts.items() if name in fresh or not earlier) >= _LEAST_CACHED:
         with suppress(OSError, RecursionError):
             contents = pickle.dumps(_sizes(texts))
             name = f"{_compiler(time_unit)}-{hashlib.sha256(contents).hexdigest()}.rules"

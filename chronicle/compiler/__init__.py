@@ -13,7 +13,7 @@ from functools import partial
 from chronicle.compiler import model as m
 from chronicle.compiler.passes import alternatives, lint
 from chronicle.compiler.passes.declare import Declared, declare
-from chronicle.compiler.passes.hierarchy import order, trace
+from chronicle.compiler.passes.hierarchy import order, precedence, trace
 from chronicle.compiler.passes.joins import mark_joins
 from chronicle.compiler.passes.resolve import resolve
 from chronicle.compiler.passes.schedule import schedule
@@ -23,11 +23,12 @@ from chronicle.compiler.passes.tighten import tighten
 from chronicle.compiler.planning.keyspaces import choose_keys
 from chronicle.compiler.resolution.selectors import state_fields
 from chronicle.compiler.rewriting import rewrite
-from chronicle.compiler.rules import Rules, Tables, fingerprint
+from chronicle.compiler.rules import ANY_NAME, Rules, Tables, fingerprint
 from chronicle.events.time import UNITS
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, in_order
 from chronicle.language.parser import parse
+from chronicle.language.traverse import find
 
 __all__ = ["Rules", "Tables", "compile_files", "without_collection"]
 
@@ -66,7 +67,7 @@ def compile_files(
     declared = declare(declarations, UNITS[time_unit], findings)
     chronicles = _chronicles(declarations, declared, findings)
     serials = alternatives.number(chronicles, serials or {})
-    rules: list[m.Rule] = [*chronicles, *_states(declarations, declared, findings)]
+    rules = sorted([*chronicles, *_states(declarations, declared, findings)], key=precedence)
     with findings:
         rules = order(rules, findings)
     findings.stop_on_errors()
@@ -99,6 +100,9 @@ def _declared_names(nodes: list[s.Node], chronicles: list[m.Chronicle]) -> dict[
     names: defaultdict[str, set[str]] = defaultdict(set)
     for node in nodes:
         names[node.place.file].add(s.declared_name(node))
+        # The domains that messages name are part of the first rule's fingerprint, in whichever file that is.
+        if isinstance(node, s.Message) and find(s.Name, node.conditions):
+            names[node.place.file].add(ANY_NAME)
     for chronicle in chronicles:
         names[chronicle.file].update(emit.type for emit in chronicle.emits)
     return dict(names)

@@ -6,8 +6,8 @@ anywhere in its text. The edited files are compiled together with all that are t
 
 import heapq
 import re
-from collections import defaultdict
 from collections.abc import Mapping
+from copy import copy
 from operator import attrgetter
 
 from networkx.utils import UnionFind
@@ -15,8 +15,9 @@ from networkx.utils import UnionFind
 from chronicle.compiler import compile_files, without_collection
 from chronicle.compiler import model as m
 from chronicle.compiler.passes import alternatives
+from chronicle.compiler.passes.hierarchy import precedence
 from chronicle.compiler.passes.tables import fit_tables
-from chronicle.compiler.rules import Rules, Tables, table_digest, tables_of
+from chronicle.compiler.rules import ANY_NAME, Rules, Tables, table_digest, tables_of
 from chronicle.language.diagnostics import in_order
 
 _WORD = re.compile(r"\w+")
@@ -33,23 +34,21 @@ def recompile(
     serials: Mapping[str, int] | None = None,
 ) -> Rules:
     """What `compile_files` would give. `earlier` must have the same time unit."""
-    tables = tables or {}
-    edited = _edited(earlier, files, tables)
+    tables, serials = tables or {}, serials or {}
+    edited = _edited(earlier, files, tables) | _renumbered(earlier, serials)
     # A rule that loses a reader may get another key, so what an edit has removed counts too.
     both = {**files, **{name: f"{earlier.files.get(name, '')}\n{files.get(name, '')}" for name in edited}}
     redone = _tied(edited, both, earlier.declared)
     while True:
         texts = {name: text for name, text in files.items() if name in redone}
-        part = compile_files(texts, time_unit, tables, fitted=False)
+        part = compile_files(texts, time_unit, tables, fitted=False, serials=serials)
         # Only now is it known which names the edit has brought.
         is_new = any(names - earlier.declared.get(file, set()) for file, names in part.declared.items())
         if not is_new or (more := _tied(redone, files, part.declared)) <= redone:
             break
         redone = _tied(more, files, earlier.declared)
     rules = _merged(earlier, redone, part, files)
-    rules.serials = alternatives.number(
-        sorted(rules.chronicles, key=attrgetter("alternative")), serials or {}
-    )
+    rules.serials = _number(rules.chronicles, serials)
     if fitted:
         fit_tables(rules)
     return rules
@@ -63,20 +62,31 @@ def _edited(earlier: Rules, files: Mapping[str, str], tables: Tables) -> set[str
     return edited
 
 
+def _renumbered(earlier: Rules, serials: Mapping[str, int]) -> set[str]:
+    """The files whose chronicles get other serials. The earlier rules may be running, so they must not change."""
+    copies = {chronicle: copy(chronicle) for chronicle in earlier.chronicles}
+    _number(list(copies.values()), serials)
+    return {chronicle.file for chronicle, new in copies.items() if new.serial != chronicle.serial}
+
+
+def _number(chronicles: list[m.Chronicle], serials: Mapping[str, int]) -> dict[str, int]:
+    return alternatives.number(sorted(chronicles, key=attrgetter("alternative")), serials)
+
+
 def _tied(some: set[str], files: Mapping[str, str], declared: Mapping[str, set[str]]) -> set[str]:
     """`some` files, with all that the `declared` names tie to them."""
     if not some:
         return some
-    declaring: defaultdict[str, set[str]] = defaultdict(set)
+    ties: UnionFind[str] = UnionFind()
+    ties.union(*some)
+    declaring: dict[str, str] = {}
     for file, names in declared.items():
         for name in names:
             # A quoted name can be several words, or none. Then any file may mean it.
-            declaring[max(_WORD.findall(name), key=len, default="")].add(file)
-    ties: UnionFind[str] = UnionFind()
-    ties.union(*some)
+            word = max(_WORD.findall(name), key=len, default=ANY_NAME)
+            ties.union(file, declaring.setdefault(word, file))
     for file, text in files.items():
-        words = declaring.keys() & ["", *_WORD.findall(text)]
-        ties.union(file, *(other for word in words for other in declaring[word]))
+        ties.union(file, *(declaring[word] for word in declaring.keys() & [ANY_NAME, *_WORD.findall(text)]))
     root = ties[min(some)]
     return {file for file in [*ties] if ties[file] == root}
 
@@ -88,7 +98,7 @@ def _merged(earlier: Rules, redone: set[str], part: Rules, files: Mapping[str, s
     names = set[str]().union(*declared.values())
     needed = set[str]().union(*map(tables_of, kept)) if earlier.table_digests else ()
     return Rules(
-        list(heapq.merge(kept, part.ordered, key=_as_written)),
+        list(heapq.merge(kept, part.ordered, key=precedence)),
         part.unit,
         part.tables,
         in_order(warnings + part.warnings),
@@ -98,7 +108,3 @@ def _merged(earlier: Rules, redone: set[str], part: Rules, files: Mapping[str, s
         declared=declared | dict(part.declared),
         table_digests={name: earlier.table_digests[name] for name in needed} | dict(part.table_digests),
     )
-
-
-def _as_written(rule: m.Rule) -> tuple[bool, str, int]:
-    return isinstance(rule, m.State), rule.file, rule.place.start

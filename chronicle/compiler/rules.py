@@ -13,6 +13,9 @@ from chronicle.language.diagnostics import Diagnostic
 
 Tables = Mapping[str, Sequence[Mapping[str, Any]]]
 
+# A file that declares this bears on all others.
+ANY_NAME = ""
+
 _TOKEN = re.compile(
     r"""(?://|#)[^\n]*|/\*.*?\*/|("[^"\n]*"|'[^'\n]*'|\w+|(?<=\n)[ \t]*-|[^\s;])""", re.DOTALL
 )

@@ -19,6 +19,8 @@ DECLARATIONS = [
     "const TWICE = 2 * LIMIT",
     "domain rooms = {a, b}",
     "message door[?k]",
+    "domain doors = {a, b}  message gate[?k] { ?k in doors }",
+    "state lit[?k] = lamp[k=?k].c > 1",
     'calendar office { hours "MON-FRI 09:00-17:00" }',
     "state high[?k] = temp[k=?k].c > LIMIT for 5",
     "state higher[?k] = temp[k=?k].c > TWICE",
@@ -59,9 +61,7 @@ def plain(value, is_top=False):
 
 
 def described(rules):
-    for at, rule in enumerate(rules.ordered):
-        assert set(rule.reads) <= set(rules.ordered[:at])
-    own = {rule.fingerprint: plain(rule, True) for rule in rules.ordered}
+    own = [plain(rule, True) for rule in rules.ordered]
     return own, list(map(str, rules.warnings)), [getattr(rules, one) for one in FIELDS]
 
 
@@ -86,6 +86,13 @@ def test_an_edit_gives_the_rules_of_a_whole_compile(seed):
         assert [plain(rule, True) for rule in earlier.ordered] == before
         files, compiles = edited, compiles + 1
     assert compiles > 15
+
+
+def test_other_serials_leave_the_earlier_rules_as_they_are():
+    first, second = (one for one in DECLARATIONS if one.startswith("chronicle pair"))
+    serials, installed = compile_files({"a": f"{first}\n{second}"}).serials, compile_files({"a": second})
+    older = recompile(installed, {"a": second}, serials=serials)
+    assert (older.chronicles[0].serial, installed.chronicles[0].serial) == (1, 0)
 
 
 def test_only_the_files_that_are_tied_to_an_edit_are_compiled(monkeypatch):

@@ -124,4 +124,9 @@ def test_a_small_edit_beside_a_large_cached_file_is_compiled_alone(tmp_path, mon
     (tmp_path / "small.crs").write_text("chronicle small { event(b, T) }")
     assert chronicle.load(tmp_path).names == ["large", "small"]
     assert parsed == [str(tmp_path / "small.crs")]
+    (tmp_path / "small.crs").write_text("const a = b")
+    for expected in (2, 0):
+        parsed.clear()
+        assert chronicle.load(tmp_path).types == {"a", "large"}
+        assert len(set(parsed)) == expected
     assert chronicle.load(tmp_path, time_unit="ms").unit == 1_000_000

@@ -27,6 +27,11 @@ class _Product:
     emit: m.Emit | None = None
 
 
+def precedence(rule: m.Rule) -> tuple[bool, bool, str]:
+    """Orders rules that do not read each other. Those of one file stay as they are written."""
+    return isinstance(rule, m.State), isinstance(rule, m.State) and rule.hidden, rule.file
+
+
 def order(rules: list[m.Rule], findings: Findings) -> list[m.Rule]:
     products = _products(rules)
     makers = {pattern: _makers(pattern, products) for rule in rules for pattern in rule.patterns()}
