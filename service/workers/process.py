@@ -40,8 +40,8 @@ def main(connection: Connection[Any, Any], inherited: list[Connection[Any, Any]]
     for end in inherited:
         end.close()
     # A terminal or an init system signals the whole group. The service needs its workers in order to stop well.
-    for stop in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(stop, signal.SIG_IGN)
+    for name in signal.Signals.__members__.keys() & ("SIGINT", "SIGTERM", "SIGHUP"):
+        signal.signal(signal.Signals[name], signal.SIG_IGN)
     # Events form no cycles, and the default threshold would cost a third of the time.
     gc.freeze()
     gc.set_threshold(500_000, 20, 100)

@@ -127,6 +127,15 @@ def test_health_answers_while_the_workers_do_not(serve):
         os.kill(worker, signal.SIGCONT)
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_signal_to_reload_that_reaches_the_workers_leaves_them_running(serve):
+    server = serve("--workers=1", rules=PAIR)
+    [worker] = workers_of(server)
+    os.kill(worker, signal.SIGHUP)
+    server.send_events(event("a", 1, k=1))
+    assert workers_of(server) == [worker]
+
+
 def test_queries_see_the_keys_that_are_not_in_memory(serve):
     on = "state on[?k] { initiated { event(up[k=?k], T) } terminated { event(down[k=?k], T) } }"
     server = serve("--memory=1", "--lateness=0", rules=PAIR + UNANSWERED + on)
