@@ -93,6 +93,8 @@ class _Link:
             if is_first:
                 is_first = False
                 self._tell(True)
+            # A ping's answer also waits behind the backlog, and the library would hang up on a broker that is alive.
+            self.client._ping_t = 0
             while inbox.is_full and not self.failure:
                 time.sleep(0.01)
             arrival = _Arrival(
