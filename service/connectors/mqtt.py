@@ -21,6 +21,7 @@ from ..delivery.routes import RouteOptions
 from ..endpoint import Endpoint
 from .connector import TIMEOUT, Connector, Context, Delivery, Messages, Positions, Unreachable
 from .inbox import Inbox
+from .mqtt_client import Client
 
 _KEEPALIVE: Final = 15  # seconds
 _SESSION_LASTS: Final = 30 * 86_400  # seconds
@@ -54,7 +55,7 @@ class _Link:
         self._is_lasting, self._is_five = bool(client_id), str(version) == "5"
         self.failure = ""
         self.is_resumed = False
-        self.client = client = paho.Client(
+        self.client = client = Client(
             CallbackAPIVersion.VERSION2,
             client_id,
             clean_session=None if self._is_five else not self._is_lasting,
@@ -93,8 +94,6 @@ class _Link:
             if is_first:
                 is_first = False
                 self._tell(True)
-            # A ping's answer also waits behind the backlog, and the library would hang up on a broker that is alive.
-            self.client._ping_t = 0
             while inbox.is_full and not self.failure:
                 time.sleep(0.01)
             arrival = _Arrival(
