@@ -56,7 +56,7 @@ def splitting(count):
 
 def test_generated_rules_give_the_same_results_in_batch(spark):
     found = 0
-    for rules, table in splitting(8):
+    for rules, table in splitting(12):
         rows = chronicle.spark.recognize(rules, spark.createDataFrame(table), "oo", shards=2).collect()
         assert tally(records(rows)) == tally(one.record() for one in chronicle.recognize(rules, table, "oo"))
         found += len(rows)
