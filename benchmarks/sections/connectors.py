@@ -36,7 +36,7 @@ def jobs(scale: float) -> dict[Label, Job]:
             stream.events,
             (stream, rules),
             available=bool(has[mode]),
-            repeats=1 if (mode, *size) == ("mqtt", 1) else 2,  # that one takes over a minute
+            repeats=2,
         )
         for name, (mode, *size) in MODES.items()
     }
