@@ -157,13 +157,13 @@ class EventOptions(FieldOptions):
         except ValueError as error:
             raise BadParameter(str(error)) from None
 
-    def stream(self, paths: list[str], unit: int, own_times: bool = True) -> Stream:
-        """The events of the files, merged by time. With `own_times`, they may differ in how a time is read."""
+    def stream(self, paths: list[str], unit: int, rules: Rules | None = None) -> Stream:
+        """The events of the files, merged by time."""
         from chronicle.readers.stream.mixed import MixedStream
 
         options = {name: getattr(self, name) for name in READING_OPTIONS}
         try:
-            stream = MixedStream(paths, unit, self.skip_bad, options, own_times)
+            stream = MixedStream(paths, unit, self.skip_bad, options, rules)
         except ValueError as error:
             raise BadParameter(str(error)) from None
         stream.progress = ProgressLine()
@@ -171,9 +171,7 @@ class EventOptions(FieldOptions):
 
     def stream_for(self, paths: list[str], rules: Rules) -> Stream:
         """The same, for `rules` to run on."""
-        from chronicle.readers.stream.mixed import reads_times
-
-        return self.stream(paths, rules.unit, not reads_times(rules))
+        return self.stream(paths, rules.unit, rules)
 
 
 @dataclass

@@ -13,7 +13,7 @@ from chronicle.loading import RULE_SUFFIXES
 from chronicle.readers import Stream, read_records
 from chronicle.readers.body import parse_body
 from chronicle.readers.options import FormatOptions, own_options
-from chronicle.readers.stream.mixed import MixedStream, reads_times
+from chronicle.readers.stream.mixed import MixedStream
 from chronicle.readers.trace import parse_line
 from chronicle.testing.script import READING, Case, ScriptError, Section
 
@@ -71,7 +71,7 @@ def event_stream(case: Case, rules: Rules) -> Stream:
             for index, reason in Decoder(rules.unit, **fields).decode(records).rejected:
                 raise section.fault(reason, line=lines[index][0])
         sources.append(records)
-    return MixedStream(sources or [[]], rules.unit, False, options, not reads_times(rules))
+    return MixedStream(sources or [[]], rules.unit, False, options, rules)
 
 
 def _event_file(section: Section, word: str) -> str:

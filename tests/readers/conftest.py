@@ -18,7 +18,7 @@ def stream_of(request, tmp_path, monkeypatch):
     def stream_of(content, name="events", skip_bad=False, **options):
         path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return MixedStream(path, SECOND, skip_bad, options, own_times=True)
+        return MixedStream(path, SECOND, skip_bad, options)
 
     return stream_of
 

@@ -73,12 +73,12 @@ class Stream:
         events: Any, unit: int, skip_bad: bool = False, rules: Rules | None = None, **options: Any
     ) -> Stream:
         """The `events` of a Python call, under its reading `options`. Give the `rules` that will run on them."""
-        from chronicle.readers.stream.mixed import KeywordStream, reads_times
+        from chronicle.readers.stream.mixed import KeywordStream
 
         if isinstance(events, Stream):
             return events
         with advising_keywords():
-            return KeywordStream(events, unit, skip_bad, options, rules is None or not reads_times(rules))
+            return KeywordStream(events, unit, skip_bad, options, rules)
 
     def runs(self) -> list[tuple[InputReader, SortedRun]]:
         """The first phase's result. It is done on first use."""

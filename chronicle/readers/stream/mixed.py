@@ -27,17 +27,17 @@ _OF_TIMES = {"timezone", "time_format", "year"}
 _SHARED_TIMES = "the zone, format and year must be those of all files if a rule reads a field with time(...)"
 
 
-def reads_times(rules: Rules) -> bool:
+def _reads_times(rules: Rules) -> bool:
     """Whether a rule reads a field with `time(...)`, which it does under the options of all files."""
     nodes = (node for body in rules.bodies() for node in body.nodes())
     return any(isinstance(node, syntax.Operation) and node.operator == "time" for node in nodes)
 
 
 class MixedStream(Stream):
-    """A file's own options go before `options`. Without `own_times`, those for reading a time are refused."""
+    """A file's own options go before `options`. Those for reading a time are refused if the `rules` read one."""
 
     def __init__(
-        self, sources: Any, unit: int, skip_bad: bool, options: dict[str, Any], own_times: bool
+        self, sources: Any, unit: int, skip_bad: bool, options: dict[str, Any], rules: Rules | None = None
     ) -> None:
         format, fields = FormatOptions.split(options)
         super().__init__(sources, Decoder(unit, **fields), skip_bad, format)
@@ -45,7 +45,7 @@ class MixedStream(Stream):
         for at, given in enumerate(each_source(sources)):
             path, own = own_options(given) if isinstance(given, str) else ("", {})
             try:
-                if _OF_TIMES & own.keys() and not own_times:
+                if _OF_TIMES & own.keys() and rules and _reads_times(rules):
                     raise EventError(_SHARED_TIMES)
                 if own:
                     self.readers[at] = self._own_reader(path, options, own)
