@@ -24,7 +24,7 @@ from chronicle.compiler.planning.keyspaces import choose_keys
 from chronicle.compiler.resolution.selectors import state_fields
 from chronicle.compiler.rewriting import rewrite
 from chronicle.compiler.rules import ANY_NAME, Rules, Tables, fingerprint
-from chronicle.events.time import UNITS
+from chronicle.events.time import unit_named
 from chronicle.language import syntax as s
 from chronicle.language.diagnostics import Findings, in_order
 from chronicle.language.parser import parse
@@ -59,12 +59,10 @@ def compile_files(
     If `fitted`, it is also an error that a table lacks a column which a rule looks up.
     `serials` are those of the rules that these replace, and keep the ids of results as they were.
     """
-    if time_unit not in UNITS:
-        raise ValueError(f"the time unit is one of {', '.join(UNITS)}, not {time_unit!r}")
-    findings = Findings()
+    unit, findings = unit_named(time_unit), Findings()
     written = [node for name in sorted(files) for node in parse(files[name], name, findings)]
-    declarations = rewrite(written, UNITS[time_unit], findings)
-    declared = declare(declarations, UNITS[time_unit], findings)
+    declarations = rewrite(written, unit, findings)
+    declared = declare(declarations, unit, findings)
     chronicles = _chronicles(declarations, declared, findings)
     serials = alternatives.number(chronicles, serials or {})
     rules = sorted([*chronicles, *_states(declarations, declared, findings)], key=precedence)

@@ -84,3 +84,9 @@ def format_duration(duration: int, unit: int) -> str:
             if size > unit and duration % size == 0:
                 return f"{duration // size}{name}"
     return f"{Decimal(duration) / unit:f}"
+
+
+def unit_named(name: str) -> int:
+    if name not in UNITS:
+        raise ValueError(f"the time unit is one of {', '.join(UNITS)}, not {name!r}")
+    return UNITS[name]

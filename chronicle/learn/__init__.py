@@ -28,6 +28,7 @@ from typing import Any
 
 from chronicle.compiler import Rules
 from chronicle.events.error import quoted
+from chronicle.events.time import unit_named
 from chronicle.extras import need
 from chronicle.language.literals import duration
 from chronicle.learn import inputs
@@ -118,7 +119,7 @@ def discover(
 
     if most < 1 or (support is not None and support < 2):
         raise ValueError("`most` starts at 1, and `support` at 2")
-    unit = compile("", time_unit=time_unit).unit
+    unit = unit_named(time_unit)
     stream, notes = Stream.of(events, unit, **field_options), list[str]()
     fields = inputs.key_named(stream, key or ())
     keyed = inputs.keyed(stream, fields, notes)
