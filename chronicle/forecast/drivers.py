@@ -3,6 +3,7 @@
 from math import exp, log
 from typing import Final
 
+from chronicle.engine.inspect import IDLE, PAUSED
 from chronicle.events.error import counted
 from chronicle.events.event import Record
 from chronicle.events.time import to_number
@@ -31,7 +32,7 @@ def drivers(effects: list[tuple[str, object, float]], unit: int) -> list[Record]
 def _shown(name: str, value: object, unit: int) -> object:
     if name.startswith(TIMES) and isinstance(value, int):
         value = to_number(value, unit)
-    if name == "stage" and isinstance(value, str) and value not in ("idle", "paused"):
+    if name == "stage" and isinstance(value, str) and value not in (IDLE, PAUSED):
         return "a `for` is running" if "#" in value else counted(int(value.partition(":")[2]), "event")
     if isinstance(value, float):
         return whole(float(f"{value:.6g}"))

@@ -39,7 +39,7 @@ from chronicle.engine.inspect.recorder import Recorder
 from chronicle.engine.inspect.recording.terms import TermChange
 from chronicle.engine.inspect.subjects import Subject
 from chronicle.engine.inspect.tracking.fields import NameReader, field_names, position_of
-from chronicle.engine.inspect.tracking.situation import Situation
+from chronicle.engine.inspect.tracking.situation import IDLE, PAUSED, Situation
 from chronicle.engine.inspect.tracking.tracker import Tracker
 from chronicle.engine.inspect.values import Values, has_values
 from chronicle.engine.matching.buffer import Entry
@@ -67,6 +67,8 @@ __all__ = [  # noqa: RUF022 (grouped by purpose)
     "Bounds",
     "NearMisses",
     "Situation",
+    "IDLE",
+    "PAUSED",
     "StateProbability",
     "Status",
     "TermChange",
