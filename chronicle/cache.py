@@ -45,9 +45,10 @@ def compiled(
 
     If the cache cannot be used, it only takes longer.
     """
-    if (size := _new_text(texts, None)) < _LEAST_CACHED:
+    if (size := sum(map(len, texts.values()))) < _LEAST_CACHED:
         return compile_files(texts, time_unit, tables, **options)
-    if 2 * _new_text(texts, earlier) >= size:
+    known = earlier.files if earlier else {}
+    if 2 * sum(len(text) for name, text in texts.items() if text == known.get(name)) <= size:
         earlier = _nearest(texts, time_unit)
     if earlier:
         rules = recompile(earlier, texts, time_unit, tables, **options)
@@ -60,11 +61,6 @@ def compiled(
             name = f"{_compiler(time_unit)}-{hashlib.sha256(contents).hexdigest()}.rules"
             _store(contents + pickle.dumps(replace(rules, tables={})), cache_folder() / name)
     return rules
-
-
-def _new_text(texts: Mapping[str, str], earlier: Rules | None) -> int:
-    """How many characters are in files that `earlier` does not have."""
-    return sum(len(text) for name, text in texts.items() if not earlier or text != earlier.files.get(name))
 
 
 def _nearest(texts: Mapping[str, str], time_unit: str) -> Rules | None:

@@ -2,7 +2,6 @@
 
 import time
 from collections import defaultdict
-from itertools import batched
 from typing import Final, NamedTuple
 
 from ..store import Store
@@ -73,10 +72,10 @@ class RevisionQueue:
                 shares[space, owner_of(plans[space], key_of(key), workers)].append(key)
             for (space, worker), keys in shares.items():
                 is_stateless = plans[space].kind == "stateless"
-                [some, *_] = batched(keys, _REQUESTS_A_TASK if is_stateless else len(keys), strict=False)
+                some = keys[:_REQUESTS_A_TASK] if is_stateless else keys
                 taken.update((space, key) for key in some)
                 # A worker serves its last task first.
-                tasks[worker].insert(0, self._start(space, list(some)))
+                tasks[worker].insert(0, self._start(space, some))
         return tasks
 
     def _start(self, space: int, keys: list[str]) -> Task:
